@@ -29,8 +29,7 @@ class Nested:
     def main(x: R.Tensor((), "int32")) -> R.Tensor((), "int32"):
         @R.function(pure=False)
         def greet() -> R.Tuple:
-            done = R.print(format="hello")
-            return done
+            return R.print(format="hello")
 
         _ = greet()
         return x
