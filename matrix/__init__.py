@@ -1,0 +1,1 @@
+"""Run repros on pinned wheels, and find the release that broke or fixed them."""

@@ -1,0 +1,1 @@
+"""Argument parsing, wiring, and the one error boundary."""

@@ -1,0 +1,79 @@
+"""`bisect`: its flags. The work is in bisect_run.py, which `--help` does not import."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from matrix.cli.boundary import Parser, guarded
+from matrix.cli.options import add_running, positive
+
+_USAGE = """\
+bisect --repro FILE [--good V] [--bad V] [options]
+       bisect --repro FILE --good-env FILE --bad-env FILE [options]
+       bisect --package NAME [options] -- COMMAND..."""
+
+
+def parser() -> Parser:
+    made = Parser(
+        prog="bisect",
+        usage=_USAGE,
+        description="Find the releases that broke or fixed a script, by running it on real wheels.",
+        epilog="Exit: 0 found a break or a fix, 1 found neither, 2 bad input, 3 network or disk.",
+    )
+    add = made.add_argument_group("what to run").add_argument
+    add("--repro", metavar="FILE", help="a script, a pytest file, or a bug report that holds one")
+    add("--case", metavar="NAME", help="one of its cases, or of a suite's")
+    add("--match", metavar="REGEX", help="only a failure that matches is the bug")
+    add("--fail-if-output", metavar="REGEX", help="output that matches is the bug")
+    add(
+        "--repeat",
+        type=positive(int, 10_000),
+        default=1,
+        metavar="N",
+        help="runs per release, for flaky bugs",
+    )
+    add("--timeout", type=positive(float, 1e6), metavar="S", help="seconds per run (default: 300)")
+
+    add = made.add_argument_group("what to search").add_argument
+    add("--package", metavar="NAME", help="default: the header's, else the first dependency")
+    add("--good", metavar="V", help="a release that passes")
+    add("--bad", metavar="V", help="a release that shows the bug")
+    add("--from", dest="first", metavar="V", help="the oldest release to consider")
+    add("--to", dest="last", metavar="V", help="the newest release to consider")
+    add(
+        "--with",
+        dest="extra",
+        metavar="REQ",
+        action="append",
+        default=[],
+        help="a hard requirement",
+    )
+    add("--python", metavar="X.Y", help="default: the one that runs this tool")
+    add("--pre", action="store_true", help="include pre-releases")
+    add("--all", action="store_true", help="test every release in the range")
+    add("--today", action="store_true", help="resolve as a plain install would now")
+    add("--good-env", type=Path, metavar="FILE", help="a freeze file on which the repro passes")
+    add("--bad-env", type=Path, metavar="FILE", help="a freeze file on which it fails")
+
+    output = made.add_argument_group("the answer")
+    output.add_argument("--git", type=Path, metavar="PATH", help="a clone, to rank suspect commits")
+    add = output.add_mutually_exclusive_group().add_argument
+    add("--json", action="store_true", help="for programs")
+    add("--markdown", action="store_true", help="as a comment for the upstream issue")
+    add_running(made)
+    return made
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+
+    def command() -> int:
+        split = words.index("--") if "--" in words else len(words)
+        args = parser().parse_args(words[:split])
+        args.command = tuple(words[split + 1 :])
+
+        from matrix.cli.bisect_run import run
+
+        return run(args)
+
+    return guarded("bisect", command)

@@ -1,0 +1,59 @@
+"""The one place where errors become a line on standard error and an exit code."""
+
+import argparse
+import errno
+import os
+import signal
+import sys
+from collections.abc import Callable
+from typing import NoReturn
+
+from matrix.errors import InputError, MachineError
+from matrix.redact import redact
+
+FOUND, NOT_FOUND, BAD_INPUT, MACHINE_FAULT, OWN_FAULT, INTERRUPTED = 0, 1, 2, 3, 4, 130
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: object) -> None:
+        # No abbreviations: a later flag would break the scripts that used one.
+        super().__init__(allow_abbrev=False, **options)  # type: ignore[arg-type]
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see `{self.prog} --help`")
+
+
+def guarded(program: str, command: Callable[[], int]) -> int:
+    def fail(code: int, message: str) -> int:
+        print(f"{program}: {' '.join(redact(message).split())}", file=sys.stderr)
+        return code
+
+    for ending in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+        if ending != signal.SIGHUP or signal.getsignal(ending) != signal.SIG_IGN:  # nohup
+            signal.signal(ending, _interrupt)
+    try:
+        code = command()
+        sys.stdout.flush()
+    except InputError as error:
+        return fail(BAD_INPUT, str(error))
+    except MachineError as error:
+        return fail(MACHINE_FAULT, str(error))
+    except KeyboardInterrupt:
+        return fail(INTERRUPTED, "interrupted; the same command carries on from here")
+    except BrokenPipeError:  # as with `matrix show | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return FOUND
+    except OSError as error:
+        full = error.errno in {errno.ENOSPC, errno.EDQUOT}
+        step = "the disk is full; free space" if full else "check the path and its permissions"
+        return fail(MACHINE_FAULT, f"{error}; {step}")
+    except Exception:
+        import traceback
+
+        print(redact(traceback.format_exc()), file=sys.stderr)
+        return fail(OWN_FAULT, "this is a fault of stackmatrix; please report the lines above")
+    return code
+
+
+def _interrupt(number: int, frame: object) -> NoReturn:
+    raise KeyboardInterrupt

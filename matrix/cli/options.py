@@ -1,0 +1,59 @@
+"""Flags that several commands share. Nothing here may be slow to import."""
+
+import argparse
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+N = TypeVar("N", int, float)
+
+
+def positive(kind: type[N], most: float = math.inf) -> Callable[[str], N]:
+    def parse(text: str) -> N:
+        try:
+            if 0 < (value := kind(text)) <= most and math.isfinite(value):
+                return value
+        except ValueError:
+            pass
+        bound = f" and at most {most:,.0f}" if math.isfinite(most) else ""
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0{bound}")
+
+    return parse
+
+
+def add_results(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--results",
+        type=Path,
+        default=Path(".matrix/results"),
+        metavar="DIR",
+        help="where results are stored (default: %(default)s)",
+    )
+
+
+def add_sources(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("wheels").add_argument
+    add("--index-url", metavar="URL", help="the package index (default: uv's or pip's variable)")
+    add("--find-links", metavar="DIR", action="append", default=[], help="wheels that you built")
+    add("--offline", action="store_true", help="use only what is cached")
+    add("--refresh", action="store_true", help="ask the index again for the newest releases")
+    add("--torch-backend", choices=["cpu"], help="take torch from PyTorch's CPU index")
+    add("--disk-budget", metavar="SIZE", help="for all environments (default: 40GB)")
+
+
+def add_running(parser: argparse.ArgumentParser) -> None:
+    add_results(parser)
+    add_sources(parser)
+    add = parser.add_argument_group("running").add_argument
+    add(
+        "--jobs",
+        "-j",
+        type=positive(int, 1024),
+        metavar="N",
+        help="runs at once (default: all cores)",
+    )
+    add("--no-fork", action="store_true", help="give every run a fresh process")
+    add("--sandbox", action="store_true", help="run under bubblewrap: read-only, no network")
+    add("--env", metavar="NAME[=VALUE]", action="append", default=[], help="pass a variable on")
+    add("--memory", metavar="SIZE", help="cap on a run's resident memory (default: its share)")

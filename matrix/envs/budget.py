@@ -1,0 +1,97 @@
+"""The disk budget: least recently used environments go first, and never one in use.
+
+uv hard-links an environment's files from its cache, so removing the environment frees nothing
+until the unpacked wheels go too. `uv cache clean torch` would drop every torch release, so the
+wheels are removed one by one; uv fetches a wheel again when it finds its folder gone.
+"""
+
+import shutil
+import uuid
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from matrix.envs.environment import Environment, Receipt, name_and_version
+from matrix.envs.uv import Uv
+from matrix.processes import try_lock
+
+DEFAULT_BUDGET = 40 * 10**9
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    environment: Environment
+    receipt: Receipt | None
+    last_used: float
+
+
+class Disk:
+    """The caller holds `install_lock` while it removes anything."""
+
+    def __init__(self, cache: Path, uv: Uv, budget: int) -> None:
+        self.cache = cache
+        self.budget = budget
+        self.install_lock = cache / "locks" / "install"
+        self._uv = uv
+
+    def entries(self) -> list[Entry]:
+        """Half-built environments first, then the least recently used."""
+        found = []
+        for environment in map(Environment, (self.cache / "envs").glob("*/")):
+            receipt = environment.receipt()
+            used = environment.receipt_file.stat().st_mtime if receipt else 0
+            found.append(Entry(environment=environment, receipt=receipt, last_used=used))
+        return sorted(found, key=lambda entry: entry.last_used)
+
+    def usage(self) -> int:
+        """Bytes of the distinct wheels that the environments hold."""
+        wheels = {w for entry in self.entries() if entry.receipt for w in entry.receipt.wheels}
+        return sum(wheel.size for wheel in wheels)
+
+    def free(self) -> int:
+        return min(shutil.disk_usage(p).free for p in (self.cache, self._uv.cache) if p.exists())
+
+    def downloaded(self) -> set[tuple[str, str]]:
+        return {wheel for wheel, _ in self._unpacked()}
+
+    def evict(self, *, until: Callable[[], bool], wanted: Iterable[tuple[str, str]] = ()) -> bool:
+        """Remove idle environments until that holds, sparing the `wanted` wheels.
+
+        Returns whether an environment in use was in the way.
+        """
+        busy = False
+        for entry in self.entries():
+            if until():
+                break
+            with try_lock(entry.environment.use_lock) as idle:
+                if idle is None:
+                    busy = busy or entry.receipt is not None
+                    continue
+                entry.environment.receipt_file.unlink(missing_ok=True)
+                shutil.rmtree(entry.environment.folder, ignore_errors=True)
+            if entry.receipt:
+                self._drop_wheels(set(entry.receipt.lock.packages.items()) - set(wanted))
+        return busy
+
+    def drop_strays(self, wanted: Iterable[tuple[str, str]] = ()) -> None:
+        """Remove what killed installs left. A uv cache that the user chose holds more than ours."""
+        if not self._uv.shares_cache:
+            self._drop_wheels(self.downloaded() - set(wanted))
+            for draft in self._uv.cache.glob(".tmp*"):
+                shutil.rmtree(draft, ignore_errors=True)
+
+    def _unpacked(self) -> list[tuple[tuple[str, str], Path]]:
+        found = self._uv.cache.glob("archive-v*/*/*.dist-info")
+        return [(name_and_version(info), info.parent) for info in found]
+
+    def _drop_wheels(self, wheels: set[tuple[str, str]]) -> None:
+        held = [w for entry in self.entries() if entry.receipt for w in entry.receipt.wheels]
+        unused = wheels - {(wheel.name, wheel.version) for wheel in held}
+        for wheel, folder in self._unpacked():
+            if wheel in unused:  # renamed first, so that uv never sees half a wheel
+                doomed = folder.rename(self._uv.cache / f".tmp{uuid.uuid4().hex}")
+                shutil.rmtree(doomed, ignore_errors=True)
+        kept = {wheel.bytecode for wheel in held}
+        for folder in (self.cache / "bytecode").glob("*/"):
+            if folder.name not in kept:
+                shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,44 @@
+"""Compile each wheel once, however many environments hold it.
+
+Every `__pycache__` of a wheel is a link to a folder that its environments share. Python fills it
+as it imports, and checks each file against its source's size and time, as it always does.
+"""
+
+import csv
+import posixpath
+from collections import Counter
+from pathlib import Path
+
+from matrix.envs.environment import Environment, Wheel, name_and_version
+from matrix.files import digest
+
+
+def share_bytecode(environment: Environment) -> tuple[Wheel, ...]:
+    """Link the folders, and describe the wheels that are installed."""
+    site_packages = environment.site_packages
+    records = {info: _record(info) for info in sorted(site_packages.glob("*.dist-info"))}
+    sources = {
+        info: [row for row in rows if row[0].endswith(".py") and not row[0].startswith("..")]
+        for info, rows in records.items()
+    }
+    folders = {info: {posixpath.dirname(row[0]) for row in sources[info]} for info in records}
+    owners = Counter(folder for each in folders.values() for folder in each)
+
+    wheels = []
+    for info, rows in records.items():
+        name, version = name_and_version(info)
+        shared = f"{name}-{version}-{digest(sorted(sources[info]))}"
+        for folder in folders[info]:
+            link = site_packages / folder / "__pycache__"
+            if folder and owners[folder] == 1 and not link.exists():
+                target = environment.cache / "bytecode" / shared / folder.replace("/", ".")
+                target.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(target)
+        size = sum(int(row[2]) for row in rows if row[2:] and row[2].isdigit())
+        wheels.append(Wheel(name=name, version=version, size=size, bytecode=shared))
+    return tuple(wheels)
+
+
+def _record(dist_info: Path) -> list[list[str]]:
+    with (dist_info / "RECORD").open(encoding="utf-8", newline="") as file:
+        return [row for row in csv.reader(file) if row]

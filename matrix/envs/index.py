@@ -1,0 +1,131 @@
+"""A package's releases, from the index or from a short-lived copy of its answer."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from matrix import known
+from matrix.envs.release import Release, nearest, preferred
+from matrix.envs.sources import SHORT_LIVED, Sources
+from matrix.errors import InputError, MachineError, suggest
+from matrix.files import write_atomically
+from matrix.lock import PLATFORM, allows, version_key
+
+if TYPE_CHECKING:
+    from matrix.envs.pages import Pages
+
+
+class UnknownPackageError(InputError):
+    def __init__(self, package: str) -> None:
+        hint = suggest(package, sorted({name for each in known.IMPORTS.values() for name in each}))
+        hint = hint if hint.startswith("did") else "check its spelling, and --index-url"
+        super().__init__(f"the index has no package named {package}; {hint}")
+
+
+class Index:
+    def __init__(self, sources: Sources, cache: Path) -> None:
+        self._sources = sources
+        self._folder = cache / "index" / sources.index_id
+        self._listed: dict[tuple[str, str], list[Release]] = {}
+        self._linked: dict[tuple[str, str], list[Release]] = {}
+        self._fetched: set[tuple[str, str]] = set()
+        self._turns: dict[str, threading.Lock] = defaultdict(threading.Lock)
+
+    def close(self) -> None:
+        if "_pages" in vars(self):
+            self._pages.close()
+
+    def releases(self, package: str, python: str) -> list[Release]:
+        """Those with a usable wheel, yanked ones too, oldest first."""
+        return [release for release in self._all(package, python) if release.usable]
+
+    def named(self, package: str, version: str, python: str) -> Release:
+        """The release that a user named, usable or not."""
+        for fresh in (False, True):  # it may be newer than our copy of the list
+            for release in self._all(package, python, fresh=fresh):
+                if version_key(release.version) == version_key(version):
+                    return release
+        near = nearest(self.releases(package, python), version)
+        hint = f"the nearest with a wheel is {near.version}" if near else "check --index-url"
+        raise InputError(f"the index has no {package} {version}; {hint}")
+
+    def local(self, package: str, version: str, python: str) -> Release | None:
+        """The wheel from --find-links that stands for this version, if there is one."""
+        return next((r for r in self._local(package, python) if r.version == version), None)
+
+    def require(self, package: str, version: str, python: str) -> Release:
+        """The release that a user named, which must have a wheel."""
+        if (release := self.named(package, version, python)).usable:
+            return release
+        near = nearest(self.releases(package, python), version)
+        hint = f"the nearest that has one is {near.version}" if near else "try another Python"
+        raise InputError(f"{no_wheel(f'{package} {version}', python)}; {hint}")
+
+    def latest(self, package: str, python: str, within: Sequence[str] = ()) -> str:
+        """The newest release that the requirements `within` allow."""
+        allowed = [r for r in self.releases(package, python) if allows(within, package, r.version)]
+        if choices := preferred(allowed):
+            return choices[-1].version
+        raise InputError(f"{no_wheel(package, python)}; try another Python")
+
+    @cached_property
+    def _pages(self) -> "Pages":
+        from matrix.envs.pages import Pages
+
+        return Pages(self._sources)
+
+    def _all(self, package: str, python: str, *, fresh: bool = False) -> list[Release]:
+        key = package, python
+        with self._turns[package]:
+            if key not in self._listed or (fresh and key not in self._fetched):
+                self._listed[key] = self._list(package, python, fresh=fresh)
+            return self._listed[key]
+
+    def _local(self, package: str, python: str) -> list[Release]:
+        key = package, python
+        if self._sources.find_links and key not in self._linked:
+            self._linked[key] = list(self._pages.in_find_links(package, python))
+        return self._linked.get(key, [])
+
+    def _list(self, package: str, python: str, *, fresh: bool) -> list[Release]:
+        local = self._local(package, python)
+        wheels = self._on_index(package, python, fresh=fresh, optional=bool(local))
+        if wheels is None and not local:
+            raise UnknownPackageError(package)
+        # Of a release's wheels, the one that stands is from --find-links, else the first unyanked.
+        ranked = sorted(
+            wheels or [], key=lambda w: (not w.usable, w.yanked, w.uploaded or 0), reverse=True
+        )
+        releases = {version_key(release.version): release for release in ranked + local}
+        return [releases[version] for version in sorted(releases)]
+
+    def _on_index(
+        self, package: str, python: str, *, fresh: bool, optional: bool
+    ) -> list[Release] | None:
+        copy = self._folder / f"{package}-{python}-{PLATFORM}.json"
+        try:
+            current = time.time() - copy.stat().st_mtime < SHORT_LIVED
+            if self._sources.offline or (current and not fresh and not self._sources.refresh):
+                return msgspec.json.decode(copy.read_bytes(), type=list[Release])
+        except (FileNotFoundError, msgspec.DecodeError):
+            if self._sources.offline and optional:
+                return None
+            if self._sources.offline:
+                raise MachineError(
+                    f"the releases of {package} are not cached; run once without --offline"
+                ) from None
+        wheels = self._pages.on_index(package, python)
+        self._fetched.add((package, python))
+        if wheels is not None:
+            write_atomically(copy, msgspec.json.encode(wheels))
+        return wheels
+
+
+def no_wheel(what: str, python: str) -> str:
+    return f"{what} has no wheel for Python {python} on {PLATFORM}"

@@ -1,0 +1,104 @@
+"""Run repros on a grid: which requests each needs, and a suite's two steps."""
+
+import random
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import product
+
+from matrix.envs.index import Index
+from matrix.envs.release import nearest, preferred
+from matrix.intake.config import LATEST, Axes
+from matrix.lock import Request, Versions, allows, names_of, version_key
+from matrix.observation import LIST_CASES
+from matrix.probe import Prober, Task
+from matrix.repro import Repro, Runnable
+from matrix.run.supervisor import Job
+from matrix.trial import Probed
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grid:
+    axes: Axes
+    today: bool = False
+    extra: tuple[str, ...] = ()
+    """Requirements to add to every repro's own."""
+    latest: Versions = field(default_factory=dict)
+    """What `latest` means, where that was settled beforehand."""
+    sample: int | None = None
+    """Run only so many of each suite's cases, the same ones every time."""
+
+    def requests(self, repro: Repro, index: Index) -> Iterator[Request]:
+        """An environment holds only what its repro declares, so other axes multiply nothing."""
+        for python in self.axes.get("python") or [repro.default_python()]:
+            base = replace(repro.request(python, today=self.today), extra=self.extra)
+            wanted = {*names_of([*base.dependencies, *base.extra]), repro.package}
+            choices = {
+                name: [self._version(name, version, python, index) for version in versions]
+                for name, versions in self.axes.items()
+                if name in wanted
+            }
+            if repro.package and repro.package not in choices:
+                choices[repro.package] = self._reported_and_latest(repro, python, index)
+            for versions in product(*map(dict.fromkeys, choices.values())):
+                yield replace(base, pins=dict(zip(choices, versions, strict=True)))
+            if repro.reported and not repro.failure:  # its failure there is what counts as the bug
+                yield repro.reported_request(python)
+
+    def _version(self, name: str, version: str, python: str, index: Index) -> str:
+        return version if version != LATEST else self.latest.get(name) or index.latest(name, python)
+
+    def _reported_and_latest(self, repro: Repro, python: str, index: Index) -> list[str]:
+        package, reported = repro.package, repro.reported.get(repro.package)
+        releases = index.releases(package, python)
+        releases = [each for each in releases if allows(repro.dependencies, package, each.version)]
+        chosen = [each.version for each in preferred(releases)][-1:]
+        if package in self.latest and allows(repro.dependencies, package, self.latest[package]):
+            chosen = [self.latest[package]]
+        if reported:
+            exact = [
+                each for each in releases if version_key(each.version) == version_key(reported)
+            ]
+            if release := exact[0] if exact else nearest(releases, reported):
+                chosen.insert(0, release.version)
+        return chosen or [reported or index.latest(package, python, repro.dependencies)]
+
+
+def run_grid(
+    prober: Prober, grid: Grid, runnables: Sequence[Runnable], tick: Callable[[int, int], None]
+) -> dict[str, set[str]]:
+    """Observe every cell. Returns each repro's request ids, by which its cells can be read."""
+    index = prober.workshop.index
+    requests = {each.repro.name: list(grid.requests(each.repro, index)) for each in runnables}
+    tasks = [
+        Task(job=Job(runnable=runnable, arguments=arguments), request=request)
+        for runnable in runnables
+        for request in requests[runnable.repro.name]
+        for arguments in _first_runs(runnable.repro)
+    ]
+    for runnable in runnables:
+        prober.store.add_repro(runnable.repro)
+    probed = prober.probe(tasks, tick)
+    cases = [
+        case
+        for task, listed in zip(tasks, probed, strict=True)
+        if task.job.runnable.repro.suite
+        for case in case_tasks(task, listed, grid.sample)
+    ]
+    if cases:
+        prober.probe(cases, tick)
+    return {name: {request.id for request in each} for name, each in requests.items()}
+
+
+def case_tasks(listing: Task, listed: Probed, sample: int | None = None) -> list[Task]:
+    if not listed.attempts:
+        return []
+    run = listed.attempts[-1]
+    names = sorted(run.cases)
+    if sample is not None:
+        names = sorted(names, key=lambda name: random.Random(name).random())[:sample]
+    job = replace(listing.job, loading=2 * run.seconds + 5)
+    return [replace(listing, job=replace(job, arguments=(name,))) for name in names]
+
+
+def _first_runs(repro: Repro) -> list[tuple[str, ...]]:
+    return [LIST_CASES] if repro.suite else [(), *repro.cases.values()]

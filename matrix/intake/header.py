@@ -1,0 +1,86 @@
+"""A script's PEP 723 header."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from matrix.errors import InputError
+from matrix.intake.tables import Schema, checked, checked_pattern, parse_toml, tool_table
+from matrix.lock import package_name, parse_requirement, parse_version
+
+_OPENING = re.compile(r"^# /// script[ \t]*$", re.MULTILINE)
+_BLOCK = re.compile(r"^# /// script[ \t]*\n((?:#(?:[ \t].*)?\n)*?)# ///[ \t]*$\n?", re.MULTILINE)
+
+_STRINGS = tuple[str, ...]
+_TOP: Schema = {
+    "dependencies": (_STRINGS, '["apache-tvm", "numpy"]'),
+    "requires-python": (str, '">=3.11"'),
+    "tool": (dict, "{ stackmatrix = {} }"),
+}
+_TOOL: Schema = {
+    "package": (str, '"apache-tvm"'),
+    "upstream": (str, '"https://github.com/apache/tvm/issues/20064"'),
+    "reported": (dict[str, str], '{ apache-tvm = "0.26.0" }'),
+    "failure": (_STRINGS | str, '["CodeGenVM cannot"]'),
+    "fail-if-output": (str, '"MISMATCH"'),
+    "cases": (dict[str, _STRINGS], '{ workaround = ["--float-mask"] }'),
+    "timeout": (Annotated[float, Meta(gt=0, le=1e6)], "300"),
+    "tags": (_STRINGS, '["mask"]'),
+    "platform": (Literal["linux", "macos"], '"macos"'),
+    "today": (bool, "true"),
+    "fork": (bool, "false"),
+    "files": (_STRINGS, '["data/*.npy"]'),
+    "suite": (bool, "true"),
+    "unsupported": (_STRINGS, '["is not supported"]'),
+}
+
+
+def has_header(text: str) -> bool:
+    return bool(_OPENING.search(text))
+
+
+def without_header(text: str) -> str:
+    return _BLOCK.sub("", text, count=1)
+
+
+def parse_header(text: str, where: str) -> dict[str, Any]:
+    """The fields of a `Repro` that the header gives."""
+    if not has_header(text):
+        return {}
+    blocks = _BLOCK.findall(text)
+    if not blocks:
+        raise InputError(
+            f"{where}: the header is not closed; start each of its lines with `# `, "
+            "and end it with a line `# ///`"
+        )
+    if len(blocks) > 1:
+        raise InputError(f"{where} has two `# /// script` headers; keep one")
+    where = f"{where}: the header"
+    document = parse_toml("\n".join(line[2:] for line in blocks[0].split("\n")), where)
+    fields = checked(document, _TOP, where) | checked(tool_table(document, where), _TOOL, where)
+    fields.pop("tool", None)
+
+    if "dependencies" in fields:
+        fields["dependencies"] = tuple(
+            str(parse_requirement(each, where)) for each in fields["dependencies"]
+        )
+    if "package" in fields:
+        fields["package"] = package_name(fields["package"], where)
+    fields["reported"] = {
+        package_name(name, where): parse_version(version, f"{where}: reported.{name}")
+        for name, version in fields.get("reported", {}).items()
+        if name != "python"  # no package: `requires-python` chooses it
+    }
+    if isinstance(fields.get("failure"), str):
+        fields["failure"] = (fields["failure"],)
+    for key in ("failure", "unsupported"):
+        for pattern in fields.get(key, ()):
+            checked_pattern(pattern, f"{where}: {key}")
+    checked_pattern(fields.get("fail_if_output", ""), f"{where}: fail-if-output")
+    try:
+        SpecifierSet(fields.get("requires_python", ""))
+    except InvalidSpecifier:
+        raise InputError(f'{where}: write requires-python like ">=3.11"') from None
+    return fields

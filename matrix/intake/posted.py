@@ -1,0 +1,91 @@
+"""Find the script in a bug report as it was posted: Markdown or mail, with logs around it."""
+
+import ast
+import re
+import textwrap
+
+from matrix import syntax
+from matrix.errors import InputError
+from matrix.intake.header import has_header
+
+_PYTHON = {"", "py", "python", "python3", "pycon", "text"}
+
+
+def script_in(text: str, where: str) -> str:
+    """The one code block that is Python and imports something. Never a guess between two."""
+    blocks = list(dict.fromkeys(_blocks(text)))
+    parsed = [block for block in blocks if _parses(block)]
+    scripts = [block for block in parsed if any(syntax.imports(syntax.parse(block)))]
+    # A block that only imports, or prints a version, describes the reporter's environment.
+    scripts = [block for block in scripts if _does_something(block)] or scripts
+    scripts = [block for block in scripts if has_header(block)] or scripts
+    if len(scripts) > 1:
+        starts = " and ".join(repr(block.partition("\n")[0][:40]) for block in scripts[:3])
+        raise InputError(
+            f"{where} holds {len(scripts)} scripts, which start {starts}; "
+            "save the one that shows the bug as a .py file"
+        )
+    if not scripts:
+        broken = any(re.search(r"^(import|from) \w", block, re.MULTILINE) for block in blocks)
+        cause = "its script is not valid Python" if broken else "no code block holds a script"
+        raise InputError(f"{where}: {cause}; save the script as a .py file")
+    script = scripts[0]
+    later = parsed[parsed.index(script) + 1 :]
+    if _only_defines(script) and any(_uses(block, script) for block in later):
+        raise InputError(
+            f"{where}: the script goes on in a later code block; join them in one .py file"
+        )
+    return script
+
+
+def _blocks(text: str) -> list[str]:
+    from markdown_it import MarkdownIt
+
+    parser = MarkdownIt("commonmark").disable("html_block")
+    tokens = parser.parse(_set_off(text))
+    return [
+        _without_prompts(textwrap.dedent(token.content.replace("\xa0", " ")).strip("\n")) + "\n"
+        for token in tokens
+        if token.type == "code_block"
+        or (token.type == "fence" and token.info.lower().strip().partition(" ")[0] in _PYTHON)
+    ]
+
+
+def _set_off(text: str) -> str:
+    """In mail, indented code may follow its sentence at once; Markdown wants an empty line."""
+    if re.search(r"^[> ]*(```|~~~)", text, re.MULTILINE):
+        return text
+    start = r"^([^\s>].*)\n(?=(?: {4}|\t)\s*(?:import |from |# /// ))"
+    return re.sub(start, r"\1\n\n", text, flags=re.MULTILINE)
+
+
+def _without_prompts(block: str) -> str:
+    if not block.startswith(">>> "):
+        return block
+    return "\n".join(line[4:] for line in block.split("\n") if line.startswith((">>>", "...")))
+
+
+def _parses(block: str) -> bool:
+    try:
+        syntax.parse(block)
+    except (SyntaxError, ValueError):
+        return False
+    return True
+
+
+def _does_something(block: str) -> bool:
+    return any(
+        not isinstance(node, syntax.Import)
+        and not re.match(r"print\(.*__version__", ast.unparse(node))
+        for node in syntax.parse(block).body
+    )
+
+
+def _only_defines(block: str) -> bool:
+    kinds = syntax.Import | ast.FunctionDef | ast.ClassDef | ast.Assign
+    return all(isinstance(node, kinds) for node in syntax.parse(block).body)
+
+
+def _uses(block: str, script: str) -> bool:
+    names = {node.id for node in ast.walk(syntax.parse(block)) if isinstance(node, ast.Name)}
+    return any(re.search(rf"\b{name}\b", script) for name in names)

@@ -1,0 +1,159 @@
+"""From `--repro NAME` to something that can run."""
+
+import ast
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from matrix import known, syntax
+from matrix.errors import InputError, suggest
+from matrix.files import digest, file_digest, read_text, shipped
+from matrix.intake.header import parse_header, without_header
+from matrix.intake.posted import script_in
+from matrix.intake.side_files import parse_script, side_files
+from matrix.lock import names_of
+from matrix.repro import Repro, Runnable
+
+
+def find(name: str, folder: Path = Path("repros")) -> Path:
+    """A path, else a file under `folder`, else one that the package ships."""
+    if os.path.isfile(name):
+        return Path(name)
+    homes = [home / sub for home in (folder, shipped("repros")) for sub in ("", "suites")]
+    for home in homes:
+        for candidate in (home / name, home / f"{name}.py"):
+            if os.path.isfile(candidate):
+                return candidate
+    if os.path.isdir(name):
+        raise InputError(f"{name} is a folder; name the script in it")
+    names = [path.name for home in (Path(name).parent, *homes) for path in scripts_in(home)]
+    hint = suggest(Path(name).name, names)
+    hint = hint if hint.startswith("did") else "give the path of a script or a bug report"
+    raise InputError(f"no such repro: {name}; {hint}")
+
+
+def scripts_in(folder: Path) -> list[Path]:
+    """Files that start with `_` are helpers of the others."""
+    return sorted(path for path in folder.glob("*.py") if not path.name.startswith(("_", ".")))
+
+
+def load(path: Path, given: Sequence[str] = (), *, infer: bool = True) -> Runnable:
+    """Read a script or a bug report.
+
+    `given` are packages that the user named with it. Without `infer`, it is to run in
+    environments that are given whole, so its imports need not be known.
+    """
+    text = read_text(path)
+    if path.suffix.lower() != ".py" and not _is_script(text):
+        text = script_in(text, str(path))
+    fields = parse_header(text, str(path))
+    tree = parse_script(text, str(path))
+    if not tree.body:
+        raise InputError(
+            f"{path} holds no code; a repro is a script that fails when the bug is there"
+        )
+    beside = side_files(path, tree, fields.get("files", ()))
+
+    inferred = infer and "dependencies" not in fields
+    if inferred:
+        named = [*given, *filter(None, [fields.get("package")])]
+        fields["dependencies"] = _infer(path, tree, beside, named)
+    dependencies = tuple(fields.pop("dependencies", ()))
+    pytest = not fields.get("suite") and syntax.is_pytest_file(tree)
+    fields.setdefault("package", next(iter(names_of(dependencies)), ""))
+    if pytest and "pytest" not in names_of(dependencies):
+        dependencies += ("pytest",)
+
+    digests = {name: file_digest(file) for name, file in beside.items()}
+    repro = Repro(
+        name=path.stem,
+        text=text,
+        code=digest(_code_of(text), digests, fields.get("suite", False)),
+        title=(ast.get_docstring(tree) or "").partition("\n")[0],
+        dependencies=dependencies,
+        pytest=pytest,
+        origin=_origin(path),
+        **fields,
+    )
+    return Runnable(
+        repro=repro, filename=_filename(path, tree), side_files=beside, inferred=inferred
+    )
+
+
+def _is_script(text: str) -> bool:
+    try:
+        return any(syntax.imports(syntax.parse(text)))
+    except (SyntaxError, ValueError):
+        return False
+
+
+def _code_of(text: str) -> str:
+    """The text without its header and docstring, so that editing those reruns nothing."""
+    text = without_header(text)
+    tree = syntax.parse(text)
+    lines = text.split("\n")
+    first, rest = tree.body[0], tree.body[1:]
+    if ast.get_docstring(tree) is not None and rest and rest[0].lineno != first.end_lineno:
+        del lines[first.lineno - 1 : first.end_lineno]
+    return "\n".join(lines).strip()
+
+
+def _infer(
+    path: Path, tree: ast.Module, beside: dict[str, Path], given: Sequence[str]
+) -> tuple[str, ...]:
+    local = {syntax.root(name.partition("/")[0]) for name in beside if name.endswith(".py")}
+    trees = [tree] + [
+        parse_script(read_text(file), str(file))
+        for name, file in beside.items()
+        if name.endswith(".py") and syntax.root(name.partition("/")[0]) in local
+    ]
+    imported = _imported(trees, guarded=True)
+    matched = [
+        module
+        for module in known.IMPORTS
+        if any(f"{name}.".startswith(f"{module}.") for name in imported)
+    ]
+    packages = [package for module in matched for package in known.IMPORTS[module]]
+
+    accounted = local | set(map(syntax.root, matched))
+    unknown = sorted(
+        {
+            syntax.root(name)
+            for name in _imported(trees, guarded=False)
+            if not syntax.is_standard(name)
+        }
+        - accounted
+    )
+    # Which import a named package provides is only known by running it.
+    if unknown and set(given) <= set(packages):
+        raise InputError(
+            f"{path} imports {', '.join(unknown)}, and which package provides that is never "
+            "guessed; name it with --with PACKAGE, or in a `# /// script` header"
+        )
+    top = [package for package in packages[:1] if package not in known.HELPERS]
+    return tuple(dict.fromkeys([*top, *given, *packages]))
+
+
+def _imported(trees: Iterable[ast.Module], *, guarded: bool) -> set[str]:
+    return {
+        name
+        for tree in trees
+        for statement in syntax.imports(tree, guarded=guarded)
+        for name in syntax.imported_names(statement)
+    }
+
+
+def _filename(path: Path, tree: ast.Module) -> str:
+    """Its own name, unless that is no module's or would shadow one."""
+    taken = set(map(syntax.root, _imported([tree], guarded=True))) | set(known.IMPORTS)
+    shadows = path.stem in taken or syntax.is_standard(path.stem)
+    return (
+        path.name if path.suffix == ".py" and "." not in path.stem and not shadows else "repro.py"
+    )
+
+
+def _origin(path: Path) -> str:
+    for base in (Path.cwd(), shipped("repros")):
+        if path.absolute().is_relative_to(base):
+            return path.absolute().relative_to(base).as_posix()
+    return path.name

@@ -1,0 +1,99 @@
+"""The files beside a script that it needs. They are copied for each run, and part of its key."""
+
+import ast
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from matrix import known, syntax
+from matrix.errors import InputError
+from matrix.files import read_text
+
+MAX_FILES = 10_000
+MAX_BYTES = 10 * 10**9
+
+
+def side_files(script: Path, tree: ast.Module, patterns: Iterable[str]) -> dict[str, Path]:
+    """Local modules that it imports, files that its strings name, and the header's `files`.
+
+    Nothing above the script's folder is taken, and nothing hidden unless `files` names it.
+    """
+    folder = script.parent
+    found: dict[str, Path] = {}
+    trees = [tree]
+
+    def add(paths: Iterable[Path], *, follow: bool = False) -> None:
+        for path in paths:
+            name = path.relative_to(folder).as_posix()
+            if name in found or path == script:
+                continue
+            found[name] = path
+            if len(found) > MAX_FILES:
+                raise InputError(
+                    f"{script} names over {MAX_FILES} files beside it; give it a folder of its own"
+                )
+            if follow and path.suffix == ".py":
+                trees.append(parse_script(read_text(path), str(path)))
+
+    for pattern in patterns:
+        if not (matches := list(_matching(folder, pattern))):
+            raise InputError(f"{script}: files: nothing beside it matches {pattern!r}; correct it")
+        add(matches)
+    if syntax.is_pytest_file(tree):
+        add(_matching(folder, "conftest.py"), follow=True)
+    while trees:
+        current = trees.pop()
+        for statement in syntax.imports(current):
+            for name in map(syntax.root, syntax.imported_names(statement)):
+                add(_module_files(folder, name), follow=True)
+        for text in set(syntax.strings(current)):
+            add(_named_by(script, text))
+    if sum(path.stat().st_size for path in found.values()) > MAX_BYTES:
+        raise InputError(f"{script}: its side files are over {MAX_BYTES // 10**9} GB; shrink them")
+    return dict(sorted(found.items()))
+
+
+def parse_script(text: str, where: str) -> ast.Module:
+    try:
+        return syntax.parse(text)
+    except (SyntaxError, ValueError, RecursionError) as error:
+        line = f", line {error.lineno}," if isinstance(error, SyntaxError) and error.lineno else ""
+        cause = error.msg if isinstance(error, SyntaxError) else str(error)
+        raise InputError(f"{where}{line} is not valid Python: {cause}; correct it") from None
+
+
+def _module_files(folder: Path, name: str) -> list[Path]:
+    if name in known.IMPORTS:  # a source checkout beside the script must not stand in for a wheel
+        return []
+    package = list(_matching(folder, name)) if (folder / name).is_dir() else []
+    if syntax.is_standard(name) or not any(path.suffix == ".py" for path in package):
+        package = []
+    return [*_matching(folder, f"{name}.py"), *package]
+
+
+def _named_by(script: Path, text: str) -> Iterator[Path]:
+    """`model.onnx`, `data`, `part_*.npy`, or `.json` for the script's own name with that suffix."""
+    if not text.strip("*./ ") or len(text) > 200 or text in known.IMPORTS or not text.isprintable():
+        return
+    pattern = text.removeprefix("*/").removeprefix("./").replace("{}", "*")
+    if pattern.startswith("."):
+        pattern = script.stem + pattern
+    if "*" in pattern and not Path(pattern).suffix.strip(".*"):
+        return
+    for path in _matching(script.parent, pattern):
+        if not any(part.startswith(".") for part in path.relative_to(script.parent).parts):
+            yield path
+
+
+def _matching(folder: Path, pattern: str) -> Iterator[Path]:
+    """Files that match, and the files under folders that match."""
+    if pattern.startswith("/") or ".." in Path(pattern).parts:
+        return
+    try:
+        wild = "*" in pattern
+        matches = sorted(folder.glob(pattern)) if wild else [folder / pattern]
+        for match in matches:
+            for path in match.rglob("*") if match.is_dir() else [match]:
+                if path.is_file() and "__pycache__" not in path.parts:
+                    yield path
+    except (OSError, ValueError):  # a string that is no path at all
+        return

@@ -1,0 +1,95 @@
+"""All that is particular to torch, TVM and their neighbours. The rest works on any wheel."""
+
+# Import -> the distributions that it needs. A script with no header searches the first that it
+# matches, so the top of the stack comes first. The distribution named `tvm` is unrelated to TVM.
+IMPORTS: dict[str, tuple[str, ...]] = {
+    "tvm": ("apache-tvm", "numpy"),
+    "coreai_torch": ("coreai-torch", "torch"),
+    "coreai": ("coreai-core",),
+    "onnxruntime": ("onnxruntime",),
+    "torch": ("torch", "numpy"),
+    "torchvision": ("torchvision", "torch"),
+    "torchaudio": ("torchaudio", "torch"),
+    "onnxscript": ("onnxscript",),
+    "onnx": ("onnx",),
+    "onnx_ir": ("onnx-ir",),
+    "tvm_ffi": ("apache-tvm-ffi",),
+    "tvm.relax.frontend.onnx": ("onnx",),
+    "tvm.relax.frontend.torch": ("torch",),
+    "tvm.testing": ("pytest",),
+    "torch.testing._internal": ("expecttest",),
+    "transformers": ("transformers",),
+    "jax": ("jax",),
+    "sklearn": ("scikit-learn",),
+    "scipy": ("scipy",),
+    "pandas": ("pandas",),
+    "sympy": ("sympy",),
+    "ml_dtypes": ("ml-dtypes",),
+    "google.protobuf": ("protobuf",),
+    "numpy": ("numpy",),
+    "PIL": ("pillow",),
+    "yaml": ("pyyaml",),
+    "psutil": ("psutil",),
+    "packaging": ("packaging",),
+    "typing_extensions": ("typing-extensions",),
+    "pytest": ("pytest",),
+}
+
+# Imported by most scripts, and seldom what one is about: a package that the user names comes first.
+HELPERS = frozenset({"numpy", "pytest", "packaging", "typing-extensions"})
+
+# Distributions that people name when they mean another. Never installed.
+MISNOMERS = {"tvm": "apache-tvm", "pytorch": "torch"}
+
+# A release takes gigabytes, so a search covers only the last few series and samples them sparingly.
+HEAVY = frozenset({"torch"})
+HEAVY_SERIES = 8
+
+# Held at one release throughout a search of any other package.
+HELD = ("torch", "apache-tvm")
+
+# An unpinned package follows the date of its pinned partner: onnx writes what onnxruntime reads.
+PARTNERS = {"onnx": "onnxruntime", "onnxruntime": "onnx"}
+
+# A script that uses the key imports these lazily, at seconds a time, so a fork server does it once.
+WARM_IMPORTS = {"torch.export": ("torch._dynamo", "torch.export._trace")}
+
+# Set for every run: no GPU, no telemetry, and one thread, which is what makes forking safe.
+RUN_VARIABLES = {
+    "CUDA_VISIBLE_DEVICES": "",
+    "HIP_VISIBLE_DEVICES": "",
+    "ORT_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "DO_NOT_TRACK": "1",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "TVM_NUM_THREADS": "1",
+}
+
+# Each names a folder that outlives a run. Beside some torch releases, `import tvm` compiles an
+# add-on for most of a minute, and would do so in every scratch HOME.
+LASTING_FOLDERS = ("TVM_FFI_CACHE_DIR",)
+
+# A script that says GPU_WORDS and fails with GPU_ERRORS needs a GPU.
+GPU_WORDS = r"(?i)cuda|\bgpu\b|rocm|nvidia|vulkan|opencl|\bmps\b|\bmetal\b|tensorrt"
+GPU_ERRORS = (
+    r"(?i)no NVIDIA driver|not compiled with CUDA|No CUDA GPUs|no CUDA-capable|CUDA driver"
+    r"|libcuda\.so|CUDA (is )?(not |un)available|(requires?|needs?) (a )?(CUDA|GPU)|no GPU"
+    r"|cuda\.is_available|Device API \w+ is not enabled|target\.build\.(cuda|rocm|vulkan|opencl)"
+    r"|CUDAExecutionProvider|not linked with support for|nvcc|Cannot find CUDA|cuda_?module"
+)
+
+# Package -> its repository, for the link that compares two releases.
+REPOSITORIES = {
+    "apache-tvm": "https://github.com/apache/tvm",
+    "apache-tvm-ffi": "https://github.com/apache/tvm-ffi",
+    "torch": "https://github.com/pytorch/pytorch",
+    "onnx": "https://github.com/onnx/onnx",
+    "onnxruntime": "https://github.com/microsoft/onnxruntime",
+    "onnxscript": "https://github.com/microsoft/onnxscript",
+    "numpy": "https://github.com/numpy/numpy",
+}
+
+# A release's tag is `v` and its version. These packages spell a candidate `v0.26.0.rc0`.
+DOTTED_CANDIDATE_TAGS = frozenset({"apache-tvm"})

@@ -1,0 +1,1 @@
+"""Tables, terminal answers, Markdown and the site. Reads only the store."""

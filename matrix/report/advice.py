@@ -1,0 +1,76 @@
+"""A recommended stack as a requirements file, with the reasons as comments."""
+
+import shlex
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from matrix.lock import as_pins, spell
+from matrix.progress import plural
+from matrix.report.cells import Cell
+from matrix.report.recommend import Stack
+from matrix.signature import one_line
+
+
+def general_repros(cells: Sequence[Cell], axes: Sequence[str]) -> list[str]:
+    """Those that count when none is chosen: the repros of the grid's own packages."""
+    repros = {cell.repro.name: cell.repro for cell in cells if not cell.repro.suite}
+    return sorted([name for name, each in repros.items() if each.package in axes] or repros)
+
+
+def requirements(stack: Stack, platform: str, notes: Sequence[str] = ()) -> str:
+    head = f"{spell(stack.versions) or 'Tested'}; Python {stack.python} on {platform}"
+    lines = [f"# {line}".rstrip() for line in (head, "", *reasons(stack), *notes)]
+    return "\n".join([*lines, *as_pins(stack.lock)]) + "\n"
+
+
+def reasons(stack: Stack) -> Iterator[str]:
+    """Lines of plain text. A repro's words are held to one line, so they stay in a comment."""
+    passing = [cell for cell in stack.cells if cell.judgement.verdict == "pass"]
+    names = [
+        one_line(f"{c.repro.name} ({c.judgement.summary})".removesuffix(" ()")) for c in passing
+    ]
+    if names:
+        yield from _wrapped(f"{plural(len(names), 'repro')} passed: {', '.join(sorted(names))}")
+    titles = {
+        "bug": "Known bugs that remain",
+        "other": "Fail for another reason",
+        "untestable": "Could not be tested",
+    }
+    for verdict, title in titles.items():
+        if cells := [cell for cell in stack.failing if cell.judgement.verdict == verdict]:
+            yield f"{title}:"
+            yield from sorted(
+                f"  {one_line(f'{c.repro.name}: {c.judgement.summary}')}".rstrip("\\")
+                for c in cells
+            )
+    if stack.not_run:
+        yield from _wrapped(f"Not run on this stack: {one_line(', '.join(stack.not_run))}")
+    if stack.apart:
+        left_out = {name: v for name, v in stack.versions.items() if name not in stack.lock}
+        omitted = f", so {spell(left_out)} is not pinned below" if left_out else ""
+        yield from _wrapped(
+            f"{plural(len(stack.apart), 'repro')} ran in a lock that differs from this one in "
+            f"{', '.join(_disagreements(stack))}{omitted}. To test them all in one lock:"
+        )
+        yield f"  {together_command(stack)}"
+    builds = {name for c in stack.cells if c.setting.lock for name in c.setting.lock.builds}
+    if builds:
+        yield f"Tested with wheels from --find-links: {', '.join(sorted(builds))}"
+
+
+def together_command(stack: Stack) -> str:
+    pins = [word for pin in as_pins(stack.versions) for word in ("--pin", pin)]
+    few = sorted({c.repro.origin for c in stack.cells}) if len(stack.cells) < 6 else []
+    repros = [word for origin in few for word in ("--repro", one_line(origin))]
+    return shlex.join(["matrix", "run", "--together", *pins, *repros])
+
+
+def _disagreements(stack: Stack) -> list[str]:
+    pairs = {pair for cell in stack.apart for pair in cell.setting.versions.items()}
+    return sorted({name for name, version in pairs if stack.lock.get(name, version) != version})
+
+
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(
+        text, 96, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+    )

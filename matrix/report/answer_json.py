@@ -1,0 +1,88 @@
+"""A search's answer as JSON. Keys are only ever added."""
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+from matrix.report.wording import headline, remarks
+from matrix.search.answer import Answer, Transition
+from matrix.verdict import Judgement
+
+FORMAT = 1
+
+
+def answer_json(answer: Answer) -> str:
+    failures, inferred = answer.failures, answer.inferred
+    document = {
+        "format": FORMAT,
+        "answer": headline(answer),
+        "repro": answer.repro.name,
+        "case": answer.case,
+        "package": answer.package,
+        "held": answer.held,
+        "releases": [
+            _release(answer, version, inferred.get(version)) for version in answer.versions
+        ],
+        "transitions": list(map(_transition, answer.transitions)),
+        "affected": failures[0].affected if len(failures) == 1 else None,
+        "failures": [
+            {
+                "summary": each.judgement.summary,
+                "affected": each.affected,
+                "avoid": each.avoid or None,
+            }
+            for each in failures
+        ],
+        "notes": [text for label, text in remarks(answer) if label == "note"],
+    }
+    if culprits := answer.culprits:
+        cure = (
+            culprits.cure if culprits.cure and culprits.cure.judgement.verdict == "pass" else None
+        )
+        document |= {
+            "culprits": {name: list(change) for name, change in culprits.changes.items()},
+            "cure": cure and f"{answer.package}=={cure.packages[answer.package or '']}",
+            "cured_lock": cure and cure.packages,
+        }
+    return json.dumps(document, indent=2)
+
+
+def _release(answer: Answer, version: str, like: Judgement | None) -> dict[str, Any]:
+    trial = answer.trials.get(version)
+    if not trial:
+        return {
+            "version": version,
+            "verdict": None,
+            "summary": "",
+            "inferred": like and like.verdict,
+        }
+    judgement = trial.judgement
+    return {
+        "version": version,
+        "verdict": judgement.verdict,
+        "summary": judgement.summary,
+        "attempts": judgement.attempts,
+        "failures": judgement.alike if judgement.verdict in {"bug", "other"} else 0,
+        "flaky": judgement.flaky,
+        "lock": trial.packages,
+    }
+
+
+def _transition(transition: Transition) -> dict[str, Any]:
+    blame = transition.blame
+    return {
+        "kind": transition.kind,
+        "before": transition.before,
+        "after": transition.after,
+        "between": transition.between,
+        "summary": transition.failing.judgement.summary,
+        "blame": blame.status,
+        "cause": blame.cause,
+        "forced": blame.forced,
+        "together": blame.together,
+        "differences": blame.differences,
+        "compare": transition.compare_link,
+        "suspects": [asdict(each) for each in transition.suspects.ranked]
+        if transition.suspects
+        else [],
+    }

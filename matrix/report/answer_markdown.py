@@ -1,0 +1,102 @@
+"""A search's answer as a comment for the upstream issue.
+
+A repro's text and errors appear only in code spans and fences that are longer than any run of
+backticks in them, so they cannot add markup, close a fold or mention anyone.
+"""
+
+import re
+from collections.abc import Iterator
+
+from matrix.lock import as_pins
+from matrix.report import wording
+from matrix.report.logs import error_text, excerpt, output_text, printable
+from matrix.search.answer import Answer, Transition
+from matrix.trial import Trial
+
+_MAX_SOURCE = 20_000
+
+
+def answer_markdown(answer: Answer, command: str) -> str:
+    return "\n\n".join(_blocks(answer, command))
+
+
+def _blocks(answer: Answer, command: str) -> Iterator[str]:
+    yield f"**{_span(wording.headline(answer))}**"
+    if rows := list(wording.history_rows(answer)):
+        lines = [f"| {answer.package} | verdict | |", "| --- | --- | --- |"]
+        for row in rows:
+            detail = _span(row.detail).replace("|", "\\|")
+            lines.append(f"| {row.releases} | {row.verdict} | {detail} |")
+        yield "\n".join(lines)
+    for transition in answer.transitions:
+        yield from _transition(transition)
+
+    trials = [answer.trials[v] for v in answer.versions if v in answer.trials]
+    if answer.culprits and not answer.transitions:
+        trials = [answer.culprits.good, answer.culprits.bad]
+        yield _lock("the good environment", answer.culprits.good)
+    if not answer.transitions:
+        last = next((each for each in reversed(trials) if each.packages), trials[-1])
+        yield from _error(last)
+        yield _lock("the last environment", last)
+
+    request = trials[0].resolution.request
+    modes = {"dated": "each resolved as of its release date", "today": "resolved as of today"}
+    mode = modes.get(trials[0].resolution.mode, "between two given environments")
+    facts = [f"- {label}: {_span(text)}" for label, text in wording.remarks(answer)]
+    facts.append(
+        f"- platform: {request.platform}, Python {request.python}, on the CPU; wheels {mode}"
+    )
+    yield "\n".join(facts)
+    if answer.repro.text:
+        yield _fold(
+            "The repro", _fence(excerpt(answer.repro.redacted().text, _MAX_SOURCE), "python")
+        )
+    yield "To run this again, with stackmatrix:"
+    yield _fence(command, "sh")
+
+
+def _transition(transition: Transition) -> Iterator[str]:
+    yield f"#### {transition.kind.capitalize()} {wording.span(transition)}"
+    yield from _error(transition.failing)
+    changes = transition.blame.differences
+    facts = [f"- Blame is {wording.blame_sentence(transition)}."]
+    facts.append(
+        f"- The locks differ in: {_span(', '.join(wording.moved(*c) for c in changes.items()))}"
+    )
+    if transition.compare_link:
+        facts.append(f"- Commits: {transition.compare_link}")
+    if transition.suspects and transition.suspects.ranked:
+        facts.append("- Suspects, ranked by names and files, with none built:")
+        facts += [f"  1. {s.commit[:10]} {_span(s.subject)}" for s in transition.suspects.ranked]
+    yield "\n".join(facts)
+    yield _lock(f"{transition.package} {transition.before}", transition.old)
+    yield _lock(f"{transition.package} {transition.after}", transition.new)
+
+
+def _error(trial: Trial) -> Iterator[str]:
+    run = trial.judgement.observation
+    if run and trial.judgement.verdict != "pass":
+        yield _fence(error_text(run, frames=6, limit=1500) or output_text(run, 1500), "text")
+
+
+def _lock(what: str, trial: Trial) -> str:
+    return _fold(f"Lock of {what}", _fence("\n".join(as_pins(trial.packages)), "text"))
+
+
+def _fold(title: str, body: str) -> str:
+    return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
+
+
+def _ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _span(text: str) -> str:
+    text = " ".join(printable(text).split())
+    pad = " " * ("`" in text)
+    return f"{_ticks(text, 1)}{pad}{text}{pad}{_ticks(text, 1)}" if text else ""
+
+
+def _fence(text: str, language: str) -> str:
+    return f"{_ticks(text, 3)}{language}\n{printable(text)}\n{_ticks(text, 3)}"

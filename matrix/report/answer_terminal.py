@@ -1,0 +1,73 @@
+"""A search's answer in the terminal. The first line is the answer; detail follows it."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from matrix.progress import plural
+from matrix.report import wording
+from matrix.report.logs import error_text
+from matrix.report.terminal import STYLES
+from matrix.search.answer import Answer, Transition
+from matrix.signature import one_line
+
+
+def answer_lines(answer: Answer) -> Iterator[Text]:
+    yield Text(wording.headline(answer), "bold")
+    if rows := list(wording.history_rows(answer)):
+        yield Text()
+        width = max(len(row.releases) for row in rows)
+        for row in rows:
+            verdict = f"{row.verdict:<10}  " if row.detail else row.verdict
+            yield Text.assemble(
+                f"  {row.releases:<{width}}  ",
+                (verdict, STYLES[row.verdict]),
+                (row.detail, "dim" if row.verdict == "untested" else ""),
+            )
+    for transition in answer.transitions:
+        yield Text()
+        yield Text(f"{transition.kind} {wording.span(transition)}", "bold")
+        yield from (_labelled(f"  {label}", text) for label, text in _details(transition))
+    if not answer.transitions:
+        yield from _error(answer)
+    if remarks := list(wording.remarks(answer)):
+        yield Text()
+        yield from (_labelled(label, text) for label, text in remarks)
+
+
+def _labelled(label: str, text: str) -> Text:
+    return Text.assemble((f"{label:<12}", "dim"), text)
+
+
+def _details(transition: Transition) -> Iterator[tuple[str, str]]:
+    if transition.kind == "changed":
+        yield "from", transition.old.judgement.summary or "a pass"
+        yield "to", transition.new.judgement.summary or "a pass"
+    else:
+        yield "failure", transition.failing.judgement.summary
+    if transition.between:
+        yield "between", f"{', '.join(transition.between)} cannot tell, and widen the range"
+    yield "blame", wording.blame_sentence(transition)
+    changes = transition.blame.differences
+    yield "locks", ", ".join(wording.moved(name, change) for name, change in changes.items())
+    if transition.compare_link:
+        yield "compare", transition.compare_link
+    if suspects := transition.suspects:
+        among = (
+            f"of {plural(suspects.commits, 'commit')}, ranked by names and files; none was built"
+        )
+        yield "suspects", suspects.problem or (among if suspects.ranked else f"none {among}")
+        for each in suspects.ranked:
+            yield "", f"{each.commit[:10]} {one_line(each.subject)}  ({', '.join(each.reasons)})"
+
+
+def _error(answer: Answer) -> Iterator[Text]:
+    """With no transition to describe, show the newest failure whole."""
+    for version in reversed(answer.versions):
+        judgement = answer.trials[version].judgement if version in answer.trials else None
+        if judgement and judgement.verdict in {"bug", "other"} and judgement.observation:
+            if text := error_text(judgement.observation, frames=4, limit=800):
+                yield Text()
+                yield Text(f"on {answer.package} {version}", "bold")
+                yield Text("\n".join(f"  {line}" for line in text.split("\n")))
+            return

@@ -1,0 +1,230 @@
+"""Read the store as cells: one for each repro, case and environment, with its verdict."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+from matrix.lock import Lock, Request, Resolution, Versions
+from matrix.observation import LIST_CASES, Observation, standing
+from matrix.outcome import Outcome, outcome
+from matrix.repro import Repro
+from matrix.store import Store
+from matrix.trial import Probe, Probed
+from matrix.verdict import Judgement, Rules, Verdict
+
+State = Verdict | Literal["flaky"]
+
+
+@dataclass(frozen=True, order=True)
+class View:
+    """Cells of different views are never compared or shown as one."""
+
+    platform: str
+    mode: str
+
+    def __str__(self) -> str:
+        return f"{self.platform}, resolved {'as of today' if self.mode == 'today' else 'by date'}"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Setting:
+    """One environment, and every request that led to it."""
+
+    resolutions: tuple[Resolution, ...]
+
+    @cached_property
+    def resolution(self) -> Resolution:
+        return max(self.resolutions, key=lambda each: (len(each.pins), each.request.id))
+
+    @property
+    def lock(self) -> Lock | None:
+        return self.resolution.lock
+
+    @cached_property
+    def pins(self) -> Versions:
+        return {name: v for each in self.resolutions for name, v in sorted(each.pins.items())}
+
+    @cached_property
+    def versions(self) -> Versions:
+        return (self.lock.packages if self.lock else {}) | self.pins
+
+    @property
+    def python(self) -> str:
+        return self.resolution.request.python
+
+    @cached_property
+    def view(self) -> View:
+        return View(self.resolution.request.platform, self.resolution.mode)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True, eq=False)
+class Cell:
+    repro: Repro
+    case: str | None
+    setting: Setting
+    judgement: Judgement
+    time: float = 0.0
+    operator: str = ""
+    stage: str = ""
+    outcome: Outcome | None = None
+    """For a suite's case."""
+
+    @property
+    def state(self) -> State:
+        return "flaky" if self.judgement.flaky else self.judgement.verdict
+
+    @property
+    def label(self) -> str:
+        return f"{self.repro.name} ({self.case})" if self.case else self.repro.name
+
+
+@dataclass(frozen=True, kw_only=True)
+class Results:
+    """All that is known of one repro."""
+
+    rules: Rules
+    cells: list[Cell]
+
+    @property
+    def repro(self) -> Repro:
+        return self.rules.repro
+
+
+class Reader:
+    def __init__(self, store: Store, at_hand: Iterable[Repro] = ()) -> None:
+        """A header in `at_hand` decides over the stored one, as long as the code is the same."""
+        self.store = store
+        self._at_hand = {repro.name: repro for repro in at_hand}
+        self._releases: dict[tuple[str, str, str], list[str]] = {}
+
+    @cached_property
+    def repros(self) -> list[Repro]:
+        def present(stored: Repro) -> Repro:
+            found = self._at_hand.get(stored.name)
+            return found.redacted() if found and found.code == stored.code else stored
+
+        return list(map(present, self.store.repros()))
+
+    def results(self) -> Iterator[Results]:
+        """One repro at a time, so that a large store need not fit in memory."""
+        for repro in self.repros:
+            if (found := self.results_of(repro)).cells:
+                yield found
+
+    def results_of(self, repro: Repro) -> Results:
+        runs = {
+            setting: self.store.observations(repro.code, setting.lock) if setting.lock else {}
+            for setting in self._settings(repro)
+        }
+        rules = _rules(repro, runs)
+        cells = [cell for setting in runs for cell in _cells(rules, setting, runs[setting])]
+        return Results(rules=rules, cells=cells)
+
+    def releases(self, package: str, python: str, platform: str) -> list[str]:
+        key = package, python, platform
+        if key not in self._releases:
+            self._releases[key] = self.store.releases(*key)
+        return self._releases[key]
+
+    def recorded(self, repro: Repro, case: str | None) -> Probe:
+        """A probe that runs nothing: what the store lacks comes back without a reason."""
+
+        def look_up(request: Request) -> Probed:
+            for resolution in reversed(self.store.resolutions(request)):
+                if not resolution.lock:
+                    return Probed(resolution)
+                runs = self.store.observations(repro.code, resolution.lock)
+                if attempts := runs.get(repro.arguments(case)):
+                    return Probed(resolution, standing(attempts))
+            return Probed(Resolution(request=request, pins=request.pins))
+
+        return lambda requests: list(map(look_up, requests))
+
+    @cached_property
+    def _resolutions(self) -> dict[tuple[str, ...], dict[str, list[Resolution]]]:
+        """By dependencies, then by lock, with those that have none under an empty key."""
+        found: dict[tuple[str, ...], dict[str, list[Resolution]]] = {}
+        for each in self.store.all_resolutions():
+            if each.mode in {"dated", "today"}:
+                by_lock = found.setdefault(each.request.dependencies, {})
+                by_lock.setdefault(each.lock.id if each.lock else "", []).append(each)
+        return found
+
+    def _settings(self, repro: Repro) -> list[Setting]:
+        by_lock = self._resolutions.get(tuple(sorted(repro.dependencies)), {})
+        own = {*repro.packages, repro.package, *repro.reported}
+        failed = [each for each in by_lock.get("", []) if own.issuperset(each.pins)]
+        observed = [
+            r for lock in self.store.observed_locks(repro.code) for r in by_lock.get(lock, [])
+        ]
+        # A request's newest resolution stands, but a maintainer's own build hides no release.
+        newest = {
+            (each.request.id, bool(each.lock and each.lock.builds)): each
+            for group in (failed, observed)
+            for each in sorted(group, key=lambda each: each.time)
+        }
+        alike: dict[tuple[str, str], list[Resolution]] = {}
+        for _, each in sorted(newest.items()):
+            key = each.lock.id if each.lock else each.request.id
+            alike.setdefault((key, each.mode), []).append(each)
+        return [Setting(resolutions=tuple(alike[key])) for key in sorted(alike)]
+
+
+Runs = Mapping[tuple[str, ...], Sequence[Observation]]
+
+
+def _rules(repro: Repro, runs: Mapping[Setting, Runs]) -> Rules:
+    """Without a `failure`, what happened at the reported versions counts as the bug."""
+    rules = Rules(repro=repro)
+    if repro.failure or not repro.reported:
+        return rules
+
+    def asked(setting: Setting) -> bool:
+        return any(r.request == repro.reported_request(setting.python) for r in setting.resolutions)
+
+    reported = [
+        setting
+        for setting in runs
+        if () in runs[setting]
+        and (asked(setting) or repro.reported.items() <= setting.pins.items())
+    ]
+    if not reported:
+        return rules
+    best = min(
+        reported, key=lambda s: (not asked(s), repro.reported_elsewhere(s.view.platform), s.view)
+    )
+    return rules.learn(rules.judge(standing(runs[best][()]), best.view.platform))
+
+
+def _cells(rules: Rules, setting: Setting, runs: Runs) -> Iterator[Cell]:
+    repro = rules.repro
+
+    def cell(case: str | None, attempts: Sequence[Observation], operator: str = "") -> Cell:
+        judgement = Probed(setting.resolution, standing(attempts)).judge(rules).judgement
+        return Cell(
+            repro=repro,
+            case=case,
+            setting=setting,
+            judgement=judgement,
+            time=max((attempt.time for attempt in attempts), default=setting.resolution.time),
+            operator=operator,
+            stage=judgement.observation.stage if judgement.observation else "",
+            outcome=outcome(repro, judgement) if repro.suite and case else None,
+        )
+
+    if not repro.suite:
+        for case, arguments in [(None, ()), *repro.cases.items()]:
+            if arguments in runs or not setting.lock:
+                yield cell(case, runs.get(arguments, ()))
+        return
+    listings = runs.get(LIST_CASES, ())
+    operators = {name: op for listing in listings for name, op in listing.cases.items()}
+    if not setting.lock or (listings and not operators):  # the suite itself did not load
+        yield cell(None, listings)
+    for (name,) in sorted(runs.keys() - {LIST_CASES}):
+        yield cell(name, runs[(name,)], operator=operators.get(name, name))
+
+
+def without_log(cell: Cell) -> Cell:
+    return replace(cell, judgement=replace(cell.judgement, observation=None))

@@ -1,0 +1,67 @@
+"""A suite's cases, counted by operator and release."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from matrix.lock import spell
+from matrix.outcome import Outcome
+from matrix.report.cells import Cell, View
+from matrix.report.rows import release_order
+from matrix.repro import Repro
+
+
+@dataclass(frozen=True, kw_only=True)
+class Support:
+    """One suite along its package's releases, with the other pins equal."""
+
+    suite: Repro
+    view: View
+    condition: str
+    versions: list[str]
+    operators: dict[str, dict[str, list[Cell]]]
+    """Operator -> release -> its cases."""
+
+    def total(self, version: str) -> Counter[Outcome]:
+        return tally(c for row in self.operators.values() for c in row.get(version, ()))
+
+
+def tally(cells: Iterable[Cell]) -> Counter[Outcome]:
+    return Counter(cell.outcome for cell in cells if cell.outcome)
+
+
+def supports(cells: Iterable[Cell]) -> list[Support]:
+    """For the cells of one suite. The fullest comes first."""
+    groups: dict[tuple[View, str], list[Cell]] = {}
+    cells = [cell for cell in cells if cell.outcome]
+    pythons = {cell.setting.python for cell in cells}
+    conditions = {}
+    for cell in cells:
+        setting = cell.setting
+        if setting not in conditions:
+            others = {n: v for n, v in setting.pins.items() if n != cell.repro.package}
+            others |= {"python": setting.python} if len(pythons) > 1 else {}
+            extra = [
+                *setting.resolution.request.extra,
+                *["a local build"] * bool(setting.lock and setting.lock.builds),
+            ]
+            conditions[setting] = ", ".join(filter(None, [spell(others), *extra]))
+        groups.setdefault((setting.view, conditions[setting]), []).append(cell)
+
+    found = []
+    for (view, condition), members in sorted(groups.items(), key=lambda g: (-len(g[1]), g[0])):
+        operators: dict[str, dict[str, list[Cell]]] = {}
+        for cell in sorted(members, key=lambda cell: (cell.operator.lower(), cell.case or "")):
+            version = cell.setting.versions.get(cell.repro.package, "")
+            operators.setdefault(cell.operator, {}).setdefault(version, []).append(cell)
+        versions = sorted({v for row in operators.values() for v in row}, key=release_order)
+        found.append(
+            Support(
+                suite=members[0].repro,
+                view=view,
+                condition=condition,
+                versions=versions,
+                operators=operators,
+            )
+        )
+    return found

@@ -1,0 +1,223 @@
+"""The sentences of an answer. Each claims no more than was seen, wherever it is shown."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from matrix.lock import differences, spell
+from matrix.progress import plural
+from matrix.search.answer import Answer, Culprits, Transition
+from matrix.signature import one_line
+from matrix.verdict import NOT_REPRODUCED_HERE, Judgement
+
+Change = tuple[str | None, str | None]
+
+
+def headline(answer: Answer) -> str:
+    subject = f"{answer.repro.name} ({answer.case})" if answer.case else answer.repro.name
+    if answer.culprits:
+        return f"{subject}: {_culprit_line(answer, answer.culprits)}"
+    return f"{subject}: {_history_line(answer)}"
+
+
+def span(transition: Transition) -> str:
+    return f"between {transition.package} {transition.before} and {transition.after}"
+
+
+def event(transition: Transition, *, name_failure: bool = False) -> str:
+    """What happened, and where. It names a cause only to say that it is not the package."""
+    old, new = transition.old.judgement, transition.new.judgement
+    if transition.kind != "changed":
+        failure = f" ({brief(transition.failing.judgement)})" if name_failure else ""
+        text = f"{transition.kind} {span(transition)}{failure}"
+    elif new.missing:
+        text = f"changed {span(transition)} by API drift ({new.summary})"
+    elif old.missing:
+        text = f"changed {span(transition)} by API drift ({old.summary})"
+    elif old.verdict == "pass":
+        text = f"changed {span(transition)}: a pass gives way to a different failure"
+    elif new.verdict == "pass":
+        text = f"changed {span(transition)}: a different failure gives way to a pass"
+    else:
+        text = f"changed {span(transition)}: {brief(old)} gives way to a different failure"
+    blame = transition.blame
+    if blame.status == "elsewhere":
+        joint = f" together with {transition.package}" if blame.together else ""
+        return f"{text}, but the cause is {_causes(transition)}{joint}"
+    unsure = blame.status == "unknown" and transition.kind != "changed"
+    return f"{text}, cause unconfirmed" if unsure else text
+
+
+def blame_sentence(transition: Transition) -> str:
+    blame, package = transition.blame, transition.package
+    forced = f", with what it forces to move ({', '.join(blame.forced)})," if blame.forced else ""
+    if blame.status == "unknown":
+        return f"unknown: moving {package} alone did not settle it, nor did the other changes"
+    if blame.status == "elsewhere":
+        side = transition.after if blame.together else transition.before
+        return f"elsewhere: on {package} {side}, moving {_causes(transition)}{forced} flips it"
+    how = f"moving {package} alone{forced} flips it"
+    if len(blame.differences) == 1:
+        how = "nothing else differs"
+    if transition.kind == "changed" or transition.between:
+        return f"confirmed: {how}"
+    verb = "broke" if transition.kind == "broke" else "was fixed"
+    return f"confirmed: {package} {verb} in {transition.after}; {how}"
+
+
+def moved(name: str, change: Change) -> str:
+    old, new = change
+    if old and new:
+        return f"{name} {old} > {new}"
+    return f"{name} {new} added" if new else f"{name} {old} removed"
+
+
+def brief(judgement: Judgement) -> str:
+    """A failure in a few words."""
+    run = judgement.observation
+    if run and run.signal:
+        return run.signal
+    text = one_line(judgement.summary)
+    return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def counts(judgement: Judgement) -> str:
+    if judgement.attempts < 2:
+        return ""
+    failed = 0 if judgement.verdict == "pass" else judgement.alike
+    return f"{'flaky, ' * judgement.flaky}failed {failed} of {judgement.attempts} runs"
+
+
+@dataclass(frozen=True)
+class HistoryRow:
+    releases: str
+    verdict: str
+    detail: str
+
+
+def history_rows(answer: Answer) -> Iterator[HistoryRow]:
+    """Every tested release, and each run of untested ones as one row."""
+    inferred = answer.inferred
+    for tested, group in groupby(answer.versions, key=answer.trials.__contains__):
+        versions = list(group)
+        if not tested:
+            like = inferred.get(versions[0])
+            detail = [plural(len(versions), "release")] * (len(versions) > 1)
+            detail += [f"{like.verdict} on both sides"] if like else []
+            yield HistoryRow(_range(versions), "untested", ", ".join(detail))
+            continue
+        for version in versions:
+            judgement = answer.trials[version].judgement
+            detail = [counts(judgement), judgement.summary]
+            yield HistoryRow(version, judgement.verdict, "; ".join(filter(None, detail)))
+
+
+def remarks(answer: Answer) -> Iterator[tuple[str, str]]:
+    """Labelled lines that follow the history."""
+    failures = answer.failures
+    elsewhere = any(each.blame.status != "confirmed" for each in answer.transitions)
+    for failure in failures:
+        which = f"  ({brief(failure.judgement)})" if len(failures) > 1 else ""
+        caveat = "  (in the tested locks; see blame)" if elsewhere else ""
+        yield "affected", f"{answer.package}{failure.affected}{which}{caveat}"
+        if failure.avoid and len(failures) == 1 and not elsewhere and not answer.culprits:
+            yield "to avoid", f"{answer.package}{failure.avoid}"
+    if answer.culprits:
+        yield from _culprit_remarks(answer, answer.culprits)
+    if answer.held:
+        yield "held", spell(answer.held)
+    if len(failures) > 1:
+        yield "note", f"{len(failures)} different failures were seen; --match REGEX picks yours"
+    yield from _flakiness(answer)
+    for note in answer.notes:
+        yield "note", note
+
+
+def _flakiness(answer: Answer) -> Iterator[tuple[str, str]]:
+    judgements = [trial.judgement for trial in answer.trials.values()]
+    failing = [each for each in judgements if each.verdict == "bug"]
+    passes = [each.attempts for each in judgements if each.verdict == "pass"]
+    if passes and any(each.flaky for each in failing):
+        rate = sum(each.alike for each in failing) / sum(each.attempts for each in failing)
+        luck = (1 - rate) ** min(passes)
+        chance = f"{luck:.0%}" if luck >= 0.01 else "under 1%"
+        yield (
+            "note",
+            (
+                f"the bug shows in {rate:.0%} of runs, so a release that has it passes "
+                f"{plural(min(passes), 'run')} by luck {chance} of the time; --repeat lowers that"
+            ),
+        )
+
+
+def _history_line(answer: Answer) -> str:
+    several = len(answer.failures) > 1
+    decisive = [each for each in answer.transitions if each.kind != "changed"]
+    if decisive:
+        return "; ".join(event(each, name_failure=several) for each in decisive)
+
+    tested = [answer.trials[v].judgement for v in answer.versions if v in answer.trials]
+    verdicts = [judgement.verdict for judgement in tested]
+    scope = f"of {len(answer.versions)} {answer.package} releases ({_range(answer.versions)})"
+    if answer.transitions:
+        events = "; ".join(event(each) for each in answer.transitions[:3])
+        more = f"; and {len(answer.transitions) - 3} more" * (len(answer.transitions) > 3)
+        if "bug" not in verdicts:
+            return f"{events}{more}; the bug itself was not seen"
+        last = next(each for each in reversed(verdicts) if each != "untestable")
+        ending = "it never passes" if last == "bug" else "cannot tell whether the bug is gone"
+        return f"{events}{more}; {ending}"
+    if "bug" in verdicts:
+        return f"still broken: fails in every run, on {verdicts.count('bug')} {scope}"
+    if "pass" in verdicts:
+        where = next(each for each in tested if each.verdict == "pass").summary
+        if where == NOT_REPRODUCED_HERE:
+            reported = f"; it was reported on {answer.repro.platform}"
+            return f"{where}, in {verdicts.count('pass')} {scope}{reported}"
+        return f"not reproduced in {verdicts.count('pass')} {scope}"
+    if "other" in verdicts:
+        said = next(each for each in reversed(tested) if each.verdict == "other").summary
+        return (
+            f"cannot tell: it fails for another reason on {verdicts.count('other')} {scope}: {said}"
+        )
+    return f"cannot tell: none {scope} can be tested: {tested[-1].summary}"
+
+
+def _culprit_line(answer: Answer, culprits: Culprits) -> str:
+    changes = [moved(name, change) for name, change in culprits.changes.items()]
+    if len(changes) > 1:
+        how = (
+            "more than one change causes it" if culprits.independent else "no one change causes it"
+        )
+        return f"{how}: {' and '.join(changes)}"
+    if not answer.transitions:
+        return f"the culprit is {changes[0]}"
+    decisive = [each for each in answer.transitions if each.kind != "changed"]
+    events = "; ".join(event(each) for each in decisive or answer.transitions)
+    return f"the culprit is {answer.package}: {events}"
+
+
+def _culprit_remarks(answer: Answer, culprits: Culprits) -> Iterator[tuple[str, str]]:
+    yield "differing", f"{plural(culprits.differing, 'package')} between the two files"
+    if not answer.transitions:
+        yield "failure", culprits.bad.judgement.summary
+    if not (cure := culprits.cure) or not answer.package:
+        return
+    pin = f"{answer.package}=={cure.resolution.pins[answer.package]}"
+    if cure.judgement.verdict != "pass":
+        yield "cure", f"none found: with {pin} the bad environment gives {cure.judgement.summary}"
+        return
+    along = differences(culprits.bad.packages, cure.packages)
+    pins = [f"{name}=={new}" for name, (_, new) in along.items() if new and name != answer.package]
+    with_it = f", which takes {' '.join(pins)} with it" if pins else ""
+    yield "cure", f"{pin}{with_it}  (tested in the bad environment)"
+
+
+def _causes(transition: Transition) -> str:
+    changes = transition.blame.differences
+    names = transition.blame.cause
+    return " and ".join(moved(name, changes[name]) if name in changes else name for name in names)
+
+
+def _range(versions: Sequence[str]) -> str:
+    return versions[0] if len(versions) == 1 else f"{versions[0]} to {versions[-1]}"

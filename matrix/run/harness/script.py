@@ -1,0 +1,195 @@
+"""Run one repro as `python repro.py` would, and report how it ended from inside the process.
+
+This runs in the environment under test: standard library only, on Python 3.8 and later. It is
+the whole of a fresh process (`python script.py JOB`), and the tail of a forked one.
+"""
+
+from __future__ import annotations
+
+import sys
+
+if __name__ == "__main__" and not getattr(sys.flags, "safe_path", False):
+    del sys.path[0]  # the tool's folder
+
+import faulthandler
+import json
+import os
+import signal
+import types
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Iterator
+
+SKIP = 125
+MAX_MESSAGE = 8000
+MAX_FRAMES = 40
+MAX_CHAIN = 10
+
+
+class Reporter:
+    """Writes events as lines of JSON, at once, so that they survive a crash."""
+
+    def __init__(self, job: dict[str, Any]) -> None:
+        self.pid = os.getpid()
+        self.events = os.open(job["events"], os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        self.stack = os.open(job["stack"], os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        self.arm()
+        faulthandler.register(signal.SIGUSR1, self.stack, all_threads=False)
+        sys.meta_path.insert(0, self)
+
+    def arm(self) -> None:
+        faulthandler.disable()
+        faulthandler.enable(self.stack, all_threads=False)
+
+    def find_spec(self, *_: Any, **__: Any) -> None:
+        """A library may replace the crash handler as it loads, so every import puts ours back."""
+        self.arm()
+
+    def send(self, **event: Any) -> None:
+        if os.getpid() == self.pid:  # and not a fork that the repro made
+            os.write(self.events, json.dumps(event).encode() + b"\n")
+
+    def failed(self, error: BaseException) -> None:
+        self.send(errors=list(chain(error, "", set())))
+
+
+def chain(error: BaseException, link: str, seen: set[int]) -> Iterator[dict[str, Any]]:
+    if id(error) in seen or len(seen) >= MAX_CHAIN:
+        return
+    seen.add(id(error))
+    yield describe(error, link)
+    if type(error).__name__.endswith("ExceptionGroup"):
+        for member in getattr(error, "exceptions", ()):
+            yield from chain(member, "cause", seen)
+    elif error.__cause__ is not None:
+        yield from chain(error.__cause__, "cause", seen)
+    elif error.__context__ is not None and not error.__suppress_context__:
+        yield from chain(error.__context__, "context", seen)
+
+
+def describe(error: BaseException, link: str) -> dict[str, Any]:
+    try:
+        message = "\n".join([str(error), *getattr(error, "__notes__", ())])
+    except Exception:
+        message = "<unprintable>"
+    if len(message) > MAX_MESSAGE:
+        message = f"{message[: MAX_MESSAGE // 2]}\n[...]\n{message[-MAX_MESSAGE // 2 :]}"
+    frames = []
+    trace = error.__traceback__
+    while trace is not None:
+        code = trace.tb_frame.f_code
+        frames.append([code.co_filename, trace.tb_lineno or 0, code.co_name])
+        trace = trace.tb_next
+    if len(frames) > MAX_FRAMES:
+        del frames[MAX_FRAMES // 4 : -3 * MAX_FRAMES // 4]
+    kind = type(error).__name__
+    return {
+        "type": kind,
+        "message": message,
+        "frames": frames,
+        "link": link,
+        "missing": lacks(error),
+    }
+
+
+def lacks(error: BaseException) -> str:
+    """The dotted name of a missing attribute, if a module or a package's class lacks it."""
+    name, holder = getattr(error, "name", None), getattr(error, "obj", None)
+    if not isinstance(error, AttributeError) or not name or holder is None:
+        return ""
+    if isinstance(holder, types.ModuleType):
+        return f"{holder.__name__}.{name}"
+    kind = holder if isinstance(holder, type) else type(holder)
+    home = getattr(sys.modules.get(kind.__module__.partition(".")[0]), "__file__", None) or ""
+    return f"{kind.__module__}.{kind.__qualname__}.{name}" if "site-packages" in home else ""
+
+
+def load(path: str, name: str) -> types.ModuleType:
+    """Execute the script as the module `name`."""
+    from importlib.machinery import SourceFileLoader
+
+    module = sys.modules[name] = types.ModuleType(name)
+    module.__file__, module.__loader__ = path, SourceFileLoader(name, path)
+    module.__dict__.update(
+        __builtins__=sys.modules["builtins"], __cached__=None, __annotations__={}
+    )
+    with open(path, encoding="utf-8") as file:
+        code = compile(file.read(), path, "exec", dont_inherit=True)
+    exec(code, module.__dict__)
+    return module
+
+
+def run_tests(job: dict[str, Any], reporter: Reporter) -> None:
+    import pytest
+
+    class Plugin:
+        passed = 0
+
+        def pytest_runtest_logreport(self, report: Any) -> None:
+            self.passed += report.when == "call" and report.passed
+
+        def pytest_exception_interact(self, call: Any) -> None:
+            error = call.excinfo.value
+            reporter.failed(
+                error.__cause__ if call.when == "collect" and error.__cause__ else error
+            )
+
+    plugin = Plugin()
+    options = ["-qs", "--tb=short", "-c", os.devnull, "--rootdir", os.getcwd()]
+    options += ["-p", "no:cacheprovider", "-p", "no:faulthandler"]
+    status = int(pytest.main([*options, job["script"], *job["arguments"]], plugins=[plugin]))
+    if status in (0, 5) and not plugin.passed:
+        print("no test ran: all were skipped, or none was found", file=sys.stderr)
+        status = SKIP
+    if status:
+        sys.stdout.flush()
+        raise Reported(status)
+
+
+class Reported(SystemExit):
+    """An exit whose cause has been reported already."""
+
+
+def run_case(job: dict[str, Any], reporter: Reporter) -> None:
+    suite = sys.modules.get("suite") or load(job["script"], "suite")
+    (name,) = job["arguments"]
+    if name == "--list":
+        cases = suite.cases()
+        reporter.send(cases=cases if isinstance(cases, dict) else {each: each for each in cases})
+        return
+    for stage in suite.run(name) or ():
+        reporter.send(stage=str(stage))
+
+
+def execute(job: dict[str, Any]) -> None:
+    """Returns, or raises SystemExit, as the script would leave the interpreter."""
+    sys.argv = [job["script"], *job["arguments"]]
+    reporter = Reporter(job)
+    try:
+        if job["kind"] == "pytest":
+            run_tests(job, reporter)
+        elif job["kind"] == "suite":
+            run_case(job, reporter)
+        else:
+            load(job["script"], "__main__")
+    except Reported:
+        raise
+    except SystemExit as leaving:
+        if leaving.code not in (None, 0):
+            reporter.failed(leaving)
+        raise
+    except BaseException as error:
+        reporter.failed(error)
+        trace = error.__traceback__
+        while trace is not None and trace.tb_frame.f_globals is globals():
+            trace = trace.tb_next
+        sys.excepthook(type(error), error.with_traceback(trace), trace)
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    _self = sys.modules["__main__"]  # stays alive when the script takes its name
+    _job = json.loads(sys.argv[1])
+    sys.path.insert(0, os.path.dirname(_job["script"]))
+    execute(_job)

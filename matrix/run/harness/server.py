@@ -1,0 +1,291 @@
+"""Start a child for each job, watch it, and leave nothing behind.
+
+This runs in the environment under test: standard library only, on Python 3.8 and later.
+
+    keeper      imports nothing; when the tool closes the lifeline or dies, it kills all below it
+      server    imports what the jobs share, if asked; reads requests and writes replies as JSON
+        child   the repro: a fork of the server, or a fresh process that replaces the fork
+"""
+
+from __future__ import annotations
+
+import sys
+
+if not getattr(sys.flags, "safe_path", False):
+    del sys.path[0]  # the tool's folder
+
+import atexit
+import contextlib
+import gc
+import importlib.util
+import json
+import os
+import re
+import select
+import shutil
+import signal
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
+
+SCRIPT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "script.py")
+KEPT = 32 * 1024
+"""Bytes kept from each end of each stream."""
+PR_SET_CHILD_SUBREAPER = 36
+
+
+def adopt_orphans() -> None:
+    """On Linux, a process that detaches becomes our child, so that `sweep` finds it."""
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def children() -> list[int]:
+    found = []
+    for name in filter(str.isdigit, os.listdir("/proc") if sys.platform == "linux" else ()):
+        with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
+            if int(file.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                found.append(int(name))
+    return found
+
+
+def sweep() -> None:
+    """Kill and reap every descendant."""
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            if os.waitpid(-1, os.WNOHANG)[0] == 0:
+                for pid in children():
+                    kill(pid)
+                time.sleep(0.002)
+
+
+def kill(pid: int) -> None:
+    for send in (os.killpg, os.kill):
+        with contextlib.suppress(OSError):
+            send(pid, signal.SIGKILL)
+
+
+def keep(server: int, lifeline: int, scratch: str) -> NoReturn:
+    os.close(0)
+    os.close(1)
+    while not select.select([lifeline], [], [], 0.1)[0]:
+        if os.waitpid(server, os.WNOHANG)[0]:
+            break
+    else:
+        if sys.platform != "linux":  # only the server knows its child: give it time to kill it
+            time.sleep(0.2)
+        kill(server)
+    sweep()
+    shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(0)
+
+
+class Stream:
+    """The head and tail of some output, and the first line in all of it that matches `watch`."""
+
+    def __init__(self, watch: str, start: bytes) -> None:
+        self.watch = re.compile(watch, re.MULTILINE) if watch else None
+        self.head = self.tail = b""
+        self.size = 0
+        self.match = ""
+        self.add(start)
+
+    def add(self, data: bytes) -> None:
+        if self.watch and not self.match:
+            unfinished = (self.head + self.tail)[-KEPT:].rpartition(b"\n")[2]
+            text = (unfinished + data).decode("utf-8", "replace").rpartition("\n")[0]
+            found = self.watch.search(text)
+            if found:
+                self.match = text[text.rfind("\n", 0, found.start()) + 1 :].partition("\n")[0][:500]
+        room = KEPT - len(self.head)
+        self.head += data[:room]
+        self.tail = (self.tail + data[room:][-KEPT:])[-KEPT:]
+        self.size += len(data)
+
+    def text(self) -> str:
+        dropped = self.size - len(self.head) - len(self.tail)
+        gap = f"\n[... {dropped} bytes dropped ...]\n".encode() if dropped else b""
+        return (self.head + gap + self.tail).decode("utf-8", "replace")
+
+
+class Server:
+    def __init__(self, scratch: str) -> None:
+        self.scratch = scratch
+        self.requests, self.replies = os.dup(0), os.dup(1)
+        self.unread = b""
+        self.preamble = [b"", b""]
+        """What the shared imports printed, which each child would have printed itself."""
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        spec = importlib.util.spec_from_file_location("_harness", SCRIPT)
+        assert spec and spec.loader
+        self.harness = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(self.harness)
+
+    def read(self) -> dict[str, Any]:
+        while b"\n" not in self.unread:
+            data = os.read(self.requests, 1 << 16)
+            if not data:
+                os._exit(0)
+            self.unread += data
+        line, _, self.unread = self.unread.partition(b"\n")
+        request: dict[str, Any] = json.loads(line)
+        return request
+
+    def reply(self, **message: Any) -> None:
+        data = json.dumps(message).encode() + b"\n"
+        while data:
+            data = data[os.write(self.replies, data) :]
+
+    def serve(self) -> dict[str, Any]:
+        """Answer requests for ever. Returns only in a forked child, with its job."""
+        self.reply(ready=True)
+        while True:
+            request = self.read()
+            if "preload" in request:
+                self.reply(forkable=self.preload(request))
+            elif "run" in request and self.start(request["run"]):
+                job: dict[str, Any] = request["run"]
+                return job
+
+    def preload(self, request: dict[str, Any]) -> bool:
+        """Import what the jobs share. False if a fork would not behave as a fresh process does."""
+        logs = [os.path.join(self.scratch, name) for name in ("preload.out", "preload.err")]
+        for descriptor, log in enumerate(logs, start=1):
+            os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT), descriptor)
+        sys.path.insert(0, os.getcwd())
+        sys.argv = [request["script"]]
+        try:
+            exec(request["preload"], {"__name__": "__main__"})
+            for module in request["warm"]:
+                with contextlib.suppress(ImportError):
+                    __import__(module)
+            if request["suite"]:
+                self.harness.load(request["script"], "suite").cases()
+            sys.stdout.flush()
+            sys.stderr.flush()
+        except BaseException:
+            return False
+        if len(os.listdir("/proc/self/task")) > 1 or children():
+            return False
+        if signal.getsignal(signal.SIGCHLD) != signal.SIG_DFL:
+            return False
+        for number, log in enumerate(logs):
+            with open(log, "rb") as file:
+                self.preamble[number] = file.read(KEPT)
+        gc.freeze()  # so that a child's collections do not copy the whole heap
+        return all(len(text) < KEPT for text in self.preamble)
+
+    def start(self, job: dict[str, Any]) -> bool:
+        """Run a job to its end. True in a child that is to run the script itself."""
+        pipes = [os.pipe(), os.pipe()]
+        pid = os.fork()
+        if pid == 0:
+            os.setsid()
+            for descriptor, (_, writer) in enumerate(pipes, start=1):
+                os.dup2(writer, descriptor)
+            for descriptor in (*pipes[0], *pipes[1], self.requests, self.replies):
+                os.close(descriptor)
+            if not job["fork"]:
+                replace_process(job)
+            return True
+        for _, writer in pipes:
+            os.close(writer)
+        self.reply(**self.watch(pid, [reader for reader, _ in pipes], job))
+        return False
+
+    def watch(self, pid: int, readers: list[int], job: dict[str, Any]) -> dict[str, Any]:
+        streams = {fd: Stream(job["watch"], start) for fd, start in zip(readers, self.preamble)}
+        unclosed = list(readers)
+        while True:
+            # Output ends when the child does, unless something that it started holds the pipes.
+            ready = select.select([self.requests, *unclosed], [], [], 0.02 if unclosed else 0.001)[
+                0
+            ]
+            if self.requests in ready:  # the tool says stop, or is gone
+                with contextlib.suppress(OSError):
+                    os.kill(pid, signal.SIGUSR1)  # asks for the Python stack
+                time.sleep(0.05)
+                kill(pid)
+                self.read()
+            for reader in set(ready) & set(unclosed):
+                data = os.read(reader, 1 << 20)
+                streams[reader].add(data)
+                if not data:
+                    unclosed.remove(reader)
+            ended, status, usage = os.wait4(pid, os.WNOHANG)
+            if ended:
+                break
+        with contextlib.suppress(OSError):
+            os.killpg(pid, signal.SIGKILL)
+        sweep()
+        for reader, stream in streams.items():
+            os.set_blocking(reader, False)
+            with contextlib.suppress(BlockingIOError):
+                stream.add(os.read(reader, 1 << 20))  # all that a pipe can hold
+            os.close(reader)
+        stdout, stderr = streams.values()
+        return {
+            "exit_code": os.WEXITSTATUS(status) if os.WIFEXITED(status) else None,
+            "signal": os.WTERMSIG(status) if os.WIFSIGNALED(status) else 0,
+            "cpu_seconds": usage.ru_utime + usage.ru_stime,
+            "stdout": stdout.text(),
+            "stderr": stderr.text(),
+            "clipped": max(stdout.size, stderr.size) > 2 * KEPT,
+            "match": stdout.match or stderr.match,
+        }
+
+
+def replace_process(job: dict[str, Any]) -> NoReturn:
+    command = job["command"] or [sys.executable, SCRIPT, json.dumps(job)]
+    for ignored in (signal.SIGPIPE, signal.SIGXFSZ):  # as Python left them
+        signal.signal(ignored, signal.SIG_DFL)
+    try:
+        os.chdir(job["cwd"])
+        os.execvp(command[0], command)
+    except OSError as error:
+        os.write(2, f"{command[0]}: {error.strerror}\n".encode())
+    os._exit(127)
+
+
+def leave_quickly(server: Server, job: dict[str, Any]) -> NoReturn:
+    """Run a suite's case and its exit handlers, but skip the interpreter's slow teardown."""
+    code: Any = 0
+    try:
+        server.harness.execute(job)
+    except SystemExit as leaving:
+        code = leaving.code or 0
+    if not isinstance(code, int):
+        print(code, file=sys.stderr)
+    if "threading" in sys.modules:
+        sys.modules["threading"]._shutdown()
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code if isinstance(code, int) else 1)
+
+
+def main() -> None:
+    lifeline, scratch = int(sys.argv[1]), sys.argv[2]
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # even if the tool ignores it
+    adopt_orphans()
+    pid = os.fork()
+    if pid:
+        keep(pid, lifeline, scratch)
+    os.close(lifeline)
+    adopt_orphans()
+    server = Server(scratch)
+    job = server.serve()
+    importlib.invalidate_caches()
+    if job["kind"] == "suite":
+        leave_quickly(server, job)
+    server.harness.execute(job)
+
+
+if __name__ == "__main__":
+    _self = sys.modules["__main__"]  # stays alive when the script takes its name
+    main()

@@ -1,0 +1,128 @@
+"""Turn what the harness reported into an observation, with no path of this machine in it."""
+
+import contextlib
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from matrix import syntax
+from matrix.envs.environment import Environment
+from matrix.observation import Frame, Raised
+from matrix.redact import redact
+from matrix.repro import Runnable
+from matrix.run.scratch import Scratch
+
+HARNESS = Path(__file__).parent / "harness"
+
+_STACK_LINE = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
+_MAX_REPORT = 50 * 10**6
+_MAX_STACK = 40
+
+
+class Recorder:
+    def __init__(self, environment: Environment, scratch: Scratch, hidden: Mapping[str, str]):
+        self._environment = environment
+        self._scratch = scratch
+        self._names = {
+            **hidden,
+            f"{scratch.work}/": "",
+            str(scratch.folder): "<scratch>",
+            str(environment.site_packages): "<site-packages>",
+            str(environment.folder): "<env>",
+            str(environment.cache): "<cache>",
+            str(HARNESS): "<harness>",
+            f"{environment.base}/lib/python": "<lib>/python",
+        }
+
+    def clean(self, text: str) -> str:
+        return redact(text, self._names).encode(errors="replace").decode()
+
+    def report(self, runnable: Runnable) -> dict[str, Any]:
+        """The fields of an `Observation` that come from inside the process."""
+        fields: dict[str, Any] = {}
+        errors: list[Raised] = []
+        for line in _read(self._scratch.events).splitlines():
+            with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
+                event = json.loads(line)  # may be cut short by a crash, or written by the repro
+                errors += [self._raised(each, runnable) for each in event.get("errors", ())]
+                if "stage" in event:
+                    fields["stage"] = self.clean(event["stage"])
+                if "cases" in event:
+                    fields["cases"] = {name: str(op) for name, op in event["cases"].items()}
+        dumped = _STACK_LINE.findall(_read(self._scratch.stack))
+        stack = self._frames(dumped[::-1], runnable)
+        if len(stack) > _MAX_STACK:
+            stack = stack[: _MAX_STACK // 4] + stack[-3 * _MAX_STACK // 4 :]
+        frames = stack or (errors[0].frames if errors else ())
+        return fields | {
+            "errors": tuple(errors),
+            "stack": stack,
+            "importing": _importing(frames, runnable),
+        }
+
+    def _raised(self, event: Mapping[str, Any], runnable: Runnable) -> Raised:
+        missing = self.clean(event["missing"] or _missing_name(event["type"], event["message"]))
+        return Raised(
+            type=self.clean(event["type"]),
+            message=self.clean(event["message"]),
+            frames=self._frames(event["frames"], runnable),
+            link=event["link"] if event["link"] in {"cause", "context"} else "",
+            missing=missing,
+            provider=missing and self._environment.provider(syntax.root(missing)),
+        )
+
+    def _frames(self, raw: Sequence[Sequence[Any]], runnable: Runnable) -> tuple[Frame, ...]:
+        frames = []
+        for path, line, function in raw:
+            file = self.clean(path)
+            frame = Frame(file=file, line=int(line), function=self.clean(function))
+            if (source := _source(file, runnable)) is not None:
+                text = "".join(source.split("\n")[frame.line - 1 : frame.line]).strip()
+                frames.append(replace(frame, text=self.clean(text[:300]), origin="script"))
+            elif file.startswith("<site-packages>/"):
+                frames.append(replace(frame, file=file.partition("/")[2], origin="package"))
+            elif not file.startswith("<harness>"):
+                frames.append(frame)
+        # What stands before the script's first frame is the harness's way in, such as pytest.
+        first = next((n for n, frame in enumerate(frames) if frame.origin == "script"), 0)
+        return tuple(frames[first:])
+
+
+def _missing_name(kind: str, message: str) -> str:
+    if kind in {"ImportError", "ModuleNotFoundError", "AttributeError"}:
+        if found := re.match(r"No module named '([\w.]+)'", message):
+            return found[1]
+        if found := re.match(r"cannot import name '(\w+)' from '([\w.]+)'", message):
+            return f"{found[2]}.{found[1]}"
+        if found := re.match(r"module '([\w.]+)' has no attribute '(\w+)'", message):
+            return f"{found[1]}.{found[2]}"
+    return ""
+
+
+def _source(file: str, runnable: Runnable) -> str | None:
+    if file == runnable.filename:
+        return runnable.repro.text
+    if file in runnable.side_files and file.endswith(".py"):
+        return runnable.side_files[file].read_text(encoding="utf-8-sig", errors="replace")
+    return None
+
+
+def _importing(frames: Sequence[Frame], runnable: Runnable) -> bool:
+    """Whether the innermost line of the repro's own is an import statement."""
+    frame = next((each for each in reversed(frames) if each.origin == "script"), None)
+    source = frame and _source(frame.file, runnable)
+    try:
+        return bool(frame and source and syntax.is_import_line(syntax.parse(source), frame.line))
+    except SyntaxError:
+        return False
+
+
+def _read(path: Path) -> str:
+    """The repro could reach these files, so only a plain one is read."""
+    if path.is_symlink() or not path.is_file():
+        return ""
+    with path.open(encoding="utf-8", errors="replace") as file:
+        return file.read(_MAX_REPORT)

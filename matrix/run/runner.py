@@ -1,0 +1,43 @@
+"""Run jobs in one environment: forked where that is safe, and else in a fresh process."""
+
+import contextlib
+
+from matrix.envs.environment import Environment
+from matrix.observation import Observation
+from matrix.run.forking import Preload
+from matrix.run.settings import Settings
+from matrix.run.supervisor import Job, Server
+
+
+class Runner(contextlib.ExitStack):
+    """Starts its servers when the first job needs them, and ends them when it is left."""
+
+    def __init__(self, environment: Environment, settings: Settings, preload: Preload | None):
+        super().__init__()
+        self._environment = environment
+        self._settings = settings
+        self._preload = preload
+        self._fresh: Server | None = None
+        self._forking: Server | None = None
+
+    def run(self, job: Job) -> Observation:
+        if server := self.warm_up(job):
+            observation = server.run(job)
+            # A crash or a hang may be the fork's doing, so only a fresh process can show one.
+            if not observation.signal and not observation.stopped:
+                return observation
+        if not self._fresh or not self._fresh.alive:
+            server = Server(self._environment, self._settings, command=bool(job.runnable.command))
+            self._fresh = self.enter_context(server)
+        return self._fresh.run(job)
+
+    def warm_up(self, job: Job) -> Server | None:
+        """The fork server, started if need be. None once forking has proved unsafe."""
+        if self._preload and not (self._forking and self._forking.alive):
+            with contextlib.ExitStack() as attempt:
+                self._forking = attempt.enter_context(Server(self._environment, self._settings))
+                if self._forking.preload(self._preload, job):
+                    self.push(attempt.pop_all())
+                else:
+                    self._preload = self._forking = None
+        return self._forking

@@ -1,0 +1,75 @@
+"""What a run is allowed: its limits, its variables and its sandbox."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from matrix import known
+from matrix.envs.environment import Environment
+from matrix.files import digest
+
+# All that a repro inherits. The OPENBLAS pair corrects its choice of kernel on some processors.
+ALLOWED = (
+    "PATH",
+    "LANG",
+    "LC_ALL",
+    "LC_CTYPE",
+    "TZ",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "LD_LIBRARY_PATH",
+    "OPENBLAS_CORETYPE",
+    "OPENBLAS_L2_SIZE",
+)
+_SECRET = re.compile("TOKEN|SECRET|PASS|KEY|CREDENTIAL|AUTH", re.IGNORECASE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    memory_limit: int
+    jobs: int = 1
+    fork: bool = True
+    sandbox: bool = False
+    passed: dict[str, str] = field(default_factory=dict)
+    """Variables from --env."""
+    secrets: dict[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def id(self) -> str:
+        """What may change a result, beyond the limits. A token's value is no part of it."""
+        values = {name: "" if _SECRET.search(name) else text for name, text in self.passed.items()}
+        return digest(self.sandbox, values) if self.sandbox or values else ""
+
+    @cached_property
+    def hidden(self) -> dict[str, str]:
+        tokens = [text for name, text in self.passed.items() if _SECRET.search(name)]
+        return self.secrets | {token: "***" for token in tokens if len(token) > 5}
+
+    def variables(self, environment: Environment, scratch: Path) -> dict[str, str]:
+        variables = {name: os.environ[name] for name in ALLOWED if name in os.environ}
+        # A sandboxed script must not leave anything that a later run would load.
+        lasting = scratch / "tmp" if self.sandbox else environment.cache / "lasting"
+        return {
+            **variables,
+            **known.RUN_VARIABLES,
+            **{name: str(lasting / name.lower()) for name in known.LASTING_FOLDERS},
+            "PATH": f"{environment.python.parent}{os.pathsep}{variables.get('PATH', os.defpath)}",
+            "VIRTUAL_ENV": str(environment.folder),
+            "HOME": str(scratch / "home"),
+            "TMPDIR": str(scratch / "tmp"),
+            "PYTHONUNBUFFERED": "1",
+            "PYTHONUTF8": "1",
+            **self.passed,
+        }
+
+
+def default_jobs(memory: int) -> int:
+    """All cores, as long as each has the 2 GB that a run with torch and TVM may take."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, min(cores or 1, memory // (2 * 10**9)))
+
+
+def machine_memory() -> int:
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")

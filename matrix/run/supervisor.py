@@ -1,0 +1,227 @@
+"""The tool's side of one harness server: start it, hand it jobs, and hold them to their limits."""
+
+import contextlib
+import json
+import os
+import select
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Literal, Self
+
+from matrix.envs.environment import Environment
+from matrix.errors import MachineError
+from matrix.observation import LIST_CASES, Observation
+from matrix.processes import check_stopped
+from matrix.repro import Runnable
+from matrix.run import sandbox
+from matrix.run.forking import Preload
+from matrix.run.recording import HARNESS, Recorder
+from matrix.run.scratch import Scratch
+from matrix.run.settings import Settings
+
+LOADING_TIMEOUT = 600.0
+"""For a suite to load and list its cases."""
+_POLL = 0.1
+_FROM_OUTSIDE = {"SIGKILL", "SIGTERM", "SIGINT", "SIGHUP"}
+_NEARLY_FULL = 2**20
+
+Limit = Literal["timeout", "memory"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    runnable: Runnable
+    arguments: tuple[str, ...] = ()
+    loading: float = 0.0
+    """Seconds that a fresh process may take to load a suite, on top of the case's limit."""
+
+    @property
+    def timeout(self) -> float:
+        listing = self.runnable.repro.suite and self.arguments == LIST_CASES
+        return max(self.runnable.repro.timeout, LOADING_TIMEOUT * listing)
+
+
+class Server:
+    """Gives each job a fresh process, or after `preload` a fork."""
+
+    def __init__(self, environment: Environment, settings: Settings, *, command: bool = False):
+        self.alive = True
+        self._settings = settings
+        self._forks = False
+        self._unread = b""
+        self._scratch = Scratch()
+        self._recorder = Recorder(environment, self._scratch, settings.hidden)
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed on exit)
+        folder = self._scratch.folder
+        wrapper = []
+        if settings.sandbox:
+            sandbox.precompile(environment)
+            wrapper = sandbox.wrapper(environment, folder, [HARNESS, *[Path.cwd()] * command])
+        theirs, self._lifeline = os.pipe()
+        self._process = subprocess.Popen(
+            [*wrapper, environment.python, HARNESS / "server.py", str(theirs), folder],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            bufsize=0,
+            cwd=self._scratch.work,
+            env=settings.variables(environment, folder),
+            pass_fds=[theirs],
+            start_new_session=True,
+        )
+        os.close(theirs)
+
+    def __enter__(self) -> Self:
+        try:
+            if not isinstance(self._await(time.monotonic() + 60, watch_memory=False), dict):
+                self._log.seek(0)
+                said = self._recorder.clean(self._log.read().decode(errors="replace")).strip()
+                what = "the sandbox" if self._settings.sandbox else "the environment's Python"
+                raise MachineError(f"{what} did not start: {said.rpartition(chr(10))[2]}")
+        except BaseException:
+            self.__exit__(None, None, None)
+            raise
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
+    ) -> None:
+        os.close(self._lifeline)
+        for pipe in (self._process.stdin, self._process.stdout, self._log):
+            assert pipe
+            pipe.close()
+        try:
+            self._process.wait(10)
+        except subprocess.TimeoutExpired:
+            os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
+        self._scratch.remove()
+
+    def preload(self, preload: Preload, example: Job) -> bool:
+        """Import what the jobs share. If this is false, the server is of no further use."""
+        suite = bool(preload.suite)
+        script = self._scratch.work / example.runnable.filename
+        if suite:
+            self._scratch.prepare(example.runnable)
+        statements = "\n".join(preload.statements)
+        self._send(preload=statements, warm=preload.warm, suite=suite, script=str(script))
+        reply = self._await(time.monotonic() + (LOADING_TIMEOUT if suite else example.timeout))
+        self._scratch.keep_present_files()
+        self._forks = isinstance(reply, dict) and reply["forkable"]
+        return self._forks
+
+    def run(self, job: Job) -> Observation:
+        repro = job.runnable.repro
+        allowance = 0 if self._forks else job.loading
+        started = time.monotonic()
+        self._send(run=self._describe(job))
+        reply = self._await(started + job.timeout + allowance)
+        seconds = max(0, time.monotonic() - started - allowance)
+        stopped: Limit | Literal["", "outside"] = ""
+        if isinstance(reply, str):
+            stopped = reply
+            self._send(stop=True)
+            reply = self._await(time.monotonic() + 30, watch_memory=False)
+        if not isinstance(reply, dict):
+            self.alive = False
+            reply = {"signal": signal.SIGKILL}
+
+        name = _signal_name(reply["signal"])
+        clean = self._recorder.clean
+        observation = Observation(
+            arguments=job.arguments,
+            time=time.time(),
+            exit_code=None if stopped else reply.get("exit_code"),
+            signal="" if stopped else name,
+            stopped=stopped or ("outside" if name in _FROM_OUTSIDE else ""),
+            stdout=clean(reply.get("stdout", "")),
+            stderr=clean(reply.get("stderr", "")),
+            clipped=reply.get("clipped", False),
+            seconds=round(seconds, 3),
+            cpu_seconds=round(reply.get("cpu_seconds", 0), 3),
+            timeout=job.timeout,
+            memory_limit=self._settings.memory_limit,
+            settings=self._settings.id,
+            forked=self._forks,
+            **self._recorder.report(job.runnable),
+        )
+        if repro.fail_if_output and observation.clipped:
+            observation = replace(
+                observation, watched={repro.fail_if_output: clean(reply["match"])}
+            )
+        self._check_disk(observation, repro.name)
+        return observation
+
+    def _describe(self, job: Job) -> dict[str, Any]:
+        runnable, repro = job.runnable, job.runnable.repro
+        return {
+            "kind": "suite" if repro.suite else "pytest" if repro.pytest else "script",
+            "script": str(self._scratch.prepare(runnable)),
+            "arguments": job.arguments,
+            "command": runnable.command,
+            "cwd": str(Path.cwd() if runnable.command else self._scratch.work),
+            "fork": self._forks,
+            "watch": repro.fail_if_output,
+            "events": str(self._scratch.events),
+            "stack": str(self._scratch.stack),
+        }
+
+    def _check_disk(self, observation: Observation, name: str) -> None:
+        said = "\n".join([*map(str, observation.errors), observation.stderr[-2000:]])
+        full = shutil.disk_usage(self._scratch.folder.parent).free < _NEARLY_FULL
+        if observation.failed and (full or "No space left on device" in said):
+            raise MachineError(f"the disk filled up while {name} ran; free space, and run again")
+
+    def _send(self, **request: object) -> None:
+        assert self._process.stdin
+        data = json.dumps(request).encode() + b"\n"
+        with contextlib.suppress(BrokenPipeError):  # the reply will not come either
+            while data:
+                data = data[self._process.stdin.write(data) :]
+
+    def _await(
+        self, deadline: float, *, watch_memory: bool = True
+    ) -> dict[str, Any] | Limit | None:
+        """The next reply, or the limit that was passed first. None if the server is gone."""
+        assert self._process.stdout
+        while b"\n" not in self._unread:
+            check_stopped()
+            if select.select([self._process.stdout], [], [], _POLL)[0]:
+                if not (data := self._process.stdout.read(1 << 20)):
+                    return None
+                self._unread += data
+            elif time.monotonic() > deadline:
+                return "timeout"
+            elif watch_memory and self._resident() > self._settings.memory_limit:
+                return "memory"
+        line, _, self._unread = self._unread.partition(b"\n")
+        reply: dict[str, Any] = json.loads(line)
+        return reply
+
+    def _resident(self) -> int:
+        """Bytes that the server and all below it hold. An address-space limit would not do:
+        torch and TVM map several times what they use."""
+        import psutil
+
+        total = 0
+        with contextlib.suppress(psutil.Error):
+            for process in psutil.Process(self._process.pid).children(recursive=True):
+                with contextlib.suppress(psutil.Error):
+                    total += process.memory_info().rss
+        return total
+
+
+def _signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name if number else ""
+    except ValueError:
+        return f"signal {number}"

@@ -1,0 +1,44 @@
+"""Some of a package's releases, as a PEP 440 specifier."""
+
+from collections.abc import Collection, Sequence
+
+from packaging.specifiers import Specifier
+
+from matrix.lock import version_key
+
+
+def specifier(releases: Sequence[str], affected: Collection[str], *, open_ended: bool) -> str:
+    """Matches exactly the affected ones among `releases`, which are in version order.
+
+    `open_ended` says that the last is the newest, so that later ones are taken to follow it.
+
+    >>> specifier(["1.0", "1.0.post1", "1.1", "1.2", "1.3"], {"1.0.post1", "1.2"}, open_ended=True)
+    '>=1.0.post1,<1.3,!=1.1'
+    """
+    positions = [n for n, version in enumerate(releases) if version in affected]
+    first, last = positions[0], positions[-1]
+    public = [version_key(version).public for version in releases]
+    parts = [f">={public[first]}"]
+    following = public[last + 1] if last + 1 < len(releases) else None
+    # `<1.3` matches no 1.3rc1, so it cannot close a range that holds one.
+    if following and all(Specifier(f"<{following}").contains(releases[n], True) for n in positions):
+        parts.append(f"<{following}")
+    elif following or not open_ended:
+        parts.append(f"<={public[last]}")
+    inside = Specifier(parts[0]), Specifier(parts[-1])
+    spared = [
+        version
+        for version in releases
+        if version not in affected and all(bound.contains(version, True) for bound in inside)
+    ]
+    return ",".join(parts + [f"!={version}" for version in spared])
+
+
+def avoiding(releases: Sequence[str], affected: Collection[str]) -> str:
+    """The opposite, to paste into a requirements file. Empty if no release is left."""
+    positions = [n for n, version in enumerate(releases) if version in affected]
+    if len(positions) == len(releases):
+        return ""
+    if positions == list(range(len(positions))):
+        return f">={version_key(releases[len(positions)]).public}"
+    return ",".join(f"!={releases[n]}" for n in positions)

@@ -1,0 +1,136 @@
+"""What a search found."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from matrix.lock import Versions
+from matrix.repro import Repro
+from matrix.search import history
+from matrix.search.affected import avoiding, specifier
+from matrix.search.blame import Blame, check_blame
+from matrix.search.suspects import Suspects, compare_link
+from matrix.trial import Trial, Try
+from matrix.verdict import Judgement
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transition:
+    kind: history.Kind
+    package: str
+    before: str
+    after: str
+    between: tuple[str, ...]
+    """Releases that could not tell, and so widen the range."""
+    old: Trial
+    new: Trial
+    blame: Blame
+    suspects: Suspects | None = None
+
+    @property
+    def failing(self) -> Trial:
+        """The side whose failure this is about."""
+        return self.old if self.new.judgement.verdict == "pass" else self.new
+
+    @property
+    def innocent(self) -> bool:
+        """The package is known to have no part in it."""
+        return self.blame.status == "elsewhere" and not self.blame.together
+
+    @property
+    def compare_link(self) -> str | None:
+        return None if self.innocent else compare_link(self.package, self.before, self.after)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failure:
+    """One way of failing that counts as the bug, and the releases that have it."""
+
+    judgement: Judgement
+    versions: tuple[str, ...]
+    affected: str
+    avoid: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Culprits:
+    """What a comparison of two environments found."""
+
+    changes: dict[str, tuple[str | None, str | None]]
+    """The culprits, each with its version in the good and in the bad environment."""
+    differing: int
+    independent: bool
+    """With several culprits: some of them are enough alone."""
+    good: Trial
+    bad: Trial
+    cure: Trial | None = None
+    """The bad environment with the culprit pinned back."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    repro: Repro
+    case: str | None = None
+    package: str | None = None
+    versions: tuple[str, ...] = ()
+    """Every candidate, in version order."""
+    trials: Mapping[str, Trial] = field(default_factory=dict)
+    transitions: tuple[Transition, ...] = ()
+    open_ended: bool = False
+    """The last candidate is the newest release."""
+    held: Versions = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    culprits: Culprits | None = None
+
+    @property
+    def found(self) -> bool:
+        named = self.culprits and self.package and self.culprits.bad.judgement.verdict == "bug"
+        return bool(named) or any(each.kind != "changed" for each in self.transitions)
+
+    @property
+    def inferred(self) -> dict[str, Judgement]:
+        guesses = history.inferred(_by_position(self.versions, self.trials))
+        return {self.versions[position]: judgement for position, judgement in guesses.items()}
+
+    @property
+    def failures(self) -> list[Failure]:
+        known = self.inferred | {version: trial.judgement for version, trial in self.trials.items()}
+        groups: dict[str, list[str]] = {}
+        for version in self.versions:
+            if version in known and known[version].verdict == "bug":
+                groups.setdefault(known[version].failure, []).append(version)
+        any_passes = any(judgement.verdict == "pass" for judgement in known.values())
+        return [
+            Failure(
+                judgement=known[versions[-1]],
+                versions=tuple(versions),
+                affected=specifier(self.versions, versions, open_ended=self.open_ended),
+                avoid=avoiding(self.versions, versions) if any_passes else "",
+            )
+            for versions in groups.values()
+        ]
+
+
+def transitions(
+    package: str, versions: Sequence[str], trials: Mapping[str, Trial], attempt: Try
+) -> tuple[Transition, ...]:
+    """The changes along these releases, each with its blame checked."""
+    found = []
+    for change in history.changes(_by_position(versions, trials)):
+        before, after = versions[change.before], versions[change.after]
+        found.append(
+            Transition(
+                kind=change.kind,
+                package=package,
+                before=before,
+                after=after,
+                between=tuple(versions[change.before + 1 : change.after]),
+                old=trials[before],
+                new=trials[after],
+                blame=check_blame(package, trials[before], trials[after], attempt),
+            )
+        )
+    return tuple(found)
+
+
+def _by_position(versions: Sequence[str], trials: Mapping[str, Trial]) -> dict[int, Judgement]:
+    return {n: trials[version].judgement for n, version in enumerate(versions) if version in trials}

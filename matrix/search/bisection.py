@@ -1,0 +1,193 @@
+"""Search one package's releases: what to hold still, what counts as the bug, and where to look."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from matrix import known, syntax
+from matrix.envs.index import no_wheel
+from matrix.envs.release import Release, nearest, newest_on
+from matrix.errors import InputError
+from matrix.lock import Request, Versions, allows, names_of, version_key
+from matrix.repro import Repro, Runnable
+from matrix.search.answer import Answer, transitions
+from matrix.search.candidates import Scope, candidates, last_of_each_series
+from matrix.search.history import narrow
+from matrix.trial import Probe, Trial, judging
+from matrix.verdict import Judgement, Rules
+
+Releases = Callable[[str], Sequence[Release]]
+Watcher = Callable[[str, Sequence[str], Mapping[str, Trial]], None]
+"""Hears the package, its candidates and the trials so far, after every round."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    runnable: Runnable
+    probe: Probe
+    releases: Releases
+    watch: Watcher
+
+    def along(
+        self,
+        package: str,
+        versions: Sequence[str],
+        seeds: Sequence[int],
+        trial_of: Callable[[Sequence[str]], Sequence[Trial]],
+    ) -> dict[str, Trial]:
+        trials: dict[str, Trial] = {}
+
+        def probe(positions: Sequence[int]) -> list[Judgement]:
+            wanted = [versions[position] for position in positions]
+            trials.update(zip(wanted, trial_of(wanted), strict=True))
+            self.watch(package, versions, trials)
+            return [trials[version].judgement for version in wanted]
+
+        narrow(len(versions), seeds, probe)
+        return trials
+
+
+def bisect(search: Search, base: Request, scope: Scope) -> Answer:
+    """`base` holds the repro's dependencies and the user's requirements."""
+    repro, package = search.runnable.repro, scope.package
+    releases = search.releases(package)
+    if not releases:
+        raise InputError(f"{no_wheel(package, base.python)}; try --python")
+    scope, notes = _with_reported(scope, repro, releases)
+    found = candidates(releases, scope)
+    versions = [release.version for release in found]
+    if scope.hold:
+        base = replace(base, held=_held(repro, base, package, found[0], search.releases))
+
+    def at(wanted: Sequence[str]) -> list[Request]:
+        return [replace(base, pins=base.pins | {package: version}) for version in wanted]
+
+    named = [v for v in (scope.bad, scope.good, scope.reported) if v in versions]
+    seeds = {0, len(versions) - 1, *map(versions.index, named)}
+    sampled = (
+        range(len(found)) if scope.everything else [] if scope.plain else last_of_each_series(found)
+    )
+    sparing = package in known.HEAVY and not scope.everything
+    search.watch(package, versions, {})
+    if _may_need_something(search.runnable):
+        refuse_if_unrunnable(
+            search.probe(at(named[:1] or versions[-1:]))[0].judge(Rules(repro=repro)),
+            search.runnable,
+        )
+
+    # The run that is known to show the bug goes with the first round, as the rules depend on it.
+    known_bad = at([scope.bad]) if scope.bad else _reported_run(repro, base, scope)
+    first = [versions[n] for n in sorted(seeds if sparing else {*seeds, *sampled})]
+    probed = search.probe([*known_bad, *at(first)])
+    rules = Rules(repro=repro)
+    if known_bad:
+        rules = rules.learn(probed[0].judge(rules).judgement)
+    attempt = judging(search.probe, rules)
+    opening = dict(zip(first, attempt(at(first)), strict=True))
+    _check_ends(scope, opening)
+
+    states = {t.judgement.state for t in opening.values() if t.judgement.verdict != "untestable"}
+    if not sparing or len(states) < 2:
+        seeds.update(sampled)
+    trials = search.along(package, versions, sorted(seeds), lambda wanted: attempt(at(wanted)))
+    return Answer(
+        repro=repro,
+        package=package,
+        versions=tuple(versions),
+        trials=trials,
+        transitions=transitions(package, versions, trials, attempt),
+        open_ended=not any(
+            r.final and not r.yanked for r in releases[releases.index(found[-1]) + 1 :]
+        ),
+        held={n: v for t in trials.values() for n, v in t.resolution.pins.items() if n != package},
+        notes=(*notes, *_notes(package, versions, trials)),
+    )
+
+
+def refuse_if_unrunnable(first: Trial, runnable: Runnable) -> None:
+    """Stop at once if no release could run this script."""
+    name, judgement = runnable.repro.name, first.judgement
+    if judgement.needs == "a GPU":
+        raise InputError(f"{name} {judgement.summary}, and repros run on the CPU; target the CPU")
+    if judgement.needs:
+        raise InputError(
+            f"{name} needs {judgement.needs}; put it beside the script, or list it under `files` "
+            "in the header (if its absence is the bug, say so with --match)"
+        )
+    if runnable.inferred and judgement.missing and "." not in judgement.missing:
+        raise InputError(
+            f"{name} imports {judgement.missing}, which none of its packages provides; "
+            "name the one that does with --with PACKAGE"
+        )
+
+
+def _may_need_something(runnable: Runnable) -> bool:
+    """Whether to run the first probe alone, in case it shows that the rest are pointless."""
+    text = runnable.repro.text
+    names = [s for s in syntax.strings(syntax.parse(text)) if re.fullmatch(r"\S+\.\w{1,12}", s)]
+    reads = re.search(r"\b(open|load\w*|read\w*|fromfile|InferenceSession)\(", text)
+    absent = [name for name in names if name.removeprefix("./") not in runnable.side_files]
+    return bool(runnable.inferred or re.search(known.GPU_WORDS, text) or (absent and reads))
+
+
+def _with_reported(
+    scope: Scope, repro: Repro, releases: Sequence[Release]
+) -> tuple[Scope, list[str]]:
+    wanted = repro.reported.get(scope.package)
+    if not wanted or scope.plain:
+        return scope, []
+    for release in releases:
+        if version_key(release.version) == version_key(wanted):
+            return replace(scope, reported=release.version), []
+    near = nearest(releases, wanted)
+    if not near:
+        return scope, []
+    note = f"{scope.package} {wanted} has no wheel, so {near.version} stands in for it"
+    return replace(scope, reported=near.version), [note]
+
+
+def _held(
+    repro: Repro, base: Request, package: str, oldest: Release, releases: Releases
+) -> Versions:
+    wanted = [*base.dependencies, *base.extra]
+    held = {n: v for n, v in repro.reported.items() if n != package and n not in base.pins}
+    for name in known.HELD:
+        if name in names_of(wanted) and name not in {package, *held, *base.pins}:
+            allowed = [each for each in releases(name) if allows(wanted, name, each.version)]
+            if release := newest_on(allowed, oldest.uploaded):
+                held[name] = release.version
+    return held
+
+
+def _reported_run(repro: Repro, base: Request, scope: Scope) -> list[Request]:
+    if repro.failure or not repro.reported:
+        return []
+    return [
+        replace(base, pins=base.pins | ({scope.package: scope.reported} if scope.reported else {}))
+    ]
+
+
+def _check_ends(scope: Scope, trials: Mapping[str, Trial]) -> None:
+    if scope.good and (good := trials[scope.good].judgement).verdict != "pass":
+        does = "cannot be tested" if good.verdict == "untestable" else "fails"
+        raise InputError(
+            f"--good {scope.good} {does} ({good.summary}); name a release that passes, "
+            "or leave --good out"
+        )
+    if scope.bad and (bad := trials[scope.bad].judgement).verdict in {"pass", "untestable"}:
+        does = "passes" if bad.verdict == "pass" else f"cannot be tested ({bad.summary})"
+        raise InputError(
+            f"--bad {scope.bad} {does}; name a release that fails, or try --repeat if the bug is "
+            "flaky, --today if it needs a plain install, or --fail-if-output if it only prints"
+        )
+
+
+def _notes(package: str, versions: Sequence[str], trials: Mapping[str, Trial]) -> list[str]:
+    where: dict[str, list[str]] = {}
+    for version in filter(trials.__contains__, versions):
+        for note in trials[version].resolution.notes:
+            where.setdefault(note, []).append(version)
+    return [
+        note if len(found) == len(trials) else f"with {package} {', '.join(found)}: {note}"
+        for note, found in where.items()
+    ]

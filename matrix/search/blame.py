@@ -1,0 +1,115 @@
+"""Is the searched package really the cause? At a transition, two locks may differ in many."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Literal
+
+from matrix.lock import Request, Versions, differences
+from matrix.search.minimise import Subset, minimise
+from matrix.trial import Trial, Try
+
+
+@dataclass(frozen=True, kw_only=True)
+class Blame:
+    status: Literal["confirmed", "elsewhere", "unknown"]
+    cause: tuple[str, ...] = ()
+    forced: tuple[str, ...] = ()
+    """What had to move with the cause, and could not be told apart from it."""
+    together: bool = False
+    """The cause flips the verdict only beside the searched package's later release."""
+    differences: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)
+
+
+def check_blame(package: str, before: Trial, after: Trial, attempt: Try) -> Blame:
+    """Move the package alone, both ways. A third behaviour is no evidence for either side."""
+    old, new = before.packages, after.packages
+    changed = differences(old, new)
+    unknown = Blame(status="unknown", differences=changed)
+    confirmed = replace(unknown, status="confirmed", cause=(package,))
+    if changed.keys() == {package}:
+        return confirmed
+
+    base = _base(before, after)
+    forward, backward = attempt(
+        [
+            move(base, old, new, {package: new[package]}),
+            move(base, new, old, {package: old[package]}),
+        ]
+    )
+    was, became = before.judgement.state, after.judgement.state
+    moves = [(forward, old, became, was), (backward, new, was, became)]
+    flipped = [
+        differences(start, trial.packages).keys() - {package}
+        for trial, start, flip, _ in moves
+        if trial.judgement.state == flip
+    ]
+    if flipped and all(trial.judgement.state != stay for trial, _, _, stay in moves):
+        fewest = min(flipped, key=len)
+        return replace(confirmed, forced=tuple(sorted(fewest)))
+
+    others = tuple(name for name in changed if name != package)
+
+    def with_package_at(version: str) -> Callable[[Subset], Trial]:
+        @cache
+        def moving(names: Subset) -> Trial:
+            pins = {name: new[name] for name in names if name in new} | {package: version}
+            removed = tuple(name for name in names if name not in new)
+            return attempt([replace(move(base, old, new, pins), removed=removed)])[0]
+
+        return moving
+
+    # The other changes may do it on their own, or only beside the package's later release.
+    for alone in (before, forward):
+        if alone.judgement.state == was:
+            moving = with_package_at(alone.packages[package])
+            if cause := _smallest_cause(others, alone, after, moving):
+                return replace(
+                    unknown,
+                    status="elsewhere",
+                    cause=cause,
+                    forced=_dragged(alone, moving(cause), cause),
+                    together=alone is forward,
+                )
+    return unknown
+
+
+def _smallest_cause(
+    others: Subset, start: Trial, goal: Trial, moving: Callable[[Subset], Trial]
+) -> Subset:
+    def flips(names: Subset) -> bool:
+        return moving(names).judgement.state == goal.judgement.state
+
+    if not flips(others):
+        return ()
+    cause = minimise(others, flips)
+    tried = set(cause)
+    # What a change drags along may be the true cause: moving onnx can move numpy.
+    while (dragged := _dragged(start, moving(cause), cause)) and flips(dragged):
+        deeper = minimise(dragged, flips)
+        if not tried.isdisjoint(deeper):  # they move only as one
+            return tuple(sorted({*cause, *deeper}))
+        cause = deeper
+        tried.update(cause)
+    return cause
+
+
+def move(base: Request, start: Versions, goal: Versions, pins: Versions) -> Request:
+    return replace(base, mode="moved", pins=base.pins | pins, start=start, goal=goal)
+
+
+def _dragged(start: Trial, moved: Trial, asked: Subset) -> Subset:
+    return tuple(name for name in differences(start.packages, moved.packages) if name not in asked)
+
+
+def _base(before: Trial, after: Trial) -> Request:
+    """What both sides ask for alike. The grid and a search give the same, so they share runs."""
+    old, new = before.resolution.pins, after.resolution.pins
+    request = after.resolution.request
+    return Request(
+        dependencies=request.dependencies,
+        extra=(*request.extra, *sorted(old | new)),
+        pins={name: version for name, version in old.items() if new.get(name) == version},
+        python=request.python,
+        platform=request.platform,
+    )

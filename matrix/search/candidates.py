@@ -1,0 +1,78 @@
+"""Which releases a search covers, and which it tests first. Pure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from matrix import known
+from matrix.envs.release import Release
+from matrix.errors import InputError
+from matrix.lock import allows, version_key
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scope:
+    package: str
+    good: str | None = None
+    bad: str | None = None
+    first: str | None = None
+    last: str | None = None
+    reported: str | None = None
+    within: tuple[str, ...] = ()
+    """Requirements, of which those on the package bound the search."""
+    pre: bool = False
+    everything: bool = False
+    hold: bool = True
+    """Whether to hold the reported and the heavy packages still, beyond the given pins."""
+
+    @property
+    def plain(self) -> bool:
+        """Whether this is a plain bisection between two ends."""
+        return bool(self.good and self.bad)
+
+
+def candidates(releases: Sequence[Release], scope: Scope) -> list[Release]:
+    named = {version_key(v) for v in (scope.good, scope.bad, scope.reported) if v}
+    bounds = {version_key(v) for v in (scope.first, scope.last) if v}
+    ends = sorted(version_key(v) for v in (scope.good, scope.bad) if v and scope.plain)
+
+    def in_range(release: Release) -> bool:
+        version = version_key(release.version)
+        return (
+            (not release.yanked or version in named)
+            and allows(scope.within, scope.package, release.version)
+            and (not scope.first or version >= version_key(scope.first))
+            and (not scope.last or version <= version_key(scope.last))
+            and (not ends or ends[0] <= version <= ends[1])
+        )
+
+    found = list(filter(in_range, releases))
+    if not scope.pre and any(release.final for release in found):
+        asked = named | bounds
+        found = [r for r in found if r.final or r.build or version_key(r.version) in asked]
+    if scope.package in known.HEAVY and not scope.first and not scope.plain and found:
+        recent = sorted({series(release) for release in found})[-known.HEAVY_SERIES :]
+        start = min(version_key(r.version) for r in found if series(r) in recent)
+        found = [r for r in found if version_key(r.version) >= min([start, *named])]
+
+    versions = {version_key(release.version) for release in found}
+    for flag, version in (("--good", scope.good), ("--bad", scope.bad)):
+        if version and version_key(version) not in versions:
+            raise InputError(
+                f"{flag} {version} is outside the range that --from, --to, --with and the "
+                "header allow; widen it"
+            )
+    if not found:
+        raise InputError(
+            f"no {scope.package} release with a wheel is in that range; they run from "
+            f"{releases[0].version} to {releases[-1].version}, so check --from, --to and --with"
+        )
+    return found
+
+
+def series(release: Release) -> tuple[int, int]:
+    version = version_key(release.version)
+    return version.major, version.minor
+
+
+def last_of_each_series(found: Sequence[Release]) -> list[int]:
+    return list({series(release): position for position, release in enumerate(found)}.values())

@@ -1,0 +1,175 @@
+"""From a good and a bad environment to the package, the release, and the pin that cures it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+from matrix.errors import InputError
+from matrix.intake.freeze import Freeze
+from matrix.lock import Request, Versions, differences, version_key
+from matrix.search.answer import Answer, Culprits, transitions
+from matrix.search.bisection import Search, refuse_if_unrunnable
+from matrix.search.blame import move
+from matrix.search.candidates import Scope, candidates
+from matrix.search.minimise import Subset, minimise
+from matrix.trial import Trial, Try, judging
+from matrix.verdict import Rules
+
+
+def find_culprit(search: Search, good: Freeze, bad: Freeze, python: str, *, pre: bool) -> Answer:
+    repro = search.runnable.repro
+    base = Request(python=python)
+    rules = Rules(repro=repro)
+    passing, failing, notes = _install_both(search, base, good, bad)
+    rules = rules.learn(failing.judgement)
+    attempt = judging(search.probe, rules)
+    (failing,) = attempt([failing.resolution.request])
+
+    mixer = _Mixer(base, passing, failing, attempt)
+    groups = mixer.culprits(declared=repro.packages)
+    changes = {name: mixer.changes[name] for group in groups for name in group}
+    culprits = Culprits(
+        changes=changes,
+        differing=len(mixer.changes),
+        independent=len(groups) > 1,
+        good=passing,
+        bad=failing,
+    )
+    answer = Answer(repro=repro, notes=tuple(notes), culprits=culprits)
+    if len(changes) != 1:
+        return answer
+    ((package, (old, new)),) = changes.items()
+    if not (old and new):  # added or removed: there is no release to look for
+        return replace(answer, package=package)
+
+    scope = Scope(package=package, good=old, bad=new, pre=pre)
+    versions = [release.version for release in candidates(search.releases(package), scope)]
+    trials = search.along(
+        package, versions, (), lambda wanted: mixer.moved([{package: each} for each in wanted])
+    )
+    # The passing release nearest to the bad one is the smallest step back.
+    passes = [v for v in versions if v in trials and trials[v].judgement.verdict == "pass"]
+    nearest = (max if version_key(old) < version_key(new) else min)(
+        passes or [old], key=version_key
+    )
+    back = replace(base, dependencies=tuple(failing.packages))
+    (cure,) = attempt([move(back, failing.packages, passing.packages, {package: nearest})])
+    return replace(
+        answer,
+        package=package,
+        versions=tuple(versions),
+        trials=trials,
+        transitions=transitions(package, versions, trials, attempt),
+        culprits=replace(culprits, cure=cure),
+    )
+
+
+def _install_both(
+    search: Search, base: Request, good: Freeze, bad: Freeze
+) -> tuple[Trial, Trial, list[str]]:
+    attempt = judging(search.probe, Rules(repro=search.runnable.repro))
+    notes = [
+        f"left out of both environments, as it cannot be installed: {x}" for x in good.left_out
+    ]
+    exact = [replace(base, mode="exact", pins=each.packages) for each in (good, bad)]
+    passing, failing = attempt(exact)
+    if passing.judgement.verdict in {"bug", "other"} and _lacks_a_module(passing):
+        # A requirements file may name only the top of its environment.
+        runner = ("pytest",) * search.runnable.repro.pytest
+        whole = attempt(
+            [
+                replace(base, dependencies=(*each.requirements, *runner), pins=each.packages)
+                for each in (good, bad)
+            ]
+        )
+        if whole[0].judgement.verdict == "pass":
+            passing, failing = whole
+            notes.append("the files leave out some dependencies, which were resolved by date")
+
+    hint = f" (left out: {', '.join(good.left_out)})" if good.left_out else ""
+    refuse_if_unrunnable(passing, replace(search.runnable, inferred=False))
+    for flag, freeze, trial in (("--good-env", good, passing), ("--bad-env", bad, failing)):
+        if trial.judgement.verdict == "untestable":
+            raise InputError(
+                f"{flag} {freeze.path} cannot be tested: {trial.judgement.summary}; "
+                "correct that line, or try --python"
+            )
+    if passing.judgement.verdict != "pass":
+        raise InputError(
+            f"--good-env {good.path} fails ({passing.judgement.summary}){hint}; "
+            "give an environment in which the repro passes"
+        )
+    if failing.judgement.verdict == "pass":
+        raise InputError(
+            f"--bad-env {bad.path} passes{hint}; give an environment in which the repro fails, "
+            "or try --repeat if the bug is flaky"
+        )
+    return passing, failing, notes
+
+
+def _lacks_a_module(trial: Trial) -> bool:
+    run = trial.judgement.observation
+    return bool(run and "No module named" in "".join([*map(str, run.errors), run.stderr]))
+
+
+class _Mixer:
+    """Environments between the good one and the bad one."""
+
+    def __init__(self, base: Request, good: Trial, bad: Trial, attempt: Try) -> None:
+        self.changes = differences(good.packages, bad.packages)
+        self._base = base
+        self._good, self._bad = good.packages, bad.packages
+        self._state = bad.judgement.state
+        self._attempt = attempt
+        self._resolved = cache(self._resolve)
+
+    def culprits(self, declared: Sequence[str]) -> list[Subset]:
+        """Sets of changes, each of which brings the failure about."""
+        # Consistent environments come first: they work, so they are evidence more often.
+        asked = minimise(tuple(self.changes), self._flips_resolved)
+        trial = self._resolved(asked)
+        moved = tuple(n for n in differences(self._good, trial.packages) if n in self.changes)
+        if not self._flips_exactly(moved):
+            moved = tuple(self.changes)
+        # What was asked for may only have dragged the culprit along.
+        group = minimise(moved, self._flips_exactly)
+        if len(group) > 1:
+            leaders = [name for name in group if self._flips_resolved((name,))]
+            leaders = [name for name in leaders if name in declared or len(leaders) == 1]
+            found = [tuple(leaders) if len(leaders) == 1 else group]
+        else:
+            found = [group]
+        rest = tuple(name for name in self.changes if name not in group)
+        while rest and self._flips_exactly(rest):
+            found.append(minimise(rest, self._flips_exactly))
+            rest = tuple(name for name in rest if name not in found[-1])
+        return found
+
+    def moved(self, pin_sets: Sequence[Versions], removed: Subset = ()) -> list[Trial]:
+        """The good environment with these pins, and with what they force."""
+        kept = tuple(name for name in self._good if name not in removed)
+        base = replace(self._base, dependencies=kept, removed=removed)
+        trials = self._attempt([move(base, self._good, self._bad, pins) for pins in pin_sets])
+        # Real environments are not always consistent, and then no resolver can help.
+        return [
+            trial if trial.resolution.lock else self._exactly(pins, removed)
+            for trial, pins in zip(trials, pin_sets, strict=True)
+        ]
+
+    def _split(self, names: Subset) -> tuple[Versions, Subset]:
+        pins = {name: self._bad[name] for name in names if name in self._bad}
+        return pins, tuple(name for name in names if name not in pins)
+
+    def _resolve(self, names: Subset) -> Trial:
+        pins, removed = self._split(names)
+        return self.moved([pins], removed)[0]
+
+    def _exactly(self, pins: Versions, removed: Subset) -> Trial:
+        packages = {n: v for n, v in (self._good | pins).items() if n not in removed}
+        return self._attempt([replace(self._base, mode="exact", pins=packages)])[0]
+
+    def _flips_resolved(self, names: Subset) -> bool:
+        return self._resolved(names).judgement.state == self._state
+
+    def _flips_exactly(self, names: Subset) -> bool:
+        return self._exactly(*self._split(names)).judgement.state == self._state

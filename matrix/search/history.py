@@ -1,0 +1,83 @@
+"""The search, and what it finds. Pure: releases are positions, and the probe is a callable.
+
+Take six releases, and seeds at 0, 3 and 5:
+
+    position   0     1     2     3     4     5
+    round 1    pass  .     .     bug   .     bug     0 and 3 disagree; 3 and 5 do not
+    round 2          pass
+    round 3                other                     broke between 1 and 3, with 2 between them
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+from matrix.verdict import Judgement
+
+Tested = Mapping[int, Judgement]
+Kind = Literal["broke", "fixed", "changed"]
+
+
+@dataclass(frozen=True)
+class Change:
+    kind: Kind
+    before: int
+    after: int
+
+
+def narrow(
+    count: int, seeds: Iterable[int], probe: Callable[[Sequence[int]], Sequence[Judgement]]
+) -> dict[int, Judgement]:
+    """Test the seeds, then halve every gap that may hide a change, all such gaps at once."""
+    tested: dict[int, Judgement] = {}
+    wanted = sorted({0, count - 1, *seeds})
+    while wanted:
+        tested.update(zip(wanted, probe(wanted), strict=True))
+        wanted = [(left + right) // 2 for left, right in open_gaps(tested)]
+    return tested
+
+
+def open_gaps(tested: Tested) -> list[tuple[int, int]]:
+    """Runs of untested releases, as the tested ones on either side, that are worth halving."""
+    found = changes(tested)
+    nothing_known = all(judgement.verdict == "untestable" for judgement in tested.values())
+    return [
+        (left, right)
+        for left, right in pairwise(sorted(tested))
+        if right - left > 1
+        and (
+            nothing_known
+            or tested[left].state != tested[right].state
+            or any(change.before <= left and right <= change.after for change in found)
+        )
+    ]
+
+
+def changes(tested: Tested) -> list[Change]:
+    """Between a pass and a bug there is one `broke` or `fixed`, whatever lies between them.
+    Outside those, a change of verdict or failure between testable releases is `changed`."""
+    testable = [position for position in sorted(tested) if tested[position].verdict != "untestable"]
+    decisive = [position for position in testable if tested[position].verdict != "other"]
+    found = [
+        Change("broke" if tested[after].verdict == "bug" else "fixed", before, after)
+        for before, after in pairwise(decisive)
+        if tested[before].verdict != tested[after].verdict
+    ]
+    covered = {position for change in found for position in range(change.before, change.after)}
+    found += [
+        Change("changed", before, after)
+        for before, after in pairwise(testable)
+        if before not in covered and tested[before].state != tested[after].state
+    ]
+    return sorted(found, key=lambda change: change.before)
+
+
+def inferred(tested: Tested) -> dict[int, Judgement]:
+    """For each untested release between two that behave alike, what they did."""
+    return {
+        position: tested[left]
+        for left, right in pairwise(sorted(tested))
+        if tested[left].state == tested[right].state and tested[left].verdict != "untestable"
+        for position in range(left + 1, right)
+    }

@@ -1,0 +1,165 @@
+"""Results on disk: plain JSON, written atomically and never changed, so stores merge by copying.
+
+    repros/KEY/ATTEMPT.json                a repro's text and header
+    releases/KEY/ATTEMPT.json              a package's releases, so a reader knows what was not run
+    resolutions/KEY/ATTEMPT.json           a request and its lock
+    observations/CODE/LOCK/ATTEMPT.json    runs of one repro's code in one lock
+
+docs/format.md describes the fields.
+"""
+
+import os
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from matrix.errors import InputError
+from matrix.files import digest, write_atomically
+from matrix.lock import Lock, Request, Resolution, Versions, version_key
+from matrix.observation import Observation
+from matrix.repro import Repro
+
+FORMAT = 1
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Releases:
+    package: str
+    versions: tuple[str, ...]
+    python: str
+    platform: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Runs:
+    code: str
+    lock: str
+    installed: Versions
+    """The versions that the environment really held."""
+    observations: tuple[Observation, ...]
+
+
+class _Envelope(msgspec.Struct, Generic[T]):
+    format: int
+    written: float
+    record: T
+
+
+class _Format(msgspec.Struct):
+    format: int
+
+
+_KINDS: dict[str, Any] = {
+    "repros": _Envelope[Repro],
+    "releases": _Envelope[Releases],
+    "resolutions": _Envelope[Resolution],
+    "observations": _Envelope[Runs],
+}
+
+
+class Store:
+    def __init__(self, folder: Path, warn: Callable[[str], None]) -> None:
+        if folder.exists() and not folder.is_dir():
+            raise InputError(f"{folder} is a file; results go in a folder")
+        self.folder = folder
+        self._warn = warn
+        self._damaged: set[str] = set()
+
+    def add_repro(self, repro: Repro) -> None:
+        key = digest(repro.name)
+        if self._read("repros", key)[-1:] != [repro.redacted()]:
+            self._write("repros", key, repro.redacted())
+
+    def repros(self) -> list[Repro]:
+        """The newest text of each repro, by name."""
+        newest = (found[-1] for key in self._keys("repros") if (found := self._read("repros", key)))
+        return sorted(newest, key=lambda repro: repro.name)
+
+    def add_releases(self, releases: Releases) -> None:
+        key = digest(releases.package)
+        if releases not in self._read("releases", key):
+            self._write("releases", key, releases)
+
+    def releases(self, package: str, python: str, platform: str) -> list[str]:
+        """The releases last seen on the index, oldest first."""
+        seen: list[Releases] = self._read("releases", digest(package))
+        fitting = [entry for entry in seen if (entry.python, entry.platform) == (python, platform)]
+        return sorted(fitting[-1].versions, key=version_key) if fitting else []
+
+    def add_resolution(self, resolution: Resolution) -> None:
+        self._write("resolutions", resolution.request.id, resolution)
+
+    def resolutions(self, request: Request) -> list[Resolution]:
+        """Oldest first."""
+        return self._read("resolutions", request.id)
+
+    def all_resolutions(self) -> Iterator[Resolution]:
+        for key in self._keys("resolutions"):
+            yield from self._read("resolutions", key)
+
+    def add_observations(
+        self, code: str, lock: Lock, installed: Versions, observations: Sequence[Observation]
+    ) -> None:
+        runs = Runs(code=code, lock=lock.id, installed=installed, observations=tuple(observations))
+        self._write("observations", f"{code}/{lock.id}", runs)
+
+    def observations(self, code: str, lock: Lock) -> dict[tuple[str, ...], list[Observation]]:
+        """Every attempt, by its arguments."""
+        found: dict[tuple[str, ...], list[Observation]] = {}
+        for runs in self._read("observations", f"{code}/{lock.id}"):
+            for observation in runs.observations:
+                found.setdefault(observation.arguments, []).append(observation)
+        return found
+
+    def observed_locks(self, code: str) -> list[str]:
+        return self._keys(f"observations/{code}")
+
+    def merge(self, other: "Store") -> int:
+        """Copy in the sound records that this store lacks, and count them."""
+        copied = 0
+        for kind in _KINDS:
+            for path in sorted((other.folder / kind).rglob("*.json")):
+                target = self.folder / path.relative_to(other.folder)
+                if not target.exists() and not path.is_symlink() and other._open(kind, str(path)):
+                    write_atomically(target, path.read_bytes())
+                    copied += 1
+        return copied
+
+    def _keys(self, folder: str) -> list[str]:
+        try:
+            return sorted(name for name in os.listdir(f"{self.folder}/{folder}") if name[0] != ".")
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+
+    def _write(self, kind: str, key: str, record: object) -> None:
+        data = msgspec.json.encode(_Envelope(FORMAT, time.time(), record))
+        write_atomically(self.folder / kind / key / f"{uuid.uuid4().hex[:16]}.json", data + b"\n")
+
+    def _read(self, kind: str, key: str) -> list[Any]:
+        names = [name for name in self._keys(f"{kind}/{key}") if name.endswith(".json")]
+        opened = (self._open(kind, f"{self.folder}/{kind}/{key}/{name}") for name in names)
+        return [each.record for each in sorted(filter(None, opened), key=lambda e: e.written)]
+
+    def _open(self, kind: str, path: str) -> _Envelope[Any] | None:
+        try:
+            with open(path, "rb") as file:
+                data = file.read()
+            if (found := msgspec.json.decode(data, type=_Format).format) > FORMAT:
+                raise InputError(
+                    f"{path} has format {found}, and this version reads up to {FORMAT}; "
+                    "upgrade stackmatrix"
+                )
+            envelope: _Envelope[Any] = msgspec.json.decode(data, type=_KINDS[kind])
+        except (OSError, ValueError, msgspec.DecodeError) as error:
+            if path not in self._damaged:
+                self._damaged.add(path)
+                self._warn(f"skipping {path}, which is damaged: {error}")
+            return None
+        return envelope

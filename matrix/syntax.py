@@ -1,0 +1,74 @@
+"""What a script's syntax says: its imports, and whether it is a pytest file."""
+
+import ast
+import sys
+import warnings
+from collections.abc import Iterator
+from functools import lru_cache
+
+Import = ast.Import | ast.ImportFrom
+
+
+@lru_cache(maxsize=256)
+def parse(text: str) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):  # such as of invalid escapes: not ours to print
+        return ast.parse(text)
+
+
+def imported_names(statement: Import) -> list[str]:
+    """Dotted names, where `from a import b` gives `a.b`. Relative imports give none."""
+    if isinstance(statement, ast.Import):
+        return [alias.name for alias in statement.names]
+    if statement.level:
+        return []
+    return [f"{statement.module}.{alias.name}" for alias in statement.names]
+
+
+def root(dotted: str) -> str:
+    return dotted.partition(".")[0]
+
+
+def is_standard(dotted: str) -> bool:
+    return root(dotted) in sys.stdlib_module_names
+
+
+def imports(tree: ast.AST, *, guarded: bool = True) -> Iterator[Import]:
+    """Import statements at any depth. `guarded` takes those in a `try` or an `if` too."""
+    for node in ast.iter_child_nodes(tree):
+        if isinstance(node, Import):
+            yield node
+        elif isinstance(node, ast.expr):
+            continue
+        elif guarded or not isinstance(node, ast.Try | ast.If):
+            yield from imports(node, guarded=guarded)
+
+
+def is_import_line(tree: ast.Module, line: int) -> bool:
+    return any(node.lineno <= line <= (node.end_lineno or 0) for node in imports(tree))
+
+
+def strings(tree: ast.Module) -> Iterator[str]:
+    """String literals, with `*` for what an f-string fills in."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            yield node.value
+        elif isinstance(node, ast.JoinedStr):
+            yield "".join(str(p.value) if isinstance(p, ast.Constant) else "*" for p in node.values)
+
+
+def is_pytest_file(tree: ast.Module) -> bool:
+    """Whether it defines tests that running it as a script would not call."""
+    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    for node in tree.body:
+        if isinstance(node, ast.ClassDef):
+            bases = " ".join(map(ast.unparse, node.bases))
+            suite = node.name.startswith("Test") or "TestCase" in bases
+            if suite and node.name not in used and any(map(_is_test, node.body)):
+                return True
+        elif isinstance(node, ast.FunctionDef) and _is_test(node) and node.name not in used:
+            return True
+    return False
+
+
+def _is_test(node: ast.stmt) -> bool:
+    return isinstance(node, ast.FunctionDef) and node.name.startswith("test")
