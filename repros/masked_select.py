@@ -5,7 +5,7 @@
 # package = "apache-tvm"
 # upstream = "https://github.com/apache/tvm/pull/19937"
 # reported = { apache-tvm = "0.25.0.post1", torch = "2.9.1" }
-# failure = ["CodeGenVM cannot handle this intrinsic"]
+# failure = ['(?s)CodeGenVM cannot handle this intrinsic.*relax\.squeeze']
 # tags = ["torch-frontend", "mask", "dynamic-shape"]
 # ///
 """torch.masked_select exports and imports, but the Relax VM cannot build it.

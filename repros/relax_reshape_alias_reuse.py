@@ -20,7 +20,6 @@ from tvm import relax
 from tvm.script import ir as I
 from tvm.script import relax as R
 
-
 # TVM 0.26 renamed the keyword that gives a packed call's result type.
 KEYWORD = "sinfo_args" if hasattr(relax, "TensorStructInfo") else "ty_args"
 TYPE = {KEYWORD: R.Tensor((1, 4), "float32")}

@@ -13,7 +13,6 @@
 That is its meaning in Relax; in torch it makes an empty axis.
 """
 
-import numpy as np
 import torch
 import tvm
 from tvm import relax
