@@ -10,7 +10,7 @@
 # ///
 """The memory planner reuses a tensor that is still live through a match_cast.
 
-match_cast copies nothing, but the planner does not count its result as an alia
+match_cast copies nothing, but the planner does not count its result as an alias.
 """
 
 import numpy as np
