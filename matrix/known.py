@@ -65,10 +65,12 @@ RUN_VARIABLES = {
     "OPENBLAS_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
     "TVM_NUM_THREADS": "1",
+    # Beside torch 2.9 and older, `import tvm` compiles a faster path for DLPack, or fails to and
+    # tries again in every run. Whether the machine has a compiler must not decide a verdict.
+    "TVM_FFI_DISABLE_TORCH_C_DLPACK": "1",
 }
 
-# Each names a folder that outlives a run. Beside some torch releases, `import tvm` compiles an
-# add-on for most of a minute, and would do so in every scratch HOME.
+# Each names a folder that outlives a run, for what a package would compile in every scratch HOME.
 LASTING_FOLDERS = ("TVM_FFI_CACHE_DIR",)
 
 # A script that says GPU_WORDS and fails with GPU_ERRORS needs a GPU.

@@ -3,7 +3,7 @@
 import platform
 import sys
 from collections.abc import Iterable, Mapping
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cache, cached_property
 from typing import Literal
 
@@ -68,7 +68,7 @@ class Request:
 
     @cached_property
     def id(self) -> str:
-        return digest(*astuple(self))
+        return digest(*(getattr(self, each.name) for each in fields(self)))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -57,6 +57,8 @@ def _probe_case(prober: Prober, tasks: Sequence[Task], seen: set[str]) -> list[P
     listings = [replace(t, job=replace(t.job, arguments=LIST_CASES), repeat=1) for t in tasks]
     listed = prober.probe(listings)
     seen.update(name for each in listed for run in each.attempts for name in run.cases)
+    if case not in seen and case.removeprefix("test_") in seen:  # as a test runner shows it
+        case = case.removeprefix("test_")
     if seen and case not in seen:
         raise InputError(f"{suite.name} has no case {case!r}; {suggest(case, sorted(seen))}")
     wanted = [

@@ -1,0 +1,1 @@
+"""The static site. The same results render the same bytes."""

@@ -1,0 +1,123 @@
+"""The front page: the answers first, then the grid."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from matrix.lock import version_key
+from matrix.report import advice
+from matrix.report.cells import Cell, View
+from matrix.report.changes import Finding
+from matrix.report.recommend import best_stack
+from matrix.report.rows import Row, Table, release_order, tables
+from matrix.report.site.output import CELLS_PER_PAGE, Output, page_paths, paged
+from matrix.report.site.release_pages import ReleasePage
+
+
+@dataclass(frozen=True, kw_only=True)
+class News:
+    """What a package's newest tested series broke and fixed."""
+
+    newest: ReleasePage
+    series: str
+    findings: list[Finding]
+
+
+def write_front(
+    out: Output,
+    cells: Sequence[Cell],
+    releases: Mapping[str, Sequence[ReleasePage]],
+    axes: Sequence[str],
+    updated: float,
+) -> None:
+    plain = [cell for cell in cells if not cell.repro.suite]
+    grid = tables(plain)
+    views = Counter(cell.setting.view for cell in cells)
+    view = grid[0].view if grid else max(sorted(views), key=views.__getitem__, default=None)
+
+    here = [cell for cell in plain if view and cell.setting.view.platform == view.platform]
+    stack = best_stack(here, advice.general_repros(here, axes), axes=axes, strict=False)
+    if stack and view:
+        out.write("requirements.txt", advice.requirements(stack, view.platform))
+
+    parts = list(_parts(grid))
+    paths = page_paths("index.html", len(parts))
+    for path, part in zip(paths, parts, strict=True):
+        out.page(
+            path,
+            "index.html",
+            updated=updated,
+            view=view,
+            stack=stack,
+            news=[each for pages in releases.values() if (each := _news(pages, view))],
+            broken=_still_broken([table for table in grid if table.view == view]),
+            tables=part,
+            released={name: {page.version for page in pages} for name, pages in releases.items()},
+            paths=paths,
+            tags=sorted({tag for t in part for row in t.rows for tag in row.newest.repro.tags}),
+            status=_status,
+            repros=len({cell.repro.name for cell in plain}),
+            results=len(cells),
+        )
+
+
+def _parts(grid: Sequence[Table]) -> Iterator[list[Table]]:
+    part: list[Table] = []
+    filled = 0
+    for table in grid:
+        width = len(table.versions) + 5  # a row's name and summary weigh as much as five cells
+        for rows in paged(table.rows, max(1, CELLS_PER_PAGE // width)):
+            if part and filled + len(rows) * width > CELLS_PER_PAGE:
+                yield part
+                part, filled = [], 0
+            part.append(replace(table, rows=list(rows)))
+            filled += len(rows) * width
+    yield part
+
+
+def _news(pages: Sequence[ReleasePage], view: View | None) -> News | None:
+    newest = next((p for p in pages if not version_key(p.version).is_prerelease), pages[0])
+    series = version_key(newest.version).release[:2]
+    findings = [
+        finding
+        for page in pages
+        if version_key(page.version).release[:2] == series
+        for finding in page.findings
+        if finding.view == view and finding.transition.kind != "changed"
+        if not finding.transition.innocent
+    ]
+    return (
+        News(newest=newest, series=".".join(map(str, series)), findings=findings)
+        if findings
+        else None
+    )
+
+
+def _still_broken(grid: Sequence[Table]) -> list[Cell]:
+    """A cell for each repro that shows its bug on the newest release it ran on, with the newest
+    of the other pins among those."""
+    found: dict[str, Cell] = {}
+    for table in grid:
+        newest: dict[str, str] = {}
+        rows = [row for row in table.rows if row.newest.case is None]
+        for row in rows:
+            name = row.newest.repro.name
+            newest[name] = max(newest.get(name, ""), *row.cells, key=release_order)
+        for row in rows:
+            cell = row.cells.get(newest[row.newest.repro.name])
+            if cell and cell.judgement.verdict == "bug":
+                found[cell.repro.name] = cell
+    return list(found.values())
+
+
+def _status(row: Row) -> str:
+    """What the grid's filter goes by."""
+    verdicts = [row.cells[v].judgement.verdict for v in sorted(row.cells, key=release_order)]
+    decisive = " ".join(verdict for verdict in verdicts if verdict in {"pass", "bug"})
+    kinds = {
+        "broken": verdicts[-1] == "bug",
+        "fixed": verdicts[-1] == "pass" and "bug" in verdicts,
+        "regressed": "pass bug" in decisive,
+        "unclear": verdicts[-1] in {"other", "untestable"},
+    }
+    return " ".join(kind for kind, holds in kinds.items() if holds)

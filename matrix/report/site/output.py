@@ -1,0 +1,100 @@
+"""The site's folder: file names, templates, and clearing away what an earlier render left."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+import jinja2
+from markupsafe import Markup
+
+from matrix.files import digest, shipped
+from matrix.lock import spell
+from matrix.outcome import OUTCOMES
+from matrix.progress import plural
+from matrix.report import wording
+from matrix.report.export import instant
+from matrix.report.logs import printable
+
+T = TypeVar("T")
+
+CELLS_PER_PAGE = 5_000
+"""With a link and a summary each, a table of so many stays well under 2 MB."""
+
+_MANIFEST = ".stackmatrix-files"
+
+
+def slug(text: str) -> str:
+    """A file name that no other text gets, even where case does not count."""
+    safe = re.sub(r"[^a-z0-9_.-]+", "-", text.lower()).strip(".-")[:60]
+    return safe if safe == text and "--" not in text else f"{safe}--{digest(text)[:8]}"
+
+
+def paged(items: Sequence[T], size: int) -> list[Sequence[T]]:
+    return [items[start : start + size] for start in range(0, len(items), size)] or [items]
+
+
+def page_paths(first: str, count: int) -> list[str]:
+    return [first, *(first.replace(".html", f"--{n}.html") for n in range(2, count + 1))]
+
+
+class Output:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.written: set[str] = set()
+        self._folders: set[Path] = set()
+        self.templates = jinja2.Environment(
+            loader=jinja2.FileSystemLoader(shipped("site") / "templates"),
+            autoescape=True,
+            auto_reload=False,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            keep_trailing_newline=True,
+            finalize=_visible,
+        )
+        self.templates.globals.update(OUTCOMES=OUTCOMES, wording=wording, plural=plural)
+        self.templates.filters.update(slug=slug, spell=spell, instant=instant, day=_day)
+
+    def page(self, path: str, template: str, **values: Any) -> None:
+        root = "../" * path.count("/")
+        self.write(
+            path, self.templates.get_template(template).render(root=root, path=path, **values)
+        )
+
+    def write(self, path: str, text: str | Iterable[str]) -> None:
+        target = self.folder / path
+        if target.parent not in self._folders:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            self._folders.add(target.parent)
+        with target.open("w", encoding="utf-8", newline="\n") as file:
+            file.writelines([text] if isinstance(text, str) else text)
+        self.written.add(path)
+
+    def copy_assets(self) -> None:
+        for asset in sorted((shipped("site") / "assets").iterdir()):
+            self.write(f"assets/{asset.name}", asset.read_text(encoding="utf-8"))
+
+    def finish(self) -> None:
+        """Remove what the last render wrote and this one did not. Other files are not ours."""
+        for path in self._last_render():
+            if path not in self.written:
+                (self.folder / path).unlink(missing_ok=True)
+        self.write(_MANIFEST, "".join(f"{path}\n" for path in sorted(self.written)))
+
+    def _last_render(self) -> Iterator[str]:
+        manifest = self.folder / _MANIFEST
+        for path in manifest.read_text(encoding="utf-8").split() if manifest.exists() else ():
+            if not path.startswith("/") and ".." not in path.split("/"):
+                yield path
+
+
+def _visible(value: object) -> object:
+    if isinstance(value, Markup) or not isinstance(value, str) or value.isprintable():
+        return value
+    return printable(value)
+
+
+def _day(time: float) -> str:
+    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d")

@@ -1,0 +1,62 @@
+"""Render the whole site, one repro's logs in memory at a time."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from matrix.report import export
+from matrix.report.cells import Cell, Reader, without_log
+from matrix.report.changes import Finding, findings
+from matrix.report.site.front_page import write_front
+from matrix.report.site.output import Output
+from matrix.report.site.release_pages import Upgrades, collect_releases, write_release
+from matrix.report.site.repro_pages import write_repro
+from matrix.report.site.runs import Runs
+from matrix.report.site.suite_pages import SupportPage, write_suite
+
+_FEED_ENTRIES = 500
+
+
+def render_site(reader: Reader, axes: Sequence[str], folder: Path) -> int:
+    """Returns the number of pages."""
+    out = Output(folder)
+    runs, upgrades = Runs(out), Upgrades()
+    out.templates.globals["link"] = runs.link
+    cells: list[Cell] = []
+    found: list[Finding] = []
+    suites: list[SupportPage] = []
+    for results in reader.results():
+        runs.write(results.cells)
+        own = list(map(without_log, results.cells))
+        changes = findings(reader, replace(results, cells=own))
+        upgrades.add(own, changes)
+        if plain := [cell for cell in own if not cell.outcome]:  # a suite's, if it did not load
+            write_repro(out, reader, plain, [f for f in changes if not f.after.outcome])
+        if any(cell.outcome for cell in own):
+            suites += write_suite(out, own)
+        cells += own
+        found += changes
+
+    releases = collect_releases(cells, found)
+    order = [name for name in dict.fromkeys([*axes, *sorted(releases)]) if name in releases]
+    releases = {name: releases[name] for name in order}
+    for pages in releases.values():
+        for page in pages:
+            write_release(out, page, pages)
+    updated = max((cell.time for cell in cells), default=0)
+    write_front(out, cells, releases, axes, updated)
+    out.page("upgrade.html", "upgrade.html", choices=upgrades.write(out, order), releases=releases)
+    out.page("operators.html", "operators.html", pages=suites)
+    out.page("feed.xml", "feed.xml", entries=_entries(found), updated=updated)
+    out.write("data/results.json", export.json_lines(cells))
+    out.write("data/results.csv", export.csv_text(cells))
+    out.copy_assets()
+    out.finish()
+    return sum(path.endswith(".html") for path in out.written)
+
+
+def _entries(found: Sequence[Finding]) -> list[tuple[float, Finding]]:
+    """Newest first. A release fixes a suite's cases by the dozen, so only their breaks are news."""
+    news = [f for f in found if not f.after.outcome or f.transition.kind == "broke"]
+    dated = [(max(finding.before.time, finding.after.time), finding) for finding in news]
+    return sorted(dated, key=lambda entry: (-entry[0], entry[1].id))[:_FEED_ENTRIES]

@@ -1,0 +1,119 @@
+"""`nox -s matrix` is the main job, and `nox -l` lists the rest. A bare `nox` downloads no torch."""
+
+import fcntl
+import hashlib
+import itertools
+import os
+import shutil
+import sys
+import tomllib
+from pathlib import Path
+
+import nox
+
+nox.needs_version = ">=2026.10.20"
+nox.options.sessions = ["lint", "tests"]
+
+ROOT = Path(__file__).parent
+PYPROJECT = (ROOT / "pyproject.toml").read_text(encoding="utf-8")
+SETTINGS = tomllib.loads(PYPROJECT)
+AXES: dict[str, list[str]] = SETTINGS["tool"]["stackmatrix"]["axes"]
+SUITES: list[str] = SETTINGS["tool"]["stackmatrix"]["schedule"]["suites"]
+
+
+def tool(session: nox.Session, *command: str, group: str = "") -> None:
+    """Run a command from the one environment that all sessions share."""
+    folder = ROOT / ".nox" / "stackmatrix"
+    # Written once an install has ended well, so a failed one is never taken for done.
+    done = folder / f"installed-{group}-{hashlib.sha256(PYPROJECT.encode()).hexdigest()[:12]}"
+    folder.parent.mkdir(exist_ok=True)
+    with (folder.parent / "install.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not done.exists():
+            if not any(folder.glob("installed-*")) or not (folder / "bin" / "python").exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                session.run(sys.executable, "-m", "venv", folder, silent=True)
+            extras = SETTINGS["dependency-groups"].get(group, [])
+            install = [folder / "bin" / "python", "-m", "pip", "install", "-e", ROOT, *extras]
+            if session.run(*install, silent=True) is not None:  # None under --install-only
+                done.touch()
+    path = f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    session.run(folder / "bin" / command[0], *command[1:], env={"PATH": path}, log=False)
+
+
+@nox.session(python=False, allow_parallel=True)
+@nox.parametrize(
+    "pins",
+    [
+        nox.param(pins, id=", ".join(pin.replace("==", " ") for pin in pins))
+        for pins in itertools.product(*([f"{n}=={v}" for v in AXES[n]] for n in AXES))
+    ],
+)
+def matrix(session: nox.Session, pins: tuple[str, ...]) -> None:
+    """Run every repro on this combination."""
+    tool(session, "matrix", "run", "--no-table", *(f"--pin={p}" for p in pins), *session.posargs)
+    arguments = _results_flag(session.posargs)
+    try:
+        session.notify("show", arguments)
+    except ValueError:  # under `nox -j`, where the last session to end prints the whole table
+        tool(session, "matrix", "show", *arguments)
+
+
+@nox.session(python=False)
+def operators(session: nox.Session) -> None:
+    """Run the operator suites on the grid."""
+    tool(session, "matrix", "run", *(f"--repro={suite}" for suite in SUITES), *session.posargs)
+
+
+@nox.session(python=False)
+def show(session: nox.Session) -> None:
+    """Print the stored results."""
+    tool(session, "matrix", "show", *session.posargs)
+
+
+@nox.session(python=False)
+def site(session: nox.Session) -> None:
+    """Render the site into site/public."""
+    tool(session, "matrix", "site", *session.posargs)
+
+
+@nox.session(python=False)
+def bisect(session: nox.Session) -> None:
+    """Run the bisector: nox -s bisect -- --repro masked_select.py"""
+    tool(session, "bisect", *session.posargs)
+
+
+@nox.session(python=False)
+def tests(session: nox.Session) -> None:
+    """Test against a loopback index of tiny wheels."""
+    tool(session, "pytest", "--numprocesses=auto", *session.posargs, group="tests")
+
+
+@nox.session(python=False)
+def wheels(session: nox.Session) -> None:
+    """Test on real wheels without torch: known answers, forking, and samples of the suites."""
+    tool(session, "pytest", "-m", "wheels", "tests/wheels", *session.posargs, group="tests")
+
+
+@nox.session(python=False)
+def lint(session: nox.Session) -> None:
+    """Run ruff on all code, and mypy on the source."""
+    tool(session, "ruff", "check", group="lint")
+    tool(session, "ruff", "format", "--check", group="lint")
+    tool(session, "mypy", group="lint")
+
+
+@nox.session(python=False)
+def bench(session: nox.Session) -> None:
+    """Measure stackmatrix beside the plain way: nox -s bench -- matrix bisect cases site"""
+    tool(session, "python", "-m", "bench", *session.posargs)
+
+
+def _results_flag(arguments: list[str]) -> list[str]:
+    """So that the table is read from where the sessions wrote."""
+    pairs = itertools.pairwise(["", *arguments])
+    return [
+        word if word.startswith("--results=") else f"--results={word}"
+        for previous, word in pairs
+        if previous == "--results" or word.startswith("--results=")
+    ]

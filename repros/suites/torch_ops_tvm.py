@@ -1,0 +1,136 @@
+# /// script
+# dependencies = ["apache-tvm", "expecttest", "numpy", "torch"]
+#
+# [tool.stackmatrix]
+# suite = true
+# timeout = 60
+# unsupported = ["(?i)unsupported|not (yet |currently )?support|only .*support"]
+# ///
+"""torch's OpInfo operators through torch.export and TVM, against eager torch.
+
+An operator has up to three cases, each one of its sample inputs: `add`, `add-2` and `add-3`.
+"""
+
+import functools
+import itertools
+import warnings
+
+import torch
+import torch._dynamo  # torch.export would load these two anew in every case
+import torch.export._trace
+from _by_hand import main
+from _tvm import build, from_tvm, to_tvm
+from numpy.testing import assert_allclose, assert_array_equal
+from torch.testing._internal.common_methods_invocations import op_db
+from torch.utils import _pytree as pytree
+from tvm.relax.frontend.torch import from_exported_program
+
+warnings.simplefilter("ignore")
+
+SAMPLES = 3
+OPERATORS = {".".join(filter(None, [op.name, op.variant_test_name])): op for op in op_db}
+
+
+def samples(op):
+    """A few of its sample inputs, spread out. Empty tensors and scalars only for want of others."""
+    supported = op.supported_dtypes("cpu")
+    dtype = next((d for d in (torch.float32, torch.int64, torch.bool) if d in supported), None)
+    if dtype is None:
+        return []
+    torch.manual_seed(0)
+    found = list(itertools.islice(op.sample_inputs("cpu", dtype), 24))
+    ordinary = [each for each in found if all(t.numel() for t in tensors_in(each))]
+    found = [each for each in ordinary if all(t.dim() for t in tensors_in(each)[:1])] or found
+    spread = {(len(found) - 1) * n // (SAMPLES - 1) for n in range(SAMPLES)}
+    return [found[position] for position in sorted(spread)] if found else []
+
+
+def tensors_in(sample):
+    leaves = pytree.tree_leaves((sample.input, sample.args, sample.kwargs))
+    return [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)]
+
+
+@functools.cache
+def cases():
+    found = {}
+    for name, op in sorted(OPERATORS.items()):
+        for number in range(1, len(samples(op)) + 1):
+            found[name if number == 1 else f"{name}-{number}"] = op.name
+    return found
+
+
+class Call(torch.nn.Module):
+    """One call of an operator. Its tensors are inputs, and its other arguments are constants."""
+
+    def __init__(self, op, sample):
+        super().__init__()
+        self.op = op
+        self.leaves, self.spec = pytree.tree_flatten((sample.input, sample.args, sample.kwargs))
+
+    def forward(self, *tensors):
+        given = iter(tensors)
+        leaves = [next(given) if isinstance(x, torch.Tensor) else x for x in self.leaves]
+        first, args, kwargs = pytree.tree_unflatten(leaves, self.spec)
+        return tuple(pytree.tree_leaves(self.op(first, *args, **kwargs)))
+
+
+def run(name):
+    yield "prepare"
+    operator, _, number = name.partition("-")
+    op = OPERATORS[operator]
+    sample = samples(op)[int(number or 1) - 1]
+    arrays = [tensor.detach().numpy().copy() for tensor in tensors_in(sample)]
+    call = Call(op, sample)
+
+    def inputs():
+        return tuple(torch.from_numpy(array.copy()) for array in arrays)
+
+    expected = call(*inputs())
+    if not expected or not all(isinstance(each, torch.Tensor) for each in expected):
+        raise TypeError("this suite compares only tensors")
+    expected = [each.detach().numpy() for each in expected]
+    arguments = [to_tvm(array) for array in arrays]
+
+    # TVM's importer would run torch's decompositions itself. Here a fault in them stays torch's.
+    yield "export"
+    program = torch.export.export(call, inputs()).run_decompositions()
+    by_value = not (op.has_nondeterministic_output or is_random(program))
+    compare([each.detach().numpy() for each in program.module()(*inputs())], expected, by_value)
+
+    yield "import"
+    module = from_exported_program(program, run_ep_decomposition=False)
+
+    yield "compile"
+    function = build(module)
+
+    yield "run"
+    result = function(*arguments)
+
+    yield "compare"
+    got = from_tvm(result)
+    outputs = program.graph_signature.output_specs
+    if len(got) == len(outputs):  # inputs that the operator changes in place come back too
+        got = [
+            each for each, spec in zip(got, outputs, strict=True) if spec.kind.name == "USER_OUTPUT"
+        ]
+    compare(got, expected, by_value)
+
+
+def is_random(program):
+    tags = [getattr(node.target, "tags", ()) for node in program.graph.nodes]
+    return any(torch.Tag.nondeterministic_seeded in each for each in tags)
+
+
+def compare(got, expected, by_value):
+    assert len(got) == len(expected), f"{len(got)} outputs, expected {len(expected)}"
+    for one, want in zip(got, expected, strict=True):
+        assert one.shape == want.shape, f"shape {one.shape}, expected {want.shape}"
+        assert one.dtype == want.dtype, f"dtype {one.dtype}, expected {want.dtype}"
+        if by_value and want.dtype.kind in "fc":
+            assert_allclose(one, want, rtol=1e-3, atol=1e-3)
+        elif by_value:
+            assert_array_equal(one, want)
+
+
+if __name__ == "__main__":
+    main(cases, run)
