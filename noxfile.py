@@ -38,7 +38,9 @@ def tool(session: nox.Session, *command: str, group: str = "") -> None:
             if session.run(*install, silent=True) is not None:  # None under --install-only
                 done.touch()
     path = f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"
-    session.run(folder / "bin" / command[0], *command[1:], env={"PATH": path}, log=False)
+    # Without bytecode, each session would compile the tool again.
+    variables = {"PATH": path, "PYTHONDONTWRITEBYTECODE": None}
+    session.run(folder / "bin" / command[0], *command[1:], env=variables, log=False)
 
 
 @nox.session(python=False, allow_parallel=True)

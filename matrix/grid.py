@@ -96,7 +96,7 @@ def case_tasks(listing: Task, listed: Probed, sample: int | None = None) -> list
     names = sorted(run.cases)
     if sample is not None:
         names = sorted(names, key=lambda name: random.Random(name).random())[:sample]
-    job = replace(listing.job, loading=2 * run.seconds + 5)
+    job = replace(listing.job, loading=2 * run.seconds)
     return [replace(listing, job=replace(job, arguments=(name,))) for name in names]
 
 

@@ -40,7 +40,7 @@ _NOISE = [
         (r"(?<![\w.])[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?[a-zA-Z]{0,2}\b\.?", "#"),
         (r"(?<![\w.])[-+]?(nan|inf)\b", "#"),
         (r"(?<=[\[ ])\s*(True|False)(?=\s*[\],]|\s+(True|False))", "#"),
-        (r"[\[(]*\s*#([\s,.#\[\]()]*#)?[\s,]*[\])]*", "#"),
+        (r"([\[(]+\s*)?#([\s,.#\[\]()]*#)?([\s,]*[\])]+)?", "#"),
         (r"\s+", " "),
     )
 ]
@@ -65,7 +65,7 @@ def normalise(message: str) -> str:
     """A message without what varies from run to run, or from build to build.
 
     >>> normalise("shape s77 at 0x7f3a: got [1.5, nan, -2e-09] for float32")
-    'shape s# at#: got #for float32'
+    'shape s# at #: got # for float32'
     """
     message = tidy(message)
     for pattern, replacement in _NOISE:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from matrix import known
-from matrix.observation import SKIP, Observation, Raised
+from matrix.observation import LIST_CASES, SKIP, Observation, Raised
 from matrix.repro import Repro
 from matrix.signature import one_line, plain, script_line, signature, summary
 
@@ -166,4 +166,4 @@ def _fault_of_suite(run: Observation) -> bool:
     """A case that failed before it reached the backend, or in the suite's own comparison."""
     if run.stage == "compare":
         return bool(run.errors) and run.errors[0].type != "AssertionError"
-    return run.stage in {"prepare", "export"}
+    return run.stage in {"prepare", "export"} or run.arguments == LIST_CASES

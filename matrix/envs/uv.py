@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
+from uv import find_uv_bin
 
 from matrix.envs.sources import Sources
 from matrix.errors import MachineError
@@ -41,6 +42,7 @@ class DiskFullError(MachineError):
 class Uv:
     def __init__(self, sources: Sources, cache: Path) -> None:
         self._sources = sources
+        self._program = find_uv_bin()  # here, as it is not safe to call from two threads
         self._pythons: dict[str, str | None] = {}
         self.shares_cache = bool(os.environ.get("UV_CACHE_DIR"))
         self.cache = Path(os.environ.get("UV_CACHE_DIR") or cache / "uv").absolute()
@@ -125,11 +127,9 @@ class Uv:
     def _run(
         self, *arguments: str | Path, holding: Sequence[int] = ()
     ) -> subprocess.CompletedProcess[str]:
-        from uv import find_uv_bin
-
         options = ["--no-config", "--no-python-downloads", "--no-progress", "--color=never"]
         options += ["--offline"] * self._sources.offline
-        command = [find_uv_bin(), *options, *arguments]
+        command = [self._program, *options, *arguments]
         return capture(command, variables=self._variables | {"UV_NO_WRAP": "1"}, holding=holding)
 
     def _said(self, done: subprocess.CompletedProcess[str]) -> str:

@@ -46,7 +46,7 @@ def _details(transition: Transition) -> Iterator[tuple[str, str]]:
     else:
         yield "failure", transition.failing.judgement.summary
     if transition.between:
-        yield "between", f"{', '.join(transition.between)} cannot tell, and widen the range"
+        yield "between", f"{', '.join(transition.between)} cannot tell, so the range is wider"
     yield "blame", wording.blame_sentence(transition)
     changes = transition.blame.differences
     yield "locks", ", ".join(wording.moved(name, change) for name, change in changes.items())

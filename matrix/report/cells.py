@@ -102,7 +102,8 @@ class Reader:
     def repros(self) -> list[Repro]:
         def present(stored: Repro) -> Repro:
             found = self._at_hand.get(stored.name)
-            return found.redacted() if found and found.code == stored.code else stored
+            edited = found and found.code == stored.code and found.text != stored.text
+            return found.redacted() if found and edited else stored
 
         return list(map(present, self.store.repros()))
 

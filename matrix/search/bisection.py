@@ -107,6 +107,8 @@ def bisect(search: Search, base: Request, scope: Scope) -> Answer:
 def refuse_if_unrunnable(first: Trial, runnable: Runnable) -> None:
     """Stop at once if no release could run this script."""
     name, judgement = runnable.repro.name, first.judgement
+    if runnable.command and judgement.observation and judgement.observation.exit_code in {126, 127}:
+        raise InputError(f"the command cannot be run ({judgement.summary}); check its name")
     if judgement.needs == "a GPU":
         raise InputError(f"{name} {judgement.summary}, and repros run on the CPU; target the CPU")
     if judgement.needs:
@@ -127,7 +129,8 @@ def _may_need_something(runnable: Runnable) -> bool:
     names = [s for s in syntax.strings(syntax.parse(text)) if re.fullmatch(r"\S+\.\w{1,12}", s)]
     reads = re.search(r"\b(open|load\w*|read\w*|fromfile|InferenceSession)\(", text)
     absent = [name for name in names if name.removeprefix("./") not in runnable.side_files]
-    return bool(runnable.inferred or re.search(known.GPU_WORDS, text) or (absent and reads))
+    unchecked = runnable.inferred or runnable.command
+    return bool(unchecked or re.search(known.GPU_WORDS, text) or (absent and reads))
 
 
 def _with_reported(

@@ -1,5 +1,5 @@
 # /// script
-# dependencies = ["apache-tvm", "expecttest", "numpy", "torch"]
+# dependencies = ["apache-tvm", "expecttest", "numpy", "setuptools", "torch"]
 #
 # [tool.stackmatrix]
 # suite = true

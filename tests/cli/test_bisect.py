@@ -1,0 +1,224 @@
+import importlib.metadata
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+
+from tests.support.index import BEHAVIOURS
+from tests.support.project import CHECK, refusal, story
+
+WHOLE_HISTORY = """\
+bug: broke between lib 1.0 and 1.2; fixed between lib 1.2.3 and 1.3
+
+  1.0             pass
+  1.1             untestable  the repro skipped itself
+  1.2             bug         ValueError: bad shape
+  1.2.1 to 1.2.2  untested    2 releases, bug on both sides
+  1.2.3           bug         ValueError: bad shape
+  1.3             pass
+
+broke between lib 1.0 and 1.2
+  failure   ValueError: bad shape
+  between   1.1 cannot tell, so the range is wider
+  blame     confirmed: nothing else differs
+  locks     lib 1.0 > 1.2
+
+fixed between lib 1.2.3 and 1.3
+  failure   ValueError: bad shape
+  blame     confirmed: lib was fixed in 1.3; nothing else differs
+  locks     lib 1.2.3 > 1.3
+
+affected    lib>=1.2,<1.3
+to avoid    lib!=1.2,!=1.2.1,!=1.2.2,!=1.2.3
+"""
+
+
+def test_a_whole_history(project, index):
+    index.history("lib", "ps")
+    for version in ("1.2", "1.2.1", "1.2.2", "1.2.3"):
+        index.add("lib", version, "def check(): raise ValueError('bad shape')")
+    index.add("lib", "1.3", BEHAVIOURS["p"])
+    project.repro(header='reported = { lib = "1.2" }')
+    done = project.bisect("--repro", "bug.py")
+    assert done.stdout == WHOLE_HISTORY
+    assert "lib 1.0 [+/x..x+] 1.3" in done.stderr
+    answer = project.answer()
+    assert [r["verdict"] for r in answer["releases"]] == [
+        "pass",
+        "untestable",
+        "bug",
+        None,
+        None,
+        "bug",
+        "pass",
+    ]
+    assert answer["transitions"][0]["between"] == ["1.1"]
+
+
+@pytest.mark.parametrize(
+    ("history", "header", "code", "line"),
+    [
+        ("pp", "", 1, "not reproduced in 2 of 2 lib releases (1.0 to 1.1)"),
+        ("pp", 'platform = "macos"', 1, "not reproduced on this platform"),
+        ("bb", "", 1, "still broken"),
+        ("ii", "", 1, "cannot tell: it fails for another reason"),
+        ("ss", "", 1, "cannot tell: none of 2"),
+        ("pd", "", 1, "changed between lib 1.0 and 1.1 by API drift (lib 1.1 has no `lib.check`)"),
+        ("bd", "", 1, "cannot tell whether the bug is gone"),
+        ("co", 'failure = ["SIGSEGV"]', 1, "SIGSEGV gives way to a different failure"),
+        ("ip", "", 1, "the bug itself was not seen"),
+        ("bop", 'reported = { lib = "1.0" }', 0, "fixed between lib 1.0 and 1.2"),
+        ("bop", "", 0, "fixed between lib 1.1 and 1.2 (KeyError: 'something else')"),
+    ],
+)
+def test_the_first_line_claims_no_more_than_was_seen(project, index, history, header, code, line):
+    if "macos" in header and sys.platform == "darwin":
+        header = 'platform = "linux"'
+    index.history("lib", history)
+    project.repro(header=header)
+    first = project.bisect("--repro", "bug", code=code).stdout.splitlines()[0]
+    assert line in first
+    assert code == 0 or "fixed" not in first
+
+
+def test_good_and_bad_take_a_logarithm_of_probes_either_way_round(project, index):
+    index.history("lib", "b" * 11 + "p" * 5)
+    project.repro()
+    assert story(project.answer("--good", "1.15", "--bad", "1.0")) == ["fixed 1.10 1.11"]
+    assert len(project.observations()) <= 6
+
+
+def test_a_heavy_package_is_sampled_only_when_its_ends_agree(project, index):
+    index.history("torch", "bbbbbbbp")
+    project.repro(code="import torch\ntorch.check()", needs=["torch"])
+    assert story(project.answer()) == ["fixed 1.6 1.7"]
+    assert len(project.observations()) == 5
+
+
+def test_repeats_find_a_flaky_bug_and_show_the_counts(project, index, tmp_path):
+    index.history("lib", "pb")
+    counter = tmp_path / "counter"
+    code = f"import lib\nf = open({str(counter)!r} + str(lib.version), 'a')\nif f.tell() == 2: f.write('x'), lib.check()\nelse: f.write('x')"
+    project.repro(code=code)
+    assert story(project.answer(code=1)) == []
+    said = project.bisect("--repro", "bug", "--repeat", "4").stdout
+    assert (
+        "flaky, failed 1 of 4 runs" in said and "failed 0 of 4 runs" in said and "by luck" in said
+    )
+    assert not any(run["forked"] for run in project.observations())
+
+
+def test_a_report_with_a_side_file_that_only_prints(project, index):
+    index.history("lib", "pp")
+    project.write("bug report/limit.txt", "1")
+    project.write(
+        "bug report/my issue.md",
+        b"\xef\xbb\xbfLook:\r\n```python\r\nimport lib\r\n"
+        b"print('same' if lib.version[1] < int(open('limit.txt').read()) else 'DIFFERENT')\r\n```\r\n",
+    )
+    flags = ["--with", "lib", "--fail-if-output", "DIFF"]
+    assert story(project.answer(*flags, repro="bug report/my issue.md")) == ["broke 1.0 1.1"]
+    assert sorted(cell["verdict"] for cell in project.cells()) == ["bug", "pass"]
+
+
+def test_a_pytest_file_really_runs_its_tests(project, index):
+    files = {}
+    for name in ("pytest", "pluggy", "iniconfig", "packaging", "pygments"):
+        for file in importlib.metadata.files(name):
+            if file.suffix == ".py" and ".." not in file.parts:
+                files[str(file)] = Path(file.locate()).read_bytes()
+    index.add("pytest", "9.0", files=files, day=1)
+    index.history("lib", "pb")
+    project.repro(code="import lib\ndef test_fine(): pass\ndef test_it():\n    lib.check()")
+    answer = project.answer()
+    assert story(answer) == ["broke 1.0 1.1"]
+    assert answer["transitions"][0]["summary"].startswith("ValueError: bad shape")
+    project.repro(code="import pytest\ndef test_it(): pytest.skip()")
+    assert project.answer("--to", "1.0", code=1)["releases"][0]["verdict"] == "untestable"
+
+
+def test_a_command_runs_here_and_is_never_cached(project, index):
+    index.history("lib", "pbb")
+    project.write("check.py", CHECK)
+    command = ["--package", "lib", "--", "python", "check.py"]
+    assert "broke between lib 1.0 and 1.1" in project.bisect(*command).stdout
+    project.write("check.py", "import lib")
+    assert "not reproduced" in project.bisect(*command, code=1).stdout
+    assert project.observations() == []
+    assert "no-such-program" in refusal(
+        project.bisect("--package", "lib", "--", "no-such-program", code=2)
+    )
+
+
+@pytest.mark.parametrize(
+    ("code", "said"),
+    [
+        ("import lib\nraise RuntimeError('Found no NVIDIA driver for cuda')", "needs a GPU"),
+        ("import lib\nopen('weights.bin')", "needs the file weights.bin"),
+    ],
+)
+def test_what_no_release_can_give_is_said_after_one_probe(project, index, code, said):
+    index.history("lib", "pppp")
+    project.repro(code=code)
+    assert said in refusal(project.bisect("--repro", "bug", code=2))
+    assert len(project.observations()) == 1
+
+
+def test_a_repros_text_cannot_break_out_of_the_comment(project, index):
+    attack = "```\\n</details><img src=x> @someone | [link](http://x)\\n````\\n# title"
+    index.add("lib", "1.0", BEHAVIOURS["p"])
+    index.add("lib", "1.1", f"def check(): raise ValueError('{attack}')")
+    project.repro(code=f'{CHECK}"""\n```\n<script>\n"""')
+    comment = project.bisect("--repro", "bug", "--markdown", "--match", "a b|title").stdout
+    html = MarkdownIt("commonmark").enable("table").render(comment)
+    assert not any(tag in html for tag in ("<img", "<script", "<a ", "<h1"))
+    assert html.count("<details>") == html.count("</details>") == 3
+    assert "lib==1.0" in comment and "lib==1.1" in comment and "Python 3." in comment
+    assert "bisect --repro repros/bug.py --match 'a b|title'" in comment
+
+
+def test_bad_input_gets_one_line_with_the_next_step(project, index):
+    index.history("lib", "pb")
+    project.repro()
+    cases = {
+        "--repro bugg.py": "no such repro: bugg.py; did you mean bug.py?",
+        "--repro bug --package libb": "the index has no package named libb",
+        "--repro bug --package tvm": "use apache-tvm",
+        "--repro bug --good 0.9": "the index has no lib 0.9; the nearest with a wheel is 1.0",
+        "--repro bug --good one": "'one' is no version",
+        "--repro bug --from 1.1 --to 1.0": "the range is empty",
+        "--repro bug --from 2": "no lib release with a wheel is in that range",
+        "--repro bug --good 1.1 --bad 1.0": "--good 1.1 fails",
+        "--repro bug --bad 1.0": "--bad 1.0 passes",
+        "--repro bug --case fix": "has no case 'fix'",
+        "--repro bug --match (": "is no regular expression",
+        "--repro bug --repeat 0": "is not a number above 0",
+        "--repro bug --with nothing": "the index has no package named nothing",
+        "--repro bug --good-env a.txt": "go together",
+        "--repro bug --git repros/none": "is no git repository",
+        "--repro bug --jsn": "unrecognized arguments: --jsn",
+        "": "give either --repro FILE",
+    }
+    for arguments, said in cases.items():
+        assert said in refusal(project.bisect(*arguments.split(), code=2)), arguments
+
+
+def test_a_repeated_search_imports_nothing_heavy(project, index):
+    index.history("lib", "pb")
+    project.repro()
+    project.bisect("--repro", "bug")
+    for arguments in (["--help"], ["--repro", "bug"]):
+        python, *rest = project.command("bisect", *arguments)
+        done = subprocess.run(
+            [python, "-X", "importtime", *rest],
+            cwd=project.folder,
+            env=project.env,
+            capture_output=True,
+            text=True,
+            check=True,
+        )
+        imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+        assert "matrix.errors" in imported
+        assert imported.isdisjoint({"pandas", "jinja2", "unearth", "numpy"})

@@ -1,0 +1,172 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+
+import pytest
+
+from matrix.lock import PLATFORM
+from tests.support.project import CHECK, ROOT, refusal
+
+TABLE = f"""\
+3 repros in 10 cells: 6 pass, 4 bug
+
+{PLATFORM}, resolved by date
+lib               1.0   1.1
+bug               pass  bug   ValueError: no
+bug (workaround)  pass  pass
+pair [dep 1.0]    pass  pass
+pair [dep 2.0]    bug   bug   AssertionError: too new
+
+tool    1.0  1.2
+beside  bug  pass  KeyError: 'something else'
+"""
+
+
+@pytest.fixture
+def stack(project, index):
+    index.add("lib", "1.0", "def check(): pass")
+    index.add("lib", "1.1", "def check(): raise ValueError('no')")
+    index.add("lib", "1.2rc1")
+    index.add("dep", "1.0")
+    index.add("dep", "2.0")
+    index.history("tool", "opp")
+    project.grid(lib=["1.0", "latest"], dep=["1.0", "latest"])
+    project.repro(
+        code="import sys, lib\nsys.argv[1:] or lib.check()",
+        header='cases = { workaround = ["--safe"] }',
+    )
+    project.repro("pair", "import dep\nassert dep.version < (2,), 'too new'", ["lib", "dep"])
+    project.repro("beside", "import tool\ntool.check()", ["tool"], 'reported = { tool = "1.0" }')
+    return project
+
+
+def test_the_grid_runs_each_repro_once_per_lock_and_never_again(stack):
+    done = stack.matrix("run")
+    assert done.stdout.startswith(TABLE)
+    assert len(stack.observations()) == 10
+    stack.index.requests.clear()
+    assert "nothing new to run" in stack.matrix("run", "--pin", "lib==latest").stderr
+    assert len(stack.observations()) == 10
+    assert stack.index.requests == []
+    assert (
+        "regression: bug broke between lib 1.0 and 1.1"
+        in stack.matrix("run", "--fail-on-regression", code=1).stderr
+    )
+    stack.matrix("run", "--fail-on-regression", "--repro", "beside")
+
+
+def test_the_present_header_decides_and_results_read_without_the_file(project, index):
+    index.history("lib", "b")
+    path = project.repro()
+    assert project.verdicts()["bug"][0] == "bug"
+    project.repro(code=f'"""A title."""\n{CHECK}', header='failure = ["not this"]')
+    assert project.cells()[0]["verdict"] == "other"
+    assert "nothing new to run" in project.matrix("run").stderr
+    path.unlink()
+    assert project.cells()[0]["verdict"] == "other"
+
+
+def test_without_a_failure_the_reported_versions_are_run_too(project, index):
+    index.history("lib", "bo")
+    project.grid(lib=["1.1"])
+    project.repro(header='reported = { lib = "1.0" }')
+    project.matrix("run")
+    assert {cell["version"]: cell["verdict"] for cell in project.cells()} == {
+        "1.0": "bug",
+        "1.1": "other",
+    }
+
+
+def test_a_search_and_the_grid_share_their_runs(project, index):
+    index.history("lib", "pb")
+    project.grid(lib=["1.0", "1.1"])
+    project.repro()
+    project.bisect("--repro", "bug")
+    assert "nothing new to run" in project.matrix("run").stderr
+
+
+def test_csv_holds_no_formula(one_release):
+    one_release.repro("=cmd", header='cases = { "@case" = ["x"] }')
+    one_release.matrix("run")
+    rows = list(csv.DictReader(io.StringIO(one_release.matrix("show", "--csv").stdout)))
+    assert [(row["repro"], row["case"], row["version"]) for row in rows] == [
+        ("'=cmd", "", "1.0"),
+        ("'=cmd", "'@case", "1.0"),
+    ]
+
+
+def test_recommend_hands_over_a_tested_lock(stack):
+    def pins(*arguments):
+        lines = stack.matrix("recommend", *arguments).stdout.splitlines()
+        return [line for line in lines if not line.startswith("#")]
+
+    assert "no results yet" in stack.matrix("recommend", code=1).stderr
+    stack.matrix("run")
+    assert pins() == pins("--repro", "bug", "--repro", "pair") == ["dep==1.0", "lib==1.0"]
+    assert pins("--repro", "pair") == ["dep==1.0", "lib==1.1"]
+    assert "#   bug: ValueError: no" in stack.matrix("recommend", "--with", "lib>1.0").stdout
+    blocked = stack.matrix("recommend", "--repro", "pair", "--with", "dep>=2", code=1)
+    assert not blocked.stdout and "pair: AssertionError: too new" in blocked.stderr
+    assert (
+        "nothing was run within dep>=3"
+        in stack.matrix("recommend", "--with", "dep>=3", code=1).stderr
+    )
+
+
+def test_locks_that_disagree_are_not_recommended_until_run_together(project, index):
+    for name, day in (("old", 10), ("new", 100)):
+        index.add(name, "1.0", requires=["shared"], day=day)
+        index.add("shared", f"{day}.0", day=day)
+        project.repro(name, f"import {name}", [name])
+    project.grid(old=["1.0"], new=["1.0"])
+    project.matrix("run")
+    both = ["--repro", "old", "--repro", "new"]
+    command = project.matrix("recommend", *both, code=1).stderr.splitlines()[-1].split()
+    assert command[:3] == ["matrix", "run", "--together"]
+    project.matrix(*command[1:])
+    assert project.matrix("recommend", *both).stdout.endswith("new==1.0\nold==1.0\nshared==10.0\n")
+
+
+@pytest.mark.parametrize(
+    ("config", "said"),
+    [
+        ("[tool.stackmatrix.axis]", "unknown key 'axis'; did you mean axes?"),
+        ("[tool.stackmatrix.axes]\nlib = [1.1]", "lib cannot be [1.1]"),
+        ("[tool.stackmatrix.axes]\nlib = ['newest']", "axes.lib: 'newest' is no version"),
+        ("[tool.stackmatrix.axes]\npython = ['2.7']", "no Python to test"),
+        ("[tool.stackmatrix]\ndisk-budget = 'lots'", "'lots' is no size"),
+        (
+            "[tool.stackmatrix.axes]\n" + "".join(f"p{n} = ['1', '2']\n" for n in range(40)),
+            "over the limit",
+        ),
+        ("[tool", "not valid TOML"),
+    ],
+)
+def test_a_bad_config_names_its_key(project, config, said):
+    project.write("pyproject.toml", config)
+    assert said in refusal(project.matrix("run", code=2))
+
+
+def test_a_bad_pin_is_refused(one_release):
+    assert "no repro in repros/" in refusal(one_release.matrix("run", code=2))
+    one_release.repro()
+    assert "write NAME==VERSION" in refusal(one_release.matrix("run", "--pin", "lib>1", code=2))
+    assert "did you mean lib?" in refusal(one_release.matrix("run", "--pin", "libb==1", code=2))
+
+
+def test_nox_lists_a_session_for_each_combination():
+    listed = subprocess.run(
+        [sys.executable, "-m", "nox", "--list", "--json"], cwd=ROOT, capture_output=True, check=True
+    )
+    assert {entry["name"] for entry in json.loads(listed.stdout)} == {"lint", "tests"}
+    listed = subprocess.run(
+        [sys.executable, "-m", "nox", "-s", "matrix", "--list", "--json"],
+        cwd=ROOT,
+        capture_output=True,
+        check=True,
+    )
+    sessions = [entry["session"] for entry in json.loads(listed.stdout)]
+    assert len(sessions) == 12
+    assert "matrix(apache-tvm 0.26.0, torch latest, onnx 1.22.0)" in sessions

@@ -1,0 +1,161 @@
+import codecs
+
+import pytest
+
+from matrix.errors import InputError
+from matrix.files import shipped
+from matrix.intake import script
+
+HEADER = '# /// script\n# dependencies = ["Apache_TVM>=0.25", "numpy"]\n#\n# [tool.stackmatrix]\n'
+CODE = "import tvm\n\nif tvm:\n    tvm.compile('`')\n"
+
+
+@pytest.fixture
+def load(tmp_path):
+    def written(text, name="r.py", given=()):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return script.load(tmp_path / name, given)
+
+    return written
+
+
+def test_how_a_file_was_saved_changes_nothing(load):
+    text = f'{HEADER}# failure = ["x"]\n# ///\n"""Title."""\n{CODE}'
+    clean = load(text).repro
+    assert (clean.package, clean.title, clean.failure) == ("apache-tvm", "Title.", ("x",))
+    for saved in (
+        codecs.BOM_UTF8 + text.encode(),
+        text.replace("\n", "\r\n"),
+        text.replace("\n", "\r"),
+    ):
+        assert load(saved).repro == clean
+    assert load(text, "my bug (1).py").repro.code == clean.code
+    with pytest.raises(InputError, match="save it as UTF-8"):
+        load(text.encode("utf-16"))
+
+
+def test_only_code_and_side_files_are_in_the_key(load, tmp_path):
+    def key(header, title, code):
+        return load(f'{HEADER}{header}# ///\n"""{title}"""\n{code}').repro.code
+
+    assert key("", "One.", CODE) == key("# timeout = 5\n", "Two.\n\nMore.", CODE)
+    assert key("", "One.", CODE) != key("", "One.", CODE + "pass")
+    keys = set()
+    for content in "ab":
+        (tmp_path / "model.onnx").write_text(content)
+        keys.add(key("", "One.", "open('model.onnx')"))
+    assert len(keys) == 2
+
+
+def test_side_files_are_what_the_script_names(load, tmp_path):
+    beside = ["helper.py", "deeper.py", "data/x.npy", "part_1.bin", "r.json", "listed.bin"]
+    for name in [*beside, "unrelated.py", ".env", "tvm/__init__.py"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("import deeper" if name == "helper.py" else "")
+    code = (
+        "import helper, tvm\nuse('data', f'part_{1}.bin', '.json', '.env', '../r.py', '/etc', '*')"
+    )
+    assert set(load(f'{HEADER}# files = ["li*.bin"]\n# ///\n{code}').side_files) == set(beside)
+
+
+@pytest.mark.parametrize(
+    ("header", "said"),
+    [
+        ("# failur = []\n# ///", "unknown key 'failur'; did you mean failure?"),
+        ('# timeout = "long"\n# ///', "write it like timeout = 300"),
+        ("# timeout = -1\n# ///", "timeout cannot be -1"),
+        ('# failure = ["("]\n# ///', "is no regular expression"),
+        ('# reported = { onnx = "new" }\n# ///', "'new' is no version"),
+        ('# package = "tvm"\n# ///', "use apache-tvm"),
+        ("# failure = [\n# ///", "not valid TOML"),
+        ("# [tool.stackmatrx]\n# ///", "did you mean stackmatrix?"),
+        ("# timeout = 1", "the header is not closed"),
+        ("# ///\ndef (:", "line 6, is not valid Python"),
+    ],
+)
+def test_a_broken_script_names_its_fault(load, header, said):
+    with pytest.raises(InputError) as caught:
+        load(f"{HEADER}{header}\n{CODE}")
+    assert said in str(caught.value)
+
+
+def test_a_huge_script_is_refused_unread(load):
+    with pytest.raises(InputError, match="over 5 MB"):
+        load(b"#" * 6_000_000)
+
+
+def test_dependencies_come_from_a_fixed_table(load):
+    repro = load("import os, numpy, torch\nfrom tvm.relax.frontend.onnx import from_onnx").repro
+    assert (repro.package, set(repro.dependencies)) == (
+        "apache-tvm",
+        {"apache-tvm", "numpy", "torch", "onnx"},
+    )
+    with pytest.raises(InputError, match=r"imports einops, .* --with PACKAGE"):
+        load("import torch, einops")
+    assert "einops" in load("import torch, einops", given=["einops"]).repro.dependencies
+    assert load("import onnx\ntry: import tqdm\nexcept ImportError: pass").repro.dependencies == (
+        "onnx",
+    )
+
+
+LOG = 'Traceback (most recent call last):\n  File "r.py", line 1\n    import tvm\nError: no\n'
+
+
+def indented(text, margin="    "):
+    return "".join(margin + line for line in text.splitlines(keepends=True))
+
+
+@pytest.mark.parametrize(
+    "posted",
+    [
+        f"### Steps\n```python\n{CODE}```\nIt says\n```\n{LOG}```\n```sh\npip install x\n```",
+        f"```\n{LOG}```\n<details>\n<summary>Code</summary>\n\n~~~\n{CODE}~~~\n</details>",
+        f"1. Run\n   ```py\n{indented(CODE, '   ')}   ```\n2. Cry",
+        f"From: someone\nSubject: crash\n\nThis fails:\n{indented(CODE)}\nwith\n\n{indented(LOG)}",
+        f"They wrote:\n\n{indented(indented(CODE), '> ')}",
+        f"```python\nimport tvm\nprint(tvm.__version__)\n```\n```python\n{CODE}```".replace(
+            "\n", "\r\n"
+        ),
+    ],
+)
+def test_the_script_is_found_in_a_report_as_posted(load, posted):
+    assert load(posted, "issue.md").repro.text == CODE
+
+
+@pytest.mark.parametrize(
+    ("posted", "said"),
+    [
+        ("It crashes.", "no code block holds a script"),
+        ("```python\nimport tvm\nx = (\n```", "not valid Python"),
+        (f"```\n{CODE}```\n```\nimport onnx\nonnx.load()\n```", "holds 2 scripts"),
+        (
+            "```\nimport tvm\ndef f(): pass\n```\nthen\n```\nf()\n```",
+            "goes on in a later code block",
+        ),
+    ],
+)
+def test_a_report_is_never_guessed_at(load, posted, said):
+    with pytest.raises(InputError, match=said):
+        load(posted, "issue.md")
+
+
+@pytest.mark.parametrize(
+    ("code", "is_pytest"),
+    [
+        ("def test_a(): pass", True),
+        ("def test_a(): pass\nif __name__ == '__main__': tvm.testing.main()", True),
+        ("class A(unittest.TestCase):\n def test_a(self): pass", True),
+        ("def test_a(): pass\ntest_a()", False),
+        ("class TestNet(Module):\n def forward(self): pass", False),
+    ],
+)
+def test_tests_that_nothing_calls_make_a_pytest_file(load, code, is_pytest):
+    assert ("pytest" in load(f"import tvm\n{code}").repro.dependencies) == is_pytest
+
+
+def test_the_corpus_is_complete():
+    repros = [script.load(path).repro for path in script.scripts_in(shipped("repros"))]
+    assert len(repros) >= 40
+    for repro in repros:
+        assert repro.title and repro.failure and repro.tags, repro.name
+        assert repro.reported or repro.title.startswith("Control:"), repro.name

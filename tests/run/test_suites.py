@@ -1,0 +1,82 @@
+import signal
+
+from tests.support.project import refusal, story, wait_for
+
+SUITE = """
+import os, time
+import lib
+
+def cases():
+    names = ["works", "wrong", "crash", "hang", "refused", "error", "export", "mended"]
+    return {name: "Odd" if len(name) % 2 else "Even" for name in names}
+
+def run(name):
+    yield "export"
+    assert name != "export"
+    yield "import"
+    if name == "refused" or (name == "mended" and lib.version < (1, 1)):
+        raise NotImplementedError(name)
+    yield "run"
+    {"crash": os.abort, "hang": lambda: time.sleep(600), "error": lambda: [][0]}.get(name, int)()
+    yield "compare"
+    assert name != "wrong"
+"""
+
+
+def test_each_case_is_isolated_and_keeps_its_stage(project, index):
+    index.history("lib", "pp")
+    project.grid(lib=["1.0"])
+    project.repro()
+    project.repro("suites/ops", SUITE, header="suite = true\ntimeout = 1")
+    project.repro("beside", SUITE + "# not named, so not run", header="suite = true")
+    assert set(project.verdicts()) == {"bug"}
+    said = project.matrix("run", "--repro", "ops", "--pin", "lib==1.0", "--pin", "lib==1.1").stdout
+    cells = [cell for cell in project.cells("--repro", "ops") if cell["version"] == "1.0"]
+    assert {cell["case"]: (cell["outcome"], cell["stage"]) for cell in cells} == {
+        "works": ("works", "compare"),
+        "wrong": ("wrong result", "compare"),
+        "crash": ("crash", "run"),
+        "hang": ("crash", "run"),
+        "refused": ("unsupported", "import"),
+        "mended": ("unsupported", "import"),
+        "error": ("error", "run"),
+        "export": ("not tested", "export"),
+    }
+    assert {cell["operator"] for cell in cells} == {"Odd", "Even"}
+    assert "ops: fixed between lib 1.0 and 1.1\n  mended\n" in said
+
+
+def test_one_case_can_be_bisected(project, index):
+    index.history("lib", "ppp")
+    project.repro("ops", SUITE, header="suite = true")
+    assert story(project.answer("--case", "mended", repro="ops")) == ["fixed 1.0 1.1"]
+    assert "did you mean mended?" in refusal(
+        project.bisect("--repro", "ops", "--case", "mendd", code=2)
+    )
+    assert "--case NAME" in refusal(project.bisect("--repro", "ops", code=2))
+
+
+def test_an_interrupted_suite_resumes(one_release, tmp_path):
+    log = tmp_path / "log"
+    log.touch()
+    code = f"""
+    import time
+    cases = lambda: [f"case{{n}}" for n in range(40)]
+    def run(name):
+        time.sleep(0.03)
+        print(name, file=open({str(log)!r}, "a"))
+    """
+    one_release.repro("ops", code, header="suite = true")
+    with one_release.start("matrix", "run", "--repro", "ops", "--jobs", "1") as process:
+        wait_for(lambda: len(log.read_text().split()) >= 8)
+        process.send_signal(signal.SIGINT)
+        process.communicate()
+    assert 0 < len(one_release.cells()) < 40
+    one_release.matrix("run", "--repro", "ops")
+    assert len(one_release.cells()) == 40
+    assert len(log.read_text().split()) <= 41  # the case under way may run twice
+
+
+def test_a_suite_that_does_not_load_is_charged_to_no_package(one_release):
+    one_release.repro("ops", "def cases(): return 1 / 0", header="suite = true")
+    assert one_release.verdicts("--repro", "ops")["ops"][0] == "untestable"

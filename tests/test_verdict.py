@@ -1,0 +1,109 @@
+from dataclasses import replace
+
+import pytest
+
+from matrix.observation import Frame, Observation, Raised, standing
+from matrix.outcome import outcome
+from matrix.repro import Repro
+from matrix.verdict import Rules
+
+SCRIPT = Frame(file="r.py", line=1, function="<module>", origin="script")
+PACKAGE = Frame(file="lib/x.py", line=1, function="f", origin="package")
+PASS = Observation(exit_code=0)
+
+
+def raising(message, *frames, kind="ValueError", missing="", **fields):
+    error = Raised(
+        type=kind, message=message, frames=(SCRIPT, *frames), missing=missing, provider="lib 2.0"
+    )
+    return Observation(exit_code=1, errors=(error,), **fields)
+
+
+def judge(*attempts, known_bad=None, **header):
+    rules = Rules(repro=Repro(**{"name": "r", "text": ""} | header))
+    if known_bad:
+        rules = rules.learn(rules.judge([known_bad], "linux-x86_64"))
+    return rules.judge(attempts, "linux-x86_64")
+
+
+DRIFT = raising("no attribute", kind="AttributeError", missing="lib.arith")
+AT_IMPORT = raising("undefined symbol", PACKAGE, importing=True)
+
+
+@pytest.mark.parametrize(
+    ("run", "options", "verdict"),
+    [
+        (PASS, {}, "pass"),
+        (Observation(exit_code=125), {"failure": (".",)}, "untestable"),
+        (Observation(signal="SIGKILL", stopped="outside"), {}, "untestable"),
+        (raising("boom"), {"failure": ("nope", "^ValueError: boom")}, "bug"),
+        (raising("boom"), {"failure": ("nope",)}, "other"),
+        (Observation(signal="SIGSEGV"), {"failure": ("SIGSEGV",)}, "bug"),
+        (Observation(stopped="timeout"), {"failure": ("timeout",)}, "bug"),
+        (raising("boom", stderr="nope"), {"failure": ("nope",)}, "other"),
+        (DRIFT, {}, "other"),
+        (DRIFT, {"known_bad": DRIFT}, "other"),
+        (DRIFT, {"failure": ("no attribute",)}, "bug"),
+        (raising("No module", PACKAGE, kind="ModuleNotFoundError", missing="extra"), {}, "bug"),
+        (raising("size 3"), {"known_bad": raising("size 4")}, "bug"),
+        (raising("boom"), {"known_bad": raising("bang")}, "other"),
+        (raising("boom"), {"known_bad": PASS}, "bug"),
+        (AT_IMPORT, {}, "other"),
+        (AT_IMPORT, {"known_bad": AT_IMPORT}, "bug"),
+        (replace(PASS, stdout="ok\nMISMATCH at 3\n"), {"fail_if_output": "MISMATCH"}, "bug"),
+        (raising("Found no NVIDIA driver"), {"text": "x.cuda()"}, "untestable"),
+        (raising("Found no NVIDIA driver"), {"text": "x.cpu()"}, "bug"),
+    ],
+)
+def test_the_first_rule_that_applies_decides(run, options, verdict):
+    assert judge(run, **options).verdict == verdict
+
+
+def test_drift_names_the_release_and_what_it_lacks():
+    assert judge(DRIFT).summary == "lib 2.0 has no `lib.arith`"
+
+
+def test_drift_that_the_script_handled_does_not_hide_the_bug():
+    handled = replace(DRIFT.errors[0], link="context")
+    assert judge(replace(DRIFT, errors=(raising("boom").errors[0], handled))).verdict == "bug"
+
+
+def test_attempts_that_disagree_are_a_flaky_bug():
+    judgement = judge(PASS, raising("boom"), PASS)
+    assert (judgement.verdict, judgement.flaky, judgement.alike, judgement.attempts) == (
+        "bug",
+        True,
+        1,
+        3,
+    )
+
+
+def test_a_pass_away_from_the_reported_platform_says_so():
+    assert judge(PASS, platform="macos").summary == "not reproduced on this platform"
+    assert judge(PASS, platform="linux").summary == ""
+
+
+def test_a_longer_run_outdoes_a_timeout_and_any_run_a_kill():
+    finished = Observation(exit_code=0, timeout=60, seconds=9, time=1)
+    cut = Observation(stopped="timeout", timeout=5, time=2)
+    assert standing([finished, cut, Observation(stopped="outside", time=3)]) == [finished]
+
+
+@pytest.mark.parametrize(
+    ("run", "expected"),
+    [
+        (PASS, "works"),
+        (raising("off", kind="AssertionError", stage="compare"), "wrong result"),
+        (raising("cannot read", stage="compare"), "not tested"),
+        (raising("graph break", stage="export"), "not tested"),
+        (Observation(signal="SIGSEGV", stage="export"), "not tested"),
+        (Observation(signal="SIGSEGV", stage="run"), "crash"),
+        (Observation(stopped="timeout", stage="compile"), "crash"),
+        (raising("no", kind="NotImplementedError", stage="import"), "unsupported"),
+        (raising("we decline", stage="import"), "unsupported"),
+        (raising("off", kind="AssertionError", stage="import"), "error"),
+    ],
+)
+def test_outcomes_of_a_suite(run, expected):
+    suite = Repro(name="s", text="", suite=True, unsupported=("decline",))
+    assert outcome(suite, judge(run, suite=True)) == expected
