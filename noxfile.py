@@ -34,7 +34,7 @@ def tool(session: nox.Session, *command: str, group: str = "") -> None:
                 shutil.rmtree(folder, ignore_errors=True)
                 session.run(sys.executable, "-m", "venv", folder, silent=True)
             extras = SETTINGS["dependency-groups"].get(group, [])
-            install = [folder / "bin" / "python", "-m", "pip", "install", "-e", ROOT, *extras]
+            install = [f"{folder}/bin/python", "-m", "pip", "install", "-e", str(ROOT), *extras]
             if session.run(*install, silent=True) is not None:  # None under --install-only
                 done.touch()
     path = f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"

@@ -12,7 +12,7 @@ from matrix.lock import Request, Versions, allows, names_of, version_key
 from matrix.observation import LIST_CASES
 from matrix.probe import Prober, Task
 from matrix.repro import Repro, Runnable
-from matrix.run.supervisor import Job
+from matrix.run.job import Job
 from matrix.trial import Probed
 
 

@@ -51,6 +51,9 @@ HELD = ("torch", "apache-tvm")
 # An unpinned package follows the date of its pinned partner: onnx writes what onnxruntime reads.
 PARTNERS = {"onnx": "onnxruntime", "onnxruntime": "onnx"}
 
+# Package -> what it imports itself as it loads, so that scripts with and without it fork alike.
+LOADS_ITSELF = {"torch": ("numpy",)}
+
 # A script that uses the key imports these lazily, at seconds a time, so a fork server does it once.
 WARM_IMPORTS = {"torch.export": ("torch._dynamo", "torch.export._trace")}
 

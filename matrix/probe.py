@@ -9,11 +9,9 @@ from matrix.envs.workshop import Workshop
 from matrix.lock import Request, Resolution, spell
 from matrix.processes import file_lock, in_threads
 from matrix.progress import Progress
-from matrix.run.batches import Work
-from matrix.run.crew import Crew
+from matrix.run.job import Job, Work
 from matrix.run.ledger import Ledger
 from matrix.run.settings import Settings
-from matrix.run.supervisor import Job
 from matrix.store import Releases, Store
 from matrix.trial import Probed
 
@@ -44,8 +42,10 @@ class Prober:
         A fault of the machine spoils only its own batch: the rest is stored before it is raised.
         """
         requests = {task.request.id: task.request for task in tasks}
-        resolved = in_threads(self.resolve, list(requests.values()), 2 * self._settings.jobs)
-        resolutions = dict(zip(requests, resolved, strict=True))
+        resolutions = {key: found for key in requests if (found := self._stored(requests[key]))}
+        unresolved = [request for key, request in requests.items() if key not in resolutions]
+        for resolution in in_threads(self._resolve, unresolved, 2 * self._settings.jobs):
+            resolutions[resolution.request.id] = resolution
         works = [self._work(task, resolutions[task.request.id]) for task in tasks]
 
         known = self.ledger.attempts(works)
@@ -55,6 +55,8 @@ class Prober:
             if work and len(attempts) < work.repeat
         }
         if missing:
+            from matrix.run.crew import Crew  # a finished run repeats without it
+
             crew = Crew(self.ledger, self.workshop, self._settings, self._progress, tick)
             crew.observe(list(missing.values()))
             known = self.ledger.attempts(works)
@@ -63,21 +65,18 @@ class Prober:
             for task, attempts in zip(tasks, known, strict=True)
         ]
 
-    def resolve(self, request: Request) -> Resolution:
+    def _stored(self, request: Request) -> Resolution | None:
         sources = self.workshop.sources
+        for found in reversed(self.store.resolutions(request)):
+            young = time.time() - found.time < SHORT_LIVED and not sources.refresh
+            current = found.time >= self._started or sources.offline or (young and found.lock)
+            if found.source == sources.id and (found.lasting or current):
+                return found
+        return None
 
-        def stored() -> Resolution | None:
-            for found in reversed(self.store.resolutions(request)):
-                young = time.time() - found.time < SHORT_LIVED and not sources.refresh
-                current = found.time >= self._started or sources.offline or (young and found.lock)
-                if found.source == sources.id and (found.lasting or current):
-                    return found
-            return None
-
-        if found := stored():
-            return found
+    def _resolve(self, request: Request) -> Resolution:
         with file_lock(self.workshop.cache / "locks" / f"resolve-{request.id[:3]}"):
-            if found := stored():
+            if found := self._stored(request):  # by another process, while this one waited
                 return found
             with self._progress.doing(f"resolving {spell(request.held | request.pins)[:60]}"):
                 resolution = self.workshop.resolver.resolve(request)

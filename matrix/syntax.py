@@ -58,16 +58,14 @@ def strings(tree: ast.Module) -> Iterator[str]:
 
 def is_pytest_file(tree: ast.Module) -> bool:
     """Whether it defines tests that running it as a script would not call."""
-    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    tests = {
+        node.name for node in tree.body if isinstance(node, ast.FunctionDef) and _is_test(node)
+    }
     for node in tree.body:
-        if isinstance(node, ast.ClassDef):
+        if isinstance(node, ast.ClassDef) and any(map(_is_test, node.body)):
             bases = " ".join(map(ast.unparse, node.bases))
-            suite = node.name.startswith("Test") or "TestCase" in bases
-            if suite and node.name not in used and any(map(_is_test, node.body)):
-                return True
-        elif isinstance(node, ast.FunctionDef) and _is_test(node) and node.name not in used:
-            return True
-    return False
+            tests.update([node.name] * (node.name.startswith("Test") or "TestCase" in bases))
+    return bool(tests and tests - {n.id for n in ast.walk(tree) if isinstance(n, ast.Name)})
 
 
 def _is_test(node: ast.stmt) -> bool:

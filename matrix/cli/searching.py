@@ -11,7 +11,7 @@ from matrix.observation import LIST_CASES
 from matrix.probe import Prober, Task
 from matrix.progress import plural
 from matrix.repro import Repro, Runnable
-from matrix.run.supervisor import Job
+from matrix.run.job import Job
 from matrix.search.bisection import Search
 from matrix.search.history import open_gaps
 from matrix.signature import summary

@@ -68,7 +68,7 @@ def load(path: Path, given: Sequence[str] = (), *, infer: bool = True) -> Runnab
     repro = Repro(
         name=path.stem,
         text=text,
-        code=digest(_code_of(text), digests, fields.get("suite", False)),
+        code=digest(_code_of(text, tree), digests, fields.get("suite", False)),
         title=(ast.get_docstring(tree) or "").partition("\n")[0],
         dependencies=dependencies,
         pytest=pytest,
@@ -87,15 +87,13 @@ def _is_script(text: str) -> bool:
         return False
 
 
-def _code_of(text: str) -> str:
+def _code_of(text: str, tree: ast.Module) -> str:
     """The text without its header and docstring, so that editing those reruns nothing."""
-    text = without_header(text)
-    tree = syntax.parse(text)
     lines = text.split("\n")
     first, rest = tree.body[0], tree.body[1:]
     if ast.get_docstring(tree) is not None and rest and rest[0].lineno != first.end_lineno:
         del lines[first.lineno - 1 : first.end_lineno]
-    return "\n".join(lines).strip()
+    return without_header("\n".join(lines)).strip()
 
 
 def _infer(

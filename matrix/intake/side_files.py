@@ -1,6 +1,7 @@
 """The files beside a script that it needs. They are copied for each run, and part of its key."""
 
 import ast
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -64,7 +65,7 @@ def parse_script(text: str, where: str) -> ast.Module:
 def _module_files(folder: Path, name: str) -> list[Path]:
     if name in known.IMPORTS:  # a source checkout beside the script must not stand in for a wheel
         return []
-    package = list(_matching(folder, name)) if (folder / name).is_dir() else []
+    package = list(_matching(folder, name))
     if syntax.is_standard(name) or not any(path.suffix == ".py" for path in package):
         package = []
     return [*_matching(folder, f"{name}.py"), *package]
@@ -88,8 +89,10 @@ def _matching(folder: Path, pattern: str) -> Iterator[Path]:
     """Files that match, and the files under folders that match."""
     if pattern.startswith("/") or ".." in Path(pattern).parts:
         return
+    wild = "*" in pattern
+    if not wild and not os.path.exists(f"{folder}/{pattern}"):
+        return
     try:
-        wild = "*" in pattern
         matches = sorted(folder.glob(pattern)) if wild else [folder / pattern]
         for match in matches:
             for path in match.rglob("*") if match.is_dir() else [match]:

@@ -141,6 +141,7 @@ def finding_lines(findings: Sequence[Finding]) -> Iterator[Text]:
             name += f" ({finding.after.outcome})"
         if transition.blame.status == "elsewhere":
             name += f" (caused by {', '.join(transition.blame.cause)})"
+        name += "*" * (not finding.checked and not finding.after.outcome)
         subject = f"{finding.after.repro.name}: " if finding.after.outcome else ""
         title = f"{subject}{transition.kind} {wording.span(transition)}"
         groups.setdefault((title, str(finding.view)), []).append(name)
@@ -150,3 +151,5 @@ def finding_lines(findings: Sequence[Finding]) -> Iterator[Text]:
         yield Text(
             textwrap.indent(textwrap.fill(", ".join(names), 98, break_long_words=False), "  ")
         )
+    if any(not finding.checked and not finding.after.outcome for finding in findings):
+        yield Text("* other packages moved too; `bisect` narrows the range and checks blame", "dim")

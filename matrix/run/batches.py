@@ -3,7 +3,6 @@
 import sys
 import threading
 import time
-import zlib
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,27 +10,7 @@ from dataclasses import dataclass, field
 from matrix import known
 from matrix.lock import Lock
 from matrix.run import forking
-from matrix.run.supervisor import Job
-
-SUITE_CHUNKS = 32
-
-
-@dataclass(frozen=True, kw_only=True)
-class Work:
-    job: Job
-    lock: Lock
-    label: str
-    repeat: int = 1
-
-    @property
-    def turn(self) -> tuple[object, ...]:
-        """What is run under one file lock and stored in one file: a run, or some of a suite's.
-
-        A case's chunk depends on its name alone, so that two processes agree on it.
-        """
-        repro, arguments = self.job.runnable.repro, self.job.arguments
-        part = zlib.crc32(arguments[0].encode()) % SUITE_CHUNKS if repro.suite else arguments
-        return repro.code, self.lock.id, part
+from matrix.run.job import SUITE_CHUNKS, Work
 
 
 @dataclass(kw_only=True)

@@ -12,7 +12,8 @@ from matrix.files import digest
 from matrix.observation import Observation
 from matrix.processes import TICK, check_stopped, file_lock, in_threads, pause
 from matrix.progress import Progress
-from matrix.run.batches import Batch, Work, make_batches
+from matrix.run.batches import Batch, make_batches
+from matrix.run.job import Work
 from matrix.run.ledger import Ledger
 from matrix.run.runner import Runner
 from matrix.run.settings import Settings

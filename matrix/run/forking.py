@@ -1,13 +1,13 @@
 """Which scripts may share a fork server, and what it may import for them. Pure.
 
-A server imports only what every one of its scripts would import first, in the same order. So no
-script finds a module that it did not ask for, and native libraries load in the order it chose.
+A server imports only what every one of its scripts imports first, with packages in their order.
+So no script finds a module that it did not ask for, and native libraries load as it chose.
 """
 
 import ast
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import accumulate, takewhile
 
 from matrix import known, syntax
 from matrix.repro import Runnable
@@ -15,14 +15,15 @@ from matrix.repro import Runnable
 
 @dataclass(frozen=True, kw_only=True)
 class Preload:
-    statements: tuple[str, ...] = ()
+    modules: tuple[str, ...] = ()
+    """Dotted names, each after its parents. The last part of one may be a mere attribute."""
     warm: tuple[str, ...] = ()
     suite: str = ""
     """The code of the suite to load whole."""
 
     @property
     def packages(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(syntax.root(each.split()[1]) for each in self.statements))
+        return tuple(name for name in self.modules if "." not in name)
 
     @property
     def family(self) -> tuple[object, ...]:
@@ -44,31 +45,27 @@ def preload_of(runnable: Runnable) -> Preload | None:
         return None
 
     leading = list(takewhile(lambda node: _is_plain_import(node, local), body))
-    preload = Preload(statements=tuple(each for node in leading for each in _third_party(node)))
-    roots = set(preload.packages)
-    later = {
-        syntax.root(name)
-        for node in body[len(leading) :]
-        if isinstance(node, syntax.Import)
-        for name in syntax.imported_names(node)
-    }
-    if not roots or any(not syntax.is_standard(name) for name in later - roots - local):
+    modules = []
+    for name in _third_party(leading):
+        modules += [m for m in known.LOADS_ITSELF.get(syntax.root(name), ()) if m in repro.packages]
+        modules += accumulate(name.removesuffix(".*").split("."), "{}.{}".format)
+    later = set(map(syntax.root, _third_party(body[len(leading) :])))
+    if not modules or later - local - set(modules):
         return None  # it sets something up before its imports
     warm = [
         module
-        for use, modules in known.WARM_IMPORTS.items()
-        if use in repro.text and syntax.root(use) in roots
-        for module in modules
+        for use, lazy in known.WARM_IMPORTS.items()
+        if use in repro.text and syntax.root(use) in modules
+        for module in lazy
     ]
-    return replace(preload, warm=tuple(warm))
+    return Preload(modules=tuple(dict.fromkeys(modules)), warm=tuple(warm))
 
 
 def shared(preloads: Sequence[Preload]) -> Preload:
-    """The longest start that these, all of one family, have in common."""
-    columns = zip(*(preload.statements for preload in preloads), strict=False)
-    common = [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
-    start = replace(preloads[0], statements=tuple(common))
-    return start if start.packages == preloads[0].packages else replace(start, warm=())
+    """What these, all of one family, import alike: each package, and its common submodules."""
+    first = preloads[0]
+    everywhere = set.intersection(*(set(preload.modules) for preload in preloads))
+    return replace(first, modules=tuple(name for name in first.modules if name in everywhere))
 
 
 def _is_plain_import(node: ast.stmt, local: set[str]) -> bool:
@@ -76,10 +73,11 @@ def _is_plain_import(node: ast.stmt, local: set[str]) -> bool:
     return bool(names) and local.isdisjoint(map(syntax.root, names))
 
 
-def _third_party(node: ast.stmt) -> list[str]:
-    """One statement for each name, without aliases."""
-    assert isinstance(node, syntax.Import)
-    names = [name for name in syntax.imported_names(node) if not syntax.is_standard(name)]
-    if isinstance(node, ast.Import):
-        return [f"import {name}" for name in names]
-    return ["from {0} import {2}".format(*name.rpartition(".")) for name in names]
+def _third_party(statements: Sequence[ast.stmt]) -> list[str]:
+    return [
+        name
+        for node in statements
+        if isinstance(node, syntax.Import)
+        for name in syntax.imported_names(node)
+        if not syntax.is_standard(name)
+    ]

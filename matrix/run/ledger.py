@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from matrix.lock import Versions
 from matrix.observation import Observation
-from matrix.run.batches import Work
+from matrix.run.job import Work
 from matrix.run.settings import Settings
 from matrix.store import Store
 

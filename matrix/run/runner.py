@@ -5,8 +5,9 @@ import contextlib
 from matrix.envs.environment import Environment
 from matrix.observation import Observation
 from matrix.run.forking import Preload
+from matrix.run.job import Job
 from matrix.run.settings import Settings
-from matrix.run.supervisor import Job, Server
+from matrix.run.supervisor import Server
 
 
 class Runner(contextlib.ExitStack):

@@ -9,42 +9,27 @@ import signal
 import subprocess
 import tempfile
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Literal, Self
 
 from matrix.envs.environment import Environment
 from matrix.errors import MachineError
-from matrix.observation import LIST_CASES, Observation
+from matrix.observation import Observation
 from matrix.processes import check_stopped
-from matrix.repro import Runnable
 from matrix.run import sandbox
 from matrix.run.forking import Preload
+from matrix.run.job import LOADING_TIMEOUT, Job
 from matrix.run.recording import HARNESS, Recorder
 from matrix.run.scratch import Scratch
 from matrix.run.settings import Settings
 
-LOADING_TIMEOUT = 600.0
-"""For a suite to load and list its cases."""
 _POLL = 0.1
 _FROM_OUTSIDE = {"SIGKILL", "SIGTERM", "SIGINT", "SIGHUP"}
 _NEARLY_FULL = 2**20
 
 Limit = Literal["timeout", "memory"]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Job:
-    runnable: Runnable
-    arguments: tuple[str, ...] = ()
-    loading: float = 0.0
-    """Seconds that a fresh process may take to load a suite, on top of the case's limit."""
-
-    @property
-    def timeout(self) -> float:
-        listing = self.runnable.repro.suite and self.arguments == LIST_CASES
-        return max(self.runnable.repro.timeout, LOADING_TIMEOUT * listing)
 
 
 class Server:
@@ -112,8 +97,7 @@ class Server:
         script = self._scratch.work / example.runnable.filename
         if suite:
             self._scratch.prepare(example.runnable)
-        statements = "\n".join(preload.statements)
-        self._send(preload=statements, warm=preload.warm, suite=suite, script=str(script))
+        self._send(preload=preload.modules, warm=preload.warm, suite=suite, script=str(script))
         reply = self._await(time.monotonic() + (LOADING_TIMEOUT if suite else example.timeout))
         self._scratch.keep_present_files()
         self._forks = isinstance(reply, dict) and reply["forkable"]

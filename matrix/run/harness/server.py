@@ -160,7 +160,9 @@ class Server:
         sys.path.insert(0, os.getcwd())
         sys.argv = [request["script"]]
         try:
-            exec(request["preload"], {"__name__": "__main__"})
+            for dotted in request["preload"]:
+                parent, _, name = dotted.rpartition(".")
+                __import__(parent or name, fromlist=[name] if parent else [])
             for module in request["warm"]:
                 with contextlib.suppress(ImportError):
                     __import__(module)

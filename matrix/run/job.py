@@ -1,0 +1,45 @@
+"""One run that is to be made."""
+
+import zlib
+from dataclasses import dataclass
+
+from matrix.lock import Lock
+from matrix.observation import LIST_CASES
+from matrix.repro import Runnable
+
+LOADING_TIMEOUT = 600.0
+"""For a suite to load and list its cases."""
+SUITE_CHUNKS = 32
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    runnable: Runnable
+    arguments: tuple[str, ...] = ()
+    loading: float = 0.0
+    """Seconds that a fresh process may take to load a suite, on top of the case's limit."""
+
+    @property
+    def timeout(self) -> float:
+        listing = self.runnable.repro.suite and self.arguments == LIST_CASES
+        return max(self.runnable.repro.timeout, LOADING_TIMEOUT * listing)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Work:
+    """A job in a lock."""
+
+    job: Job
+    lock: Lock
+    label: str
+    repeat: int = 1
+
+    @property
+    def turn(self) -> tuple[object, ...]:
+        """What is run under one file lock and stored in one file: a run, or some of a suite's.
+
+        A case's chunk depends on its name alone, so that two processes agree on it.
+        """
+        repro, arguments = self.job.runnable.repro, self.job.arguments
+        part = zlib.crc32(arguments[0].encode()) % SUITE_CHUNKS if repro.suite else arguments
+        return repro.code, self.lock.id, part
