@@ -88,7 +88,7 @@ def bisect(session: nox.Session) -> None:
 @nox.session(python=False)
 def tests(session: nox.Session) -> None:
     """Test against a loopback index of tiny wheels."""
-    tool(session, "pytest", "--numprocesses=auto", *session.posargs, group="tests")
+    tool(session, "pytest", "-n=auto", "--dist=loadgroup", *session.posargs, group="tests")
 
 
 @nox.session(python=False)

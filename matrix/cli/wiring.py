@@ -36,7 +36,7 @@ def open_workshop(args: argparse.Namespace, config: Config) -> Iterator[tuple[Wo
     sources = Sources(
         index_url=args.index_url or configured_index(),
         find_links=tuple(args.find_links),
-        torch_backend=args.torch_backend or config.torch_backend,
+        torch_backend=_torch_backend(args.torch_backend, config),
         offline=args.offline,
         refresh=args.refresh or getattr(args, "today", False),
     )
@@ -64,6 +64,13 @@ def open_prober(args: argparse.Namespace, config: Config) -> Iterator[tuple[Prob
             secrets=workshop.sources.secrets,
         )
         yield Prober(Store(args.results, warn), workshop, settings, console), console
+
+
+def _torch_backend(flag: str | None, config: Config) -> str:
+    chosen = flag or os.environ.get("STACKMATRIX_TORCH_BACKEND") or config.torch_backend
+    if chosen not in {"", "cpu"}:
+        raise InputError(f"STACKMATRIX_TORCH_BACKEND cannot be {chosen!r}; set it to cpu")
+    return chosen
 
 
 def _variable(text: str) -> tuple[str, str]:

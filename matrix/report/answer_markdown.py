@@ -59,11 +59,8 @@ def _blocks(answer: Answer, command: str) -> Iterator[str]:
 def _transition(transition: Transition) -> Iterator[str]:
     yield f"#### {transition.kind.capitalize()} {wording.span(transition)}"
     yield from _error(transition.failing)
-    changes = transition.blame.differences
     facts = [f"- Blame is {wording.blame_sentence(transition)}."]
-    facts.append(
-        f"- The locks differ in: {_span(', '.join(wording.moved(*c) for c in changes.items()))}"
-    )
+    facts.append(f"- The locks differ in: {_span(wording.lock_changes(transition))}")
     if transition.compare_link:
         facts.append(f"- Commits: {transition.compare_link}")
     if transition.suspects and transition.suspects.ranked:

@@ -48,8 +48,7 @@ def _details(transition: Transition) -> Iterator[tuple[str, str]]:
     if transition.between:
         yield "between", f"{', '.join(transition.between)} cannot tell, so the range is wider"
     yield "blame", wording.blame_sentence(transition)
-    changes = transition.blame.differences
-    yield "locks", ", ".join(wording.moved(name, change) for name, change in changes.items())
+    yield "locks", wording.lock_changes(transition)
     if transition.compare_link:
         yield "compare", transition.compare_link
     if suspects := transition.suspects:

@@ -50,7 +50,8 @@ def event(transition: Transition, *, name_failure: bool = False) -> str:
 
 def blame_sentence(transition: Transition) -> str:
     blame, package = transition.blame, transition.package
-    forced = f", with what it forces to move ({', '.join(blame.forced)})," if blame.forced else ""
+    names = ", ".join(blame.forced) if len(blame.forced) < 5 else f"{len(blame.forced)} packages"
+    forced = f", with what it forces to move ({names})," if blame.forced else ""
     if blame.status == "unknown":
         return f"unknown: moving {package} alone did not settle it, nor did the other changes"
     if blame.status == "elsewhere":
@@ -70,6 +71,16 @@ def moved(name: str, change: Change) -> str:
     if old and new:
         return f"{name} {old} > {new}"
     return f"{name} {new} added" if new else f"{name} {old} removed"
+
+
+def lock_changes(transition: Transition) -> str:
+    """Between torch releases dozens of CUDA packages come and go, so many of those are counted."""
+    changes = transition.blame.differences
+    added = [name for name, (old, _) in changes.items() if not old]
+    removed = [name for name, (_, new) in changes.items() if not new]
+    counted = set(added + removed) - set(transition.blame.cause) if len(added + removed) > 6 else ()
+    listed = [moved(name, change) for name, change in changes.items() if name not in counted]
+    return ", ".join(listed + [f"{len(added)} added, {len(removed)} removed"] * bool(counted))
 
 
 def brief(judgement: Judgement) -> str:

@@ -16,11 +16,14 @@ from matrix.report.site.release_pages import ReleasePage
 
 @dataclass(frozen=True, kw_only=True)
 class News:
-    """What a package's newest tested series broke and fixed."""
+    """What broke, or got fixed, over one range that ends in a package's newest tested series."""
 
-    newest: ReleasePage
-    series: str
-    findings: list[Finding]
+    release: ReleasePage
+    kind: str
+    before: str
+    repros: list[Cell]
+    cases: int
+    checked: bool
 
 
 def write_front(
@@ -49,7 +52,10 @@ def write_front(
             updated=updated,
             view=view,
             stack=stack,
-            news=[each for pages in releases.values() if (each := _news(pages, view))],
+            news=sorted(
+                (each for pages in releases.values() for each in _news(pages, view)),
+                key=lambda each: each.kind,
+            ),
             broken=_still_broken([table for table in grid if table.view == view]),
             tables=part,
             released={name: {page.version for page in pages} for name, pages in releases.items()},
@@ -75,22 +81,29 @@ def _parts(grid: Sequence[Table]) -> Iterator[list[Table]]:
     yield part
 
 
-def _news(pages: Sequence[ReleasePage], view: View | None) -> News | None:
+def _news(pages: Sequence[ReleasePage], view: View | None) -> list[News]:
+    """Breaks first, then the narrowest ranges."""
     newest = next((p for p in pages if not version_key(p.version).is_prerelease), pages[0])
     series = version_key(newest.version).release[:2]
-    findings = [
-        finding
-        for page in pages
-        if version_key(page.version).release[:2] == series
-        for finding in page.findings
-        if finding.view == view and finding.transition.kind != "changed"
-        if not finding.transition.innocent
+    groups: dict[tuple[str, str, str], list[Finding]] = {}
+    for page in pages:
+        for finding in page.findings if version_key(page.version).release[:2] == series else ():
+            t = finding.transition
+            if finding.view == view and t.kind != "changed" and not t.innocent:
+                groups.setdefault((t.kind, t.before, t.after), []).append(finding)
+    return [
+        News(
+            release=next(page for page in pages if page.version == after),
+            kind=kind,
+            before=before,
+            repros=[each.after for each in found if not each.after.outcome],
+            cases=sum(bool(each.after.outcome) for each in found),
+            checked=all(each.transition.blame.status != "unknown" for each in found),
+        )
+        for (kind, before, after), found in sorted(
+            groups.items(), key=lambda g: (g[0][0], len(g[1][0].transition.between), g[0])
+        )
     ]
-    return (
-        News(newest=newest, series=".".join(map(str, series)), findings=findings)
-        if findings
-        else None
-    )
 
 
 def _still_broken(grid: Sequence[Table]) -> list[Cell]:

@@ -63,7 +63,8 @@ def standing_of(table: Table, found: Sequence[Finding]) -> Standing:
     where = f"{table.package} {newest}".strip()
     if states & {"bug", "flaky"}:
         state = "bug" if "bug" in states else "flaky"
-        partly = " with some pins" if len(states) > 1 else ""
+        only = [r.condition for r in rows if newest in r.cells and r.cells[newest].state == state]
+        partly = f" with {only[0] if len(only) == 1 else 'some pins'}" if len(states) > 1 else ""
         return Standing(f"{'fails' if state == 'bug' else 'flaky'} on {where}{partly}", state)
     if "pass" not in states:
         return Standing(f"cannot tell on {where}", min(states))

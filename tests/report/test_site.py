@@ -1,0 +1,177 @@
+import csv
+import functools
+import json
+import os
+import shutil
+import threading
+from html.parser import HTMLParser
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote, urlsplit
+from xml.etree import ElementTree
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.project import program
+
+pytestmark = pytest.mark.xdist_group("site")
+
+ATOM = "{http://www.w3.org/2005/Atom}"
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags = []
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+
+def contents(folder):
+    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def test_every_link_is_relative_and_alive_and_nothing_comes_from_elsewhere(published):
+    pages = {path.resolve(): Page(path) for path in published.site.rglob("*.html")}
+    linked = set()
+    for path, page in pages.items():
+        for tag, attributes in page.tags:
+            assert not any(name.startswith("on") for name in attributes)
+            assert tag != "script" or "src" in attributes
+            for address in map(urlsplit, filter(None, map(attributes.get, ("href", "src")))):
+                if address.scheme:
+                    assert (tag, address.scheme) == ("a", "https")
+                    continue
+                target = (path.parent / unquote(address.path)).resolve() if address.path else path
+                assert target.is_file() and target.is_relative_to(published.site.resolve()), (
+                    path,
+                    address,
+                )
+                linked.add(target)
+                if address.fragment:
+                    assert any(each.get("id") == address.fragment for _, each in pages[target].tags)
+    assert linked >= set(pages)
+
+
+def test_the_same_results_render_the_same_bytes_and_clear_only_their_own_files(published, tmp_path):
+    copy, out = tmp_path / "results", tmp_path / "out"
+    shutil.copytree(published.results, copy)
+    published.matrix("site", "--results", copy, "--out", out)
+    assert contents(out) == contents(published.site)
+    (out / "CNAME").write_text("mine")
+    published.matrix("site", "--results", tmp_path / "none", "--out", out)
+    assert (out / "CNAME").exists() and not list(out.glob("repros/*"))
+    assert "No results yet" in (out / "index.html").read_text()
+
+
+def test_the_feed_badges_and_data_keep_text_as_text(published):
+    feed = ElementTree.parse(published.site / "feed.xml")
+    titles = {entry.findtext(f"{ATOM}title") for entry in feed.iter(f"{ATOM}entry")}
+    assert "mended: fixed between lib 1.1 and 1.2" in titles
+    assert "regressed: broke between lib 1.0 and 1.2" in titles  # 1.1 was not run
+    badges = {ElementTree.parse(path).getroot()[0].text for path in published.site.glob("badges/*")}
+    assert {"mended: fixed in lib 1.2", "Hostile <b>: fails on lib 1.2"} <= badges
+    assert json.loads((published.site / "data/results.json").read_text()) == published.cells()
+    with (published.site / "data/results.csv").open(newline="") as file:
+        rows = list(csv.reader(file))
+    assert len(rows) == len(published.cells()) + 1
+    assert not any(value.startswith(("=", "+", "-", "@")) for row in rows for value in row)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chrome = shutil.which("google-chrome") or program("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chrome, args=QUIET)
+
+
+@pytest.fixture
+def page(browser):
+    opened, errors = browser.new_page(), []
+    opened.on("console", lambda message: errors.append(message.text))
+    opened.on("pageerror", errors.append)
+    opened.on("dialog", errors.append)
+    yield opened
+    opened.close()
+    assert errors == []
+
+
+@pytest.fixture(params=["file", "sub-path"])
+def address(request, published):
+    if request.param == "file":
+        yield published.site.as_uri()
+        return
+
+    class Handler(SimpleHTTPRequestHandler):
+        def log_message(self, *arguments):
+            pass
+
+    handler = functools.partial(Handler, directory=os.fspath(published.folder))
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/site/public"
+        server.shutdown()
+
+
+def rows(page):
+    return page.locator("tbody tr:visible th > a")
+
+
+def test_search_and_filters_live_in_the_url_and_a_cell_leads_to_its_detail(page, address, published):
+    page.goto(f"{address}/index.html")
+    page.get_by_label("Search").fill("got FIXED")
+    expect(rows(page)).to_have_text(["mended"])
+    page.get_by_label("Search").fill("")
+    page.get_by_label("Status").select_option("regressed")
+    page.reload()
+    expect(rows(page)).to_have_text(["regressed"])
+    page.locator("tbody tr:visible").get_by_role("link", name="bug").press("Enter")
+    detail = page.locator(":target")
+    expect(detail).to_contain_text("AssertionError: newer is worse")
+    expect(detail).to_contain_text("uv run --no-project")
+    lock = detail.get_by_role("link", name="the lock").get_attribute("href")
+    assert "lib==1.2" in (published.site / "runs" / lock).read_text()
+
+
+def test_the_upgrade_view(page, address):
+    page.goto(f"{address}/upgrade.html")
+    page.get_by_label("From").select_option("1.0")
+    expect(page.locator("#breaks a")).to_have_text(["regressed", "ops (add_int)"])
+    expect(page.locator("#fixed a")).to_have_text(["mended", "ops (conv)"])
+    page.get_by_label("To", exact=False).last.select_option("1.1")
+    page.reload()
+    expect(page.get_by_role("status")).to_contain_text("From 1.0 to 1.1: 0 break and 0 get fixed")
+
+
+def test_wrong_results_can_be_picked_out_of_the_operators(page, published):
+    page.goto((published.site / "operators/ops.html").as_uri())
+    page.get_by_label("Show").select_option("wrong-result")
+    expect(rows(page)).to_have_text(["Add"])
+
+
+def test_tables_read_without_javascript(browser, published):
+    plain = browser.new_page(java_script_enabled=False)
+    plain.goto((published.site / "index.html").as_uri())
+    assert "pair" in rows(plain).all_inner_texts()
+    expect(plain.get_by_label("Search")).to_be_hidden()
+    plain.close()
+
+
+@pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (360, "dark")])
+def test_every_kind_of_page_is_accessible_and_fits(page, published, width, scheme):
+    page.set_viewport_size({"width": width, "height": 800})
+    page.emulate_media(color_scheme=scheme)
+    kinds = ["index", "upgrade", "operators", "operators/ops", "operators/ops/add*", "repros/pair"]
+    for kind in [*kinds, "runs/hostile*", "releases/lib-1.2"]:
+        page.goto(next(published.site.glob(f"{kind}.html")).as_uri())
+        found = Axe().run(page, options={"preload": False}).response["violations"]
+        assert [
+            (v["id"], v["nodes"][0]["html"])
+            for v in found
+            if v["impact"] in {"serious", "critical"}
+        ] == [], kind
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, kind
