@@ -89,6 +89,11 @@ class Resolution:
     """A digest of where the wheels come from."""
     time: float = 0.0
 
+    def __post_init__(self) -> None:
+        """A stored record with a version that is none is damaged, and is found so here."""
+        for version in (self.pins | (self.lock.packages if self.lock else {})).values():
+            version_key(version)
+
     @property
     def mode(self) -> Mode:
         return "today" if self.undated else self.request.mode

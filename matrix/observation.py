@@ -65,7 +65,6 @@ class Observation:
     """A digest of the sandbox and the passed variables, where there are any."""
     forked: bool = False
     stage: str = ""
-    operator: str = ""
     cases: dict[str, str] = field(default_factory=dict)
     """A suite's listing: case -> operator."""
 

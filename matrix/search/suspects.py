@@ -1,8 +1,9 @@
 """Rank the commits between two releases by how much they have to do with a failure. No build.
 
-A commit scores for each rare word that it shares with the repro and its error, most of all in its
-subject, and for touching a file of the traceback. Sweeping commits share words with everything,
-so their score is scaled down. These are suspects, never findings.
+A commit scores for each word that it shares with the repro and its error, most of all in its
+subject, and for touching a file of the traceback. A word counts as far as it is rare, both among
+the commits and among repros at large: they all say `compile` and `numpy`. Sweeping commits share
+words with everything, so their score is scaled down. These are suspects, never findings.
 """
 
 import ast
@@ -11,10 +12,12 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from matrix import known, syntax
 from matrix.errors import InputError
+from matrix.files import read_text, shipped
 from matrix.observation import Observation
 from matrix.processes import capture
 from matrix.signature import tidy
@@ -95,6 +98,9 @@ def rank(commits: Sequence[Commit], source: str, run: Observation | None) -> tup
     touched = {c.id: [f for f in traced if any(_same_file(f, p) for p in c.files)] for c in commits}
     spread.update(file for files in touched.values() for file in files)
     rarity = {key: math.log((len(commits) + 1) / count) for key, count in spread.items()}
+    corpus = _corpus()
+    for word in asked & rarity.keys():
+        rarity[word] /= max(1, sum(word in repro for repro in corpus) / 2)
     sizes = sorted(len(commit.words["diff"]) for commit in commits)
     typical = max(1, sizes[len(sizes) // 2]) if sizes else 1
 
@@ -139,6 +145,11 @@ def _script_words(source: str) -> frozenset[str]:
         elif isinstance(node, ast.keyword) and node.arg:
             names.append(node.arg)
     return words(" ".join(names))
+
+
+@cache
+def _corpus() -> list[frozenset[str]]:
+    return [_script_words(read_text(path)) for path in shipped("repros").glob("*.py")]
 
 
 def _same_file(traced: str, path: str) -> bool:
