@@ -1,8 +1,8 @@
 """Keep credentials and the user's paths out of results, logs and messages."""
 
+import os
 import re
 from collections.abc import Mapping
-from pathlib import Path
 
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]{1,2000}@")
 
@@ -12,7 +12,7 @@ def redact(text: str, names: Mapping[str, str] | None = None) -> str:
     for secret, name in sorted((names or {}).items(), key=lambda item: -len(item[0])):
         text = text.replace(secret, name)
     text = _CREDENTIALS.sub("***@", text)
-    home = str(Path.home())
+    home = os.path.expanduser("~").rstrip("/")
     if len(home) > 1 and home in text:
         text = re.sub(rf"(?<![\w.-]){re.escape(home)}(?![\w.-])", "~", text)
     return text

@@ -39,5 +39,10 @@ def run(name):
     test.check(got if len(test.expected) > 1 else [got])
 
 
+def warm_up():
+    """What the libraries set up on first use is then set up once, and not in every fork."""
+    list(run("relu"))
+
+
 if __name__ == "__main__":
     main(cases, run)

@@ -132,5 +132,10 @@ def compare(got, expected, by_value):
             assert_array_equal(one, want)
 
 
+def warm_up():
+    """What the libraries set up on first use is then set up once, and not in every fork."""
+    list(run("abs"))
+
+
 if __name__ == "__main__":
     main(cases, run)

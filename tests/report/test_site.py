@@ -121,7 +121,9 @@ def rows(page):
     return page.locator("tbody tr:visible th > a")
 
 
-def test_search_and_filters_live_in_the_url_and_a_cell_leads_to_its_detail(page, address, published):
+def test_search_and_filters_live_in_the_url_and_a_cell_leads_to_its_detail(
+    page, address, published
+):
     page.goto(f"{address}/index.html")
     page.get_by_label("Search").fill("got FIXED")
     expect(rows(page)).to_have_text(["mended"])

@@ -167,7 +167,10 @@ class Server:
                 with contextlib.suppress(ImportError):
                     __import__(module)
             if request["suite"]:
-                self.harness.load(request["script"], "suite").cases()
+                suite = self.harness.load(request["script"], "suite")
+                suite.cases()
+                with contextlib.suppress(Exception):  # it may have none, and it only saves time
+                    suite.warm_up()
             sys.stdout.flush()
             sys.stderr.flush()
         except BaseException:
