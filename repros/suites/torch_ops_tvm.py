@@ -13,6 +13,7 @@ An operator has up to three cases, each one of its sample inputs: `add`, `add-2`
 
 import functools
 import itertools
+import re
 import warnings
 
 import torch
@@ -28,6 +29,7 @@ from tvm.relax.frontend.torch import from_exported_program
 warnings.simplefilter("ignore")
 
 SAMPLES = 3
+UNINITIALISED = re.compile("empty|resize")
 OPERATORS = {".".join(filter(None, [op.name, op.variant_test_name])): op for op in op_db}
 
 
@@ -88,14 +90,14 @@ def run(name):
     expected = call(*inputs())
     if not expected or not all(isinstance(each, torch.Tensor) for each in expected):
         raise TypeError("this suite compares only tensors")
-    expected = [each.detach().numpy() for each in expected]
+    expected = [each.numpy(force=True) for each in expected]
     arguments = [to_tvm(array) for array in arrays]
 
     # TVM's importer would run torch's decompositions itself. Here a fault in them stays torch's.
     yield "export"
-    program = torch.export.export(call, inputs()).run_decompositions()
-    by_value = not (op.has_nondeterministic_output or is_random(program))
-    compare([each.detach().numpy() for each in program.module()(*inputs())], expected, by_value)
+    program = torch.export.export(call, inputs()).run_decompositions(decompositions())
+    by_value = not (UNINITIALISED.search(op.name) or is_random(program))
+    compare([each.numpy(force=True) for each in program.module()(*inputs())], expected, by_value)
 
     yield "import"
     module = from_exported_program(program, run_ep_decomposition=False)
@@ -114,6 +116,12 @@ def run(name):
             each for each, spec in zip(got, outputs, strict=True) if spec.kind.name == "USER_OUTPUT"
         ]
     compare(got, expected, by_value)
+
+
+@functools.cache
+def decompositions():
+    """The default table, which takes a fifth of a case's time to build."""
+    return torch.export.default_decompositions().materialize()
 
 
 def is_random(program):
