@@ -15,10 +15,10 @@ from uv import find_uv_bin
 
 from matrix import known
 from matrix.cli.console import Console
-from matrix.envs.budget import DEFAULT_BUDGET
 from matrix.envs.environment import cache_folder
 from matrix.envs.sources import Sources, configured_index
 from matrix.envs.workshop import Workshop
+from matrix.intake.config import DEFAULT_DISK_BUDGET
 from matrix.lock import PYTHON, Request, as_pins
 
 ROOT = Path(__file__).parent.parent
@@ -62,7 +62,7 @@ def best_of_three(command: Sequence[str | Path], folder: Path, **more: str) -> f
 
 def workshop() -> Workshop:
     return Workshop(
-        Sources(index_url=configured_index()), cache_folder(), DEFAULT_BUDGET, Console()
+        Sources(index_url=configured_index()), cache_folder(), DEFAULT_DISK_BUDGET, Console()
     )
 
 

@@ -8,7 +8,7 @@ from itertools import product
 from matrix.envs.index import Index
 from matrix.envs.release import nearest, preferred
 from matrix.intake.config import LATEST, Axes
-from matrix.lock import Request, Versions, allows, names_of, version_key
+from matrix.lock import Request, Versions, allows, applying, names_of
 from matrix.observation import LIST_CASES
 from matrix.probe import Prober, Task
 from matrix.repro import Repro, Runnable
@@ -31,7 +31,7 @@ class Grid:
         """An environment holds only what its repro declares, so other axes multiply nothing."""
         for python in self.axes.get("python") or [repro.default_python()]:
             base = replace(repro.request(python, today=self.today), extra=self.extra)
-            wanted = {*names_of([*base.dependencies, *base.extra]), repro.package}
+            wanted = {*names_of(base.wanted), repro.package}
             choices = {
                 name: [self._version(name, version, python, index) for version in versions]
                 for name, versions in self.axes.items()
@@ -49,18 +49,16 @@ class Grid:
 
     def _reported_and_latest(self, repro: Repro, python: str, index: Index) -> list[str]:
         package, reported = repro.package, repro.reported.get(repro.package)
-        releases = index.releases(package, python)
-        releases = [each for each in releases if allows(repro.dependencies, package, each.version)]
+        within = applying(repro.dependencies, python)
+        releases = [
+            r for r in index.releases(package, python) if allows(within, package, r.version)
+        ]
         chosen = [each.version for each in preferred(releases)][-1:]
-        if package in self.latest and allows(repro.dependencies, package, self.latest[package]):
+        if package in self.latest and allows(within, package, self.latest[package]):
             chosen = [self.latest[package]]
-        if reported:
-            exact = [
-                each for each in releases if version_key(each.version) == version_key(reported)
-            ]
-            if release := exact[0] if exact else nearest(releases, reported):
-                chosen.insert(0, release.version)
-        return chosen or [reported or index.latest(package, python, repro.dependencies)]
+        if reported and (release := nearest(releases, reported)):
+            chosen.insert(0, release.version)
+        return chosen or [reported or index.latest(package, python, within)]
 
 
 def run_grid(

@@ -70,6 +70,11 @@ class Request:
     def id(self) -> str:
         return digest(*(getattr(self, each.name) for each in fields(self)))
 
+    @property
+    def wanted(self) -> tuple[str, ...]:
+        """Every requirement but the pins."""
+        return applying((*self.dependencies, *self.extra), self.python)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Resolution:
@@ -164,6 +169,13 @@ def _parsed(text: str) -> Requirement:
 
 def names_of(requirements: Iterable[str]) -> list[str]:
     return [_parsed(text).name for text in requirements]
+
+
+def applying(requirements: Iterable[str], python: str) -> tuple[str, ...]:
+    """Those whose markers hold here, on this Python."""
+    environment = {"python_version": python, "python_full_version": f"{python}.0", "extra": ""}
+    markers = ((text, _parsed(text).marker) for text in requirements)
+    return tuple(text for text, marker in markers if not marker or marker.evaluate(environment))
 
 
 def allows(requirements: Iterable[str], name: str, version: str) -> bool:

@@ -10,6 +10,12 @@ SKIP = 125
 LIST_CASES = ("--list",)
 """The arguments of the run that lists a suite's cases."""
 
+_NETWORK_ERRORS = {
+    *("URLError", "HTTPError", "HTTPStatusError", "HfHubHTTPError", "gaierror", "SSLError"),
+    *("ConnectionError", "ConnectionRefusedError", "ConnectError", "ConnectTimeout", "ReadTimeout"),
+    *("RemoteDisconnected", "IncompleteRead", "ContentTooShortError", "ProxyError"),
+}
+
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Frame:
@@ -63,6 +69,8 @@ class Observation:
     memory_limit: int = 0
     settings: str = ""
     """A digest of the sandbox and the passed variables, where there are any."""
+    variables: tuple[str, ...] = ()
+    """The names of those variables, less the tokens."""
     forked: bool = False
     stage: str = ""
     cases: dict[str, str] = field(default_factory=dict)
@@ -76,6 +84,11 @@ class Observation:
     def frames(self) -> tuple[Frame, ...]:
         return self.stack or (self.errors[0].frames if self.errors else ())
 
+    @property
+    def network_failed(self) -> bool:
+        """The script could not download something, which says nothing about a release."""
+        return any(error.type in _NETWORK_ERRORS for error in self.errors)
+
     def holds_under(self, timeout: float, memory_limit: int) -> bool:
         """Whether a run under these limits would have ended the same way."""
         if self.stopped == "timeout":
@@ -85,17 +98,21 @@ class Observation:
         return self.stopped != "outside" and (timeout >= self.timeout or self.seconds <= timeout)
 
 
-def standing(attempts: Iterable[Observation]) -> list[Observation]:
-    """The stored attempts to read: those like the newest, less any that a longer run outdid."""
+def standing(
+    attempts: Iterable[Observation], timeout: float, settings: str | None = None
+) -> list[Observation]:
+    """The stored attempts that a reader goes by.
+
+    Those made under `settings` come first, then those with no variables passed, then the newest.
+    Of these, it takes the ones that hold under `timeout`, or else under the longest limit tried.
+    """
     ordered = sorted(attempts, key=lambda attempt: attempt.time)
     if len(ordered) < 2:
         return ordered
-    alike = [attempt for attempt in ordered if attempt.settings == ordered[-1].settings]
-    ended = [attempt for attempt in alike if attempt.stopped != "outside"]
-    if not ended:
-        return alike[-1:]
-    timeout = max(attempt.timeout for attempt in ended)
-    memory_limit = max(attempt.memory_limit for attempt in ended)
-    return [attempt for attempt in ended if attempt.holds_under(timeout, memory_limit)] or ended[
-        -1:
-    ]
+    best = max(reversed(ordered), key=lambda each: (each.settings == settings, not each.variables))
+    alike = [attempt for attempt in ordered if attempt.settings == best.settings]
+    memory_limit = max(attempt.memory_limit for attempt in alike)
+    for limit in (timeout, max(attempt.timeout for attempt in alike)):
+        if held := [attempt for attempt in alike if attempt.holds_under(limit, memory_limit)]:
+            return held
+    return alike[-1:]

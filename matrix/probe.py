@@ -30,7 +30,7 @@ class Prober:
         self.store = store
         self.workshop = workshop
         self.ledger = Ledger(store, settings)
-        self._settings = settings
+        self.settings = settings
         self._progress = progress
         self._started = time.time()
 
@@ -44,7 +44,7 @@ class Prober:
         requests = {task.request.id: task.request for task in tasks}
         resolutions = {key: found for key in requests if (found := self._stored(requests[key]))}
         unresolved = [request for key, request in requests.items() if key not in resolutions]
-        for resolution in in_threads(self._resolve, unresolved, 2 * self._settings.jobs):
+        for resolution in in_threads(self._resolve, unresolved, 2 * self.settings.jobs):
             resolutions[resolution.request.id] = resolution
         works = [self._work(task, resolutions[task.request.id]) for task in tasks]
 
@@ -57,7 +57,7 @@ class Prober:
         if missing:
             from matrix.run.crew import Crew  # a finished run repeats without it
 
-            crew = Crew(self.ledger, self.workshop, self._settings, self._progress, tick)
+            crew = Crew(self.ledger, self.workshop, self.settings, self._progress, tick)
             crew.observe(list(missing.values()))
             known = self.ledger.attempts(works)
         return [

@@ -7,7 +7,6 @@ import signal
 import subprocess
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import TypeVar
 
@@ -36,6 +35,8 @@ def in_threads(work: Callable[[T], R], items: Sequence[T], threads: int) -> list
     """`map`, in threads. An interrupt or an error stops all the work before it is raised."""
     if len(items) < 2:
         return [work(item) for item in items]
+    from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+
     in_charge = threading.current_thread() is threading.main_thread()
     pool = ThreadPoolExecutor(threads)
     try:

@@ -95,5 +95,7 @@ class Runnable:
     side_files: dict[str, Path] = field(default_factory=dict)
     """Path relative to the script -> the file."""
     command: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What its answer must be read with."""
     inferred: bool = False
     """It has no header, so its dependencies come from its imports."""

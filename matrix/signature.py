@@ -8,44 +8,40 @@ from matrix.observation import Frame, Observation, Raised
 _COLOUR = re.compile(r"\x1b(\[[0-9;?]*[A-Za-z])?")
 
 # Dropped from summaries and signatures alike.
-_CLUTTER = [
-    re.compile(pattern, re.MULTILINE)
-    for pattern in (
-        # Native stack traces, as TVM and torch put them in a message.
-        r"^(Stack trace:|Exception raised from |Traceback \(most recent call last\):).*\n?",
-        r"^\s*(frame #\d+|\[bt\] \(\d+\)|\d+: (0x|\w+::|TVM|operator\(\)|void )).*\n?",
-        r"^\s*(at \S+:\d+|File \".*\", line \d+.*)$\n?",
-        r"\[\d\d:\d\d:\d\d(\.\d+)?\] ?",
-        # A C++ source position, and the function's signature that may follow it.
-        r"(?<!\S)\S+\.(cc|cpp|cu|c|h|hpp)\"?:\d+:? ?"
-        r"((?:[\w:<>,*&]+ ){0,6}?[\w:<>]+::[\w:<>~]+\((?:[^()\n]|\([^()\n]*\))*\)( const)?"
-        r"( \[with [^\]\n]*\])? ?)?",
-    )
-]
+_CLUTTER = (
+    # Native stack traces, as TVM and torch put them in a message.
+    r"^(Stack trace:|Exception raised from |Traceback \(most recent call last\):).*\n?",
+    r"^\s*(frame #\d+|\[bt\] \(\d+\)|\d+: (0x|\w+::|TVM|operator\(\)|void )).*\n?",
+    r"^\s*(at \S+:\d+|File \".*\", line \d+.*)$\n?",
+    r"\[\d\d:\d\d:\d\d(\.\d+)?\] ?",
+    # A C++ source position, and the function's signature that may follow it.
+    r"(?<!\S)\S+\.(cc|cpp|cu|c|h|hpp)\"?:\d+:? ?"
+    r"((?:[\w:<>,*&]+ ){0,6}?[\w:<>]+::[\w:<>~]+\((?:[^()\n]|\([^()\n]*\))*\)( const)?"
+    r"( \[with [^\]\n]*\])? ?)?",
+)
 
 # Replaced in signatures, in this order.
-_NOISE = [
-    (re.compile(pattern, re.DOTALL), replacement)
-    for pattern, replacement in (
-        # After its headline, a numpy or torch comparison lists values, in words that change.
-        (r"\n\s*(Mismatch(ed elements| at|:)|ACTUAL:|x: array|Max absolute).*", ""),
-        (r"x and y (?=nan|[+-]inf)", ""),
-        (r"\b0x[0-9a-fA-F]+\b", "#"),
-        (r"\b(?=[a-f-]*\d)[0-9a-f]{8}(-?[0-9a-f]{4,})*\b", "#"),
-        (r"(?<![\w/])(<\w+>|~|\.\.?|[A-Za-z]:)?([/\\][\w.+@~-]+){2,}[/\\]?", "<path>"),
-        (r"\btmp[a-z0-9_]{8}\b", "<path>"),
-        (r"\b(s|u|zuf|zf|lv|gv|var|tmp|val_)\d+\b", r"\1#"),
-        (r"(?<=[a-z])_\d+\b", "_#"),
-        (r"(?<=\d)T(?=\d\d:)", " "),
-        (r"(?<![\w.])[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?[a-zA-Z]{0,2}\b\.?", "#"),
-        (r"(?<![\w.])[-+]?(nan|inf)\b", "#"),
-        (r"(?<=[\[ ])\s*(True|False)(?=\s*[\],]|\s+(True|False))", "#"),
-        (r"([\[(]+\s*)?#([\s,.#\[\]()]*#)?([\s,]*[\])]+)?", "#"),
-        (r"\s+", " "),
-    )
-]
+_NOISE = (
+    # After its headline, a numpy or torch comparison lists values, in words that change.
+    (r"\n\s*(Mismatch(ed elements| at|:)|ACTUAL:|x: array|Max absolute).*", ""),
+    (r"x and y (?=nan|[+-]inf)", ""),
+    (r"\b0x[0-9a-fA-F]+\b", "#"),
+    (r"\b(?=[a-f-]*\d)[0-9a-f]{8}(-?[0-9a-f]{4,})*\b", "#"),
+    (r"(?<![\w/])(<\w+>|~|\.\.?|[A-Za-z]:)?([/\\][\w.+@~-]+){2,}[/\\]?", "<path>"),
+    (r"\btmp[a-z0-9_]{8}\b", "<path>"),
+    (r"\b(s|u|zuf|zf|lv|gv|var|tmp|val_)\d+\b", r"\1#"),
+    (r"(?<=[a-z])_\d+\b", "_#"),
+    (r"(?<=\d)T(?=\d\d:)", " "),
+    (r"(?<![\w.])[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?[a-zA-Z]{0,2}\b\.?", "#"),
+    (r"(?<![\w.])[-+]?(nan|inf)\b", "#"),
+    (r"(?<=[\[ ])\s*(True|False)(?=\s*[\],]|\s+(True|False))", "#"),
+    (r"([\[(]+\s*)?#([\s,.#\[\]()]*#)?([\s,]*[\])]+)?", "#"),
+    (r"\s+", " "),
+)
 
 _ERROR_LINE = re.compile(r"^(?:E +)?([\w.]*(?:Error|Exception)\b.*)$", re.MULTILINE)
+_LIST = re.compile(r"(?<![\w.'])('[^'\n,]*'|[\w.]+)(, ('[^'\n,]*'|[\w.]*\w))+")
+_MESSAGE_ENDS = 10_000
 _SUMMARY_LENGTH = 200
 
 
@@ -55,9 +51,11 @@ def plain(text: str) -> str:
 
 def tidy(message: str) -> str:
     """A message without colour codes, native stack traces and source positions."""
+    if len(message) > 2 * _MESSAGE_ENDS:
+        message = f"{message[:_MESSAGE_ENDS]}\n{message[-_MESSAGE_ENDS:]}"
     message = plain(message)
     for pattern in _CLUTTER:
-        message = pattern.sub("", message)
+        message = re.sub(pattern, "", message, flags=re.MULTILINE)
     return message.strip()
 
 
@@ -69,8 +67,9 @@ def normalise(message: str) -> str:
     """
     message = tidy(message)
     for pattern, replacement in _NOISE:
-        message = pattern.sub(replacement, message)
-    return message.strip()
+        message = re.sub(pattern, replacement, message, flags=re.DOTALL)
+    # A list of names may come from a set, in a new order in every process.
+    return _LIST.sub(lambda names: ", ".join(sorted(names[0].split(", "))), message).strip()
 
 
 def signature(observation: Observation) -> str:

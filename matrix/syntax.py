@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 Import = ast.Import | ast.ImportFrom
+Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 @lru_cache(maxsize=256)
@@ -49,18 +50,23 @@ def is_import_line(tree: ast.Module, line: int) -> bool:
 
 def strings(tree: ast.Module) -> Iterator[str]:
     """String literals, with `*` for what an f-string fills in."""
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Constant) and isinstance(node.value, str):
-            yield node.value
-        elif isinstance(node, ast.JoinedStr):
-            yield "".join(str(p.value) if isinstance(p, ast.Constant) else "*" for p in node.values)
+    pending: list[object] = [tree]
+    while pending:  # ast.walk would take a tenth of a finished run's time
+        node = pending.pop()
+        if isinstance(node, list):
+            pending += node
+        elif isinstance(node, ast.Constant):
+            yield from [node.value] if isinstance(node.value, str) else ()
+        elif isinstance(node, ast.AST):
+            pending += [part for part in vars(node).values() if type(part) is not int]
+            if isinstance(node, ast.JoinedStr):
+                parts = (p.value if isinstance(p, ast.Constant) else "*" for p in node.values)
+                yield "".join(map(str, parts))
 
 
 def is_pytest_file(tree: ast.Module) -> bool:
     """Whether it defines tests that running it as a script would not call."""
-    tests = {
-        node.name for node in tree.body if isinstance(node, ast.FunctionDef) and _is_test(node)
-    }
+    tests = {node.name for node in tree.body if isinstance(node, Function) and _is_test(node)}
     for node in tree.body:
         if isinstance(node, ast.ClassDef) and any(map(_is_test, node.body)):
             bases = " ".join(map(ast.unparse, node.bases))
@@ -69,4 +75,4 @@ def is_pytest_file(tree: ast.Module) -> bool:
 
 
 def _is_test(node: ast.stmt) -> bool:
-    return isinstance(node, ast.FunctionDef) and node.name.startswith("test")
+    return isinstance(node, Function) and node.name.startswith("test")

@@ -63,6 +63,9 @@ class Rules:
         worst = max(judged, key=lambda each: (each.verdict == "bug", each.verdict == "other"))
         if worst.verdict == "pass" and self.repro.reported_elsewhere(platform):
             worst = replace(worst, summary=NOT_REPRODUCED_HERE)
+        if names := worst.observation and worst.observation.variables:
+            said = f"with --env {', '.join(names)}: {worst.summary}"
+            worst = replace(worst, summary=said.removesuffix(": "))
         alike = sum(each.verdict == worst.verdict for each in judged)
         return replace(worst, attempts=len(judged), alike=alike)
 
@@ -70,7 +73,7 @@ class Rules:
         if run.exit_code == SKIP or run.stopped == "outside":
             reason = summary(run).replace(f"exit {SKIP}", "the repro skipped itself")
             return Judgement(verdict="untestable", summary=reason, observation=run)
-        if printed := printed_line(run, self.repro.fail_if_output):
+        if printed := printed_line(run, self.repro):
             return Judgement(
                 verdict="bug", summary=one_line(f"printed: {printed}"), observation=run
             )
@@ -85,6 +88,8 @@ class Rules:
             return replace(other, verdict="untestable", failure="")
         if any(re.search(each, _searchable(run), re.MULTILINE) for each in self.repro.failure):
             return replace(bug, failure="")
+        if run.network_failed:
+            return replace(other, verdict="untestable", failure="", summary=f"network: {said}")
         if needs := _unmet_need(run, self.repro.text):
             reason = f"needs {needs} ({said})"
             return replace(other, verdict="untestable", failure="", summary=reason, needs=needs)
@@ -95,17 +100,23 @@ class Rules:
             return other
         if self.reference:
             return bug if failure == self.reference else other
-        return other if run.importing else bug
+        return other if run.importing or self.repro.fail_if_output else bug
 
 
-def printed_line(run: Observation, pattern: str) -> str:
-    """The first line of output that matches --fail-if-output."""
-    if not pattern:
+def printed_line(run: Observation, repro: Repro) -> str:
+    """The first line of output that matches --fail-if-output.
+
+    Warnings and tracebacks quote the script, whose `print` holds the very words, so those are none.
+    """
+    if not (pattern := repro.fail_if_output):
         return ""
-    for stream in (plain(run.stdout), plain(run.stderr)):
-        if found := re.search(pattern, stream, re.MULTILINE):
-            start = stream.rfind("\n", 0, found.start()) + 1
-            return stream[start:].strip().partition("\n")[0] or pattern
+    source = {line.strip() for line in repro.text.split("\n")}
+    for stream in (run.stdout, run.stderr):
+        lines = plain(stream).split("\n")
+        text = "\n".join(x for x in lines if not (x.startswith("  ") and x.strip() in source))
+        if found := re.search(pattern, text, re.MULTILINE):
+            start = text.rfind("\n", 0, found.start()) + 1
+            return text[start:].strip().partition("\n")[0] or pattern
     return run.watched.get(pattern, "")
 
 

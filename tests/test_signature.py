@@ -36,6 +36,8 @@ NUMPY_2 = "\nNot equal to tolerance rtol=1e-05, atol=0\n\nMismatched elements: 2
         ("at 2026-01-02T03:04:05 it died", "at 2025-11-12T13:14:15 it died"),
         ("no\nStack trace:\n  0: tvm::A()\n  1: 0x00007f", "no\nStack trace:\n  0: tvm::B(int)"),
         ("module 3f2a9c81d4e5 is stale", "module 77b0aa19ce02 is stale"),
+        ("no such types ['b.x', 'a.y']", "no such types ['a.y', 'b.x']"),
+        ("not supported: Scan, Loop", "not supported: Loop, Scan"),
         (NUMPY_1, NUMPY_2),
     ],
 )

@@ -86,7 +86,8 @@ def test_a_pass_away_from_the_reported_platform_says_so():
 def test_a_longer_run_outdoes_a_timeout_and_any_run_a_kill():
     finished = Observation(exit_code=0, timeout=60, seconds=9, time=1)
     cut = Observation(stopped="timeout", timeout=5, time=2)
-    assert standing([finished, cut, Observation(stopped="outside", time=3)]) == [finished]
+    assert standing([finished, cut, Observation(stopped="outside", time=3)], 60) == [finished]
+    assert standing([finished, cut], 5) == [cut]
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,14 @@ from matrix.intake import script
 from matrix.intake.config import Config, axis_version, load_config
 from matrix.intake.freeze import read_pair
 from matrix.intake.tables import checked_pattern
-from matrix.lock import exact_version, package_name, parse_requirement, parse_version, version_key
+from matrix.lock import (
+    Versions,
+    exact_version,
+    package_name,
+    parse_requirement,
+    parse_version,
+    version_key,
+)
 from matrix.probe import Prober
 from matrix.redact import redact
 from matrix.report.answer_json import answer_json
@@ -75,7 +82,7 @@ def run(args: argparse.Namespace) -> int:
     if args.git:
         ranked = (_with_suspects(each, args.git, answer.repro) for each in answer.transitions)
         answer = replace(answer, transitions=tuple(ranked))
-    answer = replace(answer, case=args.case)
+    answer = replace(answer, case=args.case, notes=(*runnable.notes, *answer.notes))
 
     if args.json:
         print(answer_json(answer))
@@ -87,7 +94,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _check(args: argparse.Namespace) -> None:
-    if bool(args.repro) == bool(args.command):
+    if bool(args.repro) == any(args.command[:1]):
         raise InputError("give either --repro FILE, or --package NAME and a command after `--`")
     if bool(args.good_env) != bool(args.bad_env):
         raise InputError("--good-env and --bad-env go together; give both")
@@ -123,7 +130,7 @@ def _runnable(args: argparse.Namespace, config: Config) -> Runnable:
             name=Path(args.command[0]).name if len(args.command) == 1 else "the command",
             text="",
             code=digest(args.command),
-            dependencies=tuple(given[:1]),
+            dependencies=(*given[:1], *["pytest"] * ("pytest" in args.command[:3])),
         )
         return Runnable(repro=repro, command=args.command)
     path = script.find(args.repro, config.repros)
@@ -145,12 +152,13 @@ def _search(
         timeout=args.timeout or written.timeout,
     )
     # Without the pattern, a later reader would take a script that only prints for a pass.
-    stored = None if runnable.command else replace(written, fail_if_output=repro.fail_if_output)
+    stored = replace(written, fail_if_output=repro.fail_if_output)
+    makes_cells = not runnable.command and not args.good_env
     return make_search(
         prober,
         console,
         replace(runnable, repro=repro),
-        stored,
+        stored if makes_cells else None,
         case=args.case,
         python=python,
         repeat=args.repeat,
@@ -167,11 +175,14 @@ def _bisect(args: argparse.Namespace, search: Search, prober: Prober, python: st
             f"{repro.name} needs Python {repro.requires_python}; choose one with --python"
         )
 
-    pins, extra = {}, []
+    pins: Versions = {}
+    extra = []
     for requirement in args.requirements:
         version = exact_version(requirement)
         if version and requirement.name != package:
-            pins[requirement.name] = index.require(requirement.name, version, python).version
+            version = index.require(requirement.name, version, python).version
+            if pins.setdefault(requirement.name, version) != version:
+                raise InputError(f"--with pins {requirement.name} twice; keep one")
         if requirement.name not in pins or requirement.extras:
             index.releases(requirement.name, python)  # an unknown name is said at once
             if str(requirement) not in repro.dependencies:
@@ -184,7 +195,7 @@ def _bisect(args: argparse.Namespace, search: Search, prober: Prober, python: st
         bad=bad,
         first=args.first,
         last=args.last,
-        within=(*base.dependencies, *base.extra),
+        within=base.wanted,
         pre=args.pre,
         everything=args.all,
     )
@@ -208,6 +219,8 @@ def _rerun_command(args: argparse.Namespace, repro: Repro) -> str:
             words += (
                 [flag] if value is True else [f"{flag}={text}"] if text[0] == "-" else [flag, text]
             )
+    words += [f"--env={text.partition('=')[0]}" for text in args.env]
+    words += [f"--find-links={Path(location).name}" for location in args.find_links]
     words += ["--repeat", str(args.repeat)] * (args.repeat > 1)
     words += ["--", *args.command] * bool(args.command)
     return redact(shlex.join(words))

@@ -1,26 +1,31 @@
 """`matrix show`, `matrix site` and `matrix recommend`. They read the store, and run nothing."""
 
 import argparse
+import os
 import shutil
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from rich.text import Text
 
 from matrix.cli.boundary import FOUND, NOT_FOUND
-from matrix.cli.console import print_lines
-from matrix.cli.wiring import open_reader
+from matrix.cli.console import print_lines, warn
 from matrix.errors import InputError
 from matrix.intake import script
 from matrix.intake.config import Config, load_config
 from matrix.lock import PLATFORM, names_of, parse_requirement, spell
+from matrix.probe import Prober
 from matrix.progress import plural
 from matrix.report import advice, export, terminal
 from matrix.report.cells import Cell, Reader, Results
 from matrix.report.changes import Finding, findings
 from matrix.report.operators import supports
 from matrix.report.recommend import best_stack
+from matrix.report.wording import event
+from matrix.repro import Repro
+from matrix.store import Store
 
 _NO_RESULTS = "no results yet; `matrix run` or `bisect` makes some"
 
@@ -38,6 +43,31 @@ def show(args: argparse.Namespace) -> int:
     else:
         print_results(reader, results, every_operator=args.all)
     return FOUND
+
+
+def report_run(
+    args: argparse.Namespace,
+    prober: Prober,
+    repros: Sequence[Repro],
+    requests: Mapping[str, set[str]],
+) -> int:
+    """The end of `matrix run`: the cells that it asked for, and the regressions among them."""
+
+    def asked(cell: Cell) -> bool:
+        return any(r.request.id in requests[cell.repro.name] for r in cell.setting.resolutions)
+
+    reader = Reader(prober.store, repros, prober.settings.id)
+    results = [reader.results_of(repro) for repro in reader.repros if repro.name in requests]
+    if not args.no_table:
+        shown = [replace(each, cells=list(filter(asked, each.cells))) for each in results]
+        print_results(reader, shown, every_operator=False)
+    if not args.fail_on_regression:
+        return FOUND
+    found = (finding for each in results for finding in findings(reader, each, only=asked))
+    regressions = [finding for finding in found if finding.transition.kind == "broke"]
+    for finding in regressions:
+        print(f"regression: {finding.after.label} {event(finding.transition)}", file=sys.stderr)
+    return NOT_FOUND if regressions else FOUND
 
 
 def print_results(reader: Reader, results: Iterable[Results], *, every_operator: bool) -> None:
@@ -90,7 +120,8 @@ def recommend(args: argparse.Namespace) -> int:
         )
     platform = args.platform or PLATFORM
     stored = [c for each in reader.repros if not each.suite for c in reader.results_of(each).cells]
-    cells = [cell for cell in stored if cell.setting.view.platform == platform]
+    here = [cell for cell in stored if cell.setting.view.platform == platform]
+    cells = advice.usable_cells(reader, here)
 
     axes = list(config.axes)
     repros = chosen or advice.general_repros(cells, axes)
@@ -106,7 +137,7 @@ def recommend(args: argparse.Namespace) -> int:
     if stack:
         lines = [f"no tested stack passes them all; the closest is {spell(stack.versions)}"]
         lines += advice.reasons(stack)
-    elif cells:
+    elif here:
         within = f" within {', '.join(limits)}" if limits else ""
         subject = f"{', '.join(chosen)} was not" if chosen else "nothing was"
         lines = [f"{subject} run{within}; `matrix run --pin NAME==V` tests a version"]
@@ -117,6 +148,23 @@ def recommend(args: argparse.Namespace) -> int:
         ]
     print("\n".join(lines), file=sys.stderr)
     return NOT_FOUND
+
+
+def open_reader(results: Path, config: Config) -> Reader:
+    """Where a repro's file is at hand, its present header decides the verdicts."""
+    store = Store(results, warn)
+    at_hand: list[Repro] = []
+    for stored in store.repros():
+        places = (Path(stored.origin), config.folder / stored.origin, config.repros / stored.origin)
+        if path := next(filter(os.path.isfile, places), None):
+            try:
+                at_hand.append(script.load(path, stored.packages).repro)
+            except InputError as error:
+                warn(f"{error} (using the stored header)")
+    reader = Reader(store, at_hand)
+    for name in reader.outdated:
+        warn(f"{name} has changed since it ran, so its results are those of its earlier code")
+    return reader
 
 
 def _stored_names(given: Sequence[str], reader: Reader, config: Config) -> list[str]:

@@ -1,11 +1,10 @@
 """`matrix run`."""
 
 import argparse
-import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from matrix.cli.boundary import FOUND, NOT_FOUND
+from matrix.cli.boundary import FOUND
 from matrix.cli.console import Console
 from matrix.cli.wiring import load_repros, open_prober
 from matrix.errors import InputError, suggest
@@ -14,7 +13,6 @@ from matrix.intake.config import Axes, axis_version, check_size, load_config
 from matrix.lock import package_name
 from matrix.probe import Prober
 from matrix.progress import plural
-from matrix.report.cells import Reader
 from matrix.repro import Runnable
 
 
@@ -38,7 +36,10 @@ def run(args: argparse.Namespace) -> int:
         requests = run_with_progress(prober, console, grid, runnables)
     if args.no_table and not args.fail_on_regression:
         return FOUND
-    return _report(args, Reader(prober.store, [each.repro for each in runnables]), requests)
+
+    from matrix.cli.matrix_reports import report_run  # a nox session does without it
+
+    return report_run(args, prober, [each.repro for each in runnables], requests)
 
 
 def run_with_progress(
@@ -55,32 +56,6 @@ def run_with_progress(
     ran = plural(new, "new run") if new else "nothing new to run"
     console.say(f"{plural(len(runnables), 'repro')}: {ran}")
     return requests
-
-
-def _report(args: argparse.Namespace, reader: Reader, requests: Mapping[str, set[str]]) -> int:
-    from matrix.cli.matrix_reports import print_results
-    from matrix.report.cells import Cell
-    from matrix.report.changes import findings
-    from matrix.report.wording import event
-
-    def asked(cell: Cell) -> bool:
-        return any(r.request.id in requests[cell.repro.name] for r in cell.setting.resolutions)
-
-    results = [reader.results_of(repro) for repro in reader.repros if repro.name in requests]
-    if not args.no_table:
-        shown = [replace(each, cells=list(filter(asked, each.cells))) for each in results]
-        print_results(reader, shown, every_operator=False)
-    if not args.fail_on_regression:
-        return FOUND
-    regressions = [
-        finding
-        for each in results
-        for finding in findings(reader, each, only=asked)
-        if finding.transition.kind == "broke"
-    ]
-    for finding in regressions:
-        print(f"regression: {finding.after.label} {event(finding.transition)}", file=sys.stderr)
-    return NOT_FOUND if regressions else FOUND
 
 
 def _pins(texts: Sequence[str]) -> Axes:

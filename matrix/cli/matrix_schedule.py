@@ -8,9 +8,10 @@ import msgspec
 
 from matrix.cli.boundary import FOUND, NOT_FOUND
 from matrix.cli.console import Console, warn
+from matrix.cli.matrix_reports import open_reader
 from matrix.cli.matrix_run import run_with_progress
 from matrix.cli.searching import make_search
-from matrix.cli.wiring import load_repros, open_prober, open_reader, open_workshop
+from matrix.cli.wiring import load_repros, open_prober, open_workshop
 from matrix.errors import InputError, MachineError
 from matrix.grid import Grid
 from matrix.intake.config import Config, load_config
@@ -109,9 +110,7 @@ def _bisect(prober: Prober, console: Console, runnable: Runnable, finding: Findi
     good, bad = transition.before, transition.after
     if transition.kind == "fixed":
         good, bad = bad, good
-    scope = Scope(
-        package=transition.package, good=good, bad=bad, within=base.dependencies, hold=False
-    )
+    scope = Scope(package=transition.package, good=good, bad=bad, within=base.wanted, hold=False)
     try:
         return headline(replace(bisect(search, base, scope), case=case))
     except InputError as error:  # an end no longer behaves as it did, or its wheel is gone

@@ -5,10 +5,8 @@ import contextlib
 import os
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from matrix.cli.console import Console, warn
-from matrix.envs.budget import DEFAULT_BUDGET
 from matrix.envs.environment import cache_folder
 from matrix.envs.sources import Sources, configured_index
 from matrix.envs.workshop import Workshop
@@ -16,8 +14,7 @@ from matrix.errors import InputError
 from matrix.intake import script
 from matrix.intake.config import Config, parse_size
 from matrix.probe import Prober
-from matrix.report.cells import Reader
-from matrix.repro import Repro, Runnable
+from matrix.repro import Runnable
 from matrix.run import sandbox
 from matrix.run.settings import Settings, default_jobs, machine_memory
 from matrix.store import Store
@@ -28,7 +25,7 @@ def disk_budget(flag: str | None, config: Config) -> int:
         return parse_size(flag, "--disk-budget")
     if variable := os.environ.get("STACKMATRIX_DISK_BUDGET"):
         return parse_size(variable, "STACKMATRIX_DISK_BUDGET")
-    return DEFAULT_BUDGET if config.disk_budget is None else config.disk_budget
+    return config.disk_budget
 
 
 @contextlib.contextmanager
@@ -93,17 +90,3 @@ def load_repros(names: Sequence[str], config: Config) -> list[Runnable]:
     if twice := next((stem for stem in stems if stems.count(stem) > 1), None):
         raise InputError(f"two repros are named {twice}; rename one of the files")
     return found
-
-
-def open_reader(results: Path, config: Config) -> Reader:
-    """Where a repro's file is at hand, its present header decides the verdicts."""
-    store = Store(results, warn)
-    at_hand: list[Repro] = []
-    for stored in store.repros():
-        places = (Path(stored.origin), config.folder / stored.origin, config.repros / stored.origin)
-        if path := next(filter(os.path.isfile, places), None):
-            try:
-                at_hand.append(script.load(path, stored.packages).repro)
-            except InputError as error:
-                warn(f"{error} (using the stored header)")
-    return Reader(store, at_hand)

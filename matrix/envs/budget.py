@@ -15,8 +15,6 @@ from matrix.envs.environment import Environment, Receipt, name_and_version
 from matrix.envs.uv import Uv
 from matrix.processes import try_lock
 
-DEFAULT_BUDGET = 40 * 10**9
-
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:

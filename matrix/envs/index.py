@@ -98,12 +98,7 @@ class Index:
         wheels = self._on_index(package, python, fresh=fresh, optional=bool(local))
         if wheels is None and not local:
             raise UnknownPackageError(package)
-        # Of a release's wheels, the one that stands is from --find-links, else the first unyanked.
-        ranked = sorted(
-            wheels or [], key=lambda w: (not w.usable, w.yanked, w.uploaded or 0), reverse=True
-        )
-        releases = {version_key(release.version): release for release in ranked + local}
-        return [releases[version] for version in sorted(releases)]
+        return _distinct([*(wheels or []), *local]) if local else wheels or []
 
     def _on_index(
         self, package: str, python: str, *, fresh: bool, optional: bool
@@ -123,8 +118,17 @@ class Index:
         wheels = self._pages.on_index(package, python)
         self._fetched.add((package, python))
         if wheels is not None:
+            # Of a release's wheels, the first one that is usable and unyanked stands for it.
+            wheels.sort(key=lambda w: (not w.usable, w.yanked, w.uploaded or 0), reverse=True)
+            wheels = _distinct(wheels)
             write_atomically(copy, msgspec.json.encode(wheels))
         return wheels
+
+
+def _distinct(wheels: Sequence[Release]) -> list[Release]:
+    """The last of each version, in version order."""
+    releases = {version_key(wheel.version): wheel for wheel in wheels}
+    return [releases[version] for version in sorted(releases)]
 
 
 def no_wheel(what: str, python: str) -> str:

@@ -19,7 +19,7 @@ from unearth.fetchers import PyPIClient
 
 from matrix.envs.release import Release
 from matrix.envs.sources import Sources
-from matrix.errors import MachineError
+from matrix.errors import InputError, MachineError
 from matrix.files import digest, file_digest
 from matrix.processes import pause
 from matrix.redact import redact
@@ -31,7 +31,7 @@ class Pages:
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
         self._index_url = sources.index_url or PackageFinder().sources[0]["url"]
-        timeout = float(os.environ.get("UV_HTTP_TIMEOUT") or 30)
+        timeout = _setting("UV_HTTP_TIMEOUT", 30)
         self._client = PyPIClient(timeout=timeout, follow_redirects=True)
         self._client.auth = MultiDomainBasicAuth(prompting=False, index_urls=[self._index_url])
 
@@ -89,7 +89,7 @@ class Pages:
 
     def _get(self, url: str) -> httpx2.Response:
         cause = ""
-        for attempt in range(1 + int(os.environ.get("UV_HTTP_RETRIES") or 2)):
+        for attempt in range(1 + _setting("UV_HTTP_RETRIES", 2)):
             pause(attempt / 2)
             try:
                 response = self._client.get(url, headers={"Accept": f"{_JSON}, text/html; q=0.1"})
@@ -102,6 +102,13 @@ class Pages:
             if response.status_code in {401, 403}:
                 raise MachineError(f"the index {cause} for {redact(url)}; check your credentials")
         raise MachineError(f"the index {cause} for {redact(url)}; try again, or use --offline")
+
+
+def _setting(name: str, default: int) -> int:
+    text = os.environ.get(name) or str(default)
+    if not text.isdecimal():
+        raise InputError(f"{name} cannot be {text!r}; set it to a whole number")
+    return int(text)
 
 
 def _usable(links: list[Link], package: str, python: str) -> Iterator[tuple[str, Link]]:

@@ -32,8 +32,10 @@ def preferred(releases: Sequence[Release]) -> list[Release]:
 
 
 def nearest(releases: Sequence[Release], version: str) -> Release | None:
-    """The release to test in place of a version that has no wheel."""
+    """The release of that version, or else the one to test in its place."""
     wanted = version_key(version)
+    if exact := [release for release in releases if version_key(release.version) == wanted]:
+        return exact[0]
     choices = preferred(releases)
     below = [release for release in choices if version_key(release.version) < wanted][-1:]
     above = [release for release in choices if version_key(release.version) > wanted][:1]
@@ -43,6 +45,12 @@ def nearest(releases: Sequence[Release], version: str) -> Release | None:
         return [abs(one - other) for one, other in parts]
 
     return min(above + below, key=distance, default=None)
+
+
+def stand_in_notes(package: str, wanted: str, release: Release) -> list[str]:
+    if version_key(release.version) == version_key(wanted):
+        return []
+    return [f"{package} {wanted} has no wheel, so {release.version} stands in for it"]
 
 
 def newest_on(releases: Sequence[Release], instant: float | None) -> Release | None:

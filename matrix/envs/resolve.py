@@ -9,9 +9,10 @@ from packaging.requirements import Requirement
 
 from matrix.envs import dating
 from matrix.envs.index import Index, no_wheel
-from matrix.envs.release import Release, nearest, preferred
+from matrix.envs.release import Release, nearest, preferred, stand_in_notes
 from matrix.envs.sources import Sources
 from matrix.envs.uv import NoSolutionError, Uv
+from matrix.errors import InputError
 from matrix.lock import Lock, Request, Resolution, Versions, allows, as_pins, version_key
 
 
@@ -29,17 +30,20 @@ class Resolver:
         if not self._uv.find_python(python):
             reason = f"Python {python} is not installed; `uv python install {python}` installs it"
             return replace(result, reason=reason, lasting=False)
-        for name, version in request.pins.items():
-            if not self._release(name, version, python).usable:
-                return replace(result, reason=no_wheel(f"{name} {version}", python), lasting=False)
+        for name, release in self._pinned(result).items():
+            if not release.usable:
+                reason = no_wheel(f"{name} {release.version}", python)
+                return replace(result, reason=reason, lasting=False)
+            if version_key(release.version) == version_key(result.pins[name]):  # as 2.9 and 2.9.0
+                result = replace(result, pins=result.pins | {name: release.version})
         if request.mode == "exact":
-            return replace(result, lock=self._lock(request.pins, request))
+            return replace(result, lock=self._lock(result.pins, request))
 
         held, notes = self._holdable(request)
         conflict = NoSolutionError()
         for count in range(len(held), -1, -1):
             for kept in combinations(held, count):
-                pins = {name: held[name] for name in kept} | request.pins
+                pins = {name: held[name] for name in kept} | result.pins
                 try:
                     solved = self._solve(replace(result, pins=pins))
                 except NoSolutionError as error:
@@ -53,29 +57,27 @@ class Resolver:
         return replace(result, reason=f"conflict: {conflict}", lasting=lasting)
 
     def _release(self, name: str, version: str, python: str) -> Release:
-        if self._sources.torch_backend and version.endswith("+cpu"):  # on PyTorch's index alone
+        if version.endswith("+cpu") and not self._index.local(name, version, python):
+            if not self._sources.torch_backend:
+                raise InputError(
+                    f"{name} {version} is on PyTorch's index; pass --torch-backend cpu"
+                )
             version = version_key(version).public
         return self._index.named(name, version, python)
 
     def _holdable(self, request: Request) -> tuple[Versions, list[str]]:
         held, notes = {}, []
         for name, version in sorted(request.held.items()):
-            releases = self._index.releases(name, request.python)
-            exact = [each for each in releases if version_key(each.version) == version_key(version)]
-            release = exact[0] if exact else nearest(releases, version)
-            if not release:
+            if release := nearest(self._index.releases(name, request.python), version):
+                held[name] = release.version
+                notes += stand_in_notes(name, version, release)
+            else:
                 notes.append(f"{no_wheel(name, request.python)}, and is not held")
-                continue
-            if not exact:
-                notes.append(
-                    f"{name} {version} has no wheel, so {release.version} stands in for it"
-                )
-            held[name] = release.version
         return held, notes
 
     def _solve(self, result: Resolution) -> Resolution:
         request = result.request
-        wanted = [*request.dependencies, *request.extra]
+        wanted = request.wanted
         for name, version in result.pins.items():
             if not allows(wanted, name, version):
                 raise NoSolutionError(f"the repro or --with excludes {name} {version}")
@@ -110,9 +112,7 @@ class Resolver:
         python = result.request.python
         by_name: dict[str, list[str]] = {}
         for text in requirements:
-            parsed = Requirement(text)
-            if not parsed.marker or parsed.marker.evaluate({"python_version": python, "extra": ""}):
-                by_name.setdefault(parsed.name, []).append(text)
+            by_name.setdefault(Requirement(text).name, []).append(text)
         first = {}
         for name in by_name.keys() - result.pins.keys():
             releases = self._index.releases(name, python)

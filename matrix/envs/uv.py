@@ -42,7 +42,7 @@ class DiskFullError(MachineError):
 class Uv:
     def __init__(self, sources: Sources, cache: Path) -> None:
         self._sources = sources
-        self._program = find_uv_bin()  # here, as it is not safe to call from two threads
+        self._program = find_uv_bin()  # once, as two threads may not call it together
         self._pythons: dict[str, str | None] = {}
         self.shares_cache = bool(os.environ.get("UV_CACHE_DIR"))
         self.cache = Path(os.environ.get("UV_CACHE_DIR") or cache / "uv").absolute()
@@ -95,7 +95,7 @@ class Uv:
                 "--no-deps",
                 "-p",
                 str(folder / "bin" / "python"),
-                *self._index_options(backend=True),
+                *self._index_options(backend=any(wheel.endswith("+cpu") for wheel in wheels)),
             ]
             self._check(
                 self._run("pip", "install", *options, *wheels, holding=[holding]), "install"

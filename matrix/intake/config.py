@@ -14,6 +14,7 @@ from matrix.lock import package_name, parse_version
 Axes = dict[str, tuple[str, ...]]
 
 LATEST = "latest"
+DEFAULT_DISK_BUDGET = 40 * 10**9
 MAX_COMBINATIONS = 5_000
 
 _TOP: Schema = {
@@ -34,7 +35,7 @@ class Config:
     folder: Path
     axes: Axes = field(default_factory=dict)
     torch_backend: str = ""
-    disk_budget: int | None = None
+    disk_budget: int = DEFAULT_DISK_BUDGET
     schedule_axes: Axes = field(default_factory=dict)
     split: str = ""
     """The axis along which the schedule fans out."""
@@ -71,7 +72,7 @@ def _read(path: Path) -> Config:
         folder=path.parent,
         axes=axes,
         torch_backend=values.get("torch_backend", ""),
-        disk_budget=parse_size(budget, f"{where} disk-budget") if budget else None,
+        disk_budget=parse_size(budget, f"{where} disk-budget") if budget else DEFAULT_DISK_BUDGET,
         schedule_axes=wide,
         split=split,
         suites=schedule.get("suites", ()),

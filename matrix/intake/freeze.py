@@ -11,7 +11,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from matrix.errors import InputError
 from matrix.files import read_text
 from matrix.intake.tables import parse_toml
-from matrix.lock import Versions, exact_version, parse_requirement
+from matrix.lock import Versions, applying, exact_version, parse_requirement
 from matrix.redact import redact
 
 _INCLUDE = re.compile(r"(?:-r|--requirement)[ =]*(.+)")
@@ -46,13 +46,12 @@ def read_pair(good: Path, bad: Path, python: str) -> tuple[Freeze, Freeze]:
 
 def read_freeze(path: Path, python: str) -> Freeze:
     freeze = Freeze(path=path)
-    environment = {"python_version": python, "python_full_version": f"{python}.0", "extra": ""}
     for where, line in _pylock_lines(path) if path.suffix == ".toml" else _lines(path):
         if _is_local(line):
             freeze.left_out[redact(line)] = where
             continue
         requirement = parse_requirement(line, where)
-        if requirement.marker and not requirement.marker.evaluate(environment):
+        if not applying([str(requirement)], python):
             continue
         name, version = requirement.name, exact_version(requirement)
         if version is None:

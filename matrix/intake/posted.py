@@ -1,6 +1,7 @@
 """Find the script in a bug report as it was posted: Markdown or mail, with logs around it."""
 
 import ast
+import builtins
 import re
 import textwrap
 
@@ -11,8 +12,9 @@ from matrix.intake.header import has_header
 _PYTHON = {"", "py", "python", "python3", "pycon", "text"}
 
 
-def script_in(text: str, where: str) -> str:
-    """The one code block that is Python and imports something. Never a guess between two."""
+def script_in(text: str, where: str) -> tuple[str, bool]:
+    """The one code block that is Python and imports something, and whether a later one may go on
+    with it. Never a guess between two."""
     blocks = list(dict.fromkeys(_blocks(text)))
     parsed = [block for block in blocks if _parses(block)]
     scripts = [block for block in parsed if any(syntax.imports(syntax.parse(block)))]
@@ -31,11 +33,12 @@ def script_in(text: str, where: str) -> str:
         raise InputError(f"{where}: {cause}; save the script as a .py file")
     script = scripts[0]
     later = parsed[parsed.index(script) + 1 :]
-    if _only_defines(script) and any(_uses(block, script) for block in later):
+    continued = any(_uses(block, script) for block in later)
+    if continued and _only_defines(script):
         raise InputError(
             f"{where}: the script goes on in a later code block; join them in one .py file"
         )
-    return script
+    return script, continued
 
 
 def _blocks(text: str) -> list[str]:
@@ -88,4 +91,4 @@ def _only_defines(block: str) -> bool:
 
 def _uses(block: str, script: str) -> bool:
     names = {node.id for node in ast.walk(syntax.parse(block)) if isinstance(node, ast.Name)}
-    return any(re.search(rf"\b{name}\b", script) for name in names)
+    return any(re.search(rf"(?<![\w.]){name}\b", script) for name in names - set(dir(builtins)))

@@ -10,7 +10,7 @@ from matrix.errors import InputError, suggest
 from matrix.files import digest, file_digest, read_text, shipped
 from matrix.intake.header import parse_header, without_header
 from matrix.intake.posted import script_in
-from matrix.intake.side_files import parse_script, side_files
+from matrix.intake.side_files import outside_files, parse_script, side_files
 from matrix.lock import names_of
 from matrix.repro import Repro, Runnable
 
@@ -44,15 +44,17 @@ def load(path: Path, given: Sequence[str] = (), *, infer: bool = True) -> Runnab
     environments that are given whole, so its imports need not be known.
     """
     text = read_text(path)
+    notes = []
     if path.suffix.lower() != ".py" and not _is_script(text):
-        text = script_in(text, str(path))
+        text, more = script_in(text, str(path))
+        notes += ["a later code block uses the script's names, and was not run"] * more
     fields = parse_header(text, str(path))
     tree = parse_script(text, str(path))
     if not tree.body:
         raise InputError(
             f"{path} holds no code; a repro is a script that fails when the bug is there"
         )
-    beside = side_files(path, tree, fields.get("files", ()))
+    beside = side_files(path, tree, fields, [*given, *names_of(fields.get("dependencies", ()))])
 
     inferred = infer and "dependencies" not in fields
     if inferred:
@@ -64,6 +66,10 @@ def load(path: Path, given: Sequence[str] = (), *, infer: bool = True) -> Runnab
     if pytest and "pytest" not in names_of(dependencies):
         dependencies += ("pytest",)
 
+    for outside in outside_files(tree) if '"/' in text or "'/" in text else ():
+        notes.append(
+            f"a change to {Path(outside).name} reruns nothing unless it is beside the script"
+        )
     digests = {name: file_digest(file) for name, file in beside.items()}
     repro = Repro(
         name=path.stem,
@@ -76,7 +82,11 @@ def load(path: Path, given: Sequence[str] = (), *, infer: bool = True) -> Runnab
         **fields,
     )
     return Runnable(
-        repro=repro, filename=_filename(path, tree), side_files=beside, inferred=inferred
+        repro=repro,
+        filename=_filename(path, tree),
+        side_files=beside,
+        notes=tuple(notes),
+        inferred=inferred,
     )
 
 
@@ -126,7 +136,7 @@ def _infer(
     if unknown and set(given) <= set(packages):
         raise InputError(
             f"{path} imports {', '.join(unknown)}, and which package provides that is never "
-            "guessed; name it with --with PACKAGE, or in a `# /// script` header"
+            "guessed; name it with `bisect --with PACKAGE`, or in a `# /// script` header"
         )
     top = [package for package in packages[:1] if package not in known.HELPERS]
     return tuple(dict.fromkeys([*top, *given, *packages]))

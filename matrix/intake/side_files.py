@@ -2,8 +2,9 @@
 
 import ast
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from matrix import known, syntax
 from matrix.errors import InputError
@@ -13,11 +14,15 @@ MAX_FILES = 10_000
 MAX_BYTES = 10 * 10**9
 
 
-def side_files(script: Path, tree: ast.Module, patterns: Iterable[str]) -> dict[str, Path]:
-    """Local modules that it imports, files that its strings name, and the header's `files`.
+def side_files(
+    script: Path, tree: ast.Module, header: Mapping[str, Any], packages: Iterable[str]
+) -> dict[str, Path]:
+    """Local modules that it imports, files that its strings or cases name, and its `files`.
 
-    Nothing above the script's folder is taken, and nothing hidden unless `files` names it.
+    Nothing above the script's folder is taken, and nothing hidden unless `files` names it. Nor is
+    a source checkout of one of its `packages`, which would stand in for the wheel.
     """
+    wheels = {*known.IMPORTS, *(name.replace("-", "_") for name in packages)}
     folder = script.parent
     found: dict[str, Path] = {}
     trees = [tree]
@@ -35,22 +40,29 @@ def side_files(script: Path, tree: ast.Module, patterns: Iterable[str]) -> dict[
             if follow and path.suffix == ".py":
                 trees.append(parse_script(read_text(path), str(path)))
 
-    for pattern in patterns:
+    for pattern in header.get("files", ()):
         if not (matches := list(_matching(folder, pattern))):
             raise InputError(f"{script}: files: nothing beside it matches {pattern!r}; correct it")
         add(matches)
     if syntax.is_pytest_file(tree):
         add(_matching(folder, "conftest.py"), follow=True)
+    arguments = [w.rpartition("=")[2] for case in header.get("cases", {}).values() for w in case]
     while trees:
         current = trees.pop()
         for statement in syntax.imports(current):
             for name in map(syntax.root, syntax.imported_names(statement)):
-                add(_module_files(folder, name), follow=True)
-        for text in set(syntax.strings(current)):
+                add(_module_files(folder, name) if name not in wheels else (), follow=True)
+        for text in {*syntax.strings(current), *arguments} - wheels:
             add(_named_by(script, text))
     if sum(path.stat().st_size for path in found.values()) > MAX_BYTES:
         raise InputError(f"{script}: its side files are over {MAX_BYTES // 10**9} GB; shrink them")
     return dict(sorted(found.items()))
+
+
+def outside_files(tree: ast.Module) -> list[str]:
+    """Those that it names by absolute path. They may be its output, so they are not in its key."""
+    named = {text for text in syntax.strings(tree) if text.startswith("/")}
+    return sorted(text for text in named if os.path.isfile(text) and not text.startswith("/proc/"))
 
 
 def parse_script(text: str, where: str) -> ast.Module:
@@ -63,8 +75,6 @@ def parse_script(text: str, where: str) -> ast.Module:
 
 
 def _module_files(folder: Path, name: str) -> list[Path]:
-    if name in known.IMPORTS:  # a source checkout beside the script must not stand in for a wheel
-        return []
     package = list(_matching(folder, name))
     if syntax.is_standard(name) or not any(path.suffix == ".py" for path in package):
         package = []
@@ -73,7 +83,7 @@ def _module_files(folder: Path, name: str) -> list[Path]:
 
 def _named_by(script: Path, text: str) -> Iterator[Path]:
     """`model.onnx`, `data`, `part_*.npy`, or `.json` for the script's own name with that suffix."""
-    if not text.strip("*./ ") or len(text) > 200 or text in known.IMPORTS or not text.isprintable():
+    if not text.strip("*./ ") or len(text) > 200 or not text.isprintable():
         return
     pattern = text.removeprefix("*/").removeprefix("./").replace("{}", "*")
     if pattern.startswith("."):

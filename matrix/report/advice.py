@@ -3,12 +3,28 @@
 import shlex
 import textwrap
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 from matrix.lock import as_pins, spell
 from matrix.progress import plural
-from matrix.report.cells import Cell
+from matrix.report.cells import Cell, Reader, Setting
 from matrix.report.recommend import Stack
 from matrix.signature import one_line
+
+
+def usable_cells(reader: Reader, cells: Sequence[Cell]) -> list[Cell]:
+    """Not those of a script that has changed since, nor those of a yanked release."""
+    outdated = set(reader.outdated)
+
+    @cache
+    def on_offer(setting: Setting) -> bool:
+        own = setting.lock.builds if setting.lock else {}
+        listed = {
+            n: reader.releases(n, setting.python, setting.view.platform) for n in setting.pins
+        }
+        return all(n in own or not listed[n] or v in listed[n] for n, v in setting.pins.items())
+
+    return [cell for cell in cells if cell.repro.name not in outdated and on_offer(cell.setting)]
 
 
 def general_repros(cells: Sequence[Cell], axes: Sequence[str]) -> list[str]:

@@ -25,14 +25,8 @@ def answer_json(answer: Answer) -> str:
         ],
         "transitions": list(map(_transition, answer.transitions)),
         "affected": failures[0].affected if len(failures) == 1 else None,
-        "failures": [
-            {
-                "summary": each.judgement.summary,
-                "affected": each.affected,
-                "avoid": each.avoid or None,
-            }
-            for each in failures
-        ],
+        "passing": answer.passing or None,
+        "failures": [{"summary": f.judgement.summary, "affected": f.affected} for f in failures],
         "notes": [text for label, text in remarks(answer) if label == "note"],
     }
     if culprits := answer.culprits:

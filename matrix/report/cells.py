@@ -14,6 +14,7 @@ from matrix.trial import Probe, Probed
 from matrix.verdict import Judgement, Rules, Verdict
 
 State = Verdict | Literal["flaky"]
+Runs = Mapping[tuple[str, ...], Sequence[Observation]]
 
 
 @dataclass(frozen=True, order=True)
@@ -92,10 +93,14 @@ class Results:
 
 
 class Reader:
-    def __init__(self, store: Store, at_hand: Iterable[Repro] = ()) -> None:
-        """A header in `at_hand` decides over the stored one, as long as the code is the same."""
+    def __init__(
+        self, store: Store, at_hand: Iterable[Repro] = (), settings: str | None = None
+    ) -> None:
+        """A header in `at_hand` decides over the stored one, as long as the code is the same.
+        Where a cell ran under several settings, `settings` chooses."""
         self.store = store
         self._at_hand = {repro.name: repro for repro in at_hand}
+        self._settings_id = settings
         self._releases: dict[tuple[str, str, str], list[str]] = {}
 
     @cached_property
@@ -107,6 +112,11 @@ class Reader:
 
         return list(map(present, self.store.repros()))
 
+    @property
+    def outdated(self) -> list[str]:
+        """The repros whose code has changed since they last ran."""
+        return [r.name for r in self.repros if self._at_hand.get(r.name, r).code != r.code]
+
     def results(self) -> Iterator[Results]:
         """One repro at a time, so that a large store need not fit in memory."""
         for repro in self.repros:
@@ -114,10 +124,7 @@ class Reader:
                 yield found
 
     def results_of(self, repro: Repro) -> Results:
-        runs = {
-            setting: self.store.observations(repro.code, setting.lock) if setting.lock else {}
-            for setting in self._settings(repro)
-        }
+        runs = {setting: self._runs(repro, setting.lock) for setting in self._settings(repro)}
         rules = _rules(repro, runs)
         cells = [cell for setting in runs for cell in _cells(rules, setting, runs[setting])]
         return Results(rules=rules, cells=cells)
@@ -135,12 +142,17 @@ class Reader:
             for resolution in reversed(self.store.resolutions(request)):
                 if not resolution.lock:
                     return Probed(resolution)
-                runs = self.store.observations(repro.code, resolution.lock)
-                if attempts := runs.get(repro.arguments(case)):
-                    return Probed(resolution, standing(attempts))
+                if attempts := self._runs(repro, resolution.lock).get(repro.arguments(case)):
+                    return Probed(resolution, attempts)
             return Probed(Resolution(request=request, pins=request.pins))
 
         return lambda requests: list(map(look_up, requests))
+
+    def _runs(self, repro: Repro, lock: Lock | None) -> Runs:
+        stored = self.store.observations(repro.code, lock) if lock else {}
+        return {
+            key: standing(each, repro.timeout, self._settings_id) for key, each in stored.items()
+        }
 
     @cached_property
     def _resolutions(self) -> dict[tuple[str, ...], dict[str, list[Resolution]]]:
@@ -172,9 +184,6 @@ class Reader:
         return [Setting(resolutions=tuple(alike[key])) for key in sorted(alike)]
 
 
-Runs = Mapping[tuple[str, ...], Sequence[Observation]]
-
-
 def _rules(repro: Repro, runs: Mapping[Setting, Runs]) -> Rules:
     """Without a `failure`, what happened at the reported versions counts as the bug."""
     rules = Rules(repro=repro)
@@ -195,14 +204,14 @@ def _rules(repro: Repro, runs: Mapping[Setting, Runs]) -> Rules:
     best = min(
         reported, key=lambda s: (not asked(s), repro.reported_elsewhere(s.view.platform), s.view)
     )
-    return rules.learn(rules.judge(standing(runs[best][()]), best.view.platform))
+    return rules.learn(rules.judge(runs[best][()], best.view.platform))
 
 
 def _cells(rules: Rules, setting: Setting, runs: Runs) -> Iterator[Cell]:
     repro = rules.repro
 
     def cell(case: str | None, attempts: Sequence[Observation], operator: str = "") -> Cell:
-        judgement = Probed(setting.resolution, standing(attempts)).judge(rules).judgement
+        judgement = Probed(setting.resolution, attempts).judge(rules).judgement
         return Cell(
             repro=repro,
             case=case,

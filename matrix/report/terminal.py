@@ -125,6 +125,11 @@ def _columns(rows: Sequence[Sequence[str]]) -> Iterator[Text]:
 def finding_lines(findings: Sequence[Finding]) -> Iterator[Text]:
     """What each step between releases fixed and broke."""
     groups: dict[tuple[str, str], list[str]] = {}
+    failures: dict[str, set[str]] = {}
+    for finding in findings:
+        sides = (finding.before.judgement, finding.after.judgement)
+        bugs = (side.failure for side in sides if side.verdict == "bug")
+        failures.setdefault(finding.after.label, set()).update(bugs)
     for finding in sorted(
         findings,
         key=lambda f: (
@@ -141,7 +146,10 @@ def finding_lines(findings: Sequence[Finding]) -> Iterator[Text]:
             name += f" ({finding.after.outcome})"
         if transition.blame.status == "elsewhere":
             name += f" (caused by {', '.join(transition.blame.cause)})"
-        name += "*" * (not finding.checked and not finding.after.outcome)
+        if not finding.after.outcome:
+            failing = transition.failing.judgement
+            name += f" ({wording.brief(failing)})" * (len(failures[finding.after.label]) > 1)
+            name += "*" * (transition.blame.status == "unknown")
         subject = f"{finding.after.repro.name}: " if finding.after.outcome else ""
         title = f"{subject}{transition.kind} {wording.span(transition)}"
         groups.setdefault((title, str(finding.view)), []).append(name)
@@ -151,5 +159,7 @@ def finding_lines(findings: Sequence[Finding]) -> Iterator[Text]:
         yield Text(
             textwrap.indent(textwrap.fill(", ".join(names), 98, break_long_words=False), "  ")
         )
-    if any(not finding.checked and not finding.after.outcome for finding in findings):
-        yield Text("* other packages moved too; `bisect` narrows the range and checks blame", "dim")
+    if any(name.endswith("*") for names in groups.values() for name in names):
+        yield Text(
+            "* cause unconfirmed: other packages moved too, which `bisect` looks into", "dim"
+        )

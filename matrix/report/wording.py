@@ -127,12 +127,17 @@ def remarks(answer: Answer) -> Iterator[tuple[str, str]]:
     """Labelled lines that follow the history."""
     failures = answer.failures
     elsewhere = any(each.blame.status != "confirmed" for each in answer.transitions)
+    unsure = [version for each in answer.transitions for version in each.between]
     for failure in failures:
-        which = f"  ({brief(failure.judgement)})" if len(failures) > 1 else ""
-        caveat = "  (in the tested locks; see blame)" if elsewhere else ""
-        yield "affected", f"{answer.package}{failure.affected}{which}{caveat}"
-        if failure.avoid and len(failures) == 1 and not elsewhere and not answer.culprits:
-            yield "to avoid", f"{answer.package}{failure.avoid}"
+        asides = [brief(failure.judgement)] * (len(failures) > 1)
+        asides += [f"perhaps also {', '.join(unsure)}"] * bool(unsure)
+        asides += ["in the tested locks; see blame"] * elsewhere
+        yield (
+            "affected",
+            f"{answer.package}{failure.affected}" + "".join(f"  ({a})" for a in asides),
+        )
+    if failures and answer.passing and not elsewhere and not answer.culprits:
+        yield "to avoid", f"{answer.package}{answer.passing}"
     if answer.culprits:
         yield from _culprit_remarks(answer, answer.culprits)
     if answer.held:
@@ -179,10 +184,11 @@ def _history_line(answer: Answer) -> str:
         ending = "it never passes" if last == "bug" else "cannot tell whether the bug is gone"
         return f"{events}{more}; {ending}"
     if "bug" in verdicts:
-        return f"still broken: fails in every run, on {verdicts.count('bug')} {scope}"
+        how = "in some runs (flaky)" if any(each.flaky for each in tested) else "in every run"
+        return f"still broken: fails {how}, on {verdicts.count('bug')} {scope}"
     if "pass" in verdicts:
         where = next(each for each in tested if each.verdict == "pass").summary
-        if where == NOT_REPRODUCED_HERE:
+        if where.endswith(NOT_REPRODUCED_HERE):
             reported = f"; it was reported on {answer.repro.platform}"
             return f"{where}, in {verdicts.count('pass')} {scope}{reported}"
         return f"not reproduced in {verdicts.count('pass')} {scope}"
@@ -201,6 +207,10 @@ def _culprit_line(answer: Answer, culprits: Culprits) -> str:
             "more than one change causes it" if culprits.independent else "no one change causes it"
         )
         return f"{how}: {' and '.join(changes)}"
+    if culprits.unsound:
+        return (
+            f"no package is at fault: the bad environment does not meet the needs of {changes[0]}"
+        )
     if not answer.transitions:
         return f"the culprit is {changes[0]}"
     decisive = [each for each in answer.transitions if each.kind != "changed"]

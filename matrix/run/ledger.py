@@ -41,12 +41,14 @@ class Ledger:
     def answers(self, attempt: Observation, work: Work) -> bool:
         repro, settings = work.job.runnable.repro, self._settings
         fresh_only = work.repeat > 1 or not settings.fork or not repro.fork
-        just_killed = attempt.stopped == "outside" and attempt.time >= self._started
+        # A kill from outside or a failed download is tried again by the next command.
+        passing_fault = attempt.stopped == "outside" or attempt.network_failed
+        holds = attempt.holds_under(work.job.timeout, settings.memory_limit)
         unwatched = repro.fail_if_output and repro.fail_if_output not in attempt.watched
         return (
             attempt.arguments == work.job.arguments
             and attempt.settings == settings.id
-            and (just_killed or attempt.holds_under(work.job.timeout, settings.memory_limit))
+            and (attempt.time >= self._started if passing_fault else holds)
             and not (attempt.forked and fresh_only)
             and not (attempt.clipped and unwatched)
         )

@@ -42,6 +42,10 @@ class Settings:
         values = {name: "" if _SECRET.search(name) else text for name, text in self.passed.items()}
         return digest(self.sandbox, values) if self.sandbox or values else ""
 
+    @property
+    def named(self) -> tuple[str, ...]:
+        return tuple(sorted(name for name in self.passed if not _SECRET.search(name)))
+
     @cached_property
     def hidden(self) -> dict[str, str]:
         tokens = [text for name, text in self.passed.items() if _SECRET.search(name)]

@@ -135,6 +135,7 @@ class Server:
             timeout=job.timeout,
             memory_limit=self._settings.memory_limit,
             settings=self._settings.id,
+            variables=self._settings.named,
             forked=self._forks,
             **self._recorder.report(job.runnable),
         )
@@ -155,6 +156,7 @@ class Server:
             "cwd": str(Path.cwd() if runnable.command else self._scratch.work),
             "fork": self._forks,
             "watch": repro.fail_if_output,
+            "source": [line.strip() for line in repro.text.split("\n") if repro.fail_if_output],
             "events": str(self._scratch.events),
             "stack": str(self._scratch.stack),
         }

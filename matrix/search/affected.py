@@ -32,13 +32,3 @@ def specifier(releases: Sequence[str], affected: Collection[str], *, open_ended:
         if version not in affected and all(bound.contains(version, True) for bound in inside)
     ]
     return ",".join(parts + [f"!={version}" for version in spared])
-
-
-def avoiding(releases: Sequence[str], affected: Collection[str]) -> str:
-    """The opposite, to paste into a requirements file. Empty if no release is left."""
-    positions = [n for n, version in enumerate(releases) if version in affected]
-    if len(positions) == len(releases):
-        return ""
-    if positions == list(range(len(positions))):
-        return f">={version_key(releases[len(positions)]).public}"
-    return ",".join(f"!={releases[n]}" for n in positions)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from matrix.lock import Versions
 from matrix.repro import Repro
 from matrix.search import history
-from matrix.search.affected import avoiding, specifier
+from matrix.search.affected import specifier
 from matrix.search.blame import Blame, check_blame
 from matrix.search.suspects import Suspects, compare_link
 from matrix.trial import Trial, Try
@@ -48,7 +48,6 @@ class Failure:
     judgement: Judgement
     versions: tuple[str, ...]
     affected: str
-    avoid: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +61,8 @@ class Culprits:
     """With several culprits: some of them are enough alone."""
     good: Trial
     bad: Trial
+    unsound: bool = False
+    """The one change brings the failure about only with its own requirements unmet."""
     cure: Trial | None = None
     """The bad environment with the culprit pinned back."""
 
@@ -92,19 +93,27 @@ class Answer:
         return {self.versions[position]: judgement for position, judgement in guesses.items()}
 
     @property
+    def passing(self) -> str:
+        """A specifier of the releases that are safe to install, if any is."""
+        passes = [version for version, each in self._known.items() if each.verdict == "pass"]
+        return specifier(self.versions, passes, open_ended=self.open_ended) if passes else ""
+
+    @property
+    def _known(self) -> dict[str, Judgement]:
+        return self.inferred | {version: trial.judgement for version, trial in self.trials.items()}
+
+    @property
     def failures(self) -> list[Failure]:
-        known = self.inferred | {version: trial.judgement for version, trial in self.trials.items()}
+        known = self._known
         groups: dict[str, list[str]] = {}
         for version in self.versions:
             if version in known and known[version].verdict == "bug":
                 groups.setdefault(known[version].failure, []).append(version)
-        any_passes = any(judgement.verdict == "pass" for judgement in known.values())
         return [
             Failure(
                 judgement=known[versions[-1]],
                 versions=tuple(versions),
                 affected=specifier(self.versions, versions, open_ended=self.open_ended),
-                avoid=avoiding(self.versions, versions) if any_passes else "",
             )
             for versions in groups.values()
         ]

@@ -1,18 +1,18 @@
 """Search one package's releases: what to hold still, what counts as the bug, and where to look."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from matrix import known, syntax
+from matrix import known
 from matrix.envs.index import no_wheel
-from matrix.envs.release import Release, nearest, newest_on
+from matrix.envs.release import Release, nearest, newest_on, stand_in_notes
 from matrix.errors import InputError
-from matrix.lock import Request, Versions, allows, names_of, version_key
+from matrix.lock import Request, Versions, allows, names_of
 from matrix.repro import Repro, Runnable
 from matrix.search.answer import Answer, transitions
 from matrix.search.candidates import Scope, candidates, last_of_each_series
 from matrix.search.history import narrow
+from matrix.search.preflight import may_need_something, refuse_if_unrunnable
 from matrix.trial import Probe, Trial, judging
 from matrix.verdict import Judgement, Rules
 
@@ -64,95 +64,58 @@ def bisect(search: Search, base: Request, scope: Scope) -> Answer:
 
     named = [v for v in (scope.bad, scope.good, scope.reported) if v in versions]
     seeds = {0, len(versions) - 1, *map(versions.index, named)}
-    sampled = (
-        range(len(found)) if scope.everything else [] if scope.plain else last_of_each_series(found)
-    )
-    sparing = package in known.HEAVY and not scope.everything
+    sampled = [] if scope.plain else last_of_each_series(found)
+    if scope.everything:
+        seeds.update(range(len(found)))
+    elif package not in known.HEAVY:
+        seeds.update(sampled)
+
+    rules = Rules(repro=repro)
     search.watch(package, versions, {})
-    if _may_need_something(search.runnable):
-        refuse_if_unrunnable(
-            search.probe(at(named[:1] or versions[-1:]))[0].judge(Rules(repro=repro)),
-            search.runnable,
-        )
+    if may_need_something(search.runnable):
+        (probed,) = search.probe(at(named[:1] or versions[-1:]))
+        refuse_if_unrunnable(probed.judge(rules), search.runnable)
 
     # The run that is known to show the bug goes with the first round, as the rules depend on it.
     known_bad = at([scope.bad]) if scope.bad else _reported_run(repro, base, scope)
-    first = [versions[n] for n in sorted(seeds if sparing else {*seeds, *sampled})]
-    probed = search.probe([*known_bad, *at(first)])
-    rules = Rules(repro=repro)
+    first = [versions[position] for position in sorted(seeds)]
+    probed, *_ = search.probe([*known_bad, *at(first)])
     if known_bad:
-        rules = rules.learn(probed[0].judge(rules).judgement)
+        rules = rules.learn(probed.judge(rules).judgement)
     attempt = judging(search.probe, rules)
     opening = dict(zip(first, attempt(at(first)), strict=True))
     _check_ends(scope, opening)
 
     states = {t.judgement.state for t in opening.values() if t.judgement.verdict != "untestable"}
-    if not sparing or len(states) < 2:
+    if len(states) < 2:  # with nothing to narrow, even a heavy package's series are sampled
         seeds.update(sampled)
     trials = search.along(package, versions, sorted(seeds), lambda wanted: attempt(at(wanted)))
+    later = releases[releases.index(found[-1]) + 1 :]
     return Answer(
         repro=repro,
         package=package,
         versions=tuple(versions),
         trials=trials,
         transitions=transitions(package, versions, trials, attempt),
-        open_ended=not any(
-            r.final and not r.yanked for r in releases[releases.index(found[-1]) + 1 :]
-        ),
+        open_ended=not any(release.final and not release.yanked for release in later),
         held={n: v for t in trials.values() for n, v in t.resolution.pins.items() if n != package},
         notes=(*notes, *_notes(package, versions, trials)),
     )
-
-
-def refuse_if_unrunnable(first: Trial, runnable: Runnable) -> None:
-    """Stop at once if no release could run this script."""
-    name, judgement = runnable.repro.name, first.judgement
-    if runnable.command and judgement.observation and judgement.observation.exit_code in {126, 127}:
-        raise InputError(f"the command cannot be run ({judgement.summary}); check its name")
-    if judgement.needs == "a GPU":
-        raise InputError(f"{name} {judgement.summary}, and repros run on the CPU; target the CPU")
-    if judgement.needs:
-        raise InputError(
-            f"{name} needs {judgement.needs}; put it beside the script, or list it under `files` "
-            "in the header (if its absence is the bug, say so with --match)"
-        )
-    if runnable.inferred and judgement.missing and "." not in judgement.missing:
-        raise InputError(
-            f"{name} imports {judgement.missing}, which none of its packages provides; "
-            "name the one that does with --with PACKAGE"
-        )
-
-
-def _may_need_something(runnable: Runnable) -> bool:
-    """Whether to run the first probe alone, in case it shows that the rest are pointless."""
-    text = runnable.repro.text
-    names = [s for s in syntax.strings(syntax.parse(text)) if re.fullmatch(r"\S+\.\w{1,12}", s)]
-    reads = re.search(r"\b(open|load\w*|read\w*|fromfile|InferenceSession)\(", text)
-    absent = [name for name in names if name.removeprefix("./") not in runnable.side_files]
-    unchecked = runnable.inferred or runnable.command
-    return bool(unchecked or re.search(known.GPU_WORDS, text) or (absent and reads))
 
 
 def _with_reported(
     scope: Scope, repro: Repro, releases: Sequence[Release]
 ) -> tuple[Scope, list[str]]:
     wanted = repro.reported.get(scope.package)
-    if not wanted or scope.plain:
+    if not wanted or scope.plain or not (release := nearest(releases, wanted)):
         return scope, []
-    for release in releases:
-        if version_key(release.version) == version_key(wanted):
-            return replace(scope, reported=release.version), []
-    near = nearest(releases, wanted)
-    if not near:
-        return scope, []
-    note = f"{scope.package} {wanted} has no wheel, so {near.version} stands in for it"
-    return replace(scope, reported=near.version), [note]
+    return replace(scope, reported=release.version), stand_in_notes(scope.package, wanted, release)
 
 
 def _held(
     repro: Repro, base: Request, package: str, oldest: Release, releases: Releases
 ) -> Versions:
-    wanted = [*base.dependencies, *base.extra]
+    wanted = base.wanted
     held = {n: v for n, v in repro.reported.items() if n != package and n not in base.pins}
     for name in known.HELD:
         if name in names_of(wanted) and name not in {package, *held, *base.pins}:

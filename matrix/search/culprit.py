@@ -8,10 +8,11 @@ from matrix.errors import InputError
 from matrix.intake.freeze import Freeze
 from matrix.lock import Request, Versions, differences, version_key
 from matrix.search.answer import Answer, Culprits, transitions
-from matrix.search.bisection import Search, refuse_if_unrunnable
+from matrix.search.bisection import Search
 from matrix.search.blame import move
 from matrix.search.candidates import Scope, candidates
 from matrix.search.minimise import Subset, minimise
+from matrix.search.preflight import refuse_if_unrunnable
 from matrix.trial import Trial, Try, judging
 from matrix.verdict import Rules
 
@@ -47,6 +48,9 @@ def find_culprit(search: Search, good: Freeze, bad: Freeze, python: str, *, pre:
     trials = search.along(
         package, versions, (), lambda wanted: mixer.moved([{package: each} for each in wanted])
     )
+    if trials[new].judgement.state != failing.judgement.state:
+        # With its own dependencies it is sound: the bad environment lacks one, or has a wrong one.
+        return replace(answer, culprits=replace(culprits, unsound=True))
     # The passing release nearest to the bad one is the smallest step back.
     passes = [v for v in versions if v in trials and trials[v].judgement.verdict == "pass"]
     nearest = (max if version_key(old) < version_key(new) else min)(
@@ -73,7 +77,7 @@ def _install_both(
     ]
     exact = [replace(base, mode="exact", pins=each.packages) for each in (good, bad)]
     passing, failing = attempt(exact)
-    if passing.judgement.verdict in {"bug", "other"} and _lacks_a_module(passing):
+    if _lacks_a_module(passing) or _lacks_a_module(failing):
         # A requirements file may name only the top of its environment.
         runner = ("pytest",) * search.runnable.repro.pytest
         whole = attempt(
@@ -82,7 +86,9 @@ def _install_both(
                 for each in (good, bad)
             ]
         )
-        if whole[0].judgement.verdict == "pass":
+        # A bad environment that passes once it is whole fails for just what it lacks.
+        mended = passing.judgement.verdict == whole[1].judgement.verdict == "pass"
+        if whole[0].judgement.verdict == "pass" and whole[1].resolution.lock and not mended:
             passing, failing = whole
             notes.append("the files leave out some dependencies, which were resolved by date")
 

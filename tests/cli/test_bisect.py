@@ -30,8 +30,8 @@ fixed between lib 1.2.3 and 1.3
   blame     confirmed: lib was fixed in 1.3; nothing else differs
   locks     lib 1.2.3 > 1.3
 
-affected    lib>=1.2,<1.3
-to avoid    lib!=1.2,!=1.2.1,!=1.2.2,!=1.2.3
+affected    lib>=1.2,<1.3  (perhaps also 1.1)
+to avoid    lib>=1.0,!=1.1,!=1.2,!=1.2.1,!=1.2.2,!=1.2.3
 """
 
 
@@ -121,6 +121,39 @@ def test_a_report_with_a_side_file_that_only_prints(project, index):
     flags = ["--with", "lib", "--fail-if-output", "DIFF"]
     assert story(project.answer(*flags, repro="bug report/my issue.md")) == ["broke 1.0 1.1"]
     assert sorted(cell["verdict"] for cell in project.cells()) == ["bug", "pass"]
+
+
+def test_only_what_a_script_prints_is_the_printed_bug(project, index):
+    warns = "import warnings\ndef f(): warnings.warn('old', stacklevel=2)"
+    for minor, code in enumerate(["def f(): pass", warns, "def f(): [][0]", "def f(): return 1"]):
+        index.add("lib", f"1.{minor}", code)
+    project.repro(code="import lib\nprint('MISMATCH' if lib.f() else 'ok')")
+    answer = project.answer("--fail-if-output", "MISMATCH", "--good", "1.0", "--bad", "1.3")
+    assert [release["verdict"] for release in answer["releases"]] == [
+        "pass",
+        "pass",
+        "other",
+        "bug",
+    ]
+
+
+def test_advice_clears_no_release_outside_the_search(project, index):
+    index.history("lib", "ppbbb")
+    project.repro()
+    assert project.answer("--good", "1.0", "--bad", "1.3")["passing"] == ">=1.0,<1.2"
+
+
+def test_a_marker_that_does_not_hold_bounds_nothing_and_a_checkout_shadows_no_wheel(project, index):
+    index.history("lib", "pb")
+    project.repro(needs=["lib", "lib<1.1; sys_platform == 'win32'"])
+    project.write("repros/lib/__init__.py", BEHAVIOURS["p"])
+    assert story(project.answer()) == ["broke 1.0 1.1"]
+
+
+def test_a_tool_of_another_python_is_refused(project, index):
+    index.history("lib", "pb")
+    project.write("tool", f"#!{sys.executable}\nimport lib").chmod(0o755)
+    assert "another Python" in refusal(project.bisect("--package", "lib", "--", "./tool", code=2))
 
 
 def test_a_pytest_file_really_runs_its_tests(project, index):

@@ -87,6 +87,32 @@ def test_a_search_and_the_grid_share_their_runs(project, index):
     assert "nothing new to run" in project.matrix("run").stderr
 
 
+def test_a_run_with_variables_does_not_stand_for_a_plain_one(one_release):
+    one_release.repro(code="import os\nos.environ['SAFE']")
+    assert one_release.verdicts("--env", "SAFE=1") == {"bug": ("pass", "with --env SAFE")}
+    one_release.matrix("run")
+    assert "1 pass" in one_release.matrix("run", "--env", "SAFE=2").stdout
+    assert one_release.cells()[0]["verdict"] == "bug"
+
+
+def test_a_version_in_another_spelling_is_the_same_release(one_release):
+    one_release.repro()
+    one_release.matrix("run", "--pin", "lib==1.0.0", "--pin", "lib==1")
+    assert [cell["pins"] for cell in one_release.cells()] == [{"lib": "1.0"}]
+
+
+def test_neither_a_yanked_release_nor_an_edited_repro_is_recommended(one_release):
+    one_release.index.add("lib", "1.1", "def check(): pass", yanked=True)
+    one_release.repro()
+    one_release.matrix("run", "--pin", "lib==1.0", "--pin", "lib==1.1")
+    assert one_release.matrix("recommend").stdout.endswith("lib==1.0\n")
+    one_release.repro(code="import lib\nlib.other()")
+    assert (
+        "has changed since it ran"
+        in one_release.matrix("recommend", "--repro", "bug", code=1).stderr
+    )
+
+
 def test_csv_holds_no_formula(one_release):
     one_release.repro("=cmd", header='cases = { "@case" = ["x"] }')
     one_release.matrix("run")

@@ -71,6 +71,15 @@ def test_a_kill_from_outside_is_no_bug_and_is_never_reused(one_release, tmp_path
     assert one_release.verdicts() == {"bug": ("pass", "")}
 
 
+def test_a_failed_download_is_no_bug_and_is_tried_again(one_release):
+    url = f"{one_release.index.url}/lib"
+    one_release.repro(code=f"import urllib.request\nurllib.request.urlopen({url!r})")
+    one_release.index.fault = lambda path: 503 if path == "/simple/lib" else None
+    assert one_release.verdicts()["bug"][0] == "untestable"
+    one_release.index.fault = lambda path: None
+    assert one_release.verdicts() == {"bug": ("pass", "")}
+
+
 def test_the_stack_at_a_crash_survives_a_library_that_takes_the_signal(project, index):
     takeover = "import ctypes\nctypes.CDLL(None).signal(11, None)\nimport colorsys"
     index.add("lib", "1.0", f"{takeover}\ndef check(): ctypes.string_at(0)")
@@ -150,7 +159,7 @@ def test_the_sandbox_is_read_only_offline_and_still_sees_a_crash(one_release):
             one_release.repro(name, f"import lib\n{code}")
         found = one_release.verdicts("--sandbox")
     assert {name: summary.partition(":")[0] for name, (_, summary) in found.items()} == {
-        "network": "ConnectionRefusedError",
+        "network": "network",
         "write": "OSError",
         "read": "AssertionError",
         "crash": "SIGSEGV in string_at",

@@ -114,6 +114,14 @@ def test_a_requirements_file_without_its_dependencies_is_completed(environments,
     assert story(environments("lib==1.0", "lib==1.1")) == ["broke 1.0 1.1"]
 
 
+def test_a_new_dependency_that_the_file_leaves_out_blames_no_one(environments, index, project):
+    index.add("top", "1.0")
+    index.add("top", "1.1", "import dep", requires=["dep"])
+    project.repro(code="import top, idle\nassert idle.version < (2,)")
+    assert environments("top==1.0 idle==1.0", "top==1.1 idle==2.0")["package"] == "idle"
+    assert environments("top==1.0 idle==1.0", "top==1.1 idle==1.0", code=1)["package"] is None
+
+
 def test_files_the_wrong_way_round_are_refused(environments, project):
     project.write("a.txt", "lib==1.0\ndep==2.0")
     project.write("b.txt", "lib==1.0\ndep==1.0")

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from matrix.search.affected import avoiding, specifier
+from matrix.search.affected import specifier
 from matrix.search.history import Change, changes, inferred, narrow
 from matrix.search.minimise import minimise
 from matrix.verdict import Judgement
@@ -98,8 +98,6 @@ def test_a_specifier_matches_exactly_the_affected(chosen, data, open_ended):
     affected = data.draw(st.sets(st.sampled_from(releases), min_size=1))
     matching = SpecifierSet(specifier(releases, affected, open_ended=open_ended))
     assert set(matching.filter(releases, prereleases=True)) == affected
-    if rest := avoiding(releases, affected):
-        assert set(SpecifierSet(rest).filter(releases, prereleases=True)) == chosen - affected
 
 
 @given(st.integers(1, 30), st.data())

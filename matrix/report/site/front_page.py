@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from matrix.lock import version_key
 from matrix.report import advice
-from matrix.report.cells import Cell, View
+from matrix.report.cells import Cell, Reader, View
 from matrix.report.changes import Finding
 from matrix.report.recommend import best_stack
 from matrix.report.rows import Row, Table, release_order, tables
@@ -28,6 +28,7 @@ class News:
 
 def write_front(
     out: Output,
+    reader: Reader,
     cells: Sequence[Cell],
     releases: Mapping[str, Sequence[ReleasePage]],
     axes: Sequence[str],
@@ -39,6 +40,7 @@ def write_front(
     view = grid[0].view if grid else max(sorted(views), key=views.__getitem__, default=None)
 
     here = [cell for cell in plain if view and cell.setting.view.platform == view.platform]
+    here = advice.usable_cells(reader, here)
     stack = best_stack(here, advice.general_repros(here, axes), axes=axes, strict=False)
     if stack and view:
         out.write("requirements.txt", advice.requirements(stack, view.platform))

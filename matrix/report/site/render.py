@@ -44,7 +44,7 @@ def render_site(reader: Reader, axes: Sequence[str], folder: Path) -> int:
         for page in pages:
             write_release(out, page, pages)
     updated = max((cell.time for cell in cells), default=0)
-    write_front(out, cells, releases, axes, updated)
+    write_front(out, reader, cells, releases, axes, updated)
     out.page("upgrade.html", "upgrade.html", choices=upgrades.write(out, order), releases=releases)
     out.page("operators.html", "operators.html", pages=suites)
     out.page("feed.xml", "feed.xml", entries=_entries(found), updated=updated)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from typing import Any, Iterator
 
 SKIP = 125
-MAX_MESSAGE = 8000
+MAX_MESSAGE = 200_000
 MAX_FRAMES = 40
 MAX_CHAIN = 10
 

@@ -87,8 +87,9 @@ def keep(server: int, lifeline: int, scratch: str) -> NoReturn:
 class Stream:
     """The head and tail of some output, and the first line in all of it that matches `watch`."""
 
-    def __init__(self, watch: str, start: bytes) -> None:
+    def __init__(self, watch: str, source: set[str], start: bytes) -> None:
         self.watch = re.compile(watch, re.MULTILINE) if watch else None
+        self.source = source
         self.head = self.tail = b""
         self.size = 0
         self.match = ""
@@ -99,6 +100,10 @@ class Stream:
             unfinished = (self.head + self.tail)[-KEPT:].rpartition(b"\n")[2]
             text = (unfinished + data).decode("utf-8", "replace").rpartition("\n")[0]
             found = self.watch.search(text)
+            if found:  # unless in a line of the script that a warning quotes
+                lines = text.split("\n")
+                text = "\n".join(x for x in lines if x[:2] != "  " or x.strip() not in self.source)
+                found = self.watch.search(text)
             if found:
                 self.match = text[text.rfind("\n", 0, found.start()) + 1 :].partition("\n")[0][:500]
         room = KEPT - len(self.head)
@@ -204,7 +209,8 @@ class Server:
         return False
 
     def watch(self, pid: int, readers: list[int], job: dict[str, Any]) -> dict[str, Any]:
-        streams = {fd: Stream(job["watch"], start) for fd, start in zip(readers, self.preamble)}
+        watch, source = job["watch"], set(job["source"])
+        streams = {fd: Stream(watch, source, start) for fd, start in zip(readers, self.preamble)}
         unclosed = list(readers)
         while True:
             # Output ends when the child does, unless something that it started holds the pipes.
@@ -246,15 +252,25 @@ class Server:
 
 
 def replace_process(job: dict[str, Any]) -> NoReturn:
-    command = job["command"] or [sys.executable, SCRIPT, json.dumps(job)]
+    command = job["command"] or [sys.executable, SCRIPT, json.dumps({**job, "source": []})]
     for ignored in (signal.SIGPIPE, signal.SIGXFSZ):  # as Python left them
         signal.signal(ignored, signal.SIG_DFL)
     try:
         os.chdir(job["cwd"])
+        refuse_foreign_tool(command[0])
         os.execvp(command[0], command)
     except OSError as error:
         os.write(2, f"{command[0]}: {error.strerror}\n".encode())
     os._exit(127)
+
+
+def refuse_foreign_tool(name: str) -> None:
+    """A Python tool installed elsewhere would run on its own packages, and not on this lock."""
+    found = shutil.which(name)
+    if found and not found.startswith(sys.prefix + os.sep):
+        with open(found, "rb") as file:
+            if re.match(rb"#!/\S*/python", file.readline(500)):
+                raise OSError(0, "belongs to another Python; name its package with --with")
 
 
 def leave_quickly(server: Server, job: dict[str, Any]) -> NoReturn:
