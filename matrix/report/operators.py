@@ -1,7 +1,7 @@
 """A suite's cases, counted by operator and release."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from matrix.lock import spell
@@ -28,6 +28,12 @@ class Support:
 
 def tally(cells: Iterable[Cell]) -> Counter[Outcome]:
     return Counter(cell.outcome for cell in cells if cell.outcome)
+
+
+def changed(by_release: Mapping[str, Sequence[Cell]]) -> bool:
+    """Whether a case of an operator has two outcomes. One that ran only once has not changed."""
+    seen = {(cell.case, cell.outcome) for cells in by_release.values() for cell in cells}
+    return len(seen) > len({case for case, _ in seen})
 
 
 def supports(cells: Iterable[Cell]) -> list[Support]:

@@ -13,7 +13,7 @@ from matrix.report import wording
 from matrix.report.cells import Cell
 from matrix.report.changes import Finding
 from matrix.report.logs import printable
-from matrix.report.operators import Support, tally
+from matrix.report.operators import Support, changed, tally
 from matrix.report.rows import Row, Table, tables
 
 STYLES = {
@@ -95,7 +95,7 @@ def support_lines(support: Support, *, every_operator: bool) -> Iterator[Text]:
     for operator, by_release in support.operators.items():
         counts = [tally(by_release.get(version, ())) for version in versions]
         texts = [_share(count) for count in counts]
-        if every_operator or len(set(texts)) > 1 or any("!" in text for text in texts):
+        if every_operator or changed(by_release) or any("!" in text for text in texts):
             rows.append([printable(operator), *texts])
     if rows:
         yield Text()

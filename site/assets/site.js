@@ -45,4 +45,6 @@ function showAge(time) {
 }
 
 document.querySelectorAll("form.filters").forEach(startFilters);
+// Where the releases do not fit, as on a phone, start at the newest.
+document.querySelectorAll(".scroll:has(.grid)").forEach((box) => (box.scrollLeft = box.scrollWidth));
 document.querySelectorAll("time[data-age]").forEach(showAge);

@@ -19,9 +19,14 @@ function element(tag, properties, ...children) {
   return made;
 }
 
+function inSuite(data, repro) {
+  return data.repros[repro][1].startsWith("operators/");
+}
+
 function kindOf(before, after) {
   if (SILENT.includes(before) || SILENT.includes(after)) return "unknown";
   if (GOOD.includes(before) && BAD.includes(after)) return "breaks";
+  if ("UE".includes(before) && "RC".includes(after)) return "breaks"; // a refusal was the lesser evil
   if (BAD.includes(before) && GOOD.includes(after)) return "fixed";
   if (before !== after) return "changes";
   return "bf".includes(after) ? "stays" : "same";
@@ -29,22 +34,25 @@ function kindOf(before, after) {
 
 function compare(data, from, to) {
   const groups = { breaks: new Map(), fixed: new Map(), changes: new Map(), stays: new Map() };
-  const compared = new Set(), all = new Set();
+  const compared = new Map(), plain = new Set();
   const [low, high] = [Math.min(from, to), Math.max(from, to)];
   for (const [repro, name, others, states, causes] of data.rows) {
     const id = JSON.stringify([repro, name]), kind = kindOf(states[from], states[to]);
-    all.add(id);
-    if (kind !== "unknown") compared.add(id);
+    if (!inSuite(data, repro)) plain.add(id);
+    if (kind !== "unknown") compared.set(id, (compared.get(id) ?? 0) + 1);
     if (!groups[kind]) continue;
     const key = id + states[from] + states[to];
-    if (!groups[kind].has(key)) groups[kind].set(key, { repro, name, states, notes: new Set(), causes: new Set() });
+    if (!groups[kind].has(key)) groups[kind].set(key, { id, repro, name, states, pins: [], causes: new Set() });
     const item = groups[kind].get(key);
-    if (others) item.notes.add(others);
+    item.pins.push(others);
     for (const [before, after, cause] of causes) {
       if (data.versions.indexOf(before) >= low && data.versions.indexOf(after) <= high) item.causes.add(cause);
     }
   }
-  return { groups, uncompared: all.size - compared.size };
+  for (const item of Object.values(groups).flatMap((items) => [...items.values()])) {
+    if (item.pins.length === compared.get(item.id)) item.pins = []; // the other pins do not matter
+  }
+  return { groups, uncompared: [...plain].filter((id) => !compared.has(id)).length };
 }
 
 function listItem(data, item, from, to) {
@@ -52,7 +60,7 @@ function listItem(data, item, from, to) {
   const mark = (letter) => element("span", { className: "s " + STATES[letter].replace(" ", "-") }, STATES[letter]);
   const notes = [];
   if (item.causes.size) notes.push("caused by " + [...item.causes].join(", "));
-  if (item.notes.size) notes.push("with " + [...item.notes].join(" or "));
+  if (item.pins.some(Boolean)) notes.push("with " + item.pins.filter(Boolean).join(" or "));
   return element("li", {},
     element("a", { href }, item.name ? `${repro} (${item.name})` : repro),
     element("small", {}, mark(item.states[from]), " to ", mark(item.states[to]), " " + notes.join("; ")));
@@ -62,16 +70,15 @@ function show() {
   const data = loaded.get(form.elements.of.value);
   const from = form.elements.from.selectedIndex, to = form.elements.to.selectedIndex;
   const { groups, uncompared } = compare(data, from, to);
-  const inSuite = (item) => data.repros[item.repro][1].startsWith("operators/");
   document.getElementById("verdict").textContent =
     `From ${data.versions[from]} to ${data.versions[to]}: ${groups.breaks.size} break and ${groups.fixed.size} get fixed.` +
-    (uncompared ? ` ${uncompared} were not tested on both.` : "");
+    (uncompared ? ` Repros not tested on both: ${uncompared}.` : "");
   document.getElementById("changes").replaceChildren(
     ...Object.entries(groups).filter(([, items]) => items.size).map(([kind, items]) =>
       element("section", { className: "card", id: kind },
         element("h2", {}, TITLES[kind] + " ", element("span", { className: "count" }, String(items.size))),
         element("ul", { className: "plain" },
-          ...[...items.values()].sort((a, b) => inSuite(a) - inSuite(b)).map((item) => listItem(data, item, from, to))))));
+          ...[...items.values()].sort((a, b) => inSuite(data, a.repro) - inSuite(data, b.repro)).map((item) => listItem(data, item, from, to))))));
 }
 
 function showUpgrades(key, data) {

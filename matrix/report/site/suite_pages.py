@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from matrix.report.cells import Cell
-from matrix.report.operators import Support, supports, tally
+from matrix.report.operators import Support, changed, supports, tally
 from matrix.report.site.output import CELLS_PER_PAGE, Output, page_paths, paged, slug
 
 
@@ -55,7 +55,5 @@ def _write_operator(out: Output, page: SupportPage, operator: str) -> str | None
 
 def _kinds(by_release: dict[str, list[Cell]]) -> str:
     """What the filters go by: the outcomes on any release, and whether they differ."""
-    counts = [tally(cells) for cells in by_release.values()]
-    kinds = {outcome.replace(" ", "-") for count in counts for outcome in count}
-    changed = any(count != counts[0] for count in counts)
-    return " ".join(sorted(kinds) + ["changed"] * changed)
+    kinds = {name.replace(" ", "-") for cells in by_release.values() for name in tally(cells)}
+    return " ".join(sorted(kinds) + ["changed"] * changed(by_release))
