@@ -46,7 +46,7 @@ def read_pair(good: Path, bad: Path, python: str) -> tuple[Freeze, Freeze]:
 
 def read_freeze(path: Path, python: str) -> Freeze:
     freeze = Freeze(path=path)
-    for where, line in _pylock_lines(path) if path.suffix == ".toml" else _lines(path):
+    for where, line in _pylock_lines(path) if path.suffix.lower() == ".toml" else _lines(path):
         if _is_local(line):
             freeze.left_out[redact(line)] = where
             continue

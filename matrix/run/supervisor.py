@@ -25,7 +25,8 @@ from matrix.run.recording import HARNESS, Recorder
 from matrix.run.scratch import Scratch
 from matrix.run.settings import Settings
 
-_POLL = 0.1
+_POLL = 0.25
+"""Measuring memory reads all of /proc, and most of a suite's cases end sooner than this."""
 _FROM_OUTSIDE = {"SIGKILL", "SIGTERM", "SIGINT", "SIGHUP"}
 _NEARLY_FULL = 2**20
 
