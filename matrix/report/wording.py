@@ -55,8 +55,8 @@ def blame_sentence(transition: Transition) -> str:
     if blame.status == "unknown":
         return f"unknown: moving {package} alone did not settle it, nor did the other changes"
     if blame.status == "elsewhere":
-        side = transition.after if blame.together else transition.before
-        return f"elsewhere: on {package} {side}, moving {_causes(transition)}{forced} flips it"
+        only = f", but only on {package} {transition.after}" * blame.together
+        return f"elsewhere: moving {_causes(transition)}{forced} flips it{only}"
     how = f"moving {package} alone{forced} flips it"
     if len(blame.differences) == 1:
         how = "nothing else differs"
@@ -127,10 +127,11 @@ def remarks(answer: Answer) -> Iterator[tuple[str, str]]:
     """Labelled lines that follow the history."""
     failures = answer.failures
     elsewhere = any(each.blame.status != "confirmed" for each in answer.transitions)
-    unsure = [version for each in answer.transitions for version in each.between]
+    unsure = answer.undecided
+    named = ", ".join(unsure) if len(unsure) < 4 else f"the {len(unsure)} releases that cannot tell"
     for failure in failures:
         asides = [brief(failure.judgement)] * (len(failures) > 1)
-        asides += [f"perhaps also {', '.join(unsure)}"] * bool(unsure)
+        asides += [f"perhaps also {named}"] * bool(unsure)
         asides += ["in the tested locks; see blame"] * elsewhere
         yield (
             "affected",

@@ -99,6 +99,14 @@ class Answer:
         return specifier(self.versions, passes, open_ended=self.open_ended) if passes else ""
 
     @property
+    def undecided(self) -> list[str]:
+        """The releases on which another failure, or no run at all, may hide the bug."""
+        known = self._known
+        return [
+            v for v in self.versions if v not in known or known[v].verdict not in {"pass", "bug"}
+        ]
+
+    @property
     def _known(self) -> dict[str, Judgement]:
         return self.inferred | {version: trial.judgement for version, trial in self.trials.items()}
 

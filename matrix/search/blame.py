@@ -48,7 +48,9 @@ def check_blame(package: str, before: Trial, after: Trial, attempt: Try) -> Blam
         fewest = min(flipped, key=len)
         return replace(confirmed, forced=tuple(sorted(fewest)))
 
-    others = tuple(name for name in changed if name != package)
+    # What the earlier release forces back, such as torch its triton, cannot move without it.
+    tied = differences(new, backward.packages) if backward.packages else {package}
+    others = tuple(name for name in changed if name not in tied)
 
     def with_package_at(version: str) -> Callable[[Subset], Trial]:
         @cache
@@ -69,7 +71,7 @@ def check_blame(package: str, before: Trial, after: Trial, attempt: Try) -> Blam
                     status="elsewhere",
                     cause=cause,
                     forced=_dragged(alone, moving(cause), cause),
-                    together=alone is forward,
+                    together=alone is forward and backward.judgement.state == was,
                 )
     return unknown
 
@@ -80,7 +82,7 @@ def _smallest_cause(
     def flips(names: Subset) -> bool:
         return moving(names).judgement.state == goal.judgement.state
 
-    if not flips(others):
+    if not others or not flips(others):
         return ()
     cause = minimise(others, flips)
     tried = set(cause)

@@ -25,6 +25,17 @@ def test_a_dependency_that_moved_at_the_same_time_takes_the_blame(project, index
     assert "lib broke" not in said and "to avoid" not in said
 
 
+def test_a_companion_that_moves_with_the_package_does_not_hide_the_cause(project, index):
+    for version, day in (("1.0", 10), ("1.1", 30)):
+        index.add("lib", version, USES_DEP, requires=["dep", f"kernels=={version}"], day=day)
+        index.add("kernels", version, day=day)
+    index.add("dep", "1.0", day=1)
+    index.add("dep", "2.0", day=20)
+    project.repro()
+    (transition,) = project.answer()["transitions"]
+    assert (transition["cause"], transition["together"]) == (["dep"], False)
+
+
 def test_blame_is_confirmed_when_the_package_alone_flips_it(project, index):
     index.add("lib", "1.0", "def check(): pass", requires=["dep"], day=10)
     index.add("lib", "1.1", "def check(): 1 / 0", requires=["dep"], day=30)
