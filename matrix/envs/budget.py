@@ -5,6 +5,7 @@ until the unpacked wheels go too. `uv cache clean torch` would drop every torch 
 wheels are removed one by one; uv fetches a wheel again when it finds its folder gone.
 """
 
+import functools
 import shutil
 import uuid
 from collections.abc import Callable, Iterable
@@ -31,13 +32,18 @@ class Disk:
         self.budget = budget
         self.install_lock = cache / "locks" / "install"
         self._uv = uv
+        # An eviction lists the environments again and again, and there may be hundreds.
+        self._receipt = functools.cache(lambda environment, _used: environment.receipt())
 
     def entries(self) -> list[Entry]:
         """Half-built environments first, then the least recently used."""
         found = []
         for environment in map(Environment, (self.cache / "envs").glob("*/")):
-            receipt = environment.receipt()
-            used = environment.receipt_file.stat().st_mtime if receipt else 0
+            try:
+                used = environment.receipt_file.stat().st_mtime
+            except FileNotFoundError:
+                used = 0
+            receipt = self._receipt(environment, used)
             found.append(Entry(environment=environment, receipt=receipt, last_used=used))
         return sorted(found, key=lambda entry: entry.last_used)
 
