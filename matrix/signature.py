@@ -104,6 +104,11 @@ def summary(observation: Observation) -> str:
     return one_line(f"exit {observation.exit_code}: {tidy(said)}".removesuffix(": "))
 
 
+def shows_garbage(observation: Observation) -> bool:
+    """Whether its error holds floats so extreme that they are likely uninitialised memory."""
+    return any(re.search(r"\de(-[3-9]\d|\+3\d|[-+]\d{3})\b", str(e)) for e in observation.errors)
+
+
 def one_line(text: str) -> str:
     line = " ".join("".join(c if c.isprintable() else " " for c in text[:2000]).split())
     return line if len(line) <= _SUMMARY_LENGTH else line[: _SUMMARY_LENGTH - 3] + "..."

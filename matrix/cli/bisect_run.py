@@ -35,6 +35,8 @@ from matrix.search.bisection import Search, bisect
 from matrix.search.candidates import Scope
 from matrix.search.culprit import find_culprit
 
+_REPEATS_FOR_GARBAGE = 5
+
 # Flag -> its name in the namespace. These choose releases, which two given environments settle.
 _RANGE_FLAGS = {
     "--package": "package",
@@ -79,6 +81,11 @@ def run(args: argparse.Namespace) -> int:
             answer = find_culprit(search, *files, python, pre=args.pre)
         else:
             answer = _bisect(args, search, prober, python)
+            if args.repeat == 1 and answer.rests_on_luck:
+                args.repeat = _REPEATS_FOR_GARBAGE
+                console.say(f"the error shows uninitialised memory, so --repeat {args.repeat}")
+                search = _search(args, prober, console, runnable, python)
+                answer = _bisect(args, search, prober, python)
     if args.git:
         ranked = (_with_suspects(each, args.git, answer.repro) for each in answer.transitions)
         answer = replace(answer, transitions=tuple(ranked))

@@ -9,6 +9,7 @@ from matrix.search import history
 from matrix.search.affected import specifier
 from matrix.search.blame import Blame, check_blame
 from matrix.search.suspects import Suspects, compare_link
+from matrix.signature import shows_garbage
 from matrix.trial import Trial, Try
 from matrix.verdict import Judgement
 
@@ -97,6 +98,14 @@ class Answer:
         """A specifier of the releases that are safe to install, if any is."""
         passes = [version for version, each in self._known.items() if each.verdict == "pass"]
         return specifier(self.versions, passes, open_ended=self.open_ended) if passes else ""
+
+    @property
+    def rests_on_luck(self) -> bool:
+        """The bug reads uninitialised memory, which is sometimes just what the script expects."""
+        runs = (
+            t.judgement.observation for t in self.trials.values() if t.judgement.verdict == "bug"
+        )
+        return bool(self.transitions) and any(run and shows_garbage(run) for run in runs)
 
     @property
     def undecided(self) -> list[str]:

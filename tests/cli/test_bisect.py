@@ -110,6 +110,18 @@ def test_repeats_find_a_flaky_bug_and_show_the_counts(project, index, tmp_path):
     assert not any(run["forked"] for run in project.observations())
 
 
+def test_a_lucky_pass_on_uninitialised_memory_names_no_fix(project, index, tmp_path):
+    index.history("lib", "ppp")
+    seen = str(tmp_path / "seen")
+    code = f"""
+    import lib, os
+    lucky = lib.version == (1, 1) and not os.path.exists({seen!r}) and open({seen!r}, "w")
+    assert lucky or lib.version == (1, 2), "expected zeros, got [8.4e-45 0.0]"
+    """
+    project.repro(code=code)
+    assert story(project.answer()) == ["fixed 1.1 1.2"]
+
+
 def test_a_report_with_a_side_file_that_only_prints(project, index):
     index.history("lib", "pp")
     project.write("bug report/limit.txt", "1")
