@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from matrix.observation import Frame, Observation, Raised
 
@@ -49,6 +50,7 @@ def plain(text: str) -> str:
     return _COLOUR.sub("", text)
 
 
+@lru_cache(maxsize=4096)  # a case fails in the same words on release after release
 def tidy(message: str) -> str:
     """A message without colour codes, native stack traces and source positions."""
     if len(message) > 2 * _MESSAGE_ENDS:
@@ -59,6 +61,7 @@ def tidy(message: str) -> str:
     return message.strip()
 
 
+@lru_cache(maxsize=4096)
 def normalise(message: str) -> str:
     """A message without what varies from run to run, or from build to build.
 
