@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from matrix.intake import script
-from tests.support.project import ROOT
+from tests.support.project import ROOT, story
 
 pytestmark = pytest.mark.wheels
 
@@ -38,14 +38,5 @@ def test_a_sample_of_the_onnx_suites(real, suite, pin, least, onnx):
 
 
 def test_a_case_of_a_suite_is_bisected(real):
-    flags = [
-        "--case",
-        "gather_elements_negative_indices",
-        "--with",
-        "onnx==1.22.0",
-        "--to",
-        "0.27.0",
-    ]
-    assert real.answer(*flags, repro="onnx_ops_tvm")["answer"].endswith(
-        "between apache-tvm 0.26.0 and 0.27.0"
-    )
+    flags = ["--case=gather_elements_negative_indices", "--with=onnx==1.22.0", "--to=0.27.0"]
+    assert story(real.answer(*flags, repro="onnx_ops_tvm"))[-1] == "fixed 0.26.0 0.27.0"
