@@ -20,7 +20,6 @@ from matrix.trial import Probed
 class Task:
     job: Job
     request: Request
-    repeat: int = 1
 
 
 class Prober:
@@ -52,7 +51,7 @@ class Prober:
         missing = {
             (work.turn, work.job.arguments, work.job.timeout, work.job.runnable.repro.name): work
             for work, attempts in zip(works, known, strict=True)
-            if work and len(attempts) < work.repeat
+            if work and len(attempts) < work.job.repeat
         }
         if missing:
             from matrix.run.crew import Crew  # a finished run repeats without it
@@ -105,4 +104,4 @@ class Prober:
             return None
         pins = resolution.pins
         label = spell(pins) if 0 < len(pins) < 5 else f"{len(resolution.lock.packages)} packages"
-        return Work(job=task.job, lock=resolution.lock, label=label, repeat=task.repeat)
+        return Work(job=task.job, lock=resolution.lock, label=label)

@@ -53,6 +53,28 @@ def in_threads(work: Callable[[T], R], items: Sequence[T], threads: int) -> list
 
 
 @contextlib.contextmanager
+def alongside(work: Callable[[], None]) -> Iterator[None]:
+    """Do `work` in a fork while the block runs. If it fails there it is done again here, so that
+    its error is raised as any other."""
+    pid = os.fork()
+    if not pid:
+        try:
+            work()
+            os._exit(0)
+        finally:
+            os._exit(1)
+    try:
+        yield
+    except BaseException:
+        os.kill(pid, signal.SIGKILL)
+        raise
+    finally:
+        _, failed = os.waitpid(pid, 0)
+    if failed:
+        work()
+
+
+@contextlib.contextmanager
 def try_lock(path: Path, *, shared: bool = False) -> Iterator[int | None]:
     """A file lock's descriptor, or None if it is taken. The kernel frees it if we are killed."""
     path.parent.mkdir(parents=True, exist_ok=True)

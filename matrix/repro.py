@@ -28,6 +28,8 @@ class Repro:
     fail_if_output: str = ""
     cases: dict[str, tuple[str, ...]] = field(default_factory=dict)
     timeout: float = DEFAULT_TIMEOUT
+    repeat: int = 1
+    """Runs in each lock, for a bug that does not show every time."""
     tags: tuple[str, ...] = ()
     platform: str = ""
     """Where the bug was reported, if a pass elsewhere says nothing about it."""

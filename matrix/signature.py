@@ -113,7 +113,9 @@ def shows_garbage(observation: Observation) -> bool:
 
 
 def one_line(text: str) -> str:
-    line = " ".join("".join(c if c.isprintable() else " " for c in text[:2000]).split())
+    line = " ".join(text[:2000].split())
+    if not line.isprintable():
+        line = " ".join("".join(c if c.isprintable() else " " for c in line).split())
     return line if len(line) <= _SUMMARY_LENGTH else line[: _SUMMARY_LENGTH - 3] + "..."
 
 

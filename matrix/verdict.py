@@ -2,8 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from matrix import known
 from matrix.observation import LIST_CASES, SKIP, Observation, Raised
@@ -14,9 +18,15 @@ Verdict = Literal["pass", "bug", "other", "untestable"]
 
 NOT_REPRODUCED_HERE = "not reproduced on this platform"
 
+_MISSING_FILE = (
+    re.compile(r"No such file or directory: '([^']+)'"),
+    re.compile(r"FileNotFoundError: (\S+) not found"),
+    re.compile(r"Load model (\S+) failed\. File doesn't exist"),
+)
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Judgement:
+
+# A struct, as a dataclass takes ten times as long to make, and a site makes half a million.
+class Judgement(Struct, frozen=True, kw_only=True):
     verdict: Verdict
     summary: str = ""
     failure: str = ""
@@ -54,7 +64,7 @@ class Rules:
         """Take the failure at --bad, --bad-env or the reported versions as the bug."""
         if known_bad.verdict in {"pass", "untestable"} or known_bad.missing:
             return self
-        return replace(self, reference=known_bad.failure)
+        return Rules(repro=self.repro, reference=known_bad.failure)
 
     def judge(self, attempts: Sequence[Observation], platform: str) -> Judgement:
         """One judgement for all attempts. Where they disagree the worst stands, marked flaky."""
@@ -154,19 +164,20 @@ def _searchable(run: Observation) -> str:
     return plain("\n".join(parts))
 
 
+@lru_cache(maxsize=16)
+def speaks_of_gpu(source: str) -> bool:
+    return bool(re.search(known.GPU_WORDS, source))
+
+
 def _unmet_need(run: Observation, source: str) -> str:
     """A GPU or a file, if the failure asks for it and the script names it."""
     text = "\n".join(f"{error} {script_line(error.frames)}" for error in run.errors)
     if run.importing:
         return ""
-    if re.search(known.GPU_ERRORS, text) and re.search(known.GPU_WORDS, source):
+    if speaks_of_gpu(source) and re.search(known.GPU_ERRORS, text):
         return "a GPU"
-    for pattern in (
-        r"No such file or directory: '([^']+)'",
-        r"FileNotFoundError: (\S+) not found",
-        r"Load model (\S+) failed\. File doesn't exist",
-    ):
-        if (found := re.search(pattern, text)) and not found[1].startswith("<site-packages>"):
+    for pattern in _MISSING_FILE:
+        if (found := pattern.search(text)) and not found[1].startswith("<site-packages>"):
             name = found[1].rpartition("/")[2]
             if name and re.search(rf"[\"'/]{re.escape(name)}[\"']", source):
                 return f"the file {found[1]}"

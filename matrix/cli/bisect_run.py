@@ -56,6 +56,7 @@ _RERUN_FLAGS = _RANGE_FLAGS | {
         "match",
         "fail_if_output",
         "timeout",
+        "repeat",
         "python",
         "pre",
         "good_env",
@@ -81,7 +82,7 @@ def run(args: argparse.Namespace) -> int:
             answer = find_culprit(search, *files, python, pre=args.pre)
         else:
             answer = _bisect(args, search, prober, python)
-            if args.repeat == 1 and answer.rests_on_luck:
+            if answer.repro.repeat == 1 and answer.rests_on_luck:
                 args.repeat = _REPEATS_FOR_GARBAGE
                 console.say(f"the error shows uninitialised memory, so --repeat {args.repeat}")
                 search = _search(args, prober, console, runnable, python)
@@ -157,6 +158,7 @@ def _search(
         failure=(args.match,) if args.match else written.failure,
         fail_if_output=args.fail_if_output or written.fail_if_output,
         timeout=args.timeout or written.timeout,
+        repeat=args.repeat or written.repeat,
     )
     # Without the pattern, a later reader would take a script that only prints for a pass.
     stored = replace(written, fail_if_output=repro.fail_if_output)
@@ -168,7 +170,6 @@ def _search(
         stored if makes_cells else None,
         case=args.case,
         python=python,
-        repeat=args.repeat,
     )
 
 
@@ -213,8 +214,9 @@ def _with_suspects(transition: Transition, clone: Path, repro: Repro) -> Transit
     if transition.innocent:
         return transition
     ends = transition.package, transition.before, transition.after
-    run = transition.failing.judgement.observation
-    return replace(transition, suspects=suspects.find_suspects(clone, *ends, repro.text, run))
+    sides = transition.old.judgement, transition.new.judgement
+    runs = [side.observation for side in sides if side.observation and side.verdict != "pass"]
+    return replace(transition, suspects=suspects.find_suspects(clone, *ends, repro.text, runs))
 
 
 def _rerun_command(args: argparse.Namespace, repro: Repro) -> str:
@@ -228,6 +230,5 @@ def _rerun_command(args: argparse.Namespace, repro: Repro) -> str:
             )
     words += [f"--env={text.partition('=')[0]}" for text in args.env]
     words += [f"--find-links={Path(location).name}" for location in args.find_links]
-    words += ["--repeat", str(args.repeat)] * (args.repeat > 1)
     words += ["--", *args.command] * bool(args.command)
     return redact(shlex.join(words))

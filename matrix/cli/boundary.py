@@ -32,7 +32,7 @@ def guarded(program: str, command: Callable[[], int]) -> int:
     for ending in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
         if ending != signal.SIGHUP or signal.getsignal(ending) != signal.SIG_IGN:  # nohup
             signal.signal(ending, _interrupt)
-    gc.set_threshold(50_000)  # a run builds many records and few cycles; this saves it a tenth
+    gc.set_threshold(500_000)  # a run builds many records and few cycles
     try:
         code = command()
         sys.stdout.flush()

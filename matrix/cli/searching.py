@@ -28,7 +28,6 @@ def make_search(
     *,
     case: str | None,
     python: str,
-    repeat: int = 1,
 ) -> Search:
     """`stored` is the repro as the store is to keep it."""
     job = Job(runnable=runnable, arguments=runnable.repro.arguments(case))
@@ -37,7 +36,7 @@ def make_search(
     def probe(requests: Sequence[Request]) -> list[Probed]:
         if stored:
             prober.store.add_repro(stored)
-        tasks = [Task(job=job, request=request, repeat=repeat) for request in requests]
+        tasks = [Task(job=job, request=request) for request in requests]
         return _probe_case(prober, tasks, cases) if runnable.repro.suite else prober.probe(tasks)
 
     def watch(package: str, versions: Sequence[str], trials: Mapping[str, Trial]) -> None:
@@ -54,7 +53,7 @@ def make_search(
 def _probe_case(prober: Prober, tasks: Sequence[Task], seen: set[str]) -> list[Probed]:
     """Where the suite does not load, or has no such case, the release cannot be tested."""
     suite, (case,) = tasks[0].job.runnable.repro, tasks[0].job.arguments
-    listings = [replace(t, job=replace(t.job, arguments=LIST_CASES), repeat=1) for t in tasks]
+    listings = [replace(t, job=replace(t.job, arguments=LIST_CASES)) for t in tasks]
     listed = prober.probe(listings)
     seen.update(name for each in listed for run in each.attempts for name in run.cases)
     if case not in seen and case.removeprefix("test_") in seen:  # as a test runner shows it
@@ -62,8 +61,8 @@ def _probe_case(prober: Prober, tasks: Sequence[Task], seen: set[str]) -> list[P
     if seen and case not in seen:
         raise InputError(f"{suite.name} has no case {case!r}; {suggest(case, sorted(seen))}")
     wanted = [
-        replace(each, repeat=task.repeat)
-        for task, listing, result in zip(tasks, listings, listed, strict=True)
+        each
+        for listing, result in zip(listings, listed, strict=True)
         for each in case_tasks(listing, result)
         if each.job.arguments == (case,)
     ]

@@ -27,6 +27,7 @@ _TOOL: Schema = {
     "fail-if-output": (str, '"MISMATCH"'),
     "cases": (dict[str, _STRINGS], '{ workaround = ["--float-mask"] }'),
     "timeout": (Annotated[float, Meta(gt=0, le=1e6)], "300"),
+    "repeat": (Annotated[int, Meta(gt=0, le=10_000)], "5"),
     "tags": (_STRINGS, '["mask"]'),
     "platform": (Literal["linux", "macos"], '"macos"'),
     "today": (bool, "true"),

@@ -1,9 +1,12 @@
 """Read the store as cells: one for each repro, case and environment, with its verdict."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from matrix.lock import Lock, Request, Resolution, Versions
 from matrix.observation import LIST_CASES, Observation, standing
@@ -38,7 +41,7 @@ class Setting:
     def resolution(self) -> Resolution:
         return max(self.resolutions, key=lambda each: (len(each.pins), each.request.id))
 
-    @property
+    @cached_property
     def lock(self) -> Lock | None:
         return self.resolution.lock
 
@@ -50,7 +53,7 @@ class Setting:
     def versions(self) -> Versions:
         return (self.lock.packages if self.lock else {}) | self.pins
 
-    @property
+    @cached_property
     def python(self) -> str:
         return self.resolution.request.python
 
@@ -59,8 +62,7 @@ class Setting:
         return View(self.resolution.request.platform, self.resolution.mode)
 
 
-@dataclass(frozen=True, kw_only=True, slots=True, eq=False)
-class Cell:
+class Cell(Struct, frozen=True, kw_only=True, eq=False):
     repro: Repro
     case: str | None
     setting: Setting

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from matrix.files import digest
 from matrix.lock import Request, Resolution, Versions, version_key
-from matrix.report.cells import Cell, Reader, Results, View
+from matrix.report.cells import Cell, Reader, Results, Setting, View
 from matrix.search.answer import Transition, transitions
 from matrix.trial import Trial
 
@@ -52,17 +52,23 @@ class Finding:
 
 
 def lines(cells: Sequence[Cell]) -> list[Line]:
+    places = {setting: list(_places(setting)) for setting in {cell.setting for cell in cells}}
     found: dict[object, Line] = {}
     for cell in cells:
-        for resolution in cell.setting.resolutions:
-            for package, version in resolution.pins.items():
-                others = {n: v for n, v in sorted(resolution.pins.items()) if n != package}
-                shared = cell.setting.view, cell.setting.python, resolution.request.extra
-                key = cell.case, package, tuple(others.items()), shared
-                if key not in found:
-                    found[key] = Line(package=package, others=others, points={})
-                found[key].points[version] = cell, resolution
+        for key, package, others, resolution in places[cell.setting]:
+            if (line := found.get((cell.case, key))) is None:
+                line = found[cell.case, key] = Line(package=package, others=others, points={})
+            line.points[resolution.pins[package]] = cell, resolution
     return [line for line in found.values() if len(line.points) > 1]
+
+
+def _places(setting: Setting) -> Iterator[tuple[str, str, Versions, Resolution]]:
+    """For each pin, the key of the line along it, its package, and the pins that stay equal."""
+    for resolution in setting.resolutions:
+        for package in resolution.pins:
+            others = {n: v for n, v in sorted(resolution.pins.items()) if n != package}
+            key = f"{package} {others} {setting.view} {setting.python} {resolution.request.extra}"
+            yield key, package, others, resolution
 
 
 def findings(

@@ -1,7 +1,9 @@
 """Cells as data: JSON objects, and a pandas table for CSV."""
 
+import time
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
+from functools import cache
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -18,8 +20,8 @@ _COLUMNS = [
 ]
 
 
-def instant(time: float) -> str:
-    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+def instant(seconds: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
 def record(cell: Cell) -> dict[str, Any]:
@@ -59,16 +61,15 @@ def json_lines(cells: Iterable[Cell]) -> Iterator[str]:
 def table(cells: Iterable[Cell]) -> "pandas.DataFrame":
     import pandas
 
-    def row(cell: Cell) -> list[Any]:
-        fields = record(cell) | {"pins": " ".join(as_pins(cell.setting.pins))}
-        return [fields[column] for column in _COLUMNS]
-
-    return pandas.DataFrame(list(map(row, cells)), columns=_COLUMNS, dtype=object)
+    pins = cache(lambda setting: " ".join(as_pins(setting.pins)))
+    row = itemgetter(*_COLUMNS)
+    rows = [row(record(cell) | {"pins": pins(cell.setting)}) for cell in cells]
+    return pandas.DataFrame(rows, columns=_COLUMNS, dtype=object)
 
 
 def csv_text(cells: Iterable[Cell]) -> str:
     """A spreadsheet would run text that starts like a formula, so that gets a leading quote."""
-    frame = table(cells).map(_defused)
+    frame = table(cells).map(cache(_defused))
     return frame.to_csv(index=False, lineterminator="\n")
 
 

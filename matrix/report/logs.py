@@ -1,21 +1,24 @@
 """An observation as text for a person: its error as a traceback, and its output."""
 
+import re
+
 from matrix.observation import Frame, Observation
 from matrix.signature import plain, summary
 
 _JOINS = {"": "", "cause": "Caused by:", "context": "While handling:"}
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
 
 
 def error_text(run: Observation, frames: int = 12, limit: int = 3000) -> str:
     """Outermost exception first, each with its innermost frames."""
+    if not run.failed and not run.errors:
+        return ""
     lines = []
     for error in run.errors:
         lines += [_JOINS[error.link], *_frames(error.frames, frames), excerpt(str(error), limit)]
     if run.signal or run.stopped:
         lines += [*_frames(run.stack, frames), summary(run)]
-    if not lines and run.failed:
-        lines = [summary(run)]
-    return printable("\n".join(filter(None, lines)))
+    return printable("\n".join(filter(None, lines)) or summary(run))
 
 
 def output_text(run: Observation, limit: int) -> str:
@@ -33,10 +36,7 @@ def excerpt(text: str, limit: int) -> str:
 
 def printable(text: str) -> str:
     """Without the control characters that would command a terminal, or break XML."""
-    return plain(text).translate(_CONTROLS)
-
-
-_CONTROLS = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160), 0xFFFE, 0xFFFF], "\ufffd")
+    return _CONTROLS.sub("\ufffd", plain(text))
 
 
 def _frames(frames: tuple[Frame, ...], limit: int) -> list[str]:

@@ -52,7 +52,7 @@ def make_batches(works: Sequence[Work], *, fork: bool) -> list[Batch]:
     planned = {key: forking.preload_of(runnable) for key, runnable in preloads.items()}
     for work in works:
         # Forks share a heap and a hash seed, so repeats would not be independent.
-        safe = fork and sys.platform == "linux" and work.repeat == 1
+        safe = fork and sys.platform == "linux" and work.job.repeat == 1
         preload = planned[id(work.job.runnable)] if safe else None
         groups.setdefault((work.lock.id, preload and preload.family), []).append((work, preload))
 

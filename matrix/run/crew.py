@@ -90,7 +90,7 @@ class Crew:
                 # Another process may have run these while this one waited for its turn.
                 for work, attempts in zip(chunk, self._ledger.attempts(chunk), strict=True):
                     attempts += [run for run in observed if self._ledger.answers(run, work)]
-                    for _ in range(len(attempts), work.repeat):
+                    for _ in range(len(attempts), work.job.repeat):
                         started = time.monotonic()
                         runner.warm_up(work.job)
                         batch.warmed_up(time.monotonic() - started)

@@ -20,9 +20,16 @@ class Job:
     """Seconds that a fresh process may take to load a suite, on top of the case's limit."""
 
     @property
+    def listing(self) -> bool:
+        return self.runnable.repro.suite and self.arguments == LIST_CASES
+
+    @property
     def timeout(self) -> float:
-        listing = self.runnable.repro.suite and self.arguments == LIST_CASES
-        return max(self.runnable.repro.timeout, LOADING_TIMEOUT * listing)
+        return max(self.runnable.repro.timeout, LOADING_TIMEOUT * self.listing)
+
+    @property
+    def repeat(self) -> int:
+        return 1 if self.listing else self.runnable.repro.repeat
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +39,6 @@ class Work:
     job: Job
     lock: Lock
     label: str
-    repeat: int = 1
 
     @property
     def turn(self) -> tuple[object, ...]:

@@ -40,7 +40,7 @@ class Ledger:
 
     def answers(self, attempt: Observation, work: Work) -> bool:
         repro, settings = work.job.runnable.repro, self._settings
-        fresh_only = work.repeat > 1 or not settings.fork or not repro.fork
+        fresh_only = work.job.repeat > 1 or not settings.fork or not repro.fork
         # A kill from outside or a failed download is tried again by the next command.
         passing_fault = attempt.stopped == "outside" or attempt.network_failed
         holds = attempt.holds_under(work.job.timeout, settings.memory_limit)

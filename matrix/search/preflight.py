@@ -2,10 +2,11 @@
 
 import re
 
-from matrix import known, syntax
+from matrix import syntax
 from matrix.errors import InputError
 from matrix.repro import Runnable
 from matrix.trial import Trial
+from matrix.verdict import speaks_of_gpu
 
 
 def refuse_if_unrunnable(first: Trial, runnable: Runnable) -> None:
@@ -39,4 +40,4 @@ def may_need_something(runnable: Runnable) -> bool:
     reads = re.search(r"\b(open|load\w*|read\w*|fromfile|InferenceSession)\(", text)
     absent = [name for name in names if name.removeprefix("./") not in runnable.side_files]
     unchecked = runnable.inferred or runnable.command
-    return bool(unchecked or re.search(known.GPU_WORDS, text) or (absent and reads))
+    return bool(unchecked or speaks_of_gpu(text) or (absent and reads))

@@ -74,8 +74,9 @@ def check_clone(clone: Path) -> None:
 
 
 def find_suspects(
-    clone: Path, package: str, before: str, after: str, source: str, run: Observation | None
+    clone: Path, package: str, before: str, after: str, source: str, runs: Sequence[Observation]
 ) -> Suspects:
+    """`runs` are the failures at the transition: two, where one gives way to another."""
     present = set(capture(["git", "-C", clone, "tag"]).stdout.split())
     ends = []
     for version in (before, after):
@@ -83,14 +84,16 @@ def find_suspects(
             return Suspects(problem=f"the clone has no tag for {version}; run `git fetch --tags`")
         ends.append(f"refs/tags/{tags[0]}")
     commits = _commits(clone, *ends)
-    return Suspects(commits=len(commits), ranked=rank(commits, source, run))
+    return Suspects(commits=len(commits), ranked=rank(commits, source, runs))
 
 
-def rank(commits: Sequence[Commit], source: str, run: Observation | None) -> tuple[Suspect, ...]:
-    errors = run.errors if run else ()
+def rank(
+    commits: Sequence[Commit], source: str, runs: Sequence[Observation]
+) -> tuple[Suspect, ...]:
+    errors = [error for run in runs for error in run.errors]
     # A failed comparison speaks of tolerances and elements, whatever the bug.
     messages = [tidy(error.message)[:500] for error in errors if error.type != "AssertionError"]
-    frames = [f for e in errors for f in e.frames] + list(run.stack if run else ())
+    frames = [f for e in errors for f in e.frames] + [f for run in runs for f in run.stack]
     traced = {frame.file for frame in frames if frame.origin != "script" and "/" in frame.file}
     asked = _script_words(source) | words(" ".join(messages))
 

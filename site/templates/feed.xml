@@ -9,7 +9,7 @@
 <entry>
   <id>urn:stackmatrix:transition:{{ finding.id }}</id>
   <title type="text">{{ finding.after.label }}: {{ wording.event(finding.transition) }}</title>
-  <link href="{% if finding.after.outcome %}{{ link(finding.after) }}{% else %}repros/{{ finding.after.repro.name | slug }}.html{% endif %}"/>
+  <link href="{% if finding.after.outcome %}{{ finding.after | link }}{% else %}repros/{{ finding.after.repro.name | slug }}.html{% endif %}"/>
   <updated>{{ time | instant }}</updated>
   <summary type="text">{{ finding.transition.failing.judgement.summary }} ({{ finding.view }})</summary>
 </entry>

@@ -13,7 +13,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.project import program
+from tests.support.project import program, refusal
 
 pytestmark = pytest.mark.xdist_group("site")
 
@@ -60,7 +60,8 @@ def test_every_link_is_relative_and_alive_and_nothing_comes_from_elsewhere(publi
 def test_the_same_results_render_the_same_bytes_and_clear_only_their_own_files(published, tmp_path):
     copy, out = tmp_path / "results", tmp_path / "out"
     shutil.copytree(published.results, copy)
-    published.matrix("site", "--results", copy, "--out", out)
+    with published.start("matrix", "site", "--results", copy, "--out", out) as other_hash_seed:
+        other_hash_seed.communicate()
     assert contents(out) == contents(published.site)
     (out / "CNAME").write_text("mine")
     published.matrix("site", "--results", tmp_path / "none", "--out", out)
@@ -177,3 +178,8 @@ def test_every_kind_of_page_is_accessible_and_fits(page, published, width, schem
             if v["impact"] in {"serious", "critical"}
         ] == [], kind
         assert page.evaluate("document.documentElement.scrollWidth") <= width, kind
+
+
+def test_data_that_cannot_be_written_is_an_error(published, tmp_path):
+    (tmp_path / "data" / "results.csv").mkdir(parents=True)
+    assert "results.csv" in refusal(published.matrix("site", "--out", tmp_path, code=3))

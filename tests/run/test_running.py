@@ -165,3 +165,11 @@ def test_the_sandbox_is_read_only_offline_and_still_sees_a_crash(one_release):
         "crash": "SIGSEGV in string_at",
         "healthy": "",
     }
+
+
+def test_a_header_that_asks_for_repeats_gets_them_on_the_grid(one_release, tmp_path):
+    code = f"import lib\nf = open({str(tmp_path / 'counter')!r}, 'a')\nf.write('x')\nassert f.tell() != 2"
+    one_release.repro(code=code, header="repeat = 3")
+    one_release.matrix("run")
+    (cell,) = one_release.cells()
+    assert (cell["verdict"], cell["flaky"], cell["attempts"]) == ("bug", True, 3)

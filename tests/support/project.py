@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.forked import run_forked
+
 ROOT = Path(__file__).parents[2]
 CHECK = "import lib\nlib.check()\n"
 
@@ -80,11 +82,10 @@ class Project:
         )
 
     def run(self, name, *arguments, code=0):
-        with self.start(name, *arguments) as process:
-            stdout, stderr = process.communicate()
-        assert code is None or process.returncode == code, stdout + stderr
+        ended, stdout, stderr = run_forked(name, list(map(str, arguments)), self.folder, self.env)
+        assert code is None or ended == code, stdout + stderr
         assert "Traceback (most" not in stderr, stderr
-        return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
+        return subprocess.CompletedProcess(arguments, ended, stdout, stderr)
 
     def matrix(self, *arguments, code=0):
         return self.run("matrix", *arguments, code=code)

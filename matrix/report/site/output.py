@@ -1,8 +1,9 @@
 """The site's folder: file names, templates, and clearing away what an earlier render left."""
 
 import re
+import time
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,10 +26,20 @@ CELLS_PER_PAGE = 5_000
 _MANIFEST = ".stackmatrix-files"
 
 
+@cache
 def slug(text: str) -> str:
     """A file name that no other text gets, even where case does not count."""
     safe = re.sub(r"[^a-z0-9_.-]+", "-", text.lower()).strip(".-")[:60]
     return safe if safe == text and "--" not in text else f"{safe}--{digest(text)[:8]}"
+
+
+def day(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d", time.gmtime(seconds))
+
+
+def state_class(state: str) -> str:
+    """By it, a state gets a sign and a border of its own, besides a colour."""
+    return state.replace(" ", "-")
 
 
 def paged(items: Sequence[T], size: int) -> list[Sequence[T]]:
@@ -55,7 +66,8 @@ class Output:
             finalize=_visible,
         )
         self.templates.globals.update(OUTCOMES=OUTCOMES, wording=wording, plural=plural)
-        self.templates.filters.update(slug=slug, spell=spell, instant=instant, day=_day)
+        self.templates.filters.update(slug=slug, spell=spell, instant=instant, day=day)
+        self.templates.filters.update(state_class=state_class, mark=_mark)
 
     def page(self, path: str, template: str, **values: Any) -> None:
         root = "../" * path.count("/")
@@ -91,10 +103,9 @@ class Output:
 
 
 def _visible(value: object) -> object:
-    if isinstance(value, Markup) or not isinstance(value, str) or value.isprintable():
-        return value
-    return printable(value)
+    return printable(value) if type(value) is str and not value.isprintable() else value
 
 
-def _day(time: float) -> str:
-    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d")
+@cache
+def _mark(state: str) -> Markup:
+    return Markup('<span class="s {}">{}</span>').format(state_class(state), state)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from matrix.processes import alongside
 from matrix.report import export
-from matrix.report.cells import Cell, Reader, without_log
+from matrix.report.cells import Cell, Reader, Results, without_log
 from matrix.report.changes import Finding, findings
 from matrix.report.site.front_page import write_front
 from matrix.report.site.output import Output
@@ -15,26 +16,49 @@ from matrix.report.site.runs import Runs
 from matrix.report.site.suite_pages import SupportPage, write_suite
 
 _FEED_ENTRIES = 500
+_JSON, _CSV = "data/results.json", "data/results.csv"
 
 
 def render_site(reader: Reader, axes: Sequence[str], folder: Path) -> int:
     """Returns the number of pages."""
     out = Output(folder)
-    runs, upgrades = Runs(out), Upgrades()
-    out.templates.globals["link"] = runs.link
-    cells: list[Cell] = []
-    found: list[Finding] = []
-    suites: list[SupportPage] = []
+    runs = Runs(out)
+    out.templates.filters.update(link=runs.link, chip=runs.chip)
+    everything: list[Results] = []
     for results in reader.results():
         runs.write(results.cells)
-        own = list(map(without_log, results.cells))
-        changes = findings(reader, replace(results, cells=own))
+        everything.append(replace(results, cells=list(map(without_log, results.cells))))
+    cells = [cell for results in everything for cell in results.cells]
+
+    def write_data() -> None:
+        out.write(_JSON, export.json_lines(cells))
+        out.write(_CSV, export.csv_text(cells))
+
+    with alongside(write_data):
+        _write_pages(out, reader, everything, cells, axes)
+    out.written |= {_JSON, _CSV}
+    out.copy_assets()
+    out.finish()
+    return sum(path.endswith(".html") for path in out.written)
+
+
+def _write_pages(
+    out: Output,
+    reader: Reader,
+    everything: Sequence[Results],
+    cells: Sequence[Cell],
+    axes: Sequence[str],
+) -> None:
+    upgrades = Upgrades()
+    found: list[Finding] = []
+    suites: list[SupportPage] = []
+    for results in everything:
+        own, changes = results.cells, findings(reader, results)
         upgrades.add(own, changes)
         if plain := [cell for cell in own if not cell.outcome]:  # a suite's, if it did not load
             write_repro(out, reader, plain, [f for f in changes if not f.after.outcome])
         if any(cell.outcome for cell in own):
             suites += write_suite(out, own)
-        cells += own
         found += changes
 
     releases = collect_releases(cells, found)
@@ -48,11 +72,6 @@ def render_site(reader: Reader, axes: Sequence[str], folder: Path) -> int:
     out.page("upgrade.html", "upgrade.html", choices=upgrades.write(out, order), releases=releases)
     out.page("operators.html", "operators.html", pages=suites)
     out.page("feed.xml", "feed.xml", entries=_entries(found), updated=updated)
-    out.write("data/results.json", export.json_lines(cells))
-    out.write("data/results.csv", export.csv_text(cells))
-    out.copy_assets()
-    out.finish()
-    return sum(path.endswith(".html") for path in out.written)
 
 
 def _entries(found: Sequence[Finding]) -> list[tuple[float, Finding]]:

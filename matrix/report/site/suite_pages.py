@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from matrix.report.cells import Cell
 from matrix.report.operators import Support, changed, supports, tally
-from matrix.report.site.output import CELLS_PER_PAGE, Output, page_paths, paged, slug
+from matrix.report.site.output import CELLS_PER_PAGE, Output, page_paths, paged, slug, state_class
 
 
 @dataclass(frozen=True)
@@ -55,5 +55,5 @@ def _write_operator(out: Output, page: SupportPage, operator: str) -> str | None
 
 def _kinds(by_release: dict[str, list[Cell]]) -> str:
     """What the filters go by: the outcomes on any release, and whether they differ."""
-    kinds = {name.replace(" ", "-") for cells in by_release.values() for name in tally(cells)}
+    kinds = {state_class(name) for cells in by_release.values() for name in tally(cells)}
     return " ".join(sorted(kinds) + ["changed"] * changed(by_release))
