@@ -7,6 +7,7 @@ So the pages are fetched here, and only parsed and filtered by it.
 import json
 import os
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 import httpx2
@@ -113,9 +114,13 @@ def _setting(name: str, default: int) -> int:
 
 def _usable(links: list[Link], package: str, python: str) -> Iterator[tuple[str, Link]]:
     """The wheels that this platform and Python can install."""
-    # requires-python is judged as for the newest patch release.
-    target = TargetPython((*map(int, python.split(".")), 99))
-    evaluator = Evaluator(package, target, allow_yanked=True)
+    evaluator = Evaluator(package, _target(python), allow_yanked=True)
     for link in links:
         if link.is_wheel and evaluator.evaluate_link(link):
             yield str(parse_wheel_filename(link.filename)[1]), link
+
+
+@cache  # it works out its tags once
+def _target(python: str) -> TargetPython:
+    """requires-python is judged as for the newest patch release."""
+    return TargetPython((*map(int, python.split(".")), 99))

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import cached_property
@@ -44,15 +45,16 @@ class Uv:
         self._sources = sources
         self._program = find_uv_bin()  # once, as two threads may not call it together
         self._pythons: dict[str, str | None] = {}
+        self._finding = threading.Lock()
         self.shares_cache = bool(os.environ.get("UV_CACHE_DIR"))
         self.cache = Path(os.environ.get("UV_CACHE_DIR") or cache / "uv").absolute()
 
     def find_python(self, python: str) -> str | None:
-        if python not in self._pythons:
-            found = self._run(
-                "python", "find", "--no-project", "--resolve-links", f"cpython{python}"
-            )
-            self._pythons[python] = None if found.returncode else found.stdout.strip()
+        with self._finding:
+            if python not in self._pythons:
+                options = ["--no-project", "--resolve-links"]
+                found = self._run("python", "find", *options, f"cpython{python}")
+                self._pythons[python] = None if found.returncode else found.stdout.strip()
         return self._pythons[python]
 
     def compile(

@@ -25,8 +25,10 @@ from matrix.run.recording import HARNESS, Recorder
 from matrix.run.scratch import Scratch
 from matrix.run.settings import Settings
 
-_POLL = 0.25
-"""Measuring memory reads all of /proc, and most of a suite's cases end sooner than this."""
+_POLL = 0.1
+_GROWTH = 5 * 10**9
+"""Bytes that a process can fill in a second. Measuring memory reads all of /proc, so it waits
+until the cap could have been reached."""
 _FROM_OUTSIDE = {"SIGKILL", "SIGTERM", "SIGINT", "SIGHUP"}
 _NEARLY_FULL = 2**20
 
@@ -180,6 +182,8 @@ class Server:
     ) -> dict[str, Any] | Limit | None:
         """The next reply, or the limit that was passed first. None if the server is gone."""
         assert self._process.stdout
+        cap = self._settings.memory_limit
+        measure_at = time.monotonic() + cap / _GROWTH
         while b"\n" not in self._unread:
             check_stopped()
             if select.select([self._process.stdout], [], [], _POLL)[0]:
@@ -188,8 +192,10 @@ class Server:
                 self._unread += data
             elif time.monotonic() > deadline:
                 return "timeout"
-            elif watch_memory and self._resident() > self._settings.memory_limit:
-                return "memory"
+            elif watch_memory and time.monotonic() > measure_at:
+                if (room := cap - self._resident()) < 0:
+                    return "memory"
+                measure_at = time.monotonic() + room / _GROWTH
         line, _, self._unread = self._unread.partition(b"\n")
         reply: dict[str, Any] = json.loads(line)
         return reply

@@ -43,12 +43,13 @@ class Project:
         self.env = {
             name: value
             for name, value in os.environ.items()
-            if not (index and name.startswith(("PIP_", "UV_", "STACKMATRIX_")))
+            if not (index and name.startswith(("PIP_", "UV_", "SSL_", "STACKMATRIX_")))
             and name != "PYTHONDONTWRITEBYTECODE"
         }
         self.env |= {"PYTHONPATH": str(ROOT), "STACKMATRIX_CACHE_DIR": str(self.cache)}
         if index:
             self.env |= {"UV_DEFAULT_INDEX": index.url, "UV_HTTP_RETRIES": "0"}
+            self.env["SSL_CERT_DIR"] = str(self.folder)  # loopback needs none, and they load slowly
 
     def write(self, name, text):
         path = self.folder / name
