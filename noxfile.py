@@ -34,9 +34,9 @@ def tool(session: nox.Session, *command: str, group: str = "") -> None:
                 shutil.rmtree(folder, ignore_errors=True)
                 session.run(sys.executable, "-m", "venv", folder, silent=True)
             extras = SETTINGS["dependency-groups"].get(group, [])
-            install = [f"{folder}/bin/python", "-m", "pip", "install", "-e", str(ROOT), *extras]
-            if session.run(*install, silent=True) is not None:  # None under --install-only
-                done.touch()
+            pip = [f"{folder}/bin/python", "-m", "pip", "install", "--no-compile"]
+            if session.run(*pip, "-e", ROOT, *extras, silent=True) is not None:
+                done.touch()  # not under --install-only, which runs nothing
     path = f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"
     # Without bytecode, each session would compile the tool again.
     variables = {"PATH": path, "PYTHONDONTWRITEBYTECODE": None}
@@ -94,7 +94,7 @@ def tests(session: nox.Session) -> None:
 @nox.session(python=False)
 def wheels(session: nox.Session) -> None:
     """Test on real wheels without torch: known answers, forking, and samples of the suites."""
-    tool(session, "pytest", "-m", "wheels", "tests/wheels", *session.posargs, group="tests")
+    tool(session, "pytest", "-n=2", "-m=wheels", "tests/wheels", *session.posargs, group="tests")
 
 
 @nox.session(python=False)

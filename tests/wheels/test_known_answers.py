@@ -14,13 +14,15 @@ NEWEST = {"apache-tvm": "0.27.0.post1", "onnxruntime": "1.32.0", "onnx": "1.24.0
 
 
 @pytest.fixture
-def bisect(real):
+def bisect(real, tmp_path_factory):
+    results = tmp_path_factory.getbasetemp() / "results"  # one store, so each lock is resolved once
+
     def run(name, *flags, package="apache-tvm"):
         path = next(p for p in (ROOT / "repros" / f"{name}.py", DATA / f"{name}.py") if p.exists())
         text = re.sub(r"# \[tool\.stackmatrix\].*?(?=# ///)", "", path.read_text(), flags=re.DOTALL)
         real.write(path.name, text)
         scope = ["--package", package, "--to", NEWEST[package]] if package else []
-        return real.answer(*scope, *flags, repro=path.name, code=None)
+        return real.answer(*scope, *flags, f"--results={results}", repro=path.name, code=None)
 
     return run
 
