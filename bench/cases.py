@@ -1,13 +1,16 @@
 """ONNX node tests, each forked and recorded, against the same cases in a loop in one process."""
 
 import argparse
-import json
+import os
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from bench.tools import BIN, ROOT, plain_environment, timed
+from bench.tools import BIN, ROOT, plain_environment, timed, variables
+from matrix.grid import sample_of
 from matrix.lock import Request, as_pins
 
+SUITE = ROOT / "repros" / "suites" / "onnx_ops_tvm.py"
 PINS = {"apache-tvm": "0.27.0.post1", "onnx": "1.22.0"}
 COUNT = 400
 
@@ -24,15 +27,19 @@ def measure(folder: Path, options: argparse.Namespace) -> None:
     pins = [f"--pin={pin}" for pin in as_pins(PINS)]
     run: list[str | Path] = [BIN / "matrix", "run", "--repro=onnx_ops_tvm", "--jobs=1", *pins]
     timed([*run, "--sample=4", "--results=warm-up"], folder)
-    ours = timed([*run, f"--sample={COUNT}", "--no-table"], folder).seconds
-
-    shown = subprocess.check_output([BIN / "matrix", "show", "--json"], cwd=folder)
-    names = [cell["case"] for cell in json.loads(shown)]
     python = plain_environment(folder / "plain", Request(dependencies=("numpy",), pins=PINS))
-    where = {"PYTHONPATH": str(ROOT / "repros" / "suites")}
-    timed([python, "-c", LOOP, *names[:4]], folder, where)
-    loop = timed([python, "-c", LOOP, *names], folder, where).seconds
+    listed = subprocess.check_output([python, SUITE, "--list"], env=variables(), text=True)
+    names = sample_of(listed.split(), COUNT)
+
+    def on_core(core: int, command: list[str | Path]) -> float:
+        os.sched_setaffinity(0, {core})  # of this thread, and so of what it starts
+        return timed(command, folder, {"PYTHONPATH": str(SUITE.parent)}).seconds
+
+    # At the same time, as a shared machine's speed can halve from one minute to the next.
+    commands = [*run, f"--sample={COUNT}", "--no-table"], [python, "-c", LOOP, *names]
+    with ThreadPoolExecutor(2) as pool:
+        ours, loop = pool.map(on_core, os.sched_getaffinity(0), commands)
     print(
-        f"  {len(names)} cases on one core: {ours / loop:.2f} times as long "
+        f"  {len(names)} cases on one core each: {ours / loop:.2f} times as long "
         f"(loop {loop:.1f} s, ours {ours:.1f} s; target 1.6)"
     )

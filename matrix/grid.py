@@ -1,7 +1,7 @@
 """Run repros on a grid: which requests each needs, and a suite's two steps."""
 
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 
@@ -91,11 +91,14 @@ def case_tasks(listing: Task, listed: Probed, sample: int | None = None) -> list
     if not listed.attempts:
         return []
     run = listed.attempts[-1]
-    names = sorted(run.cases)
-    if sample is not None:
-        names = sorted(names, key=lambda name: random.Random(name).random())[:sample]
+    names = sorted(run.cases) if sample is None else sample_of(run.cases, sample)
     job = replace(listing.job, loading=2 * run.seconds)
     return [replace(listing, job=replace(job, arguments=(name,))) for name in names]
+
+
+def sample_of(cases: Iterable[str], count: int) -> list[str]:
+    """The same cases on every release, as far as it has them."""
+    return sorted(cases, key=lambda name: random.Random(name).random())[:count]
 
 
 def _first_runs(repro: Repro) -> list[tuple[str, ...]]:
