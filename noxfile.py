@@ -108,7 +108,7 @@ def lint(session: nox.Session) -> None:
 @nox.session(python=False)
 def bench(session: nox.Session) -> None:
     """Measure stackmatrix beside the plain way: nox -s bench -- matrix bisect cases site"""
-    tool(session, "python", "-m", "bench", *session.posargs)
+    tool(session, "python", "-m", "bench", *session.posargs, group="bench")
 
 
 def _results_flag(arguments: list[str]) -> list[str]:

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import product
 
 from matrix.envs.index import Index
@@ -44,6 +45,13 @@ class Grid:
             if repro.reported and not repro.failure:  # its failure there is what counts as the bug
                 yield repro.reported_request(python)
 
+    def jobs(self, runnable: Runnable) -> list[Job]:
+        if runnable.repro.suite:
+            choose = partial(sample_of, count=self.sample)
+            return [Job(runnable=runnable, arguments=LIST_CASES, choose=choose)]
+        cases = [(), *runnable.repro.cases.values()]
+        return [Job(runnable=runnable, arguments=arguments) for arguments in cases]
+
     def _version(self, name: str, version: str, python: str, index: Index) -> str:
         return version if version != LATEST else self.latest.get(name) or index.latest(name, python)
 
@@ -68,38 +76,30 @@ def run_grid(
     index = prober.workshop.index
     requests = {each.repro.name: list(grid.requests(each.repro, index)) for each in runnables}
     tasks = [
-        Task(job=Job(runnable=runnable, arguments=arguments), request=request)
+        Task(job=job, request=request)
         for runnable in runnables
         for request in requests[runnable.repro.name]
-        for arguments in _first_runs(runnable.repro)
+        for job in grid.jobs(runnable)
     ]
     for runnable in runnables:
         prober.store.add_repro(runnable.repro)
-    probed = prober.probe(tasks, tick)
-    cases = [
-        case
-        for task, listed in zip(tasks, probed, strict=True)
-        if task.job.runnable.repro.suite
-        for case in case_tasks(task, listed, grid.sample)
-    ]
-    if cases:
+    if cases := case_tasks(tasks, prober.probe(tasks, tick)):
         prober.probe(cases, tick)
     return {name: {request.id for request in each} for name, each in requests.items()}
 
 
-def case_tasks(listing: Task, listed: Probed, sample: int | None = None) -> list[Task]:
-    if not listed.attempts:
-        return []
-    run = listed.attempts[-1]
-    names = sorted(run.cases) if sample is None else sample_of(run.cases, sample)
-    job = replace(listing.job, loading=2 * run.seconds)
-    return [replace(listing, job=replace(job, arguments=(name,))) for name in names]
+def case_tasks(tasks: Sequence[Task], probed: Sequence[Probed]) -> list[Task]:
+    """The cases that the listings among these ask for."""
+    return [
+        replace(task, job=job)
+        for task, result in zip(tasks, probed, strict=True)
+        for listed in result.attempts[-1:]
+        for job in task.job.cases(listed)
+    ]
 
 
-def sample_of(cases: Iterable[str], count: int) -> list[str]:
-    """The same cases on every release, as far as it has them."""
+def sample_of(cases: Iterable[str], count: int | None) -> list[str]:
+    """The same cases on every release, as far as it has them. With no count, all of them."""
+    if count is None:
+        return sorted(cases)
     return sorted(cases, key=lambda name: random.Random(name).random())[:count]
-
-
-def _first_runs(repro: Repro) -> list[tuple[str, ...]]:
-    return [LIST_CASES] if repro.suite else [(), *repro.cases.values()]

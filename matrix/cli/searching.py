@@ -53,20 +53,18 @@ def make_search(
 def _probe_case(prober: Prober, tasks: Sequence[Task], seen: set[str]) -> list[Probed]:
     """Where the suite does not load, or has no such case, the release cannot be tested."""
     suite, (case,) = tasks[0].job.runnable.repro, tasks[0].job.arguments
-    listings = [replace(t, job=replace(t.job, arguments=LIST_CASES)) for t in tasks]
+    names = (case, case.removeprefix("test_"))  # the second as a test runner shows it
+    job = replace(
+        tasks[0].job,
+        arguments=LIST_CASES,
+        choose=lambda listed: [name for name in names if name in listed][:1],
+    )
+    listings = [replace(task, job=job) for task in tasks]
     listed = prober.probe(listings)
     seen.update(name for each in listed for run in each.attempts for name in run.cases)
-    if case not in seen and case.removeprefix("test_") in seen:  # as a test runner shows it
-        case = case.removeprefix("test_")
-    if seen and case not in seen:
+    if seen and seen.isdisjoint(names):
         raise InputError(f"{suite.name} has no case {case!r}; {suggest(case, sorted(seen))}")
-    wanted = [
-        each
-        for listing, result in zip(listings, listed, strict=True)
-        for each in case_tasks(listing, result)
-        if each.job.arguments == (case,)
-    ]
-    probed = {each.resolution.request.id: each for each in prober.probe(wanted)}
+    probed = {p.resolution.request.id: p for p in prober.probe(case_tasks(listings, listed))}
 
     def absent(listing: Probed) -> Probed:
         failed = [summary(run) for run in listing.attempts if run.failed]

@@ -4,7 +4,7 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from matrix import known
@@ -20,11 +20,19 @@ class Batch:
     lock: Lock
     label: str
     preload: forking.Preload | None
-    chunks: deque[list[Work]]
+    chunks: deque[list[Work]] = field(default_factory=deque)
+    growing: bool = False
+    """It holds a suite's listing, whose cases will join it."""
     _taken: int = 0
     _loading: float = 0.0
     _warm_since: float | None = None
     _guard: threading.Lock = field(default_factory=threading.Lock)
+
+    def add(self, works: Iterable[Work]) -> None:
+        chunks: dict[object, list[Work]] = {}
+        for work in works:
+            chunks.setdefault(work.turn, []).append(work)
+        self.chunks.extend(chunks.values())
 
     def take(self) -> list[Work] | None:
         with self._guard:
@@ -37,6 +45,8 @@ class Batch:
 
     def wants_help(self) -> bool:
         """Whether the work that waits would outlast a second import of everything."""
+        if not self.chunks:
+            return False
         if not self.preload or (self.preload.suite and len(self.chunks) > SUITE_CHUNKS // 2):
             return True
         if self._warm_since is None:
@@ -52,25 +62,24 @@ def make_batches(works: Sequence[Work], *, fork: bool) -> list[Batch]:
     planned = {key: forking.preload_of(runnable) for key, runnable in preloads.items()}
     for work in works:
         # Forks share a heap and a hash seed, so repeats would not be independent.
-        safe = fork and sys.platform == "linux" and work.job.repeat == 1
+        safe = fork and sys.platform == "linux" and work.job.runnable.repro.repeat == 1
         preload = planned[id(work.job.runnable)] if safe else None
         groups.setdefault((work.lock.id, preload and preload.family), []).append((work, preload))
 
     batches = []
     for members in groups.values():
-        chunks: dict[object, list[Work]] = {}
-        for work, _ in members:
-            chunks.setdefault(work.turn, []).append(work)
         forkable = [preload for _, preload in members if preload]
+        growing = any(work.job.choose for work, _ in members)
+        shares = len(forkable) > 1 or (forkable and growing)
         first = members[0][0]
-        batches.append(
-            Batch(
-                lock=first.lock,
-                label=first.label,
-                preload=forking.shared(forkable) if len(forkable) > 1 else None,
-                chunks=deque(chunks.values()),
-            )
+        batch = Batch(
+            lock=first.lock,
+            label=first.label,
+            preload=forking.shared(forkable) if shares else None,
+            growing=growing,
         )
+        batch.add(work for work, _ in members)
+        batches.append(batch)
     return sorted(batches, key=lambda batch: _heavy_releases(batch.lock), reverse=True)
 
 

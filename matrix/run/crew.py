@@ -4,6 +4,7 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from matrix.envs.environment import Environment
 from matrix.envs.workshop import Workshop
@@ -44,16 +45,16 @@ class Crew:
         self._total = len(works)
         self._tick(0, self._total)
         lanes = [(batch, False) for batch in batches]
-        lanes += [
-            (batch, True) for batch in batches for _ in range(1, min(jobs, len(batch.chunks)))
-        ]
+        for batch in batches:
+            helpers = (jobs if batch.growing else min(jobs, len(batch.chunks))) - 1
+            lanes += [(batch, True)] * helpers
         # One thread more than cores, so that the next environment installs while these run.
         in_threads(lambda lane: self._work_on(*lane), lanes, jobs + 1)
         if self._faults:
             raise self._faults[0]
 
     def _work_on(self, batch: Batch, helping: bool) -> None:
-        while helping and batch.chunks and not batch.wants_help():
+        while helping and (batch.chunks or batch.growing) and not batch.wants_help():
             pause()
         if not batch.chunks:
             return
@@ -71,6 +72,8 @@ class Crew:
         except MachineError as fault:
             batch.chunks.clear()
             self._faults.append(fault)
+        finally:
+            batch.growing = False  # no helper may wait for cases that will not come
 
     @contextlib.contextmanager
     def _core(self) -> Iterator[None]:
@@ -95,8 +98,19 @@ class Crew:
                         runner.warm_up(work.job)
                         batch.warmed_up(time.monotonic() - started)
                         observed.append(runner.run(work.job))
+                        if work.job.choose:
+                            self._add_cases(batch, work, observed[-1])
                     self._done.append(work)
                     self._tick(len(self._done), self._total)
             finally:
                 if observed:
                     self._ledger.add(chunk[0], place.installed(), observed)
+
+    def _add_cases(self, batch: Batch, listing: Work, listed: Observation) -> None:
+        """They run while the suite is loaded, and its environment is on the disk."""
+        works = [replace(listing, job=job) for job in listing.job.cases(listed)]
+        stored = zip(works, self._ledger.attempts(works), strict=True)
+        missing = [work for work, attempts in stored if len(attempts) < work.job.repeat]
+        self._total += len(missing)
+        batch.add(missing)
+        batch.growing = False

@@ -1,10 +1,11 @@
 """One run that is to be made."""
 
 import zlib
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 
 from matrix.lock import Lock
-from matrix.observation import LIST_CASES
+from matrix.observation import LIST_CASES, Observation
 from matrix.repro import Runnable
 
 LOADING_TIMEOUT = 600.0
@@ -18,6 +19,8 @@ class Job:
     arguments: tuple[str, ...] = ()
     loading: float = 0.0
     """Seconds that a fresh process may take to load a suite, on top of the case's limit."""
+    choose: Callable[[Collection[str]], list[str]] | None = None
+    """For a suite's listing: which of the listed cases are wanted."""
 
     @property
     def listing(self) -> bool:
@@ -30,6 +33,12 @@ class Job:
     @property
     def repeat(self) -> int:
         return 1 if self.listing else self.runnable.repro.repeat
+
+    def cases(self, listed: Observation) -> list["Job"]:
+        """The jobs that follow from a listing."""
+        names = self.choose(listed.cases) if self.choose else []
+        loading = 2 * listed.seconds
+        return [replace(self, arguments=(name,), loading=loading, choose=None) for name in names]
 
 
 @dataclass(frozen=True, kw_only=True)

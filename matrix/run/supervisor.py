@@ -42,6 +42,7 @@ class Server:
         self.alive = True
         self._settings = settings
         self._forks = False
+        self._preloading = 0.0
         self._unread = b""
         self._scratch = Scratch()
         self._recorder = Recorder(environment, self._scratch, settings.hidden)
@@ -100,8 +101,10 @@ class Server:
         script = self._scratch.work / example.runnable.filename
         if suite:
             self._scratch.prepare(example.runnable)
+        started = time.monotonic()
         self._send(preload=preload.modules, warm=preload.warm, suite=suite, script=str(script))
-        reply = self._await(time.monotonic() + (LOADING_TIMEOUT if suite else example.timeout))
+        reply = self._await(started + (LOADING_TIMEOUT if suite else example.timeout))
+        self._preloading = time.monotonic() - started
         self._scratch.keep_present_files()
         self._forks = isinstance(reply, dict) and reply["forkable"]
         return self._forks
@@ -113,6 +116,8 @@ class Server:
         self._send(run=self._describe(job))
         reply = self._await(started + job.timeout + allowance)
         seconds = max(0, time.monotonic() - started - allowance)
+        if job.listing:  # its time is how long the suite takes to load
+            seconds += self._preloading
         stopped: Limit | Literal["", "outside"] = ""
         if isinstance(reply, str):
             stopped = reply

@@ -1,4 +1,7 @@
 import signal
+import sys
+
+import pytest
 
 from tests.support.project import refusal, story, wait_for
 
@@ -80,3 +83,13 @@ def test_an_interrupted_suite_resumes(one_release, tmp_path):
 def test_a_suite_that_does_not_load_is_charged_to_no_package(one_release):
     one_release.repro("ops", "def cases(): return 1 / 0", header="suite = true")
     assert one_release.verdicts("--repro", "ops")["ops"][0] == "untestable"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_a_suite_loads_once_for_its_listing_and_its_cases(one_release, tmp_path):
+    log = tmp_path / "log"
+    code = f"open({str(log)!r}, 'a').write('x')\ncases = lambda: 'abc'\nrun = lambda name: None"
+    one_release.repro("ops", code, header="suite = true")
+    one_release.matrix("run", "--repro", "ops", "--jobs", "1")
+    assert [cell["outcome"] for cell in one_release.cells()] == ["works"] * 3
+    assert log.read_text() == "x"
