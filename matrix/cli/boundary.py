@@ -27,7 +27,8 @@ class Parser(argparse.ArgumentParser):
 def guarded(program: str, command: Callable[[], int]) -> int:
     def fail(code: int, message: str) -> int:
         print(f"{program}: {' '.join(redact(message).split())}", file=sys.stderr)
-        return code
+        gc.freeze()  # or the interpreter would look through it all on its way out
+    return code
 
     for ending in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
         if ending != signal.SIGHUP or signal.getsignal(ending) != signal.SIG_IGN:  # nohup

@@ -181,6 +181,8 @@ def execute(job: dict[str, Any]) -> None:
         raise
     except BaseException as error:
         reporter.failed(error)
+        if job["kind"] == "suite":  # printing it too would double the time and size of a refusal
+            sys.exit(1)
         trace = error.__traceback__
         while trace is not None and trace.tb_frame.f_globals is globals():
             trace = trace.tb_next
