@@ -27,8 +27,7 @@ class Parser(argparse.ArgumentParser):
 def guarded(program: str, command: Callable[[], int]) -> int:
     def fail(code: int, message: str) -> int:
         print(f"{program}: {' '.join(redact(message).split())}", file=sys.stderr)
-        gc.freeze()  # or the interpreter would look through it all on its way out
-    return code
+        return code
 
     for ending in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
         if ending != signal.SIGHUP or signal.getsignal(ending) != signal.SIG_IGN:  # nohup
@@ -55,6 +54,7 @@ def guarded(program: str, command: Callable[[], int]) -> int:
 
         print(redact(traceback.format_exc()), file=sys.stderr)
         return fail(OWN_FAULT, "this is a fault of stackmatrix; please report the lines above")
+    gc.freeze()  # or the interpreter would look through it all on its way out
     return code
 
 
