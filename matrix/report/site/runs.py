@@ -98,7 +98,7 @@ class _Shared:
             day(cell.time),
             cell.stage and f"reached {cell.stage}",
             wording.counts(judgement),
-            observed and f"{observed.cpu_seconds:.1f} CPU s",
+            f"{observed.cpu_seconds:.1f} CPU s" if observed else "",
             *self._notes,
         ]
         arguments = cell.repro.arguments(cell.case) if self._lock else ()
