@@ -41,6 +41,9 @@ HELPERS = frozenset({"numpy", "pytest", "packaging", "typing-extensions"})
 # Distributions that people name when they mean another. Never installed.
 MISNOMERS = {"tvm": "apache-tvm", "pytorch": "torch"}
 
+# A large ONNX model keeps its weights in a second file, which no script names.
+COMPANION_ENDINGS = (".data", "_data")
+
 # A release takes gigabytes, so a search covers only the last few series and samples them sparingly.
 HEAVY = frozenset({"torch"})
 HEAVY_SERIES = 8

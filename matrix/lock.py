@@ -145,6 +145,12 @@ def parse_requirement(text: str, where: str) -> Requirement:
         raise InputError(
             f"{where}: {text!r} is no requirement; write one like numpy, numpy<2 or numpy==1.26.4"
         ) from None
+    try:
+        applying([text], PYTHON)
+    except (KeyError, ValueError):  # as for `"gpu" in extras`, which only a lock file can answer
+        raise InputError(
+            f"{where}: the marker of {text!r} cannot be evaluated; remove it"
+        ) from None
     if requirement.url:
         raise InputError(
             f"{where}: {requirement.name} is given by address; "

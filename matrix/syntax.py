@@ -1,13 +1,17 @@
 """What a script's syntax says: its imports, and whether it is a pytest file."""
 
 import ast
+import re
 import sys
 import warnings
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import TypeGuard
 
 Import = ast.Import | ast.ImportFrom
 Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+_TEST_RUNNERS = r"\b(pytest|unittest|testing)\.main\(|\brun_tests\("
 
 
 @lru_cache(maxsize=256)
@@ -66,13 +70,32 @@ def strings(tree: ast.Module) -> Iterator[str]:
 
 def is_pytest_file(tree: ast.Module) -> bool:
     """Whether it defines tests that running it as a script would not call."""
-    tests = {node.name for node in tree.body if isinstance(node, Function) and _is_test(node)}
-    for node in tree.body:
-        if isinstance(node, ast.ClassDef) and any(map(_is_test, node.body)):
-            bases = " ".join(map(ast.unparse, node.bases))
-            tests.update([node.name] * (node.name.startswith("Test") or "TestCase" in bases))
-    return bool(tests and tests - {n.id for n in ast.walk(tree) if isinstance(n, ast.Name)})
+    tests = [node for node in tree.body if _is_test(node) or _is_test_class(node)]
+    if tests and _has_own_main(tree):  # then `test_model(model, x)` is a helper, and no test
+        tests = [
+            t for t in tests if not isinstance(t, Function) or t.decorator_list or not t.args.args
+        ]
+    return any(not _is_used(test, tree) for test in tests)
 
 
-def _is_test(node: ast.stmt) -> bool:
+def _has_own_main(tree: ast.Module) -> bool:
+    guards = [ast.unparse(n) for n in tree.body if isinstance(n, ast.If)]
+    return any("__main__" in text and not re.search(_TEST_RUNNERS, text) for text in guards)
+
+
+def _is_used(test: Function | ast.ClassDef, tree: ast.Module) -> bool:
+    """Outside its own definition, which may well hold `super(TestX, self)`."""
+    elsewhere = (node for top in tree.body if top is not test for node in ast.walk(top))
+    return any(isinstance(node, ast.Name) and node.id == test.name for node in elsewhere)
+
+
+def _is_test_class(node: ast.stmt) -> TypeGuard[ast.ClassDef]:
+    return (
+        isinstance(node, ast.ClassDef)
+        and any(map(_is_test, node.body))
+        and (node.name.startswith("Test") or "TestCase" in " ".join(map(ast.unparse, node.bases)))
+    )
+
+
+def _is_test(node: ast.stmt) -> TypeGuard[Function]:
     return isinstance(node, Function) and node.name.startswith("test")

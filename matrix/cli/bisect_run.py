@@ -72,9 +72,10 @@ def run(args: argparse.Namespace) -> int:
     python = axis_version("python", args.python or runnable.repro.default_python(), "--python")
     if args.git:
         suspects.check_clone(args.git)
-    files = read_pair(args.good_env, args.bad_env, python) if args.good_env else None
 
     with open_prober(args, config) as (prober, console):
+        backend = prober.workshop.sources.torch_backend
+        files = read_pair(args.good_env, args.bad_env, python, backend) if args.good_env else None
         if runnable.inferred and not files:
             console.say(f"no header, so installing: {', '.join(runnable.repro.dependencies)}")
         search = _search(args, prober, console, runnable, python)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from packaging.markers import InvalidMarker, Marker
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
 
 from matrix.errors import InputError
 from matrix.files import read_text
@@ -16,6 +17,8 @@ from matrix.redact import redact
 
 _INCLUDE = re.compile(r"(?:-r|--requirement)[ =]*(.+)")
 _EDITABLE = re.compile(r"-e|--editable")
+_BUILD = re.compile(r"\+(cpu|cu\d+|rocm[\d.]+|xpu)$")
+"""Of the builds that only PyTorch's own indexes serve."""
 _MAX_NESTING = 20
 
 
@@ -27,11 +30,13 @@ class Freeze:
     """The pins again, with their extras."""
     left_out: dict[str, str] = field(default_factory=dict)
     """A line that cannot be installed from an index -> where it stands."""
+    stand_ins: list[str] = field(default_factory=list)
+    """Notes on the builds that another build of the same release stands in for."""
 
 
-def read_pair(good: Path, bad: Path, python: str) -> tuple[Freeze, Freeze]:
+def read_pair(good: Path, bad: Path, python: str, backend: str = "") -> tuple[Freeze, Freeze]:
     """Read both files. What cannot be installed may be left out only if both hold it alike."""
-    pair = read_freeze(good, python), read_freeze(bad, python)
+    pair = read_freeze(good, python, backend), read_freeze(bad, python, backend)
     for one, other in (pair, pair[::-1]):
         for line, where in one.left_out.items():
             if line not in other.left_out:
@@ -40,11 +45,15 @@ def read_pair(good: Path, bad: Path, python: str) -> tuple[Freeze, Freeze]:
                     "remove the line, or pin a version and pass its wheel with --find-links"
                 )
     if pair[0].packages == pair[1].packages:
-        raise InputError(f"{good} and {bad} hold the same versions; freeze both environments again")
+        builds = ", in builds that cannot be told apart here" * any(f.stand_ins for f in pair)
+        raise InputError(
+            f"{good} and {bad} hold the same versions{builds}; freeze both environments again"
+        )
     return pair
 
 
-def read_freeze(path: Path, python: str) -> Freeze:
+def read_freeze(path: Path, python: str, backend: str = "") -> Freeze:
+    """`backend` is the build of torch that can be installed, if not the default index's."""
     freeze = Freeze(path=path)
     for where, line in _pylock_lines(path) if path.suffix.lower() == ".toml" else _lines(path):
         if _is_local(line):
@@ -56,6 +65,9 @@ def read_freeze(path: Path, python: str) -> Freeze:
         name, version = requirement.name, exact_version(requirement)
         if version is None:
             raise InputError(f"{where}: `{line}` names no one version; write {name}==VERSION")
+        if (usable := _BUILD.sub(f"+{backend}" if backend else "", version)) != version:
+            freeze.stand_ins.append(f"{name} {usable} stands in for {version}")
+            version, requirement.specifier = usable, SpecifierSet(f"=={usable}")
         if freeze.packages.setdefault(name, version) != version:
             raise InputError(f"{where}: {name} is pinned twice, to different versions; keep one")
         requirement.marker = None

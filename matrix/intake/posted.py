@@ -10,13 +10,15 @@ from matrix.errors import InputError
 from matrix.intake.header import has_header
 
 _PYTHON = {"", "py", "python", "python3", "pycon", "text"}
+_OPENING = re.compile(r"(\s*#.*\n)*\s*(import [\w.]+|from [\w.]+ import )")
 
 
-def script_in(text: str, where: str) -> tuple[str, bool]:
-    """The one code block that is Python and imports something, and whether a later one may go on
-    with it. Never a guess between two."""
+def script_in(text: str, where: str) -> tuple[str, list[str]]:
+    """The one code block that is Python and imports something, and notes on what was not run.
+    Never a guess between two."""
     blocks = list(dict.fromkeys(_blocks(text)))
     parsed = [block for block in blocks if _parses(block)]
+    broken = [block for block in blocks if block not in parsed and _OPENING.match(block)]
     scripts = [block for block in parsed if any(syntax.imports(syntax.parse(block)))]
     # A block that only imports, or prints a version, describes the reporter's environment.
     scripts = [block for block in scripts if _does_something(block)] or scripts
@@ -27,10 +29,11 @@ def script_in(text: str, where: str) -> tuple[str, bool]:
             f"{where} holds {len(scripts)} scripts, which start {starts}; "
             "save the one that shows the bug as a .py file"
         )
+    # A report shows the bug first, so what follows a broken script may be its workaround.
+    if broken and not (scripts and blocks.index(scripts[0]) < blocks.index(broken[0])):
+        raise InputError(f"{where}: its script is not valid Python; save the script as a .py file")
     if not scripts:
-        broken = any(re.search(r"^(import|from) \w", block, re.MULTILINE) for block in blocks)
-        cause = "its script is not valid Python" if broken else "no code block holds a script"
-        raise InputError(f"{where}: {cause}; save the script as a .py file")
+        raise InputError(f"{where}: no code block holds a script; save the script as a .py file")
     script = scripts[0]
     later = parsed[parsed.index(script) + 1 :]
     continued = any(_uses(block, script) for block in later)
@@ -38,7 +41,8 @@ def script_in(text: str, where: str) -> tuple[str, bool]:
         raise InputError(
             f"{where}: the script goes on in a later code block; join them in one .py file"
         )
-    return script, continued
+    notes = ["a later code block uses the script's names, and was not run"] * continued
+    return script, notes + ["a later script is not valid Python, and was not run"] * bool(broken)
 
 
 def _blocks(text: str) -> list[str]:
@@ -63,8 +67,9 @@ def _set_off(text: str) -> str:
 
 
 def _without_prompts(block: str) -> str:
+    """Nor a notebook's lines for the shell, such as `!pip install onnx`."""
     if not block.startswith(">>> "):
-        return block
+        return block if _parses(block) else re.sub(r"(?m)^(!|%%?)[a-z].*\n", "", block)
     return "\n".join(line[4:] for line in block.split("\n") if line.startswith((">>>", "...")))
 
 

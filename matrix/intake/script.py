@@ -44,10 +44,9 @@ def load(path: Path, given: Sequence[str] = (), *, infer: bool = True) -> Runnab
     environments that are given whole, so its imports need not be known.
     """
     text = read_text(path)
-    notes = []
+    notes: list[str] = []
     if path.suffix.lower() != ".py" and not _is_script(text):
-        text, more = script_in(text, str(path))
-        notes += ["a later code block uses the script's names, and was not run"] * more
+        text, notes = script_in(text, str(path))
     fields = parse_header(text, str(path))
     tree = parse_script(text, str(path))
     if not tree.body:

@@ -9,6 +9,7 @@ from typing import Any
 from matrix import known, syntax
 from matrix.errors import InputError
 from matrix.files import read_text
+from matrix.lock import PYTHON
 
 MAX_FILES = 10_000
 MAX_BYTES = 10 * 10**9
@@ -62,7 +63,15 @@ def side_files(
 def outside_files(tree: ast.Module) -> list[str]:
     """Those that it names by absolute path. They may be its output, so they are not in its key."""
     named = {text for text in syntax.strings(tree) if text.startswith("/")}
-    return sorted(text for text in named if os.path.isfile(text) and not text.startswith("/proc/"))
+    return sorted(
+        text
+        for text in named
+        if not text.startswith("/proc/") and (os.path.isfile(text) or _holds_modules(text))
+    )
+
+
+def _holds_modules(folder: str) -> bool:
+    return folder != "/" and os.path.isdir(folder) and any(Path(folder).glob("*.py"))
 
 
 def parse_script(text: str, where: str) -> ast.Module:
@@ -71,7 +80,10 @@ def parse_script(text: str, where: str) -> ast.Module:
     except (SyntaxError, ValueError, RecursionError) as error:
         line = f", line {error.lineno}," if isinstance(error, SyntaxError) and error.lineno else ""
         cause = error.msg if isinstance(error, SyntaxError) else str(error)
-        raise InputError(f"{where}{line} is not valid Python: {cause}; correct it") from None
+        raise InputError(
+            f"{where}{line} is not valid Python {PYTHON}: {cause}; correct it, or for newer syntax "
+            "install stackmatrix on a newer Python"
+        ) from None
 
 
 def _module_files(folder: Path, name: str) -> list[Path]:
@@ -92,7 +104,8 @@ def _named_by(script: Path, text: str) -> Iterator[Path]:
         return
     for path in _matching(script.parent, pattern):
         if not any(part.startswith(".") for part in path.relative_to(script.parent).parts):
-            yield path
+            companions = (path.with_name(path.name + end) for end in known.COMPANION_ENDINGS)
+            yield from [path, *filter(os.path.isfile, companions)]
 
 
 def _matching(folder: Path, pattern: str) -> Iterator[Path]:

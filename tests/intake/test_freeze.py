@@ -64,6 +64,7 @@ def test_a_line_that_cannot_be_installed_is_named(saved, line):
         ("numpy>=1", "line 1: `numpy>=1` names no one version"),
         ("numpy==1\nnumpy==2", "pinned twice"),
         ("numpy    1.26.4", "is no requirement"),
+        ("numpy==1; 'gpu' in extras", "cannot be evaluated"),
         ("# nothing", "pins no package"),
         ("-r freeze.txt", "includes itself"),
     ],
@@ -71,3 +72,8 @@ def test_a_line_that_cannot_be_installed_is_named(saved, line):
 def test_a_bad_freeze_names_its_line(saved, text, said):
     with pytest.raises(InputError, match=said):
         read_freeze(saved(text), "3.11")
+
+
+def test_two_builds_of_one_release_are_not_called_the_same(saved):
+    with pytest.raises(InputError, match="builds that cannot be told apart"):
+        read_pair(saved("torch==2.9.1+cpu", "good.txt"), saved("torch==2.9.1+cu128"), "3.11")

@@ -58,6 +58,12 @@ def test_side_files_are_what_the_script_names(load, tmp_path):
     assert set(load(f'{HEADER}# files = ["li*.bin"]\n# ///\n{code}').side_files) == set(beside)
 
 
+def test_a_models_weights_come_along(load, tmp_path):
+    for name in ("model.onnx", "model.onnx.data"):
+        (tmp_path / name).touch()
+    assert "model.onnx.data" in load("import onnx\nonnx.load('model.onnx')").side_files
+
+
 @pytest.mark.parametrize(
     ("header", "said"),
     [
@@ -112,6 +118,7 @@ def indented(text, margin="    "):
         f"```\n{LOG}```\n<details>\n<summary>Code</summary>\n\n~~~\n{CODE}~~~\n</details>",
         f"1. Run\n   ```py\n{indented(CODE, '   ')}   ```\n2. Cry",
         f"From: someone\nSubject: crash\n\nThis fails:\n{indented(CODE)}\nwith\n\n{indented(LOG)}",
+        f"```python\n!pip install apache-tvm\n%env A=1\n{CODE}```",
         f"They wrote:\n\n{indented(indented(CODE), '> ')}",
         f"```python\nimport tvm\nprint(tvm.__version__)\n```\n```python\n{CODE}```".replace(
             "\n", "\r\n"
@@ -127,6 +134,7 @@ def test_the_script_is_found_in_a_report_as_posted(load, posted):
     [
         ("It crashes.", "no code block holds a script"),
         ("```python\nimport tvm\nx = (\n```", "not valid Python"),
+        (f"```\nimport tvm\nx = (\n```\nA workaround:\n```\n{CODE}```", "not valid Python"),
         (f"```\n{CODE}```\n```\nimport onnx\nonnx.load()\n```", "holds 2 scripts"),
         (
             "```\nimport tvm\ndef f(): pass\n```\nthen\n```\nf()\n```",
@@ -145,7 +153,9 @@ def test_a_report_is_never_guessed_at(load, posted, said):
         ("def test_a(): pass", True),
         ("def test_a(): pass\nif __name__ == '__main__': tvm.testing.main()", True),
         ("class A(unittest.TestCase):\n def test_a(self): pass", True),
+        ("class TestA:\n def test_a(self): super(TestA, self)", True),
         ("def test_a(): pass\ntest_a()", False),
+        ("def test_model(model): pass\nif __name__ == '__main__': tvm.compile()", False),
         ("class TestNet(Module):\n def forward(self): pass", False),
     ],
 )
