@@ -14,7 +14,11 @@ _NETWORK_ERRORS = {
     *("URLError", "HTTPError", "HTTPStatusError", "HfHubHTTPError", "gaierror", "SSLError"),
     *("ConnectionError", "ConnectionRefusedError", "ConnectError", "ConnectTimeout", "ReadTimeout"),
     *("RemoteDisconnected", "IncompleteRead", "ContentTooShortError", "ProxyError"),
+    "ChunkedEncodingError",
 }
+# These have other causes too, so they count only from the standard library's network code.
+_NETWORK_SYMPTOMS = {"TimeoutError", "timeout", "ConnectionResetError", "SSLEOFError"}
+_NETWORK_FILES = ("/socket.py", "/ssl.py", "/http/client.py")
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -87,7 +91,14 @@ class Observation:
     @property
     def network_failed(self) -> bool:
         """The script could not download something, which says nothing about a release."""
-        return any(error.type in _NETWORK_ERRORS for error in self.errors)
+        return any(
+            error.type in _NETWORK_ERRORS
+            or (
+                error.type in _NETWORK_SYMPTOMS
+                and any(frame.file.endswith(_NETWORK_FILES) for frame in error.frames[-1:])
+            )
+            for error in self.errors
+        )
 
     def holds_under(self, timeout: float, memory_limit: int) -> bool:
         """Whether a run under these limits would have ended the same way."""

@@ -3,26 +3,20 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from matrix import known
-from matrix.observation import LIST_CASES, SKIP, Observation, Raised
+from matrix.drift import Drift, printed_drift, raised_by_script, raised_drift
+from matrix.needs import unmet_need
+from matrix.observation import LIST_CASES, SKIP, Observation
 from matrix.repro import Repro
-from matrix.signature import one_line, plain, script_line, signature, summary
+from matrix.signature import one_line, plain, signature, summary
 
 Verdict = Literal["pass", "bug", "other", "untestable"]
 
 NOT_REPRODUCED_HERE = "not reproduced on this platform"
-
-_MISSING_FILE = (
-    re.compile(r"No such file or directory: '([^']+)'"),
-    re.compile(r"FileNotFoundError: (\S+) not found"),
-    re.compile(r"Load model (\S+) failed\. File doesn't exist"),
-)
 
 
 # A struct, as a dataclass takes ten times as long to make, and a site makes half a million.
@@ -84,9 +78,7 @@ class Rules:
             reason = summary(run).replace(f"exit {SKIP}", "the repro skipped itself")
             return Judgement(verdict="untestable", summary=reason, observation=run)
         if printed := printed_line(run, self.repro):
-            return Judgement(
-                verdict="bug", summary=one_line(f"printed: {printed}"), observation=run
-            )
+            return self._judge_output(run, printed)
         if not run.failed:
             return Judgement(verdict="pass", observation=run)
 
@@ -100,17 +92,29 @@ class Rules:
             return replace(bug, failure="")
         if run.network_failed:
             return replace(other, verdict="untestable", failure="", summary=f"network: {said}")
-        if needs := _unmet_need(run, self.repro.text):
+        if needs := unmet_need(run, self.repro.text):
             reason = f"needs {needs} ({said})"
             return replace(other, verdict="untestable", failure="", summary=reason, needs=needs)
-        if error := drift(run):
-            said = f"{error.provider or 'this environment'} has no `{error.missing}`"
-            return replace(other, summary=said, missing=error.missing)
+        if drift := raised_drift(run) or printed_drift(run, said, self.repro.text):
+            return _drifted(other, drift)
         if self.repro.failure:
             return other
         if self.reference:
             return bug if failure == self.reference else other
-        return other if run.importing or self.repro.fail_if_output else bug
+        unrelated = run.importing or self.repro.fail_if_output or _fault_of_script(run)
+        return other if unrelated else bug
+
+    def _judge_output(self, run: Observation, line: str) -> Judgement:
+        bug = Judgement(verdict="bug", summary=one_line(f"printed: {line}"), observation=run)
+        # A script may print `FAILED: {error}` for any error. What the pattern itself names counts.
+        rest = re.sub(self.repro.fail_if_output, "", line)
+        drift = printed_drift(run, rest, self.repro.text)
+        return _drifted(replace(bug, failure=drift.name), drift) if drift else bug
+
+
+def _drifted(judgement: Judgement, drift: Drift) -> Judgement:
+    said = f"{drift.provider or 'this environment'} has no `{drift.name}`"
+    return replace(judgement, verdict="other", summary=said, missing=drift.name)
 
 
 def printed_line(run: Observation, repro: Repro) -> str:
@@ -130,28 +134,6 @@ def printed_line(run: Observation, repro: Repro) -> str:
     return run.watched.get(pattern, "")
 
 
-def drift(run: Observation) -> Raised | None:
-    """The error about a name that the script itself asks for, and the release lacks."""
-    for error in run.errors:
-        # What was being handled matters only if the script then gave up: else it has a fallback.
-        if error.link == "context" and run.errors[0].type != "SystemExit":
-            break
-        if error.missing and _raised_by_script(error):
-            return error
-    return None
-
-
-def _raised_by_script(error: Raised) -> bool:
-    frames = [
-        frame
-        for frame in error.frames
-        if frame.function != "__getattr__" and not frame.file.startswith("<frozen importlib")
-    ]
-    while frames and frames[-1].function == "import_module":
-        frames.pop()
-    return bool(frames) and frames[-1].origin == "script"
-
-
 def _searchable(run: Observation) -> str:
     parts = list(map(str, run.errors))
     if run.stopped:
@@ -164,24 +146,9 @@ def _searchable(run: Observation) -> str:
     return plain("\n".join(parts))
 
 
-@lru_cache(maxsize=16)
-def speaks_of_gpu(source: str) -> bool:
-    return bool(re.search(known.GPU_WORDS, source))
-
-
-def _unmet_need(run: Observation, source: str) -> str:
-    """A GPU or a file, if the failure asks for it and the script names it."""
-    text = "\n".join(f"{error} {script_line(error.frames)}" for error in run.errors)
-    if run.importing:
-        return ""
-    if speaks_of_gpu(source) and re.search(known.GPU_ERRORS, text):
-        return "a GPU"
-    for pattern in _MISSING_FILE:
-        if (found := pattern.search(text)) and not found[1].startswith("<site-packages>"):
-            name = found[1].rpartition("/")[2]
-            if name and re.search(rf"[\"'/]{re.escape(name)}[\"']", source):
-                return f"the file {found[1]}"
-    return ""
+def _fault_of_script(run: Observation) -> bool:
+    """A name that the script uses and never defines."""
+    return [e.type for e in run.errors] == ["NameError"] and raised_by_script(run.errors[0])
 
 
 def _fault_of_suite(run: Observation) -> bool:

@@ -28,6 +28,13 @@ def judge(*attempts, known_bad=None, **header):
 
 DRIFT = raising("no attribute", kind="AttributeError", missing="lib.arith")
 AT_IMPORT = raising("undefined symbol", PACKAGE, importing=True)
+NO_KEYWORD = "build() got an unexpected keyword argument 'mode'"
+NO_NAME = "AttributeError: module 'lib' has no attribute 'arith'"
+IN_SOCKET = replace(PACKAGE, file="<python>/socket.py")
+
+
+def printed_traceback(file):
+    return Observation(exit_code=1, stderr=f'  File "{file}", line 1, in f\n{NO_NAME}')
 
 
 @pytest.mark.parametrize(
@@ -45,6 +52,14 @@ AT_IMPORT = raising("undefined symbol", PACKAGE, importing=True)
         (DRIFT, {"known_bad": DRIFT}, "other"),
         (DRIFT, {"failure": ("no attribute",)}, "bug"),
         (raising("No module", PACKAGE, kind="ModuleNotFoundError", missing="extra"), {}, "bug"),
+        (raising(NO_KEYWORD, kind="TypeError"), {}, "other"),
+        (raising(NO_KEYWORD, PACKAGE, kind="TypeError"), {}, "bug"),
+        (printed_traceback("check.py"), {}, "other"),
+        (printed_traceback("<site-packages>/lib/x.py"), {}, "bug"),
+        (raising("name 'np' is not defined", kind="NameError"), {}, "other"),
+        (raising("name 'np' is not defined", PACKAGE, kind="NameError"), {}, "bug"),
+        (raising("timed out", IN_SOCKET, kind="TimeoutError"), {}, "untestable"),
+        (raising("timed out", PACKAGE, kind="TimeoutError"), {}, "bug"),
         (raising("size 3"), {"known_bad": raising("size 4")}, "bug"),
         (raising("boom"), {"known_bad": raising("bang")}, "other"),
         (raising("boom"), {"known_bad": PASS}, "bug"),
@@ -66,6 +81,17 @@ def test_drift_names_the_release_and_what_it_lacks():
 def test_drift_that_the_script_handled_does_not_hide_the_bug():
     handled = replace(DRIFT.errors[0], link="context")
     assert judge(replace(DRIFT, errors=(raising("boom").errors[0], handled))).verdict == "bug"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text", "verdict"),
+    [("FAILED", "lib.arith", "other"), ("FAILED", "lib.f()", "bug"), ("arith", "lib.arith", "bug")],
+)
+def test_drift_that_the_script_prints_is_the_bug_only_if_the_pattern_names_it(
+    pattern, text, verdict
+):
+    run = replace(PASS, stdout=f"FAILED: {NO_NAME}")
+    assert judge(run, fail_if_output=pattern, text=text).verdict == verdict
 
 
 def test_attempts_that_disagree_are_a_flaky_bug():

@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from matrix import syntax
+from matrix.drift import missing_name
 from matrix.envs.environment import Environment
+from matrix.errors import InputError
 from matrix.observation import Frame, Raised
 from matrix.redact import redact
 from matrix.repro import Runnable
@@ -51,7 +53,7 @@ class Recorder:
                 if "stage" in event:
                     fields["stage"] = self.clean(event["stage"])
                 if "cases" in event:
-                    fields["cases"] = {name: str(op) for name, op in event["cases"].items()}
+                    fields["cases"] = self._cases(event["cases"], runnable)
         dumped = _STACK_LINE.findall(_read(self._scratch.stack))
         stack = self._frames(dumped[::-1], runnable)
         if len(stack) > _MAX_STACK:
@@ -63,8 +65,21 @@ class Recorder:
             "importing": _importing(frames, runnable),
         }
 
+    def _cases(self, listed: Mapping[str, object], runnable: Runnable) -> dict[str, str]:
+        """A case is run by its name, so a name cannot be redacted: only made relative."""
+        cases = {
+            name.replace(f"{self._scratch.work}/", ""): self.clean(str(operator))
+            for name, operator in listed.items()
+        }
+        if private := next((name for name in cases if self.clean(name) != name), None):
+            raise InputError(
+                f"{runnable.repro.name} names a case {self.clean(private)!r}, with a path or a "
+                "secret of this machine; have cases() return plain names"
+            )
+        return cases
+
     def _raised(self, event: Mapping[str, Any], runnable: Runnable) -> Raised:
-        missing = self.clean(event["missing"] or _missing_name(event["type"], event["message"]))
+        missing = self.clean(event["missing"] or missing_name(event["type"], event["message"]))
         return Raised(
             type=self.clean(event["type"]),
             message=self.clean(event["message"]),
@@ -89,17 +104,6 @@ class Recorder:
         # What stands before the script's first frame is the harness's way in, such as pytest.
         first = next((n for n, frame in enumerate(frames) if frame.origin == "script"), 0)
         return tuple(frames[first:])
-
-
-def _missing_name(kind: str, message: str) -> str:
-    if kind in {"ImportError", "ModuleNotFoundError", "AttributeError"}:
-        if found := re.match(r"No module named '([\w.]+)'", message):
-            return found[1]
-        if found := re.match(r"cannot import name '(\w+)' from '([\w.]+)'", message):
-            return f"{found[2]}.{found[1]}"
-        if found := re.match(r"module '([\w.]+)' has no attribute '(\w+)'", message):
-            return f"{found[1]}.{found[2]}"
-    return ""
 
 
 def _source(file: str, runnable: Runnable) -> str | None:

@@ -4,9 +4,9 @@ import re
 
 from matrix import syntax
 from matrix.errors import InputError
+from matrix.needs import ARGUMENTS, GPU, speaks_of_gpu
 from matrix.repro import Runnable
 from matrix.trial import Trial
-from matrix.verdict import speaks_of_gpu
 
 
 def refuse_if_unrunnable(first: Trial, runnable: Runnable) -> None:
@@ -19,14 +19,18 @@ def refuse_if_unrunnable(first: Trial, runnable: Runnable) -> None:
         and (run.exit_code in {126, 127} or "can't open file" in run.stderr)
     ):
         raise InputError(f"the command cannot be run ({judgement.summary}); check its name")
-    if judgement.needs == "a GPU":
+    if judgement.needs == GPU:
         raise InputError(f"{name} {judgement.summary}, and repros run on the CPU; target the CPU")
+    if judgement.needs == ARGUMENTS:
+        raise InputError(
+            f"{name} {judgement.summary}; give them defaults, or run it as a command after `--`"
+        )
     if judgement.needs:
         raise InputError(
             f"{name} needs {judgement.needs}; put it beside the script, or list it under `files` "
             "in the header (if its absence is the bug, say so with --match)"
         )
-    if runnable.inferred and judgement.missing and "." not in judgement.missing:
+    if (runnable.inferred or runnable.command) and judgement.missing.isidentifier():
         raise InputError(
             f"{name} imports {judgement.missing}, which none of its packages provides; "
             "name the one that does with --with PACKAGE"
@@ -39,5 +43,5 @@ def may_need_something(runnable: Runnable) -> bool:
     names = [s for s in syntax.strings(syntax.parse(text)) if re.fullmatch(r"\S+\.\w{1,12}", s)]
     reads = re.search(r"\b(open|load\w*|read\w*|fromfile|InferenceSession)\(", text)
     absent = [name for name in names if name.removeprefix("./") not in runnable.side_files]
-    unchecked = runnable.inferred or runnable.command
+    unchecked = runnable.inferred or runnable.command or "argparse" in text
     return bool(unchecked or speaks_of_gpu(text) or (absent and reads))

@@ -80,6 +80,20 @@ def test_an_interrupted_suite_resumes(one_release, tmp_path):
     assert len(log.read_text().split()) <= 41  # the case under way may run twice
 
 
+def test_no_path_of_this_machine_is_stored_as_a_cases_name(one_release):
+    one_release.write("repros/models/a.onnx", "")
+    code = """
+    from pathlib import Path
+    cases = lambda: [str(path) for path in Path("models").resolve().iterdir()]
+    run = lambda name: open(name).close()
+    """
+    one_release.repro("ops", code, header="suite = true")
+    one_release.matrix("run", "--repro", "ops")
+    assert [(c["case"], c["outcome"]) for c in one_release.cells()] == [("models/a.onnx", "works")]
+    one_release.repro("ops", "import lib\ncases = lambda: [lib.__file__]", header="suite = true")
+    assert "plain names" in refusal(one_release.matrix("run", "--repro", "ops", code=2))
+
+
 def test_a_suite_that_does_not_load_is_charged_to_no_package(one_release):
     one_release.repro("ops", "def cases(): return 1 / 0", header="suite = true")
     assert one_release.verdicts("--repro", "ops")["ops"][0] == "untestable"

@@ -1,0 +1,87 @@
+"""API drift: a name that the script itself asks for, and the release lacks. Pure."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from matrix.observation import Observation, Raised
+from matrix.signature import plain, script_line
+
+_MISSING = {
+    re.compile(r"No module named '([\w.]+)'"): r"\1",
+    re.compile(r"cannot import name '(\w+)' from '([\w.]+)'"): r"\2.\1",
+    re.compile(r"module '([\w.]+)' has no attribute '(\w+)'"): r"\1.\2",
+    re.compile(r"([\w.]+)\(\) got an unexpected keyword argument '(\w+)'"): r"\1(\2=)",
+}
+_KINDS = {"ImportError", "ModuleNotFoundError", "AttributeError", "TypeError"}
+# A frame as Python prints it, or as pytest does.
+_PRINTED_FRAME = re.compile(
+    r'^ +File "(?!<frozen)(.+)", line \d+, in (?!__getattr__|import_module)|^(\S+):\d+: \w+Error$',
+    re.MULTILINE,
+)
+
+
+class Drift(NamedTuple):
+    name: str
+    provider: str = ""
+    """The package and version that hold the top of that name, where that is known."""
+
+
+def missing_name(kind: str, message: str) -> str:
+    """What an exception says is not there.
+
+    >>> missing_name("ImportError", "cannot import name 'arith' from 'tvm' (tvm/__init__.py)")
+    'tvm.arith'
+    """
+    if kind in _KINDS:
+        for pattern, name in _MISSING.items():
+            if found := pattern.match(message):
+                return found.expand(name)
+    return ""
+
+
+def raised_drift(run: Observation) -> Drift | None:
+    for error in _fatal(run.errors):
+        name = error.missing or missing_name(error.type, error.message)
+        if name and raised_by_script(error):
+            return Drift(name, error.provider)
+    return None
+
+
+def printed_drift(run: Observation, said: str, source: str) -> Drift | None:
+    """For a command, or a script that caught the error and only `said` it."""
+    if run.signal or run.stopped or run.errors[1:] or not all(map(raised_by_script, run.errors)):
+        return None
+    names = (m.expand(name) for pattern, name in _MISSING.items() if (m := pattern.search(said)))
+    if not (name := next(names, "")):
+        return None
+    frames = _PRINTED_FRAME.findall(plain(f"{run.stdout}\n{run.stderr}"))
+    if frames and all(error.type == "SystemExit" for error in run.errors):
+        asks = "site-packages" not in "".join(frames[-1])
+    else:
+        asks = re.findall(r"\w+", name)[-1] in re.findall(r"\w+", source)
+    return Drift(name) if asks else None
+
+
+def raised_by_script(error: Raised) -> bool:
+    frames = [
+        frame
+        for frame in error.frames
+        if frame.function != "__getattr__" and not frame.file.startswith("<frozen importlib")
+    ]
+    while frames and frames[-1].function == "import_module":
+        frames.pop()
+    return bool(frames) and frames[-1].origin == "script"
+
+
+def _fatal(errors: tuple[Raised, ...]) -> Iterator[Raised]:
+    """What was being handled matters only if the script then gave up: else it has a fallback."""
+    for outer, error in zip((None, *errors), errors, strict=False):
+        if outer and error.link == "context" and not _gave_up(outer):
+            return
+        yield error
+
+
+def _gave_up(error: Raised) -> bool:
+    surrender = re.match(r"raise\b|assert False\b|\w+\.fail\(", script_line(error.frames))
+    return error.type == "SystemExit" or bool(surrender)

@@ -1,0 +1,52 @@
+"""What a script needs and no release can give: a GPU, a file, its arguments. Pure."""
+
+import re
+from functools import lru_cache
+from pathlib import PurePosixPath
+
+from matrix import known
+from matrix.observation import Observation, Raised
+from matrix.signature import script_line
+
+GPU, ARGUMENTS = "a GPU", "arguments"
+
+_MISSING_FILE = (
+    re.compile(r"No such file or directory: '([^']+)'"),
+    re.compile(r"FileNotFoundError: (\S+) not found"),
+    re.compile(r"Load model (\S+) failed\. File doesn't exist"),
+)
+
+
+@lru_cache(maxsize=16)
+def speaks_of_gpu(source: str) -> bool:
+    return bool(re.search(known.GPU_WORDS, source))
+
+
+def unmet_need(run: Observation, source: str) -> str:
+    """Only if the failure asks for it and the script names it."""
+    if run.importing:
+        return ""
+    if run.exit_code == 2 and "error: the following arguments are required" in run.stderr:
+        return ARGUMENTS
+    text = "\n".join(map(_complaint, run.errors))
+    if speaks_of_gpu(source) and re.search(known.GPU_ERRORS, text):
+        return GPU
+    for pattern in _MISSING_FILE:
+        found = pattern.search(text)
+        if found and not found[1].startswith("<site-packages>") and _names(source, found[1]):
+            return f"the file {found[1]}"
+    return ""
+
+
+def _complaint(error: Raised) -> str:
+    """An assertion's line says what it wanted. Any other line may mention a GPU and not use it."""
+    line = script_line(error.frames[-1:])
+    return f"{error} {line}" if line.startswith("assert ") else str(error)
+
+
+def _names(source: str, file: str) -> bool:
+    """By its name, or by an f-string that ends as it does."""
+    path = PurePosixPath(file)
+    spellings = [rf"[\"'/]{re.escape(path.name)}"] * bool(path.name)
+    spellings += [rf"\}}[\w-]*{re.escape(path.suffix)}"] * bool(path.suffix)
+    return any(re.search(rf"{spelling}[\"']", source) for spelling in spellings)
