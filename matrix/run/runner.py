@@ -24,6 +24,9 @@ class Runner(contextlib.ExitStack):
     def run(self, job: Job) -> Observation:
         if server := self.warm_up(job):
             observation = server.run(job)
+            if not server.alive:  # its imports hold memory, and another will take its place
+                self.close()
+                self._fresh = None
             # A crash or a hang may be the fork's doing, so only a fresh process can show one.
             if not observation.signal and not observation.stopped:
                 return observation

@@ -16,12 +16,18 @@ class Scratch:
         self.stack = self.folder / "stack.txt"
         self._roots = [self.work, self.folder / "home", self.folder / "tmp"]
         self._kept: set[Path] = set()
+        self._made: dict[Path, object] = {}
         self._copied: dict[str, Path] = {}
         self._reset(set())
 
     def keep_present_files(self) -> None:
         """What the shared imports made, their modules may count on in every child."""
         self._kept = {path for root in self._roots for path in root.rglob("*")}
+        self._made = {path: _state(path) for path in self._kept if self.work not in path.parents}
+
+    def keeps_its_files(self) -> bool:
+        """False once a child has removed or changed one, as an exit handler of theirs may."""
+        return all(_state(path) == state for path, state in self._made.items())
 
     def prepare(self, runnable: Runnable) -> Path:
         """Clear what the last job left, and copy in the script and its side files."""
@@ -60,6 +66,10 @@ class Scratch:
                     path.rmdir()
             elif path not in spared or path.is_symlink():
                 path.unlink()
+
+
+def _state(path: Path) -> object:
+    return os.path.isdir(path) or _stamp(path)
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

@@ -1,5 +1,6 @@
 """What a run is allowed: its limits, its variables and its sandbox."""
 
+import hashlib
 import os
 import re
 from dataclasses import dataclass, field
@@ -23,7 +24,7 @@ ALLOWED = (
     "OPENBLAS_CORETYPE",
     "OPENBLAS_L2_SIZE",
 )
-_SECRET = re.compile("TOKEN|SECRET|PASS|KEY|CREDENTIAL|AUTH", re.IGNORECASE)
+_SECRET = re.compile("TOKEN(?!IZ)|SECRET|PASS|KEY|CREDENTIAL|AUTH", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,8 +39,8 @@ class Settings:
 
     @cached_property
     def id(self) -> str:
-        """What may change a result, beyond the limits. A token's value is no part of it."""
-        values = {name: "" if _SECRET.search(name) else text for name, text in self.passed.items()}
+        """What may change a result, beyond the limits."""
+        values = {n: _sealed(n, v) if _SECRET.search(n) else v for n, v in self.passed.items()}
         return digest(self.sandbox, values) if self.sandbox or values else ""
 
     @property
@@ -67,6 +68,11 @@ class Settings:
             "PYTHONUTF8": "1",
             **self.passed,
         }
+
+
+def _sealed(name: str, value: str) -> str:
+    """DISABLED_PASS may decide a verdict, and DB_PASS must not be found by trying digests."""
+    return hashlib.pbkdf2_hmac("sha256", os.fsencode(value), name.encode(), 600_000).hex()
 
 
 def default_jobs(memory: int) -> int:

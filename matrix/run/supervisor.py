@@ -31,6 +31,7 @@ _GROWTH = 5 * 10**9
 until the cap could have been reached."""
 _FROM_OUTSIDE = {"SIGKILL", "SIGTERM", "SIGINT", "SIGHUP"}
 _NEARLY_FULL = 2**20
+_DISK_FULL = ("No space left on device", "Disk quota exceeded", "Disc quota exceeded")
 
 Limit = Literal["timeout", "memory"]
 
@@ -152,6 +153,7 @@ class Server:
                 observation, watched={repro.fail_if_output: clean(reply["match"])}
             )
         self._check_disk(observation, repro.name)
+        self.alive &= self._scratch.keeps_its_files()
         return observation
 
     def _describe(self, job: Job) -> dict[str, Any]:
@@ -172,7 +174,7 @@ class Server:
     def _check_disk(self, observation: Observation, name: str) -> None:
         said = "\n".join([*map(str, observation.errors), observation.stderr[-2000:]])
         full = shutil.disk_usage(self._scratch.folder.parent).free < _NEARLY_FULL
-        if observation.failed and (full or "No space left on device" in said):
+        if observation.failed and (full or any(words in said for words in _DISK_FULL)):
             raise MachineError(f"the disk filled up while {name} ran; free space, and run again")
 
     def _send(self, **request: object) -> None:

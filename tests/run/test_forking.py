@@ -36,6 +36,15 @@ def test_scripts_share_one_import_and_nothing_else(project, index, tmp_path):
     ]
 
 
+def test_a_file_that_the_import_made_is_there_for_every_script(project, index):
+    code = "import atexit, os, tempfile\nfolder = tempfile.mkdtemp()\natexit.register(os.rmdir, folder)"
+    index.add("lib", "1.0", code)
+    project.grid(lib=["1.0"])
+    for name in "abc":
+        project.repro(name, f"import lib, os\nos.listdir(lib.folder)  # {name}")
+    assert set(project.verdicts("--jobs", "1").values()) == {("pass", "")}
+
+
 def test_a_script_finds_no_submodule_that_another_imported(project, index):
     index.add("lib", "1.0", files={"lib/extra.py": ""})
     project.grid(lib=["1.0"])

@@ -17,7 +17,7 @@ if not getattr(sys.flags, "safe_path", False):
 import atexit
 import contextlib
 import gc
-import importlib.util
+import importlib.machinery
 import json
 import os
 import re
@@ -25,6 +25,7 @@ import select
 import shutil
 import signal
 import time
+import types
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -126,10 +127,8 @@ class Server:
         """What the shared imports printed, which each child would have printed itself."""
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
-        spec = importlib.util.spec_from_file_location("_harness", SCRIPT)
-        assert spec and spec.loader
-        self.harness = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(self.harness)
+        self.harness = types.ModuleType("_harness")
+        importlib.machinery.SourceFileLoader("_harness", SCRIPT).exec_module(self.harness)
 
     def read(self) -> dict[str, Any]:
         while b"\n" not in self.unread:
