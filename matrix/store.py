@@ -12,7 +12,7 @@ import os
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -20,7 +20,7 @@ import msgspec
 
 from matrix.errors import InputError
 from matrix.files import digest, write_atomically
-from matrix.lock import Lock, Request, Resolution, Versions, version_key
+from matrix.lock import Lock, Request, Resolution, Versions
 from matrix.observation import Observation
 from matrix.repro import Repro
 
@@ -35,6 +35,8 @@ class Releases:
     versions: tuple[str, ...]
     python: str
     platform: str
+    unavailable: dict[str, str] = field(default_factory=dict)
+    """The other releases, each with the reason why it is not among `versions`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,15 +85,18 @@ class Store:
         return sorted(newest, key=lambda repro: repro.name)
 
     def add_releases(self, releases: Releases) -> None:
-        key = digest(releases.package)
-        if releases not in self._read("releases", key):
-            self._write("releases", key, releases)
+        if releases != self.releases(releases.package, releases.python, releases.platform):
+            self._write("releases", digest(releases.package), releases)
 
-    def releases(self, package: str, python: str, platform: str) -> list[str]:
-        """The releases last seen on the index, oldest first."""
+    def releases(self, package: str, python: str, platform: str) -> Releases:
+        """As they were last seen on the index."""
         seen: list[Releases] = self._read("releases", digest(package))
-        fitting = [entry for entry in seen if (entry.python, entry.platform) == (python, platform)]
-        return sorted(fitting[-1].versions, key=version_key) if fitting else []
+        fitting = (
+            each for each in reversed(seen) if (each.python, each.platform) == (python, platform)
+        )
+        return next(
+            fitting, Releases(package=package, versions=(), python=python, platform=platform)
+        )
 
     def add_resolution(self, resolution: Resolution) -> None:
         self._write("resolutions", resolution.request.id, resolution)

@@ -54,7 +54,9 @@ def report_run(
     """The end of `matrix run`: the cells that it asked for, and the regressions among them."""
 
     def asked(cell: Cell) -> bool:
-        return any(r.request.id in requests[cell.repro.name] for r in cell.setting.resolutions)
+        others_build = cell.setting.builds and not prober.workshop.sources.find_links
+        wanted = requests[cell.repro.name]
+        return not others_build and any(r.request.id in wanted for r in cell.setting.resolutions)
 
     reader = Reader(prober.store, repros, prober.settings.id)
     results = [reader.results_of(repro) for repro in reader.repros if repro.name in requests]
@@ -163,7 +165,7 @@ def open_reader(results: Path, config: Config) -> Reader:
                 warn(f"{error} (using the stored header)")
     reader = Reader(store, at_hand)
     for name in reader.outdated:
-        warn(f"{name} has changed since it ran, so its results are those of its earlier code")
+        warn(f"{name} has changed since it ran, so its results are those of its earlier text")
     return reader
 
 

@@ -63,18 +63,24 @@ def triage(args: argparse.Namespace) -> int:
     """A suite's cases are bisected only where they broke: a release fixes them by the dozen."""
     config = load_config()
     runnables = _scheduled(config)
-    count = 0
+    count, faults = 0, []
     with open_prober(args, config) as (prober, console):
         reader = Reader(prober.store, [each.repro for each in runnables])
         for runnable in runnables:
             kinds = {"broke"} if runnable.repro.suite else {"broke", "fixed"}
             for finding in findings(reader, reader.results_of(runnable.repro)):
                 open_question = finding.untested or not finding.checked
-                here = finding.view.platform == PLATFORM
+                local = finding.before.setting.builds or finding.after.setting.builds
+                here = finding.view.platform == PLATFORM and not local
                 if here and open_question and finding.transition.kind in kinds:
-                    print(_bisect(prober, console, runnable, finding), flush=True)
-                    count += 1
+                    try:
+                        print(_bisect(prober, console, runnable, finding), flush=True)
+                        count += 1
+                    except MachineError as fault:
+                        faults.append(fault)
     print(f"bisected {plural(count, 'transition')}")
+    if faults:
+        raise faults[0]
     return FOUND
 
 

@@ -46,6 +46,7 @@ def make_search(
         runnable=runnable,
         probe=probe,
         releases=lambda package: prober.workshop.index.releases(package, python),
+        unavailable=lambda package: prober.workshop.index.unavailable(package, python),
         watch=watch,
     )
 

@@ -45,6 +45,18 @@ class Index:
         """Those with a usable wheel, yanked ones too, oldest first."""
         return [release for release in self._all(package, python) if release.usable]
 
+    def unavailable(self, package: str, python: str) -> dict[str, str]:
+        """The releases that a search passes over, each with the reason."""
+        return {
+            release.version: "yanked" if release.usable else "no wheel"
+            for release in self._all(package, python)
+            if release.yanked or not release.usable
+        }
+
+    def has_listed(self, package: str, python: str) -> bool:
+        """Whether asking for its releases costs nothing more."""
+        return (package, python) in self._listed
+
     def named(self, package: str, version: str, python: str) -> Release:
         """The release that a user named, usable or not."""
         for fresh in (False, True):  # it may be newer than our copy of the list

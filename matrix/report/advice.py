@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from matrix.lock import as_pins, spell
+from matrix.lock import Versions, as_pins, spell
 from matrix.progress import plural
 from matrix.report.cells import Cell, Reader, Setting
 from matrix.report.recommend import Stack
@@ -18,11 +18,10 @@ def usable_cells(reader: Reader, cells: Sequence[Cell]) -> list[Cell]:
 
     @cache
     def on_offer(setting: Setting) -> bool:
-        own = setting.lock.builds if setting.lock else {}
-        listed = {
-            n: reader.releases(n, setting.python, setting.view.platform) for n in setting.pins
-        }
-        return all(n in own or not listed[n] or v in listed[n] for n, v in setting.pins.items())
+        released = {n: v for n, v in setting.pins.items() if n not in setting.builds}
+        place = setting.python, setting.view.platform
+        listed = {name: reader.releases(name, *place).versions for name in released}
+        return all(not listed[name] or v in listed[name] for name, v in released.items())
 
     return [cell for cell in cells if cell.repro.name not in outdated and on_offer(cell.setting)]
 
@@ -35,8 +34,18 @@ def general_repros(cells: Sequence[Cell], axes: Sequence[str]) -> list[str]:
 
 def requirements(stack: Stack, platform: str, notes: Sequence[str] = ()) -> str:
     head = f"{spell(stack.versions) or 'Tested'}; Python {stack.python} on {platform}"
-    lines = [f"# {line}".rstrip() for line in (head, "", *reasons(stack), *notes)]
+    said = (head, *install_notes(stack.lock), "", *reasons(stack), *notes)
+    lines = [f"# {line}".rstrip() for line in said]
     return "\n".join([*lines, *as_pins(stack.lock)]) + "\n"
+
+
+def needs_cpu_index(lock: Versions) -> bool:
+    return any(version.endswith("+cpu") for version in lock.values())
+
+
+def install_notes(lock: Versions) -> list[str]:
+    how = "+cpu builds are on PyTorch's index: uv pip install --torch-backend cpu -r FILE"
+    return [how] * needs_cpu_index(lock)
 
 
 def reasons(stack: Stack) -> Iterator[str]:
@@ -69,20 +78,21 @@ def reasons(stack: Stack) -> Iterator[str]:
             f"{', '.join(_disagreements(stack))}{omitted}. To test them all in one lock:"
         )
         yield f"  {together_command(stack)}"
-    builds = {name for c in stack.cells if c.setting.lock for name in c.setting.lock.builds}
+    builds = {name for cell in stack.cells for name in cell.setting.builds}
     if builds:
         yield f"Tested with wheels from --find-links: {', '.join(sorted(builds))}"
 
 
 def together_command(stack: Stack) -> str:
-    pins = [word for pin in as_pins(stack.versions) for word in ("--pin", pin)]
+    pins = [word for pin in as_pins(stack.versions) for word in ("--pin", pin.partition("+")[0])]
     few = sorted({c.repro.origin for c in stack.cells}) if len(stack.cells) < 6 else []
     repros = [word for origin in few for word in ("--repro", one_line(origin))]
     return shlex.join(["matrix", "run", "--together", *pins, *repros])
 
 
 def _disagreements(stack: Stack) -> list[str]:
-    pairs = {pair for cell in stack.apart for pair in cell.setting.versions.items()}
+    locks = [cell.setting.lock.packages for cell in stack.apart if cell.setting.lock]
+    pairs = {pair for lock in locks for pair in lock.items()}
     return sorted({name for name, version in pairs if stack.lock.get(name, version) != version})
 
 

@@ -69,6 +69,7 @@ def _transition(transition: Transition) -> dict[str, Any]:
         "before": transition.before,
         "after": transition.after,
         "between": transition.between,
+        "passed_over": transition.passed_over,
         "summary": transition.failing.judgement.summary,
         "blame": blame.status,
         "cause": blame.cause,

@@ -60,6 +60,7 @@ def _transition(transition: Transition) -> Iterator[str]:
     yield f"#### {transition.kind.capitalize()} {wording.span(transition)}"
     yield from _error(transition.failing)
     facts = [f"- Blame is {wording.blame_sentence(transition)}."]
+    facts += [f"- {wording.passed_over(transition)}."] * bool(transition.passed_over)
     facts.append(f"- The locks differ in: {_span(wording.lock_changes(transition))}")
     if transition.compare_link:
         facts.append(f"- Commits: {transition.compare_link}")

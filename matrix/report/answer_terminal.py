@@ -47,6 +47,8 @@ def _details(transition: Transition) -> Iterator[tuple[str, str]]:
         yield "failure", transition.failing.judgement.summary
     if transition.between:
         yield "between", f"{', '.join(transition.between)} cannot tell, so the range is wider"
+    if transition.passed_over:
+        yield "between", wording.passed_over(transition)
     yield "blame", wording.blame_sentence(transition)
     yield "locks", wording.lock_changes(transition)
     if transition.compare_link:

@@ -8,11 +8,12 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from matrix.lock import Lock, Request, Resolution, Versions
+from matrix.lock import Lock, Request, Resolution, Versions, spell, version_key
 from matrix.observation import LIST_CASES, Observation, standing
 from matrix.outcome import Outcome, outcome
+from matrix.progress import plural
 from matrix.repro import Repro
-from matrix.store import Store
+from matrix.store import Releases, Store
 from matrix.trial import Probe, Probed
 from matrix.verdict import Judgement, Rules, Verdict
 
@@ -46,12 +47,31 @@ class Setting:
         return self.resolution.lock
 
     @cached_property
-    def pins(self) -> Versions:
+    def asked(self) -> Versions:
         return {name: v for each in self.resolutions for name, v in sorted(each.pins.items())}
 
     @cached_property
+    def pins(self) -> Versions:
+        """As they are shown: a wheel from --find-links must not pass for the release."""
+        return {name: self.versions[name] for name in self.asked}
+
+    @cached_property
     def versions(self) -> Versions:
-        return (self.lock.packages if self.lock else {}) | self.pins
+        versions = (self.lock.packages if self.lock else {}) | self.asked
+        own = [name for name in self.builds if not version_key(versions[name]).local]
+        return versions | {name: f"{versions[name]}+local" for name in own}
+
+    @cached_property
+    def builds(self) -> list[str]:
+        return sorted(self.lock.builds) if self.lock else []
+
+    @cached_property
+    def variant(self) -> str:
+        """What sets it apart from a plain environment of the same pins."""
+        extra = min((each.request.extra for each in self.resolutions), key=len)
+        added = [*extra] if len(extra) < 4 else [plural(len(extra), "added requirement")]
+        own = {name: self.versions[name] for name in self.builds if name not in self.asked}
+        return ", ".join(filter(None, [*added, spell(own)]))
 
     @cached_property
     def python(self) -> str:
@@ -103,21 +123,21 @@ class Reader:
         self.store = store
         self._at_hand = {repro.name: repro for repro in at_hand}
         self._settings_id = settings
-        self._releases: dict[tuple[str, str, str], list[str]] = {}
+        self._releases: dict[tuple[str, str, str], Releases] = {}
 
     @cached_property
     def repros(self) -> list[Repro]:
         def present(stored: Repro) -> Repro:
             found = self._at_hand.get(stored.name)
-            edited = found and found.code == stored.code and found.text != stored.text
+            edited = found and _runs_alike(found, stored) and found.text != stored.text
             return found.redacted() if found and edited else stored
 
         return list(map(present, self.store.repros()))
 
     @property
     def outdated(self) -> list[str]:
-        """The repros whose code has changed since they last ran."""
-        return [r.name for r in self.repros if self._at_hand.get(r.name, r).code != r.code]
+        """The repros whose code or dependencies have changed since they last ran."""
+        return [r.name for r in self.repros if not _runs_alike(self._at_hand.get(r.name, r), r)]
 
     def results(self) -> Iterator[Results]:
         """One repro at a time, so that a large store need not fit in memory."""
@@ -131,7 +151,7 @@ class Reader:
         cells = [cell for setting in runs for cell in _cells(rules, setting, runs[setting])]
         return Results(rules=rules, cells=cells)
 
-    def releases(self, package: str, python: str, platform: str) -> list[str]:
+    def releases(self, package: str, python: str, platform: str) -> Releases:
         key = package, python, platform
         if key not in self._releases:
             self._releases[key] = self.store.releases(*key)
@@ -176,14 +196,23 @@ class Reader:
         # A request's newest resolution stands, but a maintainer's own build hides no release.
         newest = {
             (each.request.id, bool(each.lock and each.lock.builds)): each
-            for group in (failed, observed)
-            for each in sorted(group, key=lambda each: each.time)
+            for each in sorted([*failed, *observed], key=_precedence)
         }
         alike: dict[tuple[str, str], list[Resolution]] = {}
         for _, each in sorted(newest.items()):
             key = each.lock.id if each.lock else each.request.id
             alike.setdefault((key, each.mode), []).append(each)
         return [Setting(resolutions=tuple(alike[key])) for key in sorted(alike)]
+
+
+def _runs_alike(one: Repro, other: Repro) -> bool:
+    return (one.code, set(one.dependencies)) == (other.code, set(other.dependencies))
+
+
+def _precedence(resolution: Resolution) -> tuple[bool, float]:
+    """A missing Python or wheel hides no earlier run. Pins that no longer install today do."""
+    conflict = resolution.mode == "today" and resolution.reason.startswith("conflict")
+    return bool(resolution.lock) or conflict, resolution.time
 
 
 def _rules(repro: Repro, runs: Mapping[Setting, Runs]) -> Rules:

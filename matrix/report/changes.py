@@ -58,7 +58,7 @@ def lines(cells: Sequence[Cell]) -> list[Line]:
         for key, package, others, resolution in places[cell.setting]:
             if (line := found.get((cell.case, key))) is None:
                 line = found[cell.case, key] = Line(package=package, others=others, points={})
-            line.points[resolution.pins[package]] = cell, resolution
+            line.points[cell.setting.pins[package]] = cell, resolution
     return [line for line in found.values() if len(line.points) > 1]
 
 
@@ -66,8 +66,9 @@ def _places(setting: Setting) -> Iterator[tuple[str, str, Versions, Resolution]]
     """For each pin, the key of the line along it, its package, and the pins that stay equal."""
     for resolution in setting.resolutions:
         for package in resolution.pins:
-            others = {n: v for n, v in sorted(resolution.pins.items()) if n != package}
-            key = f"{package} {others} {setting.view} {setting.python} {resolution.request.extra}"
+            others = {n: setting.pins[n] for n in sorted(resolution.pins) if n != package}
+            added = resolution.request.extra, sorted(set(setting.builds) - setting.pins.keys())
+            key = f"{package} {others} {setting.view} {setting.python} {added}"
             yield key, package, others, resolution
 
 
@@ -113,8 +114,16 @@ def along(reader: Reader, results: Results, line: Line) -> Iterator[Finding]:
         return [each.judge(results.rules) for each in probed]
 
     trials = {v: Trial(resolution, cell.judgement) for v, (cell, resolution) in line.points.items()}
-    versions = releases_of(reader, line)
-    for transition in transitions(line.package, versions, trials, attempt):
+    listed = reader.releases(
+        line.package, line.cell.setting.python, line.cell.setting.view.platform
+    )
+    versions = _with_untested(line, listed.versions)
+    passed_over = {
+        version: reason
+        for version, reason in listed.unavailable.items()
+        if version not in trials and not version_key(version).is_prerelease
+    }
+    for transition in transitions(line.package, versions, trials, attempt, passed_over):
         before, after = cells[transition.before], cells[transition.after]
         if after.outcome and after.outcome == before.outcome:
             continue  # a suite's case that is refused in other words is no news
@@ -131,10 +140,8 @@ def along(reader: Reader, results: Results, line: Line) -> Iterator[Finding]:
         )
 
 
-def releases_of(reader: Reader, line: Line) -> list[str]:
+def _with_untested(line: Line, listed: Sequence[str]) -> list[str]:
     """The tested releases, and the final ones between them that were not."""
-    setting = line.cell.setting
-    listed = reader.releases(line.package, setting.python, setting.view.platform)
     tested = sorted(map(version_key, line.points))
     finals = [v for v in listed if not version_key(v).is_prerelease]
     inside = [

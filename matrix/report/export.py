@@ -26,15 +26,16 @@ def instant(seconds: float) -> str:
 
 def record(cell: Cell) -> dict[str, Any]:
     setting, judgement = cell.setting, cell.judgement
+    package, lock = cell.repro.package, setting.lock.packages if setting.lock else {}
     return {
         "repro": cell.repro.name,
         "case": cell.case,
-        "package": cell.repro.package or None,
-        "version": setting.versions.get(cell.repro.package),
-        "pins": setting.pins,
-        "lock": setting.lock.packages if setting.lock else {},
+        "package": package or None,
+        "version": setting.asked.get(package) or lock.get(package),
+        "pins": setting.asked,
+        "lock": lock,
         "lock_id": setting.lock.id if setting.lock else None,
-        "local_builds": sorted(setting.lock.builds) if setting.lock else [],
+        "local_builds": setting.builds,
         "python": setting.python,
         "platform": setting.view.platform,
         "resolution": setting.view.mode,

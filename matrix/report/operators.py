@@ -47,11 +47,7 @@ def supports(cells: Iterable[Cell]) -> list[Support]:
         if setting not in conditions:
             others = {n: v for n, v in setting.pins.items() if n != cell.repro.package}
             others |= {"python": setting.python} if len(pythons) > 1 else {}
-            extra = [
-                *setting.resolution.request.extra,
-                *["a local build"] * bool(setting.lock and setting.lock.builds),
-            ]
-            conditions[setting] = ", ".join(filter(None, [spell(others), *extra]))
+            conditions[setting] = ", ".join(filter(None, [spell(others), setting.variant]))
         groups.setdefault((setting.view, conditions[setting]), []).append(cell)
 
     found = []

@@ -64,6 +64,7 @@ def best_stack(
             whole,
             final,
             versions,
+            -len(stack.not_run),
             -len(stack.apart),
             version_key(stack.python or "0"),
         )

@@ -10,6 +10,8 @@ from matrix.lock import Versions, spell, version_key
 from matrix.report.cells import Cell, View
 
 _WORST_FIRST = ("bug", "flaky", "other", "pass", "untestable")
+_VARIANT = "(variant)"
+"""Beside the pins' names, it stands for what `--with` or `--find-links` added."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,15 +63,28 @@ def tables(cells: Iterable[Cell]) -> list[Table]:
     )
 
 
+def bug_condition(rows: Sequence[Row], version: str) -> str:
+    """The other pins that a repro's bug takes on this release. Empty if all its rows have it."""
+    there = [row for row in rows if version in row.cells]
+    failing = [row.condition for row in there if row.cells[version].judgement.verdict == "bug"]
+    if len(failing) == len(there):
+        return ""
+    return failing[0] if len(failing) == 1 else "some pins"
+
+
 def _rows(cells: Sequence[Cell], package: str) -> list[Row]:
     """One row, split by the fewest other pins that explain why one release has two verdicts."""
-    names = sorted({name for cell in cells for name in cell.setting.pins} - {package})
-    names.append("python")
+    pinned = sorted({name for cell in cells for name in cell.setting.pins} - {package})
+    names = [
+        name
+        for name in (*pinned, "python", _VARIANT)
+        if len({_condition(cell, [name]) for cell in cells}) > 1
+    ]
     for count in range(len(names) + 1):
         for chosen in combinations(names, count):
             split: dict[str, dict[str, list[Cell]]] = {}
             for cell in cells:
-                row = split.setdefault(spell(_values(cell, chosen)), {})
+                row = split.setdefault(_condition(cell, chosen), {})
                 row.setdefault(cell.setting.versions.get(package, ""), []).append(cell)
             places = [place for row in split.values() for place in row.values()]
             if count == len(names) or all(map(_agree, places)):
@@ -78,9 +93,16 @@ def _rows(cells: Sequence[Cell], package: str) -> list[Row]:
                         cells={v: min(place, key=_badness) for v, place in row.items()},
                         condition=key,
                     )
-                    for key, row in sorted(split.items(), key=lambda item: _order(item[1], chosen))
+                    for key, row in sorted(
+                        split.items(), key=lambda item: (_order(item[1], chosen), item[0])
+                    )
                 ]
     raise AssertionError("the last split always stands")
+
+
+def _condition(cell: Cell, names: Sequence[str]) -> str:
+    variant = cell.setting.variant if _VARIANT in names else ""
+    return ", ".join(filter(None, [spell(_values(cell, names)), variant]))
 
 
 def _values(cell: Cell, names: Sequence[str]) -> Versions:

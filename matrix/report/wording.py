@@ -60,10 +60,16 @@ def blame_sentence(transition: Transition) -> str:
     how = f"moving {package} alone{forced} flips it"
     if len(blame.differences) == 1:
         how = "nothing else differs"
-    if transition.kind == "changed" or transition.between:
+    if transition.kind == "changed" or not transition.adjacent:
         return f"confirmed: {how}"
     verb = "broke" if transition.kind == "broke" else "was fixed"
     return f"confirmed: {package} {verb} in {transition.after}; {how}"
+
+
+def passed_over(transition: Transition) -> str:
+    releases = [f"{version} ({reason})" for version, reason in transition.passed_over.items()]
+    listed = ", ".join(releases) if len(releases) < 7 else plural(len(releases), "release")
+    return f"{listed} could not be run, and may have brought the change"
 
 
 def moved(name: str, change: Change) -> str:
@@ -138,7 +144,7 @@ def remarks(answer: Answer) -> Iterator[tuple[str, str]]:
             f"{answer.package}{failure.affected}" + "".join(f"  ({a})" for a in asides),
         )
     if failures and answer.passing and not elsewhere and not answer.culprits:
-        yield "to avoid", f"{answer.package}{answer.passing}"
+        yield "passing", f"{answer.package}{answer.passing}"
     if answer.culprits:
         yield from _culprit_remarks(answer, answer.culprits)
     if answer.held:
@@ -146,8 +152,19 @@ def remarks(answer: Answer) -> Iterator[tuple[str, str]]:
     if len(failures) > 1:
         yield "note", f"{len(failures)} different failures were seen; --match REGEX picks yours"
     yield from _flakiness(answer)
+    for module in sorted({name for each in failures for name in _absent_modules(each.judgement)}):
+        yield (
+            "note",
+            f"{module} is not installed; unless that is the bug, add its package with --with",
+        )
     for note in answer.notes:
         yield "note", note
+
+
+def _absent_modules(judgement: Judgement) -> list[str]:
+    """What a package imports and does not declare, where no pattern says that this is the bug."""
+    errors = judgement.observation.errors if judgement.observation and judgement.failure else ()
+    return [error.missing for error in errors[:1] if error.missing.isidentifier()]
 
 
 def _flakiness(answer: Answer) -> Iterator[tuple[str, str]]:

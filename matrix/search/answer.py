@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from matrix.lock import Versions
+from matrix.lock import Versions, version_key
 from matrix.repro import Repro
 from matrix.search import history
 from matrix.search.affected import specifier
@@ -22,10 +22,17 @@ class Transition:
     after: str
     between: tuple[str, ...]
     """Releases that could not tell, and so widen the range."""
+    passed_over: dict[str, str]
+    """Releases inside the range that are no candidates, such as yanked ones, with the reason."""
     old: Trial
     new: Trial
     blame: Blame
     suspects: Suspects | None = None
+
+    @property
+    def adjacent(self) -> bool:
+        """No release lies inside the range, so the change came with `after`."""
+        return not self.between and not self.passed_over
 
     @property
     def failing(self) -> Trial:
@@ -97,7 +104,7 @@ class Answer:
     def passing(self) -> str:
         """A specifier of the releases that are safe to install, if any is."""
         passes = [version for version, each in self._known.items() if each.verdict == "pass"]
-        return specifier(self.versions, passes, open_ended=self.open_ended) if passes else ""
+        return specifier(self._line, passes, open_ended=self.open_ended) if passes else ""
 
     @property
     def rests_on_luck(self) -> bool:
@@ -111,9 +118,13 @@ class Answer:
     def undecided(self) -> list[str]:
         """The releases on which another failure, or no run at all, may hide the bug."""
         known = self._known
-        return [
-            v for v in self.versions if v not in known or known[v].verdict not in {"pass", "bug"}
-        ]
+        return [v for v in self._line if v not in known or known[v].verdict not in {"pass", "bug"}]
+
+    @property
+    def _line(self) -> list[str]:
+        """The candidates, and the releases of which nothing is known inside a transition."""
+        unknown = [version for each in self.transitions for version in each.passed_over]
+        return sorted([*self.versions, *unknown], key=version_key)
 
     @property
     def _known(self) -> dict[str, Judgement]:
@@ -130,14 +141,18 @@ class Answer:
             Failure(
                 judgement=known[versions[-1]],
                 versions=tuple(versions),
-                affected=specifier(self.versions, versions, open_ended=self.open_ended),
+                affected=specifier(self._line, versions, open_ended=self.open_ended),
             )
             for versions in groups.values()
         ]
 
 
 def transitions(
-    package: str, versions: Sequence[str], trials: Mapping[str, Trial], attempt: Try
+    package: str,
+    versions: Sequence[str],
+    trials: Mapping[str, Trial],
+    attempt: Try,
+    passed_over: Mapping[str, str],
 ) -> tuple[Transition, ...]:
     """The changes along these releases, each with its blame checked."""
     found = []
@@ -150,6 +165,11 @@ def transitions(
                 before=before,
                 after=after,
                 between=tuple(versions[change.before + 1 : change.after]),
+                passed_over={
+                    version: passed_over[version]
+                    for version in sorted(passed_over, key=version_key)
+                    if version_key(before) < version_key(version) < version_key(after)
+                },
                 old=trials[before],
                 new=trials[after],
                 blame=check_blame(package, trials[before], trials[after], attempt),

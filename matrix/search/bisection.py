@@ -7,7 +7,7 @@ from matrix import known
 from matrix.envs.index import no_wheel
 from matrix.envs.release import Release, nearest, newest_on, stand_in_notes
 from matrix.errors import InputError
-from matrix.lock import Request, Versions, allows, names_of
+from matrix.lock import Request, Versions, allows, names_of, version_key
 from matrix.repro import Repro, Runnable
 from matrix.search.answer import Answer, transitions
 from matrix.search.candidates import Scope, candidates, last_of_each_series
@@ -26,7 +26,18 @@ class Search:
     runnable: Runnable
     probe: Probe
     releases: Releases
+    unavailable: Callable[[str], Mapping[str, str]]
     watch: Watcher
+
+    def passed_over(self, scope: Scope, versions: Sequence[str]) -> dict[str, str]:
+        """The releases that are no candidates, and yet may be the one that brought a change."""
+        reasons = {each.version: "excluded" for each in self.releases(scope.package)}
+        reasons |= self.unavailable(scope.package)
+        return {
+            version: reason
+            for version, reason in reasons.items()
+            if version not in versions and (scope.pre or not version_key(version).is_prerelease)
+        }
 
     def along(
         self,
@@ -96,7 +107,9 @@ def bisect(search: Search, base: Request, scope: Scope) -> Answer:
         package=package,
         versions=tuple(versions),
         trials=trials,
-        transitions=transitions(package, versions, trials, attempt),
+        transitions=transitions(
+            package, versions, trials, attempt, search.passed_over(scope, versions)
+        ),
         open_ended=not any(release.final and not release.yanked for release in later),
         held={n: v for t in trials.values() for n, v in t.resolution.pins.items() if n != package},
         notes=(*notes, *_notes(package, versions, trials)),

@@ -1,6 +1,6 @@
 """From a good and a bad environment to the package, the release, and the pin that cures it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -43,14 +43,26 @@ def find_culprit(search: Search, good: Freeze, bad: Freeze, python: str, *, pre:
     if not (old and new):  # added or removed: there is no release to look for
         return replace(answer, package=package)
 
-    scope = Scope(package=package, good=old, bad=new, pre=pre)
-    versions = [release.version for release in candidates(search.releases(package), scope)]
-    trials = search.along(
-        package, versions, (), lambda wanted: mixer.moved([{package: each} for each in wanted])
+    scope = Scope(
+        package=package,
+        good=_public(search, package, old),
+        bad=_public(search, package, new),
+        pre=pre,
     )
-    if trials[new].judgement.state != failing.judgement.state:
-        # With its own dependencies it is sound: the bad environment lacks one, or has a wrong one.
-        return replace(answer, culprits=replace(culprits, unsound=True))
+    ends = {scope.good: old, scope.bad: new}
+    versions = [ends.get(r.version, r.version) for r in candidates(search.releases(package), scope)]
+    moving: Callable[[Sequence[Versions]], list[Trial]] = mixer.moved
+    if (resolved := mixer.moved([{package: new}])[0]).judgement.state != failing.judgement.state:
+        if not mixer.meets_the_needs_of(package):
+            # It is sound with its own dependencies: the bad environment has a wrong one, or none.
+            return replace(answer, culprits=replace(culprits, unsound=True))
+        # Another package does not allow this release, and the resolver would move that one too.
+        moving = mixer.swapped
+        if others := differences(passing.packages | {package: new}, resolved.packages):
+            notes.append(f"{package} {new} is outside what {', '.join(others)} allows")
+    trials = search.along(
+        package, versions, (), lambda wanted: moving([{package: each} for each in wanted])
+    )
     # The passing release nearest to the bad one is the smallest step back.
     passes = [v for v in versions if v in trials and trials[v].judgement.verdict == "pass"]
     nearest = (max if version_key(old) < version_key(new) else min)(
@@ -63,9 +75,18 @@ def find_culprit(search: Search, good: Freeze, bad: Freeze, python: str, *, pre:
         package=package,
         versions=tuple(versions),
         trials=trials,
-        transitions=transitions(package, versions, trials, attempt),
+        transitions=transitions(
+            package, versions, trials, attempt, search.passed_over(scope, versions)
+        ),
+        notes=tuple(notes),
         culprits=replace(culprits, cure=cure),
     )
+
+
+def _public(search: Search, package: str, version: str) -> str:
+    """The release that a build such as 2.9.1+cpu is listed as."""
+    listed = any(release.version == version for release in search.releases(package))
+    return version if listed else version_key(version).public
 
 
 def _install_both(
@@ -75,10 +96,12 @@ def _install_both(
     notes = [
         f"left out of both environments, as it cannot be installed: {x}" for x in good.left_out
     ]
+    notes += dict.fromkeys([*good.stand_ins, *bad.stand_ins])
     exact = [replace(base, mode="exact", pins=each.packages) for each in (good, bad)]
     passing, failing = attempt(exact)
-    if _lacks_a_module(passing) or _lacks_a_module(failing):
-        # A requirements file may name only the top of its environment.
+    unfit = good.stand_ins and passing.judgement.verdict != "pass"
+    if unfit or _lacks_a_module(passing) or _lacks_a_module(failing):
+        # A requirements file may name only the top of its environment, or another build's needs.
         runner = ("pytest",) * search.runnable.repro.pytest
         whole = attempt(
             [
@@ -161,6 +184,17 @@ class _Mixer:
             trial if trial.resolution.lock else self._exactly(pins, removed)
             for trial, pins in zip(trials, pin_sets, strict=True)
         ]
+
+    def swapped(self, pin_sets: Sequence[Versions]) -> list[Trial]:
+        """The good environment with these pins, and with nothing else moved."""
+        return [self._exactly(pins, ()) for pins in pin_sets]
+
+    def meets_the_needs_of(self, package: str) -> bool:
+        """Whether the good environment has all that the package's bad release requires."""
+        pins = {package: self._bad[package]}
+        alone = replace(self._base, dependencies=(package,))
+        (trial,) = self._attempt([move(alone, self._good, self._bad, pins)])
+        return bool(trial.packages) and trial.packages.items() <= (self._good | pins).items()
 
     def _split(self, names: Subset) -> tuple[Versions, Subset]:
         pins = {name: self._bad[name] for name in names if name in self._bad}

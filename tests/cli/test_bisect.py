@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
+from packaging.specifiers import SpecifierSet
 
 from tests.support.index import BEHAVIOURS
 from tests.support.project import CHECK, refusal, story
@@ -31,7 +32,7 @@ fixed between lib 1.2.3 and 1.3
   locks     lib 1.2.3 > 1.3
 
 affected    lib>=1.2,<1.3  (perhaps also 1.1)
-to avoid    lib>=1.0,!=1.1,!=1.2,!=1.2.1,!=1.2.2,!=1.2.3
+passing     lib>=1.0,!=1.1,!=1.2,!=1.2.1,!=1.2.2,!=1.2.3
 """
 
 
@@ -81,6 +82,48 @@ def test_the_first_line_claims_no_more_than_was_seen(project, index, history, he
     first = project.bisect("--repro", "bug", code=code).stdout.splitlines()[0]
     assert line in first
     assert code == 0 or "fixed" not in first
+
+
+@pytest.mark.parametrize(
+    ("upload", "flags", "reason"),
+    [
+        ({"yanked": True}, [], "yanked"),
+        ({"tag": "py3-none-win32"}, [], "no wheel"),
+        ({}, ["--with", "lib!=1.1"], "excluded"),
+    ],
+)
+def test_a_release_that_was_passed_over_may_be_the_one(project, index, upload, flags, reason):
+    index.add("lib", "1.0", BEHAVIOURS["p"])
+    index.add("lib", "1.1", BEHAVIOURS["b"], **upload)
+    index.add("lib", "1.2", BEHAVIOURS["b"])
+    project.repro()
+    answer = project.answer(*flags)
+    assert answer["transitions"][0]["passed_over"] == {"1.1": reason}
+    assert not SpecifierSet(answer["passing"]).contains("1.1")
+    said = project.bisect("--repro", "bug", *flags).stdout
+    assert f"1.1 ({reason}) could not be run" in said and "broke in" not in said
+
+
+@pytest.mark.parametrize(
+    "handler",
+    [
+        "raise RuntimeError('it failed')",
+        "sys.exit(f'failed: {error}')",
+        "traceback.print_exc(); sys.exit(1)",
+    ],
+)
+def test_drift_that_the_script_catches_and_gives_up_on_is_no_regression(project, index, handler):
+    index.history("lib", "pd")
+    code = f"import sys, traceback, lib\ntry: lib.check()\nexcept Exception as error:\n {handler}"
+    project.repro(code=code)
+    assert story(project.answer(code=1)) == ["changed 1.0 1.1"]
+
+
+def test_a_module_that_a_package_does_not_declare_gets_a_note(project, index):
+    index.add("lib", "1.0", BEHAVIOURS["p"])
+    index.add("lib", "1.1", "def check(): import optional")
+    project.repro()
+    assert "optional is not installed" in project.bisect("--repro", "bug").stdout
 
 
 def test_good_and_bad_take_a_logarithm_of_probes_either_way_round(project, index):
@@ -202,6 +245,11 @@ def test_a_command_runs_here_and_is_never_cached(project, index):
     [
         ("import lib\nraise RuntimeError('Found no NVIDIA driver for cuda')", "needs a GPU"),
         ("import lib\nopen('weights.bin')", "needs the file weights.bin"),
+        ("import lib\nopen(f'part_{1}.bin')", "needs the file part_1.bin"),
+        (
+            "import argparse\np = argparse.ArgumentParser()\np.add_argument('model')\np.parse_args()",
+            "needs arguments",
+        ),
     ],
 )
 def test_what_no_release_can_give_is_said_after_one_probe(project, index, code, said):
@@ -209,6 +257,12 @@ def test_what_no_release_can_give_is_said_after_one_probe(project, index, code, 
     project.repro(code=code)
     assert said in refusal(project.bisect("--repro", "bug", code=2))
     assert len(project.observations()) == 1
+
+
+def test_a_line_that_only_mentions_a_gpu_does_not_need_one(project, index):
+    index.history("lib", "pb")
+    project.repro(code="import lib\nlib.check() if 'cuda' else None  # cuda.is_available()")
+    assert story(project.answer()) == ["broke 1.0 1.1"]
 
 
 def test_a_repros_text_cannot_break_out_of_the_comment(project, index):

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from matrix.lock import PLATFORM
+from tests.support.index import BEHAVIOURS, wheel
 from tests.support.project import CHECK, ROOT, refusal
 
 TABLE = f"""\
@@ -95,6 +96,50 @@ def test_a_run_with_variables_does_not_stand_for_a_plain_one(one_release):
     assert one_release.cells()[0]["verdict"] == "bug"
 
 
+def test_a_variable_with_a_secrets_name_still_decides_a_result(one_release):
+    one_release.repro(code="import os\nassert os.environ['DISABLED_PASS'] == 'fusion'")
+    assert "1 pass" in one_release.matrix("run", "--env", "DISABLED_PASS=fusion").stdout
+    assert "1 bug" in one_release.matrix("run", "--env", "DISABLED_PASS=folding").stdout
+
+
+def test_a_local_build_does_not_pass_for_the_release(project, index):
+    index.history("lib", "pb")
+    project.grid(lib=["1.0", "1.1"])
+    project.repro()
+    project.matrix("run")
+    name, data = wheel("lib", "1.1", BEHAVIOURS["p"])
+    project.write(f"dist/{name}", data)
+    project.matrix("run", "--find-links", "dist")
+    lines = [line.split()[:4] for line in project.matrix("show").stdout.splitlines()]
+    assert ["lib", "1.0", "1.1", "1.1+local"] in lines and ["bug", "pass", "bug", "pass"] in lines
+    assert "bisected 0" in project.matrix("triage").stdout
+
+
+def test_a_search_with_an_added_requirement_gets_a_row_of_its_own(project, index):
+    for version in ("1.0", "1.1"):
+        index.add(
+            "lib", version, "import dep\ndef check(): assert dep.version >= (2,)", requires=["dep"]
+        )
+    index.add("dep", "1.0", day=1)
+    index.add("dep", "2.0", day=2)
+    project.grid(lib=["1.0", "1.1"])
+    project.repro()
+    project.matrix("run")
+    project.answer("--with", "dep<2", code=1)
+    lines = [line.split()[:4] for line in project.matrix("show").stdout.splitlines()]
+    assert ["bug", "pass", "pass"] in lines and ["bug", "[dep<2]", "bug", "bug"] in lines
+
+
+def test_pins_that_conflict_today_hide_their_earlier_pass(project, index):
+    index.add("lib", "1.0", BEHAVIOURS["p"], requires=["dep"])
+    index.add("dep", "1.0")
+    project.grid(lib=["1.0"])
+    project.repro()
+    assert project.verdicts("--today")["bug"][0] == "pass"
+    index.projects["dep"][0]["yanked"] = True
+    assert project.verdicts("--today", "--refresh")["bug"][0] == "untestable"
+
+
 def test_a_version_in_another_spelling_is_the_same_release(one_release):
     one_release.repro()
     one_release.matrix("run", "--pin", "lib==1.0.0", "--pin", "lib==1")
@@ -111,6 +156,23 @@ def test_neither_a_yanked_release_nor_an_edited_repro_is_recommended(one_release
         "has changed since it ran"
         in one_release.matrix("recommend", "--repro", "bug", code=1).stderr
     )
+
+
+def test_a_release_that_was_yanked_after_it_ran_is_not_recommended(project, index):
+    index.history("lib", "pp")
+    project.grid(lib=["1.0", "latest"])
+    project.repro()
+    project.matrix("run")
+    index.projects["lib"][1]["yanked"] = True
+    project.matrix("run", "--refresh")
+    assert project.matrix("recommend").stdout.endswith("lib==1.0\n")
+
+
+def test_results_from_other_dependencies_are_outdated(one_release):
+    one_release.repro()
+    one_release.matrix("run")
+    one_release.repro(needs=["lib", "extra"])
+    assert "has changed since it ran" in one_release.matrix("show").stderr
 
 
 def test_csv_holds_no_formula(one_release):

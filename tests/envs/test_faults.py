@@ -43,6 +43,16 @@ def test_a_failing_index_is_no_verdict(project, index, where, fault, cause):
     assert project.verdicts() == {"bug": ("pass", "")}
 
 
+def test_one_packages_page_being_down_spoils_no_other_repro(one_release, index):
+    index.add("top", "1.0", requires=["dep"])
+    index.add("dep", "1.0", day=1)
+    one_release.repro("healthy")
+    one_release.repro("blocked", "import top", ["top"])
+    index.fault = lambda path: 500 if path.startswith("/simple/dep") else None
+    assert "500" in refusal(one_release.matrix("run", code=3))
+    assert [cell["repro"] for cell in one_release.cells()] == ["healthy"]
+
+
 def test_a_finished_search_repeats_without_the_index(project, index):
     index.history("lib", "bp")
     project.repro()

@@ -22,7 +22,7 @@ def test_a_dependency_that_moved_at_the_same_time_takes_the_blame(project, index
     assert transition["differences"]["idle"] == ["1.0", "2.0"]
     said = project.bisect("--repro", "bug").stdout
     assert "but the cause is dep 1.0 > 2.0" in said.splitlines()[0]
-    assert "lib broke" not in said and "to avoid" not in said
+    assert "lib broke" not in said and "passing " not in said
 
 
 def test_a_companion_that_moves_with_the_package_does_not_hide_the_cause(project, index):
@@ -138,3 +138,16 @@ def test_files_the_wrong_way_round_are_refused(environments, project):
     project.write("b.txt", "lib==1.0\ndep==1.0")
     done = project.bisect("--repro", "bug", "--good-env", "a.txt", "--bad-env", "b.txt", code=2)
     assert "--good-env a.txt fails (AssertionError: dep is too new)" in refusal(done)
+
+
+def test_a_culprit_that_another_package_caps_is_still_narrowed(environments, index):
+    index.add("lib", "1.1", USES_DEP, requires=["dep<2"])
+    answer = environments("lib==1.1 dep==1.0", "lib==1.1 dep==3.0")
+    assert (answer["package"], story(answer)) == ("dep", ["broke 1.9 2.0"])
+    assert answer["cure"] == "dep==1.9"
+
+
+def test_a_build_that_no_index_has_gets_a_stand_in(environments):
+    answer = environments("lib==1.0 dep==1.0+cpu", "lib==1.0 dep==3.0+cu128")
+    assert story(answer) == ["broke 1.9 2.0"]
+    assert "dep 3.0 stands in for 3.0+cu128" in answer["notes"]

@@ -3,20 +3,21 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 from matrix.lock import version_key
 from matrix.report import advice
 from matrix.report.cells import Cell, Reader, View
 from matrix.report.changes import Finding
 from matrix.report.recommend import best_stack
-from matrix.report.rows import Row, Table, release_order, tables
+from matrix.report.rows import Row, Table, bug_condition, release_order, tables
 from matrix.report.site.output import CELLS_PER_PAGE, Output, page_paths, paged
 from matrix.report.site.release_pages import ReleasePage
 
 
 @dataclass(frozen=True, kw_only=True)
 class News:
-    """What broke, or got fixed, over one range that ends in a package's newest tested series."""
+    """What broke, stopped passing or got fixed over one range into a package's newest series."""
 
     release: ReleasePage
     kind: str
@@ -56,7 +57,7 @@ def write_front(
             stack=stack,
             news=sorted(
                 (each for pages in releases.values() for each in _news(pages, view)),
-                key=lambda each: each.kind,
+                key=lambda each: ("broke", "fixed", "changed").index(each.kind),
             ),
             broken=_still_broken([table for table in grid if table.view == view]),
             tables=part,
@@ -91,7 +92,8 @@ def _news(pages: Sequence[ReleasePage], view: View | None) -> list[News]:
     for page in pages:
         for finding in page.findings if version_key(page.version).release[:2] == series else ():
             t = finding.transition
-            if finding.view == view and t.kind != "changed" and not t.innocent:
+            notable = t.kind != "changed" or t.old.judgement.verdict == "pass"
+            if finding.view == view and notable and not t.innocent:
                 groups.setdefault((t.kind, t.before, t.after), []).append(finding)
     return [
         News(
@@ -108,21 +110,18 @@ def _news(pages: Sequence[ReleasePage], view: View | None) -> list[News]:
     ]
 
 
-def _still_broken(grid: Sequence[Table]) -> list[Cell]:
-    """A cell for each repro that shows its bug on the newest release it ran on, with the newest
-    of the other pins among those."""
-    found: dict[str, Cell] = {}
+def _still_broken(grid: Sequence[Table]) -> list[tuple[Cell, str]]:
+    """Each repro that shows its bug on the newest release it ran on, and the pins that it takes."""
+    found = []
     for table in grid:
-        newest: dict[str, str] = {}
-        rows = [row for row in table.rows if row.newest.case is None]
-        for row in rows:
-            name = row.newest.repro.name
-            newest[name] = max(newest.get(name, ""), *row.cells, key=release_order)
-        for row in rows:
-            cell = row.cells.get(newest[row.newest.repro.name])
-            if cell and cell.judgement.verdict == "bug":
-                found[cell.repro.name] = cell
-    return list(found.values())
+        plain = (row for row in table.rows if row.newest.case is None)
+        for _, group in groupby(plain, key=lambda row: row.newest.repro.name):
+            rows = list(group)
+            newest = max((version for row in rows for version in row.cells), key=release_order)
+            there = (row.cells[newest] for row in rows if newest in row.cells)
+            bugs = [cell for cell in there if cell.judgement.verdict == "bug"]
+            found += [(cell, bug_condition(rows, newest)) for cell in bugs[-1:]]
+    return found
 
 
 def _status(row: Row) -> str:

@@ -39,8 +39,15 @@ class ReleasePage:
         return f"releases/{slug(f'{self.package}-{self.version}')}.html"
 
     def count(self, kind: str) -> int:
-        own = (f for f in self.findings if f.transition.kind == kind and not f.transition.innocent)
-        return len({finding.after.label for finding in own})
+        return len({finding.after.label for finding in self._own(kind)})
+
+    def certain(self, kind: str) -> bool:
+        """Whether all of those came with this very release."""
+        found = (finding.transition for finding in self._own(kind))
+        return all(each.adjacent and each.blame.status == "confirmed" for each in found)
+
+    def _own(self, kind: str) -> list[Finding]:
+        return [f for f in self.findings if f.transition.kind == kind and not f.transition.innocent]
 
 
 def collect_releases(

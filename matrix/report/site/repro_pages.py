@@ -7,7 +7,7 @@ from matrix.lock import version_key
 from matrix.report.cells import Cell, Reader
 from matrix.report.changes import Finding
 from matrix.report.logs import excerpt
-from matrix.report.rows import Table, release_order, tables
+from matrix.report.rows import Table, bug_condition, release_order, tables
 from matrix.report.site.output import Output, slug
 from matrix.verdict import NOT_REPRODUCED_HERE
 
@@ -36,7 +36,8 @@ def write_repro(
 ) -> None:
     repro = cells[0].repro
     strips = [_with_gaps(reader, table) for table in tables(cells)]
-    standing = standing_of(strips[0], found)
+    reported = (table for table in strips if not repro.reported_elsewhere(table.view.platform))
+    standing = standing_of(next(reported, strips[0]), found)
     name = slug(repro.name)
     out.page(
         f"repros/{name}.html",
@@ -63,17 +64,18 @@ def standing_of(table: Table, found: Sequence[Finding]) -> Standing:
     where = f"{table.package} {newest}".strip()
     if states & {"bug", "flaky"}:
         state = "bug" if "bug" in states else "flaky"
-        only = [r.condition for r in rows if newest in r.cells and r.cells[newest].state == state]
-        partly = f" with {only[0] if len(only) == 1 else 'some pins'}" if len(states) > 1 else ""
-        return Standing(f"{'fails' if state == 'bug' else 'flaky'} on {where}{partly}", state)
+        where = " with ".join(filter(None, [where, bug_condition(rows, newest)]))
+        return Standing(f"{'fails' if state == 'bug' else 'flaky'} on {where}", state)
     if "pass" not in states:
         return Standing(f"cannot tell on {where}", min(states))
     if any(cell.judgement.summary == NOT_REPRODUCED_HERE for cell in there):
         return Standing(NOT_REPRODUCED_HERE, "untestable")
     own = [f for f in found if f.view == table.view and f.after.case is None]
     last = [f.transition for f in own if f.transition.package == table.package][-1:]
-    if last and last[0].kind == "fixed" and last[0].blame.status == "confirmed":
-        verb = "fixed by" if last[0].between else "fixed in"
+    bugs = [v for row in rows for v, cell in row.cells.items() if cell.judgement.verdict == "bug"]
+    holds = last and all(release_order(v) < release_order(last[0].after) for v in bugs)
+    if holds and last[0].kind == "fixed" and last[0].blame.status == "confirmed":
+        verb = "fixed in" if last[0].adjacent else "fixed by"
         return Standing(f"{verb} {table.package} {last[0].after}", "pass")
     return Standing(f"passes on {where}", "pass")
 
@@ -81,7 +83,7 @@ def standing_of(table: Table, found: Sequence[Finding]) -> Standing:
 def _with_gaps(reader: Reader, table: Table) -> Table:
     """Add the final releases since the oldest tested one that were not run."""
     python = table.rows[0].newest.setting.python
-    listed = reader.releases(table.package, python, table.view.platform)
+    listed = reader.releases(table.package, python, table.view.platform).versions
     oldest = release_order(table.versions[0])
     later = [v for v in listed if not version_key(v).is_prerelease and version_key(v) > oldest]
     return replace(table, versions=sorted({*table.versions, *later}, key=release_order))

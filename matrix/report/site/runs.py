@@ -13,6 +13,7 @@ from markupsafe import Markup
 from matrix.files import digest
 from matrix.lock import as_pins, spell
 from matrix.report import wording
+from matrix.report.advice import install_notes, needs_cpu_index
 from matrix.report.cells import Cell, Setting
 from matrix.report.logs import error_text, output_text
 from matrix.report.site.output import Output, day, slug, state_class
@@ -72,7 +73,8 @@ class Runs:
 
     def _write_lock(self, setting: Setting) -> None:
         if setting.lock and (path := f"locks/{setting.lock.id}.txt") not in self._out.written:
-            heading = f"# Python {setting.python} on {setting.view.platform}\n"
+            said = [f"Python {setting.python} on {setting.view.platform}"]
+            heading = "".join(f"# {line}\n" for line in said + install_notes(setting.lock.packages))
             self._out.write(path, heading + setting.lock.requirements())
 
 
@@ -85,9 +87,7 @@ class _Shared:
         self._anchor = f"c{digest(setting.resolution.request.id, self._lock)[:8]}"
         self._pins = spell(setting.pins)
         self._place = f"Python {setting.python}, {setting.view}"
-        built = (
-            [f"a local build of {', '.join(sorted(lock.builds))}"] if lock and lock.builds else []
-        )
+        built = [f"a local build of {', '.join(setting.builds)}"] * bool(setting.builds)
         self._notes = [*built, *setting.resolution.notes]
         self._command = shlex.join(_rerun_command(repro, setting))
 
@@ -127,6 +127,7 @@ def _rerun_command(repro: Repro, setting: Setting) -> list[str]:
         words = ["matrix", "run", f"--repro={repro.origin}", *(f"--pin={pin}" for pin in pins)]
         return words + ["--today"] * (setting.view.mode == "today")
     script = repro.origin if repro.origin.endswith(".py") else f"{slug(repro.name)}.py"
-    words = ["uv", "run", "--no-project", "--python", setting.python]
-    words += ["--with-requirements", f"{setting.lock.id}.txt", "python"]
+    cpu = needs_cpu_index(setting.lock.packages)  # `uv run` has no --torch-backend
+    words = ["uvx", "--torch-backend", "cpu"] if cpu else ["uv", "run", "--no-project"]
+    words += ["--python", setting.python, "--with-requirements", f"{setting.lock.id}.txt", "python"]
     return [*words, *["-m", "pytest"] * repro.pytest, f"./{script}" if script[0] == "-" else script]

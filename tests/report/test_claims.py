@@ -1,0 +1,52 @@
+"""A badge or a headline claims no more than the cells behind it show."""
+
+import re
+from xml.etree import ElementTree
+
+from tests.support.index import BEHAVIOURS
+
+
+def render(project):
+    project.matrix("run")
+    project.matrix("site")
+    return project.folder / "site" / "public"
+
+
+def badge(site):
+    return ElementTree.parse(site / "badges/bug.svg").getroot()[0].text
+
+
+def text(page):
+    return " ".join(re.sub(r"<[^>]+>", " ", page.read_text()).split())
+
+
+def test_a_fix_after_a_yanked_release_may_have_come_with_that_one(project, index):
+    index.add("lib", "1.0", BEHAVIOURS["b"])
+    index.add("lib", "1.1", BEHAVIOURS["p"], yanked=True)
+    index.add("lib", "1.2", BEHAVIOURS["p"])
+    project.grid(lib=["1.0", "1.2"])
+    project.repro()
+    site = render(project)
+    assert badge(site) == "bug: fixed by lib 1.2"
+    assert "1.1 (yanked) could not be run" in text(site / "repros/bug.html")
+    assert "1.0 (1 between)" in text(site / "releases/lib-1.2.html")
+    assert "1.2 0 1*" in text(site / "upgrade.html")
+
+
+def test_a_bug_that_takes_another_pin_names_it(project, index):
+    index.history("lib", "p")
+    index.history("dep", "pb")
+    project.grid(lib=["1.0"], dep=["1.0", "1.1"])
+    project.repro(code="import dep\ndep.check()", needs=["lib", "dep"])
+    site = render(project)
+    assert badge(site) == "bug: fails on lib 1.0 with dep 1.1"
+    assert "on lib 1.0 bug with dep 1.1" in text(site / "index.html")
+
+
+def test_a_repro_that_stops_passing_for_another_reason_is_news(project, index):
+    index.history("lib", "po")
+    project.grid(lib=["1.0", "1.1"])
+    project.repro(header='failure = ["bad shape"]')
+    site = render(project)
+    assert badge(site) == "bug: cannot tell on lib 1.1"
+    assert "changed lib 1.0 to 1.1" in text(site / "index.html")
