@@ -142,6 +142,7 @@ def test_files_the_wrong_way_round_are_refused(environments, project):
 
 def test_a_culprit_that_another_package_caps_is_still_narrowed(environments, index):
     index.add("lib", "1.1", USES_DEP, requires=["dep<2"])
+    index.add("lib", "1.2", "def check(): pass")  # where a resolver would go, given dep 3.0
     answer = environments("lib==1.1 dep==1.0", "lib==1.1 dep==3.0")
     assert (answer["package"], story(answer)) == ("dep", ["broke 1.9 2.0"])
     assert answer["cure"] == "dep==1.9"
