@@ -1,11 +1,15 @@
 """A server's scratch folder: HOME, TMPDIR and the working folder, made as new for each job."""
 
+import contextlib
 import os
 import shutil
 import tempfile
 from pathlib import Path
+from stat import S_ISDIR
 
 from matrix.repro import Runnable
+
+_FOLDER = "folder"
 
 
 class Scratch:
@@ -16,18 +20,20 @@ class Scratch:
         self.stack = self.folder / "stack.txt"
         self._roots = [self.work, self.folder / "home", self.folder / "tmp"]
         self._kept: set[Path] = set()
-        self._made: dict[Path, object] = {}
+        self._made: list[_Made] = []
         self._copied: dict[str, Path] = {}
         self._reset(set())
 
     def keep_present_files(self) -> None:
         """What the shared imports made, their modules may count on in every child."""
         self._kept = {path for root in self._roots for path in root.rglob("*")}
-        self._made = {path: _state(path) for path in self._kept if self.work not in path.parents}
+        made = sorted(path for path in {*self._roots, *self._kept} if self.work not in path.parents)
+        self._made = [_Made(path, self.folder / f"spare-{n}") for n, path in enumerate(made)]
 
-    def keeps_its_files(self) -> bool:
-        """False once a child has removed or changed one, as an exit handler of theirs may."""
-        return all(_state(path) == state for path, state in self._made.items())
+    def restore_files(self) -> bool:
+        """Put back those that a child removed, as an exit handler of torch's does in every one.
+        False if it changed one."""
+        return all(each.restore() for each in self._made)  # parents first
 
     def prepare(self, runnable: Runnable) -> Path:
         """Clear what the last job left, and copy in the script and its side files."""
@@ -64,12 +70,35 @@ class Scratch:
                 self._clear(path, spared)
                 if path not in spared:
                     path.rmdir()
-            elif path not in spared or path.is_symlink():
+            elif path not in spared or (path.is_symlink() and self.work in path.parents):
                 path.unlink()
 
 
+class _Made:
+    """A folder or a file of the imports. A second hard link lets a file outlive its removal."""
+
+    def __init__(self, path: Path, spare: Path) -> None:
+        self._path, self._spare = path, spare
+        self._state = _state(path)
+        with contextlib.suppress(OSError):  # a folder, or a file system without links
+            os.link(path, spare, follow_symlinks=False)
+
+    def restore(self) -> bool:
+        with contextlib.suppress(OSError):  # it is still there
+            if self._state == _FOLDER:
+                self._path.mkdir(0o700)
+            elif _state(self._spare) == self._state:
+                os.link(self._spare, self._path, follow_symlinks=False)
+        return _state(self._path) == self._state
+
+
 def _state(path: Path) -> object:
-    return os.path.isdir(path) or _stamp(path)
+    """Of the path itself, and never of what it links to."""
+    try:
+        found = path.lstat()
+    except OSError:
+        return None
+    return _FOLDER if S_ISDIR(found.st_mode) else (found.st_ino, found.st_size, found.st_mtime_ns)
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

@@ -153,7 +153,7 @@ class Server:
                 observation, watched={repro.fail_if_output: clean(reply["match"])}
             )
         self._check_disk(observation, repro.name)
-        self.alive &= self._scratch.keeps_its_files()
+        self.alive &= self._scratch.restore_files()
         return observation
 
     def _describe(self, job: Job) -> dict[str, Any]:

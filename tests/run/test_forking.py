@@ -36,13 +36,45 @@ def test_scripts_share_one_import_and_nothing_else(project, index, tmp_path):
     ]
 
 
-def test_a_file_that_the_import_made_is_there_for_every_script(project, index):
-    code = "import atexit, os, tempfile\nfolder = tempfile.mkdtemp()\natexit.register(os.rmdir, folder)"
+@pytest.mark.parametrize(
+    ("harm", "imports"),
+    [
+        ("pass", 1),  # the exit handler removes them
+        ("os.remove(lib.file.name)", 1),
+        ("lib.file.write('more'), lib.file.flush()", 3),
+        ("os.remove(lib.file.name), open(lib.file.name, 'w').write('text')", 1),
+        ("os.remove(lib.file.name), open(lib.file.name, 'w').write('text'), os._exit(0)", 3),
+        ("shutil.rmtree(lib.folder.name), os.symlink(OUTSIDE, lib.folder.name), os._exit(0)", 3),
+    ],
+)
+def test_what_the_import_made_is_there_for_every_script(project, index, tmp_path, harm, imports):
+    log, outside = tmp_path / "imports", tmp_path / "outside"
+    outside.mkdir()
+    code = f"""
+import os, tempfile
+open({str(log)!r}, "a").write("x")
+folder = tempfile.TemporaryDirectory()
+os.mkdir(folder.name + "/inner")
+file = open(folder.name + "/inner/file", "w")
+file.write("text"), file.flush()
+os.symlink(file.name, folder.name + "/link")
+"""
     index.add("lib", "1.0", code)
     project.grid(lib=["1.0"])
     for name in "abc":
-        project.repro(name, f"import lib, os\nos.listdir(lib.folder)  # {name}")
+        project.repro(
+            name,
+            f"""
+            import lib, os, shutil  # {name}
+            OUTSIDE = {str(outside)!r}
+            assert open(lib.folder.name + "/link").read() == "text"
+            assert os.path.samestat(os.fstat(lib.file.fileno()), os.stat(lib.file.name))
+            {harm}
+            """,
+        )
     assert set(project.verdicts("--jobs", "1").values()) == {("pass", "")}
+    assert log.read_text() == "x" * imports
+    assert not list(outside.iterdir())
 
 
 def test_a_script_finds_no_submodule_that_another_imported(project, index):
