@@ -50,3 +50,19 @@ def test_a_repro_that_stops_passing_for_another_reason_is_news(project, index):
     site = render(project)
     assert badge(site) == "bug: cannot tell on lib 1.1"
     assert "changed lib 1.0 to 1.1" in text(site / "index.html")
+
+
+def test_a_release_lists_what_its_pre_releases_changed_for_good(project, index):
+    versions = ["1.9", "1.10rc0", "1.10rc1", "1.10"]
+    for version in versions:
+        index.add("lib", version, f"name = {version!r}")
+    project.grid(lib=versions)
+    project.repro("lasting", "import lib\nassert lib.name == '1.9'")
+    project.repro("brief", "import lib\nassert lib.name != '1.10rc0'")
+    site = render(project)
+    final = text(site / "releases/lib-1.10.html")
+    assert "1 broke" in final and "lasting pass bug 1.9 (by 1.10rc0)" in final
+    assert "brief pass bug" not in final
+    assert "2 broke" in text(site / "releases/lib-1.10rc0.html")
+    assert "broke lib 1.9 to 1.10rc0 brief , lasting fixed" in text(site / "index.html")
+    assert re.findall(r"(?:pass|bug) lib (\S+)", text(site / "runs/brief--1.html")) == versions

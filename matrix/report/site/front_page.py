@@ -93,7 +93,7 @@ def _news(pages: Sequence[ReleasePage], view: View | None) -> list[News]:
         for finding in page.findings if version_key(page.version).release[:2] == series else ():
             t = finding.transition
             notable = t.kind != "changed" or t.old.judgement.verdict == "pass"
-            if finding.view == view and notable and not t.innocent:
+            if finding.view == view and notable and not t.innocent and t.after == page.version:
                 groups.setdefault((t.kind, t.before, t.after), []).append(finding)
     return [
         News(

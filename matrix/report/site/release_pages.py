@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from matrix.lock import spell, version_key
@@ -32,7 +32,7 @@ class ReleasePage:
     version: str
     cells: list[Cell] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    """Those whose range ends here."""
+    """Those whose range ends here, or at a pre-release of this release and that still hold."""
 
     @property
     def path(self) -> str:
@@ -61,7 +61,12 @@ def collect_releases(
                 pages[key] = ReleasePage(package=key[0], version=key[1])
             pages[key].cells.append(cell)
     for finding in found:
-        pages[finding.transition.package, finding.transition.after].findings.append(finding)
+        package, after = finding.transition.package, finding.transition.after
+        pages[package, after].findings.append(finding)
+        for cell in finding.since[1:]:
+            version = cell.setting.pins[package]
+            if version_key(version) == version_key(version_key(after).base_version):
+                pages[package, version].findings.append(replace(finding, after=cell))
     by_package: dict[str, list[ReleasePage]] = {}
     for key in sorted(pages, key=lambda key: version_key(key[1]), reverse=True):
         by_package.setdefault(key[0], []).append(pages[key])

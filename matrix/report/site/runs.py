@@ -11,7 +11,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from matrix.files import digest
-from matrix.lock import as_pins, spell
+from matrix.lock import as_pins, spell, version_key
 from matrix.report import wording
 from matrix.report.advice import install_notes, needs_cpu_index
 from matrix.report.cells import Cell, Setting
@@ -55,13 +55,15 @@ class Runs:
     def write(self, cells: Sequence[Cell]) -> None:
         """The cells of one repro, as many to a page as fit."""
         repro = cells[0].repro
-        shared = {setting: _Shared(repro, setting) for setting in {c.setting for c in cells}}
+        settings = sorted(dict.fromkeys(c.setting for c in cells), key=lambda s: _order(repro, s))
+        shared = {setting: _Shared(repro, setting) for setting in settings}
+        place = {setting: number for number, setting in enumerate(settings)}
         for setting in shared:
             self._write_lock(setting)
         stem = f"runs/{slug(repro.name)}"
         page: list[Run] = []
         number, filled = 1, 0
-        for cell in sorted(cells, key=lambda cell: cell.case or ""):
+        for cell in sorted(cells, key=lambda cell: (cell.case or "", place[cell.setting])):
             if filled > _PAGE_CHARACTERS:
                 self._out.page(f"{stem}--{number}.html", "runs.html", repro=repro, runs=page)
                 page, number, filled = [], number + 1, 0
@@ -113,6 +115,12 @@ class _Shared:
             lock=self._lock,
             command=" ".join([self._command, *map(shlex.quote, arguments)]),
         )
+
+
+def _order(repro: Repro, setting: Setting) -> tuple[object, ...]:
+    """Oldest first, along the repro's own package and then the others."""
+    names = sorted(setting.pins, key=lambda name: (name != repro.package, name))
+    return setting.view, [(name, version_key(setting.pins[name])) for name in names]
 
 
 @cache
