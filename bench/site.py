@@ -16,6 +16,7 @@ RELEASES, PARTNERS = 10, 2
 
 
 def measure(folder: Path, options: argparse.Namespace) -> None:
+    timed([sys.executable, "-c", "import jinja2, pandas"], folder)  # compiles their bytecode
     seconds = []
     for count in (10_000, 100_000):
         results, out = folder / f"results-{count}", folder / f"site-{count}"
