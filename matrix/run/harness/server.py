@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 SCRIPT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "script.py")
 KEPT = 32 * 1024
 """Bytes kept from each end of each stream."""
+POLL = 0.02
 PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -211,11 +212,11 @@ class Server:
         watch, source = job["watch"], set(job["source"])
         streams = {fd: Stream(watch, source, start) for fd, start in zip(readers, self.preamble)}
         unclosed = list(readers)
+        # Output ends just before the child does, unless something that it started holds the pipes.
+        pause = POLL
         while True:
-            # Output ends when the child does, unless something that it started holds the pipes.
-            ready = select.select([self.requests, *unclosed], [], [], 0.02 if unclosed else 0.001)[
-                0
-            ]
+            ready = select.select([self.requests, *unclosed], [], [], pause)[0]
+            pause = min(2 * pause, POLL)
             if self.requests in ready:  # the tool says stop, or is gone
                 with contextlib.suppress(OSError):
                     os.kill(pid, signal.SIGUSR1)  # asks for the Python stack
@@ -227,6 +228,7 @@ class Server:
                 streams[reader].add(data)
                 if not data:
                     unclosed.remove(reader)
+                    pause = POLL / 200
             ended, status, usage = os.wait4(pid, os.WNOHANG)
             if ended:
                 break
@@ -300,9 +302,9 @@ def main() -> None:
     adopt_orphans()
     server = Server(scratch)
     job = server.serve()
-    importlib.invalidate_caches()
     if job["kind"] == "suite":
         leave_quickly(server, job)
+    importlib.invalidate_caches()  # unlike a suite's, a script's side files came after the imports
     server.harness.execute(job)
 
 
