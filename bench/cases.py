@@ -13,6 +13,7 @@ from matrix.lock import Request, as_pins
 SUITE = ROOT / "repros" / "suites" / "onnx_ops_tvm.py"
 PINS = {"apache-tvm": "0.27.0.post1", "onnx": "1.22.0"}
 COUNT = 400
+ROUNDS = 6
 
 LOOP = """
 import contextlib, sys
@@ -35,11 +36,20 @@ def measure(folder: Path, options: argparse.Namespace) -> None:
         os.sched_setaffinity(0, {core})  # of this thread, and so of what it starts
         return timed(command, folder, {"PYTHONPATH": str(SUITE.parent)}).seconds
 
-    # At the same time, as a shared machine's speed can halve from one minute to the next.
-    commands = [*run, f"--sample={COUNT}", "--no-table"], [python, "-c", LOOP, *names]
-    with ThreadPoolExecutor(2) as pool:
-        ours, loop = pool.map(on_core, os.sched_getaffinity(0), commands)
+    # A shared machine's speed can halve from one minute to the next, and differ between its cores.
+    # So the two run at the same time, and swap cores after each round.
+    cores = sorted(os.sched_getaffinity(0))[:2]
+    ours, loop = [], []
+    for number in range(ROUNDS):
+        recorded = [*run, f"--sample={COUNT}", "--no-table", f"--results=round-{number}"]
+        with ThreadPoolExecutor(2) as pool:
+            seconds = list(pool.map(on_core, cores, [recorded, [python, "-c", LOOP, *names]]))
+        ours.append(seconds[0])
+        loop.append(seconds[1])
+        cores.reverse()
+    ratios = sorted(one / other for one, other in zip(ours, loop, strict=True))
     print(
-        f"  {len(names)} cases on one core each: {ours / loop:.2f} times as long "
-        f"(loop {loop:.1f} s, ours {ours:.1f} s; target 1.6)"
+        f"  {len(names)} cases, {ROUNDS} rounds: {sum(ours) / sum(loop):.2f} times as long "
+        f"(loop {sum(loop):.0f} s, ours {sum(ours):.0f} s; "
+        f"rounds from {ratios[0]:.2f} to {ratios[-1]:.2f}; target 1.6)"
     )
