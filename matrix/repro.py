@@ -38,6 +38,8 @@ class Repro:
     files: tuple[str, ...] = ()
     suite: bool = False
     unsupported: tuple[str, ...] = ()
+    cases_from: str = ""
+    """The package that ships a suite's tests. In two of its releases, a name may be two tests."""
     pytest: bool = False
     origin: str = ""
     """The file as a command should name it. Never an absolute path."""

@@ -179,6 +179,11 @@ def _bisect(args: argparse.Namespace, search: Search, prober: Prober, python: st
     package = args.package or repro.package
     if not package:
         raise InputError(f"{repro.name} depends on no package; name one with --package NAME")
+    if package == repro.cases_from:
+        raise InputError(
+            f"{repro.name} takes its cases from {package}, whose releases may give one name to "
+            f"different tests; hold it with --with {package}==VERSION, and search another package"
+        )
     if not repro.allows_python(python):
         raise InputError(
             f"{repro.name} needs Python {repro.requires_python}; choose one with --python"

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from matrix.errors import InputError
+from matrix.errors import InputError, suggest
 from matrix.intake.tables import Schema, checked, checked_pattern, parse_toml, tool_table
-from matrix.lock import package_name, parse_requirement, parse_version
+from matrix.lock import names_of, package_name, parse_requirement, parse_version
 
 _OPENING = re.compile(r"^# /// script[ \t]*$", re.MULTILINE)
 _BLOCK = re.compile(r"^# /// script[ \t]*\n((?:#(?:[ \t].*)?\n)*?)# ///[ \t]*$\n?", re.MULTILINE)
@@ -35,6 +35,7 @@ _TOOL: Schema = {
     "files": (_STRINGS, '["data/*.npy"]'),
     "suite": (bool, "true"),
     "unsupported": (_STRINGS, '["is not supported"]'),
+    "cases-from": (str, '"onnx"'),
 }
 
 
@@ -67,8 +68,12 @@ def parse_header(text: str, where: str) -> dict[str, Any]:
         fields["dependencies"] = tuple(
             str(parse_requirement(each, where)) for each in fields["dependencies"]
         )
-    if "package" in fields:
-        fields["package"] = package_name(fields["package"], where)
+    for key in fields.keys() & {"package", "cases_from"}:
+        fields[key] = package_name(fields[key], where)
+    if "cases_from" in fields:
+        declared = names_of(fields.get("dependencies", ()))
+        if (source := fields["cases_from"]) not in declared:
+            raise InputError(f"{where}: cases-from is no dependency; {suggest(source, declared)}")
     fields["reported"] = {
         package_name(name, where): parse_version(version, f"{where}: reported.{name}")
         for name, version in fields.get("reported", {}).items()

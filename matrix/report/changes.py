@@ -56,6 +56,8 @@ def lines(cells: Sequence[Cell]) -> list[Line]:
     found: dict[object, Line] = {}
     for cell in cells:
         for key, package, others, resolution in places[cell.setting]:
+            if package == cell.repro.cases_from:
+                continue
             if (line := found.get((cell.case, key))) is None:
                 line = found[cell.case, key] = Line(package=package, others=others, points={})
             line.points[cell.setting.pins[package]] = cell, resolution

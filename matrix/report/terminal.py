@@ -146,12 +146,14 @@ def finding_lines(findings: Sequence[Finding]) -> Iterator[Text]:
             name += f" ({finding.after.outcome})"
         if transition.blame.status == "elsewhere":
             name += f" (caused by {', '.join(transition.blame.cause)})"
-        if not finding.after.outcome:
+        title = f"{transition.kind} {wording.span(transition)}"
+        doubt = "*" * (transition.blame.status == "unknown")
+        if finding.after.outcome:
+            title = f"{finding.after.repro.name}: {title}{doubt}"
+        else:
             failing = transition.failing.judgement
             name += f" ({wording.brief(failing)})" * (len(failures[finding.after.label]) > 1)
-            name += "*" * (transition.blame.status == "unknown")
-        subject = f"{finding.after.repro.name}: " if finding.after.outcome else ""
-        title = f"{subject}{transition.kind} {wording.span(transition)}"
+            name += doubt
         groups.setdefault((title, str(finding.view)), []).append(name)
     several_views = len({view for _, view in groups}) > 1
     for (title, view), names in groups.items():
@@ -159,7 +161,7 @@ def finding_lines(findings: Sequence[Finding]) -> Iterator[Text]:
         yield Text(
             textwrap.indent(textwrap.fill(", ".join(names), 98, break_long_words=False), "  ")
         )
-    if any(name.endswith("*") for names in groups.values() for name in names):
+    if any(finding.transition.blame.status == "unknown" for finding in findings):
         yield Text(
             "* cause unconfirmed: other packages moved too, which `bisect` looks into", "dim"
         )

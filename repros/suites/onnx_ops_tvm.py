@@ -3,6 +3,7 @@
 #
 # [tool.stackmatrix]
 # suite = true
+# cases-from = "onnx"
 # timeout = 60
 # unsupported = [
 #     "^OpNotImplemented",

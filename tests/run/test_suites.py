@@ -59,6 +59,23 @@ def test_one_case_can_be_bisected(project, index):
     assert "--case NAME" in refusal(project.bisect("--repro", "ops", code=2))
 
 
+def test_a_release_that_ships_a_harder_test_has_not_broken_it(one_release, index):
+    index.history("spec", "pb")
+    code = "import spec\ncases = lambda: ['add']\nrun = lambda name: spec.check()"
+    flags = ["--repro=ops", "--pin=spec==1.0", "--pin=spec==1.1", "--fail-on-regression"]
+    one_release.repro("ops", code, ["lib", "spec"], "suite = true")
+    assert "ops: broke between spec" in one_release.matrix("run", *flags, code=1).stdout
+
+    one_release.repro("ops", code, ["lib", "spec"], 'suite = true\ncases-from = "spec"')
+    assert "broke" not in one_release.matrix("run", *flags).stdout
+    assert sorted(cell["outcome"] for cell in one_release.cells()) == ["error", "works"]
+    done = one_release.bisect("--repro=ops", "--case=add", "--package=spec", code=2)
+    assert "takes its cases from spec" in refusal(done)
+
+    one_release.repro("ops", code, ["lib", "spec"], 'suite = true\ncases-from = "specs"')
+    assert "did you mean spec?" in refusal(one_release.matrix("run", *flags, code=2))
+
+
 def test_an_interrupted_suite_resumes(one_release, tmp_path):
     log = tmp_path / "log"
     log.touch()
