@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
+from matrix import known
 from matrix.observation import Observation, Raised
 from matrix.signature import plain, script_line
 
@@ -12,6 +14,9 @@ _MISSING = {
     re.compile(r"cannot import name '(\w+)' from '([\w.]+)'"): r"\2.\1",
     re.compile(r"module '([\w.]+)' has no attribute '(\w+)'"): r"\1.\2",
     re.compile(r"([\w.]+)\(\) got an unexpected keyword argument '(\w+)'"): r"\1(\2=)",
+    re.compile(r"type object '(\w+)' has no attribute '(\w+)'"): r"\1.\2",
+    re.compile(r"`([\w.]+)` (was|has been) removed"): r"\1",
+    re.compile(r"(?<=AttributeError: )(\w+)$"): r"\1",
 }
 _KINDS = {"ImportError", "ModuleNotFoundError", "AttributeError", "TypeError"}
 # A frame as Python prints it, or as pytest does.
@@ -41,9 +46,8 @@ def missing_name(kind: str, message: str) -> str:
 
 
 def raised_drift(run: Observation) -> Drift | None:
-    for error in _fatal(run.errors):
-        name = error.missing or missing_name(error.type, error.message)
-        if name and raised_by_script(error):
+    for error in (*filter(raised_by_script, _fatal(run.errors)), *_in_parsed_source(run.errors)):
+        if name := error.missing or missing_name(error.type, error.message):
             return Drift(name, error.provider)
     return None
 
@@ -72,6 +76,14 @@ def raised_by_script(error: Raised) -> bool:
     while frames and frames[-1].function == "import_module":
         frames.pop()
     return bool(frames) and frames[-1].origin == "script"
+
+
+def _in_parsed_source(errors: tuple[Raised, ...]) -> Iterator[Raised]:
+    """A package may evaluate the script's functions itself, and then has no frame of the script."""
+    for outer, error in pairwise(errors):
+        evaluated = error.frames and error.frames[-1].file == known.PARSED_FILE
+        if evaluated and re.search(known.POINTS_AT_SCRIPT, plain(outer.message)):
+            yield error
 
 
 def _fatal(errors: tuple[Raised, ...]) -> Iterator[Raised]:

@@ -88,6 +88,10 @@ GPU_ERRORS = (
     r"|CUDAExecutionProvider|not linked with support for|nvcc|Cannot find CUDA|cuda_?module"
 )
 
+# TVMScript evaluates each expression under this file name. Its error then says where that stood.
+PARSED_FILE = "<ast>"
+POINTS_AT_SCRIPT = r"--> (?!<site-packages>)"
+
 # Package -> its repository, for the link that compares two releases.
 REPOSITORIES = {
     "apache-tvm": "https://github.com/apache/tvm",

@@ -33,8 +33,16 @@ NO_NAME = "AttributeError: module 'lib' has no attribute 'arith'"
 IN_SOCKET = replace(PACKAGE, file="<python>/socket.py")
 
 
-def printed_traceback(file):
-    return Observation(exit_code=1, stderr=f'  File "{file}", line 1, in f\n{NO_NAME}')
+def printed_traceback(file, error=NO_NAME):
+    return Observation(exit_code=1, stderr=f'  File "{file}", line 1, in f\n{error}')
+
+
+def parsed(source, *frames):
+    """As TVMScript fails: a diagnostic that points at the source, around the real error."""
+    (outer,) = raising(f"error: no\n --> {source}:15:13", PACKAGE, kind="DiagnosticError").errors
+    inside = (PACKAGE, Frame(file="<ast>", line=1, function="<module>"), *frames)
+    inner = Raised(type="TypeError", message=NO_KEYWORD, frames=inside, link="context")
+    return Observation(exit_code=1, errors=(outer, inner))
 
 
 @pytest.mark.parametrize(
@@ -56,6 +64,13 @@ def printed_traceback(file):
         (raising(NO_KEYWORD, PACKAGE, kind="TypeError"), {}, "bug"),
         (printed_traceback("check.py"), {}, "other"),
         (printed_traceback("<site-packages>/lib/x.py"), {}, "bug"),
+        (printed_traceback("check.py", "AttributeError: INT4"), {}, "other"),
+        (printed_traceback("check.py", "AttributeError: `np.NaN` was removed in 2.0"), {}, "other"),
+        (raising("`ptp` was removed from the ndarray class", kind="AttributeError"), {}, "other"),
+        (raising("'NoneType' object has no attribute 'x'", kind="AttributeError"), {}, "bug"),
+        (parsed("r.py"), {}, "other"),
+        (parsed("r.py", PACKAGE), {}, "bug"),
+        (parsed("<site-packages>/lib/kernels.py"), {}, "bug"),
         (raising("name 'np' is not defined", kind="NameError"), {}, "other"),
         (raising("name 'np' is not defined", PACKAGE, kind="NameError"), {}, "bug"),
         (raising("timed out", IN_SOCKET, kind="TimeoutError"), {}, "untestable"),
