@@ -32,6 +32,8 @@ _NOISE = (
     (r"\btmp[a-z0-9_]{8}\b", "<path>"),
     (r"\b(s|u|zuf|zf|lv|gv|var|tmp|val_)\d+\b", r"\1#"),
     (r"(?<=[a-z])_\d+\b", "_#"),
+    (r"\bnp\.(?:\w+\(([^()]*)\)|(True|False)_)", r"\1\2"),  # a scalar, as numpy 2 prints it
+    (r"\b\d+(\.\d+)+(\.?(a|b|rc|post|dev)\d+)*(\+[\w.]+)?(?![\w+-])", "0"),  # a version
     (r"(?<=\d)T(?=\d\d:)", " "),
     (r"(?<![\w.])[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?[a-zA-Z]{0,2}\b\.?", "#"),
     (r"(?<![\w.])[-+]?(nan|inf)\b", "#"),
@@ -40,7 +42,11 @@ _NOISE = (
     (r"\s+", " "),
 )
 
-_ERROR_LINE = re.compile(r"^(?:E +)?([\w.]*(?:Error|Exception)\b.*)$", re.MULTILINE)
+_ERROR_LINE = re.compile(r"^(?:E +)?([\w.]*(?:Error|Exception)(?::.*)?)$", re.MULTILINE)
+_COMPLAINT = re.compile(
+    r"(?i)error|exception|fail|mismatch|wrong|incorrect|\bbug\b|crash|cannot|could not|unsupported"
+)
+_ASIDE = re.compile(r"Warning:|WARNING|\[W:|^[=_-]{3}|^\d+ failed")
 _LIST = re.compile(r"(?<![\w.'])('[^'\n,]*'|[\w.]+)(, ('[^'\n,]*'|[\w.]*\w))+")
 _MESSAGE_ENDS = 10_000
 _SUMMARY_LENGTH = 200
@@ -83,8 +89,9 @@ def signature(observation: Observation) -> str:
     if observation.signal:
         return f"{observation.signal} at {line}"
     if errors := list(_telling(observation.errors)):
-        return " <- ".join(map(_error_signature, errors))
-    return f"exit {observation.exit_code} at {line}: {normalise(_printed_error(observation))}"
+        return " <- ".join(dict.fromkeys(map(_error_signature, errors)))  # many tests, one failure
+    said = sorted(set(map(normalise, _last_words(observation))))
+    return f"exit {observation.exit_code} at {line}: {' '.join(said)}"
 
 
 def summary(observation: Observation) -> str:
@@ -102,9 +109,14 @@ def summary(observation: Observation) -> str:
     if error := next(_telling(observation.errors), None):
         detail = tidy(error.message) or script_line(error.frames)
         return one_line(f"{error.type}: {detail}" if detail else error.type)
-    said = (observation.stderr.strip() or observation.stdout.strip()).rpartition("\n")[2]
-    said = _printed_error(observation) or said
+    said = max(_last_words(observation), key=len, default=_last_line(observation.stderr))
     return one_line(f"exit {observation.exit_code}: {tidy(said)}".removesuffix(": "))
+
+
+def complaints(output: str) -> list[str]:
+    """The lines that say that something went wrong, less warnings, rules and counts of tests."""
+    lines = plain(output).splitlines()
+    return [line for line in lines if _COMPLAINT.search(line) and not _ASIDE.search(line)]
 
 
 def shows_garbage(observation: Observation) -> bool:
@@ -140,7 +152,16 @@ def _error_signature(error: Raised) -> str:
     return f"{error.type}{place}: {normalise(error.message)}"
 
 
-def _printed_error(observation: Observation) -> str:
-    """The last exception in the output, for a process that the harness could not look into."""
-    lines = _ERROR_LINE.findall(plain(f"{observation.stdout}\n{observation.stderr}"))
-    return lines[-1] if lines else ""
+def _last_words(observation: Observation) -> list[str]:
+    """Why it failed, for a command, or a script that catches its errors, prints them and exits."""
+    output = plain(f"{observation.stdout}\n{observation.stderr}")
+    return (
+        _ERROR_LINE.findall(output)[-1:]
+        or complaints(observation.stdout)
+        or complaints(observation.stderr)
+        or _last_line(observation.stdout).splitlines()
+    )
+
+
+def _last_line(output: str) -> str:
+    return output.strip().rpartition("\n")[2]

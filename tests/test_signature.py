@@ -39,6 +39,10 @@ NUMPY_2 = "\nNot equal to tolerance rtol=1e-05, atol=0\n\nMismatched elements: 2
         ("no such types ['b.x', 'a.y']", "no such types ['a.y', 'b.x']"),
         ("not supported: Scan, Loop", "not supported: Loop, Scan"),
         (NUMPY_1, NUMPY_2),
+        ("assert inf == 100", "assert np.float32(inf) == 100"),
+        ("assert False", "assert np.False_"),
+        ("lib 0.26.0 says no", "lib 0.27.0.post1 says no"),
+        ("lib 2.9.1+cu128 says no", "lib 2.10.0rc1 says no"),
     ],
 )
 def test_noise_makes_no_difference(one, other):
@@ -75,3 +79,36 @@ def test_bare_assertions_are_told_apart_by_their_line():
 def test_a_command_is_known_by_the_exception_it_printed():
     run = Observation(exit_code=1, stderr="Traceback\nValueError: no\n[12:00:00] Warning: leak\n")
     assert summary(run) == "exit 1: ValueError: no"
+
+
+def gave_up(stdout, stderr=""):
+    return Observation(exit_code=1, stdout=stdout, stderr=stderr)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("FAILED: no kernel", "FAILED: bad IR version"),
+        ("FAILED: no kernel\nResult: FAIL\n=====", "FAILED: bad IR version\nResult: FAIL\n====="),
+        ("Error converting Pad\nFAILED: no mode", "Error converting Pad\nFAILED: no axes"),
+        ("MISMATCH [nan 1.]", "Could not run the model: bad IR version"),
+        ("the shapes differ", "the values differ"),
+    ],
+)
+def test_a_script_that_prints_its_failure_is_known_by_what_it_printed(one, other):
+    assert signature(gave_up(one)) != signature(gave_up(other))
+    assert signature(gave_up("", f"FAIL {one}")) != signature(gave_up("", f"FAIL {other}"))
+
+
+def test_what_else_a_script_prints_makes_no_difference():
+    one = gave_up("lib 0.26.0\nx: R.Tensor = add(a)\nMISMATCH [1. 2.]\n1 failed in 0.3s")
+    other = gave_up(
+        "lib 0.27.0.post1\nx = add(a)\nMISMATCH [0. 7.]\n1 failed, 2 warnings in 0.4s",
+        "UserWarning: this will be an error",
+    )
+    assert signature(one) == signature(other)
+    assert summary(one) == "exit 1: MISMATCH [1. 2.]"
+
+
+def test_tests_that_fail_alike_are_one_failure():
+    assert signature(failed("no", "no", link="")) == signature(failed("no"))

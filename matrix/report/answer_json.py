@@ -4,7 +4,8 @@ import json
 from dataclasses import asdict
 from typing import Any
 
-from matrix.report.wording import headline, remarks
+from matrix.report.remarks import remarks
+from matrix.report.wording import headline
 from matrix.search.answer import Answer, Transition
 from matrix.verdict import Judgement
 

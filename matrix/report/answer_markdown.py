@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from matrix.lock import as_pins
 from matrix.report import wording
 from matrix.report.logs import error_text, excerpt, output_text, printable
+from matrix.report.remarks import remarks
 from matrix.search.answer import Answer, Transition
 from matrix.trial import Trial
 
@@ -43,7 +44,7 @@ def _blocks(answer: Answer, command: str) -> Iterator[str]:
     request = trials[0].resolution.request
     modes = {"dated": "each resolved as of its release date", "today": "resolved as of today"}
     mode = modes.get(trials[0].resolution.mode, "between two given environments")
-    facts = [f"- {label}: {_span(text)}" for label, text in wording.remarks(answer)]
+    facts = [f"- {label}: {_span(text)}" for label, text in remarks(answer)]
     facts.append(
         f"- platform: {request.platform}, Python {request.python}, on the CPU; wheels {mode}"
     )

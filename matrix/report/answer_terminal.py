@@ -7,6 +7,7 @@ from rich.text import Text
 from matrix.progress import plural
 from matrix.report import wording
 from matrix.report.logs import error_text
+from matrix.report.remarks import remarks
 from matrix.report.terminal import STYLES
 from matrix.search.answer import Answer, Transition
 from matrix.signature import one_line
@@ -30,9 +31,9 @@ def answer_lines(answer: Answer) -> Iterator[Text]:
         yield from (_labelled(f"  {label}", text) for label, text in _details(transition))
     if not answer.transitions:
         yield from _error(answer)
-    if remarks := list(wording.remarks(answer)):
+    if closing := list(remarks(answer)):
         yield Text()
-        yield from (_labelled(label, text) for label, text in remarks)
+        yield from (_labelled(label, text) for label, text in closing)
 
 
 def _labelled(label: str, text: str) -> Text:

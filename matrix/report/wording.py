@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from matrix.lock import differences, spell
 from matrix.progress import plural
 from matrix.search.answer import Answer, Culprits, Transition
 from matrix.signature import one_line
@@ -129,61 +128,6 @@ def history_rows(answer: Answer) -> Iterator[HistoryRow]:
             yield HistoryRow(version, judgement.verdict, "; ".join(filter(None, detail)))
 
 
-def remarks(answer: Answer) -> Iterator[tuple[str, str]]:
-    """Labelled lines that follow the history."""
-    failures = answer.failures
-    elsewhere = any(each.blame.status != "confirmed" for each in answer.transitions)
-    unsure = answer.undecided
-    named = ", ".join(unsure) if len(unsure) < 4 else f"the {len(unsure)} releases that cannot tell"
-    for failure in failures:
-        asides = [brief(failure.judgement)] * (len(failures) > 1)
-        asides += [f"perhaps also {named}"] * bool(unsure)
-        asides += ["in the tested locks; see blame"] * elsewhere
-        yield (
-            "affected",
-            f"{answer.package}{failure.affected}" + "".join(f"  ({a})" for a in asides),
-        )
-    if failures and answer.passing and not elsewhere and not answer.culprits:
-        yield "passing", f"{answer.package}{answer.passing}"
-    if answer.culprits:
-        yield from _culprit_remarks(answer, answer.culprits)
-    if answer.held:
-        yield "held", spell(answer.held)
-    if len(failures) > 1:
-        yield "note", f"{len(failures)} different failures were seen; --match REGEX picks yours"
-    yield from _flakiness(answer)
-    for module in sorted({name for each in failures for name in _absent_modules(each.judgement)}):
-        yield (
-            "note",
-            f"{module} is not installed; unless that is the bug, add its package with --with",
-        )
-    for note in answer.notes:
-        yield "note", note
-
-
-def _absent_modules(judgement: Judgement) -> list[str]:
-    """What a package imports and does not declare, where no pattern says that this is the bug."""
-    errors = judgement.observation.errors if judgement.observation and judgement.failure else ()
-    return [error.missing for error in errors[:1] if error.missing.isidentifier()]
-
-
-def _flakiness(answer: Answer) -> Iterator[tuple[str, str]]:
-    judgements = [trial.judgement for trial in answer.trials.values()]
-    failing = [each for each in judgements if each.verdict == "bug"]
-    passes = [each.attempts for each in judgements if each.verdict == "pass"]
-    if passes and any(each.flaky for each in failing):
-        rate = sum(each.alike for each in failing) / sum(each.attempts for each in failing)
-        luck = (1 - rate) ** min(passes)
-        chance = f"{luck:.0%}" if luck >= 0.01 else "under 1%"
-        yield (
-            "note",
-            (
-                f"the bug shows in {rate:.0%} of runs, so a release that has it passes "
-                f"{plural(min(passes), 'run')} by luck {chance} of the time; --repeat lowers that"
-            ),
-        )
-
-
 def _history_line(answer: Answer) -> str:
     several = len(answer.failures) > 1
     decisive = [each for each in answer.transitions if each.kind != "changed"]
@@ -234,22 +178,6 @@ def _culprit_line(answer: Answer, culprits: Culprits) -> str:
     decisive = [each for each in answer.transitions if each.kind != "changed"]
     events = "; ".join(event(each) for each in decisive or answer.transitions)
     return f"the culprit is {answer.package}: {events}"
-
-
-def _culprit_remarks(answer: Answer, culprits: Culprits) -> Iterator[tuple[str, str]]:
-    yield "differing", f"{plural(culprits.differing, 'package')} between the two files"
-    if not answer.transitions:
-        yield "failure", culprits.bad.judgement.summary
-    if not (cure := culprits.cure) or not answer.package:
-        return
-    pin = f"{answer.package}=={cure.resolution.pins[answer.package]}"
-    if cure.judgement.verdict != "pass":
-        yield "cure", f"none found: with {pin} the bad environment gives {cure.judgement.summary}"
-        return
-    along = differences(culprits.bad.packages, cure.packages)
-    pins = [f"{name}=={new}" for name, (_, new) in along.items() if new and name != answer.package]
-    with_it = f", which takes {' '.join(pins)} with it" if pins else ""
-    yield "cure", f"{pin}{with_it}  (tested in the bad environment)"
 
 
 def _causes(transition: Transition) -> str:

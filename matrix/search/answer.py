@@ -114,11 +114,10 @@ class Answer:
         )
         return bool(self.transitions) and any(run and shows_garbage(run) for run in runs)
 
-    @property
-    def undecided(self) -> list[str]:
-        """The releases on which another failure, or no run at all, may hide the bug."""
-        known = self._known
-        return [v for v in self._line if v not in known or known[v].verdict not in {"pass", "bug"}]
+    def undecided(self, failure: Failure) -> list[str]:
+        """The releases on which another failure, or no run at all, may hide this one."""
+        passes = {version for version, each in self._known.items() if each.verdict == "pass"}
+        return [v for v in self._line if v not in passes and v not in failure.versions]
 
     @property
     def _line(self) -> list[str]:

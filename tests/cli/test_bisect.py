@@ -192,6 +192,21 @@ def test_only_what_a_script_prints_is_the_printed_bug(project, index):
     ]
 
 
+def test_a_caught_error_is_not_the_bug_that_the_script_also_catches(project, index):
+    index.history("lib", "bop")
+    code = "import lib\ntry: lib.check()\nexcept Exception as error: print('FAILED:', error){}"
+    project.repro(code=code.format("\nelse: exit(0)\nexit(1)"))
+    answer = project.answer("--bad", "1.0", "--good", "1.2")
+    assert (story(answer), answer["transitions"][0]["between"]) == (["fixed 1.0 1.2"], ["1.1"])
+    said = project.bisect("--repro", "bug").stdout
+    assert ">=1.0,<1.1  (exit 1: FAILED: bad shape" in said and "(perhaps also 1.1)" in said
+
+    project.repro(code=code.format(""))
+    assert "but prints \"FAILED: 'something else'" in project.bisect("--repro=bug", code=1).stdout
+    assert "2 different lines" in project.bisect("--repro=bug", "--fail-if-output=FAILED").stdout
+    assert "note" not in project.bisect("--repro=bug", "--fail-if-output=shape").stdout
+
+
 def test_advice_clears_no_release_outside_the_search(project, index):
     index.history("lib", "ppbbb")
     project.repro()

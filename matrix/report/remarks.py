@@ -1,0 +1,97 @@
+"""The labelled lines that follow an answer's history: what to install, and what to doubt."""
+
+from collections.abc import Iterator
+
+from matrix.lock import differences, spell
+from matrix.progress import plural
+from matrix.report.wording import brief
+from matrix.search.answer import Answer, Culprits
+from matrix.signature import complaints, normalise, one_line
+
+
+def remarks(answer: Answer) -> Iterator[tuple[str, str]]:
+    failures = answer.failures
+    elsewhere = any(each.blame.status != "confirmed" for each in answer.transitions)
+    for failure in failures:
+        unsure = answer.undecided(failure)
+        named = f"the {len(unsure)} releases that cannot tell"
+        asides = [brief(failure.judgement)] * (len(failures) > 1)
+        asides += [f"perhaps also {', '.join(unsure) if len(unsure) < 4 else named}"] * bool(unsure)
+        asides += ["in the tested locks; see blame"] * elsewhere
+        yield (
+            "affected",
+            f"{answer.package}{failure.affected}" + "".join(f"  ({a})" for a in asides),
+        )
+    if failures and answer.passing and not elsewhere and not answer.culprits:
+        yield "passing", f"{answer.package}{answer.passing}"
+    if answer.culprits:
+        yield from _culprit_remarks(answer, answer.culprits)
+    if answer.held:
+        yield "held", spell(answer.held)
+    if len(failures) > 1:
+        yield "note", f"{len(failures)} different failures were seen; --match REGEX picks yours"
+    for note in (*_flakiness(answer), *_printing(answer), *_absent_modules(answer), *answer.notes):
+        yield "note", note
+
+
+def _printing(answer: Answer) -> Iterator[str]:
+    """A script that only prints needs a pattern, and one that fits no other failure."""
+    judgements = [answer.trials[v].judgement for v in answer.versions if v in answer.trials]
+    if answer.repro.fail_if_output:
+        matched = {normalise(each.summary) for each in judgements if each.verdict == "bug"}
+        if len(matched) > 1:
+            yield (
+                f"{len(matched)} different lines matched --fail-if-output and count as one bug; "
+                "if one is another failure, the range may be wrong, so narrow the pattern"
+            )
+    elif all(each.verdict in {"pass", "untestable"} for each in judgements):
+        runs = (each.observation for each in judgements if each.verdict == "pass")
+        if said := [line for run in runs if run for line in complaints(run.stdout)]:
+            yield (
+                f"it exits 0, but prints {one_line(said[-1])!r}; "
+                "if such a line marks the bug, say so with --fail-if-output"
+            )
+
+
+def _absent_modules(answer: Answer) -> Iterator[str]:
+    """What a package imports and does not declare, where no pattern says that this is the bug."""
+    judgements = [trial.judgement for trial in answer.trials.values()]
+    passes = any(each.verdict == "pass" for each in judgements)
+    runs = (
+        each.observation
+        for each in judgements
+        if each.failure and not each.missing and (each.verdict == "bug" or not passes)
+    )
+    names = {run.errors[0].missing for run in runs if run and run.errors}
+    for name in sorted(filter(str.isidentifier, names)):
+        yield f"{name} is not installed; unless that is the bug, add its package with --with"
+
+
+def _flakiness(answer: Answer) -> Iterator[str]:
+    judgements = [trial.judgement for trial in answer.trials.values()]
+    failing = [each for each in judgements if each.verdict == "bug"]
+    passes = [each.attempts for each in judgements if each.verdict == "pass"]
+    if passes and any(each.flaky for each in failing):
+        rate = sum(each.alike for each in failing) / sum(each.attempts for each in failing)
+        luck = (1 - rate) ** min(passes)
+        chance = f"{luck:.0%}" if luck >= 0.01 else "under 1%"
+        yield (
+            f"the bug shows in {rate:.0%} of runs, so a release that has it passes "
+            f"{plural(min(passes), 'run')} by luck {chance} of the time; --repeat lowers that"
+        )
+
+
+def _culprit_remarks(answer: Answer, culprits: Culprits) -> Iterator[tuple[str, str]]:
+    yield "differing", f"{plural(culprits.differing, 'package')} between the two files"
+    if not answer.transitions:
+        yield "failure", culprits.bad.judgement.summary
+    if not (cure := culprits.cure) or not answer.package:
+        return
+    pin = f"{answer.package}=={cure.resolution.pins[answer.package]}"
+    if cure.judgement.verdict != "pass":
+        yield "cure", f"none found: with {pin} the bad environment gives {cure.judgement.summary}"
+        return
+    along = differences(culprits.bad.packages, cure.packages)
+    pins = [f"{name}=={new}" for name, (_, new) in along.items() if new and name != answer.package]
+    with_it = f", which takes {' '.join(pins)} with it" if pins else ""
+    yield "cure", f"{pin}{with_it}  (tested in the bad environment)"
