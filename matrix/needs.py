@@ -28,6 +28,8 @@ def unmet_need(run: Observation, source: str) -> str:
         return ""
     if run.exit_code == 2 and "error: the following arguments are required" in run.stderr:
         return ARGUMENTS
+    if not run.arguments and any(map(_reads_arguments, run.errors[:1])):
+        return ARGUMENTS
     text = "\n".join(map(_complaint, run.errors))
     if speaks_of_gpu(source) and re.search(known.GPU_ERRORS, text):
         return GPU
@@ -38,6 +40,11 @@ def unmet_need(run: Observation, source: str) -> str:
     return ""
 
 
+def _reads_arguments(error: Raised) -> bool:
+    too_few = error.type == "IndexError" or "not enough values to unpack" in error.message
+    return too_few and bool(re.search(r"\bargv\b", script_line(error.frames[-1:])))
+
+
 def _complaint(error: Raised) -> str:
     """An assertion's line says what it wanted. Any other line may mention a GPU and not use it."""
     line = script_line(error.frames[-1:])
@@ -45,8 +52,8 @@ def _complaint(error: Raised) -> str:
 
 
 def _names(source: str, file: str) -> bool:
-    """By its name, or by an f-string that ends as it does."""
+    """By its name, or by a string that is filled in and ends as it does."""
     path = PurePosixPath(file)
     spellings = [rf"[\"'/]{re.escape(path.name)}"] * bool(path.name)
-    spellings += [rf"\}}[\w-]*{re.escape(path.suffix)}"] * bool(path.suffix)
+    spellings += [rf"(\}}|%\d*[sd]|\+ *[\"'])[\w-]*{re.escape(path.suffix)}"] * bool(path.suffix)
     return any(re.search(rf"{spelling}[\"']", source) for spelling in spellings)

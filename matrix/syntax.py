@@ -53,7 +53,7 @@ def is_import_line(tree: ast.Module, line: int) -> bool:
 
 
 def strings(tree: ast.Module) -> Iterator[str]:
-    """String literals, with `*` for what an f-string fills in."""
+    """String literals, with `*` for what an f-string, a `+` or a `%` fills in."""
     pending: list[object] = [tree]
     while pending:  # ast.walk would take a tenth of a finished run's time
         node = pending.pop()
@@ -63,19 +63,32 @@ def strings(tree: ast.Module) -> Iterator[str]:
             yield from [node.value] if isinstance(node.value, str) else ()
         elif isinstance(node, ast.AST):
             pending += [part for part in vars(node).values() if type(part) is not int]
-            if isinstance(node, ast.JoinedStr):
-                parts = (p.value if isinstance(p, ast.Constant) else "*" for p in node.values)
-                yield "".join(map(str, parts))
+            if isinstance(node, ast.JoinedStr | ast.BinOp) and (text := _filled(node)).strip("*"):
+                yield re.sub(r"\*+", "*", text)
+
+
+def _filled(node: ast.expr) -> str:
+    match node:
+        case ast.Constant(str(text)):
+            return text
+        case ast.JoinedStr(parts):
+            return "".join(map(_filled, parts))
+        case ast.BinOp(left, ast.Add(), ast.Constant(str(text))):
+            return (_filled(left) if isinstance(left, ast.Constant) else "*") + text
+        case ast.BinOp(ast.Constant(str(text)), ast.Mod()):
+            return re.sub(r"%[\d.]*[sd]", "*", text)
+    return "*"
 
 
 def is_pytest_file(tree: ast.Module) -> bool:
-    """Whether it defines tests that running it as a script would not call."""
+    """Whether it defines tests that running it as a script would not call, or not fail on."""
     tests = [node for node in tree.body if _is_test(node) or _is_test_class(node)]
     if tests and _has_own_main(tree):  # then `test_model(model, x)` is a helper, and no test
         tests = [
             t for t in tests if not isinstance(t, Function) or t.decorator_list or not t.args.args
         ]
-    return any(not _is_used(test, tree) for test in tests)
+    exits_0 = tests and "TextTestRunner" in ast.unparse(tree)  # whatever its tests do
+    return bool(exits_0) or any(not _is_used(test, tree) for test in tests)
 
 
 def _has_own_main(tree: ast.Module) -> bool:

@@ -43,5 +43,5 @@ def may_need_something(runnable: Runnable) -> bool:
     names = [s for s in syntax.strings(syntax.parse(text)) if re.fullmatch(r"\S+\.\w{1,12}", s)]
     reads = re.search(r"\b(open|load\w*|read\w*|fromfile|InferenceSession)\(", text)
     absent = [name for name in names if name.removeprefix("./") not in runnable.side_files]
-    unchecked = runnable.inferred or runnable.command or "argparse" in text
+    unchecked = runnable.inferred or runnable.command or re.search("argparse|argv", text)
     return bool(unchecked or speaks_of_gpu(text) or (absent and reads))

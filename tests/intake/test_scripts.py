@@ -58,6 +58,12 @@ def test_side_files_are_what_the_script_names(load, tmp_path):
     assert set(load(f'{HEADER}# files = ["li*.bin"]\n# ///\n{code}').side_files) == set(beside)
 
 
+@pytest.mark.parametrize("name", ["stem + '.npy'", "'%s.npy' % stem", "'{}.npy'.format(stem)"])
+def test_a_side_file_is_found_however_its_name_is_put_together(load, tmp_path, name):
+    (tmp_path / "input.npy").touch()
+    assert list(load(f"import numpy\nnumpy.load({name})").side_files) == ["input.npy"]
+
+
 def test_a_models_weights_come_along(load, tmp_path):
     for name in ("model.onnx", "model.onnx.data"):
         (tmp_path / name).touch()
@@ -154,6 +160,7 @@ def test_a_report_is_never_guessed_at(load, posted, said):
         ("def test_a(): pass\nif __name__ == '__main__': tvm.testing.main()", True),
         ("class A(unittest.TestCase):\n def test_a(self): pass", True),
         ("class TestA:\n def test_a(self): super(TestA, self)", True),
+        ("class A(TestCase):\n def test_a(self): pass\nTextTestRunner().run(load(A))", True),
         ("def test_a(): pass\ntest_a()", False),
         ("def test_model(model): pass\nif __name__ == '__main__': tvm.compile()", False),
         ("class TestNet(Module):\n def forward(self): pass", False),
