@@ -96,7 +96,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print(answer_json(answer))
     elif args.markdown:
-        print(answer_markdown(answer, _rerun_command(args, answer.repro)))
+        print(answer_markdown(answer, _rerun_command(args, answer.repro), runnable.side_files))
     else:
         print_lines(answer_lines(answer))
     return FOUND if answer.found else NOT_FOUND
@@ -146,6 +146,10 @@ def _runnable(args: argparse.Namespace, config: Config) -> Runnable:
     runnable = script.load(path, given, infer=not args.good_env)
     if runnable.repro.suite and not args.case:
         raise InputError(f"{path} is a suite; choose one of its cases with --case NAME")
+    pinned = {each.name for each in args.requirements if exact_version(each)} - {args.package}
+    free = [name for name in runnable.repro.packages if name not in pinned]
+    if runnable.inferred and runnable.repro.package in pinned and free:  # one release is no search
+        return replace(runnable, repro=replace(runnable.repro, package=free[0]))
     return runnable
 
 

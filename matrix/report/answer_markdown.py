@@ -5,23 +5,28 @@ backticks in them, so they cannot add markup, close a fold or mention anyone.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from matrix.lock import as_pins
 from matrix.report import wording
 from matrix.report.logs import error_text, excerpt, output_text, printable
 from matrix.report.remarks import remarks
 from matrix.search.answer import Answer, Transition
+from matrix.signature import one_line
 from matrix.trial import Trial
 
 _MAX_SOURCE = 20_000
 
 
-def answer_markdown(answer: Answer, command: str) -> str:
-    return "\n\n".join(_blocks(answer, command))
+def answer_markdown(answer: Answer, command: str, side_files: Iterable[str]) -> str:
+    beside = _span(one_line(", ".join(side_files)))
+    needs = f"stackmatrix and {beside} beside the repro" if beside else "stackmatrix"
+    return "\n\n".join(
+        [*_blocks(answer), f"To run this again, with {needs}:", _fence(command, "sh")]
+    )
 
 
-def _blocks(answer: Answer, command: str) -> Iterator[str]:
+def _blocks(answer: Answer) -> Iterator[str]:
     yield f"**{_span(wording.headline(answer))}**"
     if rows := list(wording.history_rows(answer)):
         lines = [f"| {answer.package} | verdict | |", "| --- | --- | --- |"]
@@ -53,8 +58,6 @@ def _blocks(answer: Answer, command: str) -> Iterator[str]:
         yield _fold(
             "The repro", _fence(excerpt(answer.repro.redacted().text, _MAX_SOURCE), "python")
         )
-    yield "To run this again, with stackmatrix:"
-    yield _fence(command, "sh")
 
 
 def _transition(transition: Transition) -> Iterator[str]:
