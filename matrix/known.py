@@ -1,5 +1,7 @@
 """All that is particular to torch, TVM and their neighbours. The rest works on any wheel."""
 
+from datetime import UTC, datetime
+
 # Import -> the distributions that it needs. A script with no header searches the first that it
 # matches, so the top of the stack comes first. The distribution named `tvm` is unrelated to TVM.
 IMPORTS: dict[str, tuple[str, ...]] = {
@@ -17,6 +19,7 @@ IMPORTS: dict[str, tuple[str, ...]] = {
     "tvm.relax.frontend.onnx": ("onnx",),
     "tvm.relax.frontend.torch": ("torch",),
     "tvm.testing": ("pytest",),
+    "onnxruntime.quantization": ("onnx",),
     "torch.testing._internal": ("expecttest",),
     "transformers": ("transformers",),
     "jax": ("jax",),
@@ -53,6 +56,10 @@ HELD = ("torch", "apache-tvm")
 
 # An unpinned package follows the date of its pinned partner: onnx writes what onnxruntime reads.
 PARTNERS = {"onnx": "onnxruntime", "onnxruntime": "onnx"}
+
+# Package -> the earliest date at which it is resolved, unless pinned. pytest only runs the script,
+# and one as old as some pin may not run on today's Python. This is the day of pytest 8.3.5.
+NOT_BEFORE = {"pytest": datetime(2025, 3, 2, tzinfo=UTC).timestamp()}
 
 # Package -> what it imports itself as it loads, so that scripts with and without it fork alike.
 LOADS_ITSELF = {"torch": ("numpy",)}

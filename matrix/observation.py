@@ -57,6 +57,8 @@ class Observation:
     stopped: Literal["", "timeout", "memory", "outside"] = ""
     errors: tuple[Raised, ...] = ()
     """The exception chain, outermost first. A pytest file gives a chain per failed test."""
+    failed_tests: tuple[str, ...] = ()
+    skipped_tests: tuple[str, ...] = ()
     stack: tuple[Frame, ...] = ()
     """The Python stack at a crash or a stop."""
     importing: bool = False

@@ -1,7 +1,7 @@
 """The rules that tell this bug from any other failure. Pure: observations in, a judgement out."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -53,12 +53,20 @@ class Rules:
     repro: Repro
     reference: str = ""
     """The signature of the run that is known to show the bug."""
+    deciding: frozenset[str] = frozenset()
+    """Tests of a pytest file that show the bug. A run that skips one says nothing about it."""
 
     def learn(self, known_bad: Judgement) -> "Rules":
         """Take the failure at --bad, --bad-env or the reported versions as the bug."""
         if known_bad.verdict in {"pass", "untestable"} or known_bad.missing:
             return self
-        return Rules(repro=self.repro, reference=known_bad.failure)
+        return Rules(repro=self.repro, reference=known_bad.failure, deciding=self.deciding)
+
+    def heed(self, judgements: Iterable[Judgement]) -> "Rules":
+        """Take the tests that show the bug in any of these runs as deciding."""
+        runs = (each.observation for each in judgements if each.verdict == "bug")
+        deciding = self.deciding.union(*(run.failed_tests for run in runs if run))
+        return Rules(repro=self.repro, reference=self.reference, deciding=deciding)
 
     def judge(self, attempts: Sequence[Observation], platform: str) -> Judgement:
         """One judgement for all attempts. Where they disagree the worst stands, marked flaky."""
@@ -79,6 +87,9 @@ class Rules:
             return Judgement(verdict="untestable", summary=reason, observation=run)
         if printed := printed_line(run, self.repro):
             return self._judge_output(run, printed)
+        if not run.failed and (skipped := self.deciding.intersection(run.skipped_tests)):
+            reason = one_line(f"it skipped {', '.join(sorted(skipped))}")
+            return Judgement(verdict="untestable", summary=reason, observation=run)
         if not run.failed:
             return Judgement(verdict="pass", observation=run)
 

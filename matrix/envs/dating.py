@@ -38,7 +38,8 @@ def plan(uploaded: Mapping[str, float | None], first: Mapping[str, float]) -> li
     today = float("inf")
     joins = {name: today if time is None else time + GRACE for name, time in uploaded.items()}
     cutoffs = sorted(joins.values()) or [today]
-    for name, since in first.items():
+    for name, released in first.items():
+        since = max(released, known.NOT_BEFORE.get(name, 0))
         partner = known.PARTNERS.get(name, "")
         earliest = joins[partner] if partner in uploaded else 0
         fitting = (cutoff for cutoff in cutoffs if cutoff >= earliest and cutoff > since)

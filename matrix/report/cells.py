@@ -148,7 +148,9 @@ class Reader:
     def results_of(self, repro: Repro) -> Results:
         runs = {setting: self._runs(repro, setting.lock) for setting in self._settings(repro)}
         rules = _rules(repro, runs)
-        cells = [cell for setting in runs for cell in _cells(rules, setting, runs[setting])]
+        if repro.pytest:
+            rules = rules.heed(cell.judgement for cell in _all_cells(rules, runs))
+        cells = _all_cells(rules, runs)
         return Results(rules=rules, cells=cells)
 
     def releases(self, package: str, python: str, platform: str) -> Releases:
@@ -236,6 +238,10 @@ def _rules(repro: Repro, runs: Mapping[Setting, Runs]) -> Rules:
         reported, key=lambda s: (not asked(s), repro.reported_elsewhere(s.view.platform), s.view)
     )
     return rules.learn(rules.judge(runs[best][()], best.view.platform))
+
+
+def _all_cells(rules: Rules, runs: Mapping[Setting, Runs]) -> list[Cell]:
+    return [cell for setting in runs for cell in _cells(rules, setting, runs[setting])]
 
 
 def _cells(rules: Rules, setting: Setting, runs: Runs) -> Iterator[Cell]:

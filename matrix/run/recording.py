@@ -46,10 +46,14 @@ class Recorder:
         """The fields of an `Observation` that come from inside the process."""
         fields: dict[str, Any] = {}
         errors: list[Raised] = []
+        failed: list[str] = []
+        skipped: list[str] = []
         for line in _read(self._scratch.events).splitlines():
             with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
                 event = json.loads(line)  # may be cut short by a crash, or written by the repro
                 errors += [self._raised(each, runnable) for each in event.get("errors", ())]
+                if "test" in event:
+                    (failed if event["failed"] else skipped).append(self.clean(event["test"]))
                 if "stage" in event:
                     fields["stage"] = self.clean(event["stage"])
                 if "cases" in event:
@@ -61,6 +65,8 @@ class Recorder:
         frames = stack or (errors[0].frames if errors else ())
         return fields | {
             "errors": tuple(errors),
+            "failed_tests": tuple(failed),
+            "skipped_tests": tuple(skipped),
             "stack": stack,
             "importing": _importing(frames, runnable),
         }

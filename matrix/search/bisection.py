@@ -93,14 +93,22 @@ def bisect(search: Search, base: Request, scope: Scope) -> Answer:
     probed, *_ = search.probe([*known_bad, *at(first)])
     if known_bad:
         rules = rules.learn(probed.judge(rules).judgement)
-    attempt = judging(search.probe, rules)
+
+    def attempt(requests: Sequence[Request]) -> list[Trial]:
+        return judging(search.probe, rules)(requests)
+
     opening = dict(zip(first, attempt(at(first)), strict=True))
     _check_ends(scope, opening)
 
     states = {t.judgement.state for t in opening.values() if t.judgement.verdict != "untestable"}
     if len(states) < 2:  # with nothing to narrow, even a heavy package's series are sampled
         seeds.update(sampled)
-    trials = search.along(package, versions, sorted(seeds), lambda wanted: attempt(at(wanted)))
+    while True:  # again for a pytest file, as a release may have skipped the test that fails
+        trials = search.along(package, versions, sorted(seeds), lambda wanted: attempt(at(wanted)))
+        _check_ends(scope, trials)
+        if (wiser := rules.heed(trial.judgement for trial in trials.values())) == rules:
+            break
+        rules = wiser
     later = releases[releases.index(found[-1]) + 1 :]
     return Answer(
         repro=repro,

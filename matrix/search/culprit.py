@@ -22,7 +22,7 @@ def find_culprit(search: Search, good: Freeze, bad: Freeze, python: str, *, pre:
     base = Request(python=python)
     rules = Rules(repro=repro)
     passing, failing, notes = _install_both(search, base, good, bad)
-    rules = rules.learn(failing.judgement)
+    rules = rules.learn(failing.judgement).heed([failing.judgement])
     attempt = judging(search.probe, rules)
     (failing,) = attempt([failing.resolution.request])
 
@@ -115,13 +115,15 @@ def _install_both(
             passing, failing = whole
             notes.append("the files leave out some dependencies, which were resolved by date")
 
+    wiser = Rules(repro=search.runnable.repro).heed([failing.judgement])
+    (passing,) = judging(search.probe, wiser)([passing.resolution.request])
     hint = f" (left out: {', '.join(good.left_out)})" if good.left_out else ""
     refuse_if_unrunnable(passing, replace(search.runnable, inferred=False))
     for flag, freeze, trial in (("--good-env", good, passing), ("--bad-env", bad, failing)):
         if trial.judgement.verdict == "untestable":
             raise InputError(
                 f"{flag} {freeze.path} cannot be tested: {trial.judgement.summary}; "
-                "correct that line, or try --python"
+                "correct that file, or try --python"
             )
     if passing.judgement.verdict != "pass":
         raise InputError(

@@ -176,6 +176,8 @@ def test_a_report_with_a_side_file_that_only_prints(project, index):
     flags = ["--with", "lib", "--fail-if-output", "DIFF"]
     assert story(project.answer(*flags, repro="bug report/my issue.md")) == ["broke 1.0 1.1"]
     assert sorted(cell["verdict"] for cell in project.cells()) == ["bug", "pass"]
+    comment = project.bisect("--repro=bug report/my issue.md", "--markdown", *flags).stdout
+    assert "`limit.txt` beside the repro" in comment
 
 
 def test_only_what_a_script_prints_is_the_printed_bug(project, index):
@@ -226,13 +228,19 @@ def test_a_tool_of_another_python_is_refused(project, index):
     assert "another Python" in refusal(project.bisect("--package", "lib", "--", "./tool", code=2))
 
 
-def test_a_pytest_file_really_runs_its_tests(project, index):
+@pytest.fixture
+def with_pytest(index):
+    """Beside one that is as old as lib, and cannot run."""
     files = {}
     for name in ("pytest", "pluggy", "iniconfig", "packaging", "pygments"):
         for file in importlib.metadata.files(name):
             if file.suffix == ".py" and ".." not in file.parts:
                 files[str(file)] = Path(file.locate()).read_bytes()
-    index.add("pytest", "9.0", files=files, day=1)
+    index.add("pytest", "6.0", "raise AttributeError('__spec__')", day=1)
+    index.add("pytest", "9.0", files=files, day=1800)
+
+
+def test_a_pytest_file_really_runs_its_tests(project, index, with_pytest):
     index.history("lib", "pb")
     project.repro(code="import lib\ndef test_fine(): pass\ndef test_it():\n    lib.check()")
     answer = project.answer()
@@ -240,6 +248,34 @@ def test_a_pytest_file_really_runs_its_tests(project, index):
     assert answer["transitions"][0]["summary"].startswith("ValueError: bad shape")
     project.repro(code="import pytest\ndef test_it(): pytest.skip()")
     assert project.answer("--to", "1.0", code=1)["releases"][0]["verdict"] == "untestable"
+
+
+def test_a_release_that_skips_the_failing_test_does_not_pass(project, index, with_pytest):
+    index.history("lib", "bbp")
+    code = """
+    import lib, pytest
+    def test_control(): pass
+    def test_gpu(): pytest.skip()
+    @pytest.mark.skipif(lib.version < (1, 1), reason="too old")
+    def test_bug(): lib.check()
+    """
+    project.repro(code=code)
+    answer = project.answer()
+    assert story(answer) == ["fixed 1.1 1.2"]
+    assert answer["releases"][0]["summary"] == "it skipped test_bug"
+    assert {c["version"]: c["verdict"] for c in project.cells()}["1.0"] == "untestable"
+    assert "skipped" in refusal(project.bisect("--repro=bug", "--good=1.0", "--bad=1.1", code=2))
+    for name, version in (("good", "1.0"), ("bad", "1.1")):
+        project.write(name, f"lib=={version}")
+    done = project.bisect("--repro=bug", "--good-env=good", "--bad-env=bad", code=2)
+    assert "skipped test_bug" in refusal(done)
+
+
+def test_a_pinned_package_is_not_the_one_to_search(project, index):
+    index.history("numpy", "pb")
+    index.history("lib", "p")
+    project.write("bug.py", "import lib, numpy\nnumpy.check()")
+    assert project.answer("--with", "lib==1.0", repro="bug.py")["package"] == "numpy"
 
 
 def test_a_command_runs_here_and_is_never_cached(project, index):
@@ -261,6 +297,8 @@ def test_a_command_runs_here_and_is_never_cached(project, index):
         ("import lib\nraise RuntimeError('Found no NVIDIA driver for cuda')", "needs a GPU"),
         ("import lib\nopen('weights.bin')", "needs the file weights.bin"),
         ("import lib\nopen(f'part_{1}.bin')", "needs the file part_1.bin"),
+        ("import lib\nname = 'net'\nopen(name + '.bin')", "needs the file net.bin"),
+        ("import lib, sys\nopen(sys.argv[1])", "needs arguments"),
         (
             "import argparse\np = argparse.ArgumentParser()\np.add_argument('model')\np.parse_args()",
             "needs arguments",

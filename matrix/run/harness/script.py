@@ -128,6 +128,8 @@ def run_tests(job: dict[str, Any], reporter: Reporter) -> None:
 
         def pytest_runtest_logreport(self, report: Any) -> None:
             self.passed += report.when == "call" and report.passed
+            if not report.passed:
+                reporter.send(test=report.nodeid.partition("::")[2], failed=report.failed)
 
         def pytest_exception_interact(self, call: Any) -> None:
             error = call.excinfo.value
