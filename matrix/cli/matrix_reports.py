@@ -133,6 +133,7 @@ def recommend(args: argparse.Namespace) -> int:
         notes = [
             f"{name} was in none of these runs, so it is not pinned" for name in sorted(untested)
         ]
+        notes += () if chosen else advice.uncounted(stack, cells, repros)
         sys.stdout.write(advice.requirements(stack, platform, notes))
         return FOUND
 

@@ -32,6 +32,24 @@ def general_repros(cells: Sequence[Cell], axes: Sequence[str]) -> list[str]:
     return sorted([name for name, each in repros.items() if each.package in axes] or repros)
 
 
+def uncounted(stack: Stack, cells: Sequence[Cell], counted: Sequence[str]) -> Iterator[str]:
+    """The other repros do not choose the stack, but a bug seen on its very versions is named."""
+    others = [c for c in cells if c.case is None and c.repro.name not in counted]
+    if packages := sorted({cell.repro.package for cell in others}):
+        yield from _wrapped(
+            f"Repros of {', '.join(packages)} are not counted, as the grid has no such axis; "
+            "--repro chooses them."
+        )
+    seen = {
+        cell.repro.name: cell
+        for cell in others
+        if cell.judgement.verdict == "bug"
+        and stack.lock.keys() >= {*cell.repro.packages} - {"pytest"}
+        and cell.setting.pins.items() <= stack.lock.items()
+    }
+    yield from _listed("Of those, these fail on versions in this lock", list(seen.values()))
+
+
 def requirements(stack: Stack, platform: str, notes: Sequence[str] = ()) -> str:
     head = f"{spell(stack.versions) or 'Tested'}; Python {stack.python} on {platform}"
     said = (head, *install_notes(stack.lock), "", *reasons(stack), *notes)
@@ -62,12 +80,7 @@ def reasons(stack: Stack) -> Iterator[str]:
         "untestable": "Could not be tested",
     }
     for verdict, title in titles.items():
-        if cells := [cell for cell in stack.failing if cell.judgement.verdict == verdict]:
-            yield f"{title}:"
-            yield from sorted(
-                f"  {one_line(f'{c.repro.name}: {c.judgement.summary}')}".rstrip("\\")
-                for c in cells
-            )
+        yield from _listed(title, [c for c in stack.failing if c.judgement.verdict == verdict])
     if stack.not_run:
         yield from _wrapped(f"Not run on this stack: {one_line(', '.join(stack.not_run))}")
     if stack.apart:
@@ -94,6 +107,11 @@ def _disagreements(stack: Stack) -> list[str]:
     locks = [cell.setting.lock.packages for cell in stack.apart if cell.setting.lock]
     pairs = {pair for lock in locks for pair in lock.items()}
     return sorted({name for name, version in pairs if stack.lock.get(name, version) != version})
+
+
+def _listed(title: str, cells: Sequence[Cell]) -> list[str]:
+    lines = (one_line(f"{c.repro.name}: {c.judgement.summary}").rstrip("\\") for c in cells)
+    return [f"{title}:", *sorted(f"  {line}" for line in lines)] if cells else []
 
 
 def _wrapped(text: str) -> list[str]:

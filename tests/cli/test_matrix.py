@@ -203,6 +203,18 @@ def test_recommend_hands_over_a_tested_lock(stack):
     )
 
 
+def test_a_known_bug_of_a_package_that_is_no_axis_is_named_with_the_lock(project, index):
+    index.history("dep", "b")
+    index.add("lib", "1.0", "def check(): pass", requires=["dep"], day=20)
+    project.grid(lib=["1.0"])
+    project.repro()
+    project.repro("below", "import dep\ndep.check()", ["dep"])
+    project.matrix("run")
+    said = project.matrix("recommend").stdout
+    assert said.endswith("dep==1.0\nlib==1.0\n")
+    assert "Repros of dep are not counted" in said and "#   below: ValueError: bad shape" in said
+
+
 def test_locks_that_disagree_are_not_recommended_until_run_together(project, index):
     for name, day in (("old", 10), ("new", 100)):
         index.add(name, "1.0", requires=["shared"], day=day)

@@ -42,9 +42,11 @@ def write_front(
 
     here = [cell for cell in plain if view and cell.setting.view.platform == view.platform]
     here = advice.usable_cells(reader, here)
-    stack = best_stack(here, advice.general_repros(here, axes), axes=axes, strict=False)
+    counted = advice.general_repros(here, axes)
+    stack = best_stack(here, counted, axes=axes, strict=False)
     if stack and view:
-        out.write("requirements.txt", advice.requirements(stack, view.platform))
+        notes = list(advice.uncounted(stack, here, counted))
+        out.write("requirements.txt", advice.requirements(stack, view.platform, notes))
 
     parts = list(_parts(grid))
     paths = page_paths("index.html", len(parts))
