@@ -15,8 +15,10 @@ _MISSING = {
     re.compile(r"module '([\w.]+)' has no attribute '(\w+)'"): r"\1.\2",
     re.compile(r"([\w.]+)\(\) got an unexpected keyword argument '(\w+)'"): r"\1(\2=)",
     re.compile(r"type object '(\w+)' has no attribute '(\w+)'"): r"\1.\2",
-    re.compile(r"`([\w.]+)` (was|has been) removed"): r"\1",
-    re.compile(r"(?<=AttributeError: )(\w+)$"): r"\1",
+    re.compile(r"`(\w+\.[\w.]+)` (was|has been) removed"): r"\1",
+    # These do not say what lacks the attribute. The dot tells it from a module.
+    re.compile(r"`(\w+)` (was|has been) removed"): r".\1",
+    re.compile(r"(?<=AttributeError: )(\w+)($|\. Did you mean)"): r".\1",
 }
 _KINDS = {"ImportError", "ModuleNotFoundError", "AttributeError", "TypeError"}
 # A frame as Python prints it, or as pytest does.

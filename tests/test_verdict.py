@@ -68,6 +68,7 @@ def parsed(source, *frames):
         (printed_traceback("check.py", "AttributeError: `np.NaN` was removed in 2.0"), {}, "other"),
         (raising("`ptp` was removed from the ndarray class", kind="AttributeError"), {}, "other"),
         (raising("'NoneType' object has no attribute 'x'", kind="AttributeError"), {}, "bug"),
+        (printed_traceback("check.py", "AttributeError: INT4. Did you mean: 'INT8'?"), {}, "other"),
         (parsed("r.py"), {}, "other"),
         (parsed("r.py", PACKAGE), {}, "bug"),
         (parsed("<site-packages>/lib/kernels.py"), {}, "bug"),

@@ -312,6 +312,13 @@ def test_what_no_release_can_give_is_said_after_one_probe(project, index, code, 
     assert len(project.observations()) == 1
 
 
+def test_a_removed_method_is_drift_and_no_missing_package(project, index):
+    index.add("lib", "1.0", "def ptp(): pass")
+    index.add("lib", "1.1", "def __getattr__(name): raise AttributeError('`ptp` was removed')")
+    project.write("bug.py", "import lib\nlib.ptp()")
+    assert "by API drift" in project.answer("--with=lib", repro="bug.py", code=1)["answer"]
+
+
 def test_a_line_that_only_mentions_a_gpu_does_not_need_one(project, index):
     index.history("lib", "pb")
     project.repro(code="import lib\nlib.check() if 'cuda' else None  # cuda.is_available()")
