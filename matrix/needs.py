@@ -28,7 +28,8 @@ def unmet_need(run: Observation, source: str) -> str:
         return ""
     if run.exit_code == 2 and "error: the following arguments are required" in run.stderr:
         return ARGUMENTS
-    if not run.arguments and any(map(_reads_arguments, run.errors[:1])):
+    counts_them = re.search(r"len\((sys\.)?argv", source)
+    if not run.arguments and not counts_them and any(map(_reads_arguments, run.errors[:1])):
         return ARGUMENTS
     text = "\n".join(map(_complaint, run.errors))
     if speaks_of_gpu(source) and re.search(known.GPU_ERRORS, text):
@@ -41,8 +42,10 @@ def unmet_need(run: Observation, source: str) -> str:
 
 
 def _reads_arguments(error: Raised) -> bool:
-    too_few = error.type == "IndexError" or "not enough values to unpack" in error.message
-    return too_few and bool(re.search(r"\bargv\b", script_line(error.frames[-1:])))
+    line = script_line(error.frames[-1:])
+    if "not enough values to unpack" in error.message:
+        return bool(re.search(r"= (sys\.)?argv\b", line))
+    return error.type == "IndexError" and bool(re.search(r"^(?!.*\bif\b).*\bargv\[[1-9]\]", line))
 
 
 def _complaint(error: Raised) -> str:

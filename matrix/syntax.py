@@ -53,7 +53,7 @@ def is_import_line(tree: ast.Module, line: int) -> bool:
 
 
 def strings(tree: ast.Module) -> Iterator[str]:
-    """String literals, with `*` for what an f-string, a `+` or a `%` fills in."""
+    """String literals, with `*` for what an f-string fills in."""
     pending: list[object] = [tree]
     while pending:  # ast.walk would take a tenth of a finished run's time
         node = pending.pop()
@@ -63,21 +63,9 @@ def strings(tree: ast.Module) -> Iterator[str]:
             yield from [node.value] if isinstance(node.value, str) else ()
         elif isinstance(node, ast.AST):
             pending += [part for part in vars(node).values() if type(part) is not int]
-            if isinstance(node, ast.JoinedStr | ast.BinOp) and (text := _filled(node)).strip("*"):
-                yield re.sub(r"\*+", "*", text)
-
-
-def _filled(node: ast.expr) -> str:
-    match node:
-        case ast.Constant(str(text)):
-            return text
-        case ast.JoinedStr(parts):
-            return "".join(map(_filled, parts))
-        case ast.BinOp(left, ast.Add(), ast.Constant(str(text))):
-            return (_filled(left) if isinstance(left, ast.Constant) else "*") + text
-        case ast.BinOp(ast.Constant(str(text)), ast.Mod()):
-            return re.sub(r"%[\d.]*[sd]", "*", text)
-    return "*"
+            if isinstance(node, ast.JoinedStr):
+                parts = (p.value if isinstance(p, ast.Constant) else "*" for p in node.values)
+                yield "".join(map(str, parts))
 
 
 def is_pytest_file(tree: ast.Module) -> bool:
@@ -87,8 +75,12 @@ def is_pytest_file(tree: ast.Module) -> bool:
         tests = [
             t for t in tests if not isinstance(t, Function) or t.decorator_list or not t.args.args
         ]
-    exits_0 = tests and "TextTestRunner" in ast.unparse(tree)  # whatever its tests do
-    return bool(exits_0) or any(not _is_used(test, tree) for test in tests)
+    return any(not _is_used(test, tree) or _ignores_results(tree) for test in tests)
+
+
+def _ignores_results(tree: ast.Module) -> bool:
+    text = ast.unparse(tree)
+    return "TextTestRunner(" in text and not re.search(r"\.(wasSuccessful|failures|errors)\b", text)
 
 
 def _has_own_main(tree: ast.Module) -> bool:

@@ -37,6 +37,10 @@ def printed_traceback(file, error=NO_NAME):
     return Observation(exit_code=1, stderr=f'  File "{file}", line 1, in f\n{error}')
 
 
+def indexing(line):
+    return raising("list index out of range", replace(SCRIPT, text=line), kind="IndexError")
+
+
 def parsed(source, *frames):
     """As TVMScript fails: a diagnostic that points at the source, around the real error."""
     (outer,) = raising(f"error: no\n --> {source}:15:13", PACKAGE, kind="DiagnosticError").errors
@@ -82,6 +86,9 @@ def parsed(source, *frames):
         (AT_IMPORT, {}, "other"),
         (AT_IMPORT, {"known_bad": AT_IMPORT}, "bug"),
         (replace(PASS, stdout="ok\nMISMATCH at 3\n"), {"fail_if_output": "MISMATCH"}, "bug"),
+        (indexing("load(sys.argv[1])"), {}, "untestable"),
+        (indexing("run(sys.argv[1] if sys.argv[1:] else 4)[0]"), {}, "bug"),
+        (indexing("run(sys.argv[0])[3]"), {}, "bug"),
         (raising("Found no NVIDIA driver"), {"text": "x.cuda()"}, "untestable"),
         (raising("Found no NVIDIA driver"), {"text": "x.cpu()"}, "bug"),
     ],

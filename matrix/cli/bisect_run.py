@@ -143,13 +143,10 @@ def _runnable(args: argparse.Namespace, config: Config) -> Runnable:
         )
         return Runnable(repro=repro, command=args.command)
     path = script.find(args.repro, config.repros)
-    runnable = script.load(path, given, infer=not args.good_env)
+    pinned = {each.name for each in args.requirements if exact_version(each)} - {args.package}
+    runnable = script.load(path, given, pinned=pinned, infer=not args.good_env)
     if runnable.repro.suite and not args.case:
         raise InputError(f"{path} is a suite; choose one of its cases with --case NAME")
-    pinned = {each.name for each in args.requirements if exact_version(each)} - {args.package}
-    free = [name for name in runnable.repro.packages if name not in pinned]
-    if runnable.inferred and runnable.repro.package in pinned and free:  # one release is no search
-        return replace(runnable, repro=replace(runnable.repro, package=free[0]))
     return runnable
 
 

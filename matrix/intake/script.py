@@ -2,7 +2,7 @@
 
 import ast
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 
 from matrix import known, syntax
@@ -37,11 +37,14 @@ def scripts_in(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("*.py") if not path.name.startswith(("_", ".")))
 
 
-def load(path: Path, given: Sequence[str] = (), *, infer: bool = True) -> Runnable:
+def load(
+    path: Path, given: Sequence[str] = (), *, pinned: Container[str] = (), infer: bool = True
+) -> Runnable:
     """Read a script or a bug report.
 
-    `given` are packages that the user named with it. Without `infer`, it is to run in
-    environments that are given whole, so its imports need not be known.
+    `given` are packages that the user named with it. Those that are `pinned` to one release are
+    not what it is about. Without `infer`, it is to run in environments that are given whole, so
+    its imports need not be known.
     """
     text = read_text(path)
     notes: list[str] = []
@@ -58,7 +61,7 @@ def load(path: Path, given: Sequence[str] = (), *, infer: bool = True) -> Runnab
     inferred = infer and "dependencies" not in fields
     if inferred:
         named = [*given, *filter(None, [fields.get("package")])]
-        fields["dependencies"] = _infer(path, tree, beside, named)
+        fields["dependencies"] = _infer(path, tree, beside, named, pinned)
     dependencies = tuple(fields.pop("dependencies", ()))
     pytest = not fields.get("suite") and syntax.is_pytest_file(tree)
     fields.setdefault("package", next(iter(names_of(dependencies)), ""))
@@ -106,7 +109,11 @@ def _code_of(text: str, tree: ast.Module) -> str:
 
 
 def _infer(
-    path: Path, tree: ast.Module, beside: dict[str, Path], given: Sequence[str]
+    path: Path,
+    tree: ast.Module,
+    beside: dict[str, Path],
+    given: Sequence[str],
+    pinned: Container[str],
 ) -> tuple[str, ...]:
     local = {syntax.root(name.partition("/")[0]) for name in beside if name.endswith(".py")}
     trees = [tree] + [
@@ -138,7 +145,8 @@ def _infer(
             "guessed; name it with `bisect --with PACKAGE`, or in a `# /// script` header"
         )
     top = [package for package in packages[:1] if package not in known.HELPERS]
-    return tuple(dict.fromkeys([*top, *given, *packages]))
+    free = [package for package in given if package not in pinned]
+    return tuple(dict.fromkeys([*top, *free, *packages, *given]))
 
 
 def _imported(trees: Iterable[ast.Module], *, guarded: bool) -> set[str]:

@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -53,7 +54,8 @@ def side_files(
         for statement in syntax.imports(current):
             for name in map(syntax.root, syntax.imported_names(statement)):
                 add(_module_files(folder, name) if name not in wheels else (), follow=True)
-        for text in {*syntax.strings(current), *arguments} - wheels:
+        texts = {*syntax.strings(current), *arguments}
+        for text in {*texts, *_joined(texts)} - wheels:
             add(_named_by(script, text))
     if sum(path.stat().st_size for path in found.values()) > MAX_BYTES:
         raise InputError(f"{script}: its side files are over {MAX_BYTES // 10**9} GB; shrink them")
@@ -93,6 +95,12 @@ def _module_files(folder: Path, name: str) -> list[Path]:
     return [*_matching(folder, f"{name}.py"), *package]
 
 
+def _joined(texts: set[str]) -> Iterator[str]:
+    """What `name + ".onnx"` or `"%s.onnx" % name` may come to."""
+    suffixes = [found[1] for text in texts if (found := re.fullmatch(r"(?:%s)?(\.\w+)", text))]
+    return (stem + suffix for suffix in suffixes for stem in texts if re.fullmatch(r"\w\S*", stem))
+
+
 def _named_by(script: Path, text: str) -> Iterator[Path]:
     """`model.onnx`, `data`, `part_*.npy`, or `.json` for the script's own name with that suffix."""
     if not text.strip("*./ ") or len(text) > 200 or not text.isprintable():
@@ -100,8 +108,8 @@ def _named_by(script: Path, text: str) -> Iterator[Path]:
     pattern = text.removeprefix("*/").removeprefix("./").replace("{}", "*")
     if pattern.startswith("."):
         pattern = script.stem + pattern
-    if "*" in pattern and not Path(pattern).suffix.strip(".*"):
-        return
+    if "*" in pattern and Path(pattern).suffix.strip(".*") in {"", "py"}:
+        return  # the other scripts in its folder would add their imports to its own
     for path in _matching(script.parent, pattern):
         if not any(part.startswith(".") for part in path.relative_to(script.parent).parts):
             companions = (path.with_name(path.name + end) for end in known.COMPANION_ENDINGS)

@@ -40,7 +40,7 @@ def refuse_if_unrunnable(first: Trial, runnable: Runnable) -> None:
 def may_need_something(runnable: Runnable) -> bool:
     """Whether to run the first probe alone, in case it shows that the rest are pointless."""
     text = runnable.repro.text
-    names = [s for s in syntax.strings(syntax.parse(text)) if re.fullmatch(r"\S+\.\w{1,12}", s)]
+    names = [s for s in syntax.strings(syntax.parse(text)) if re.fullmatch(r"\S*\.\w{1,12}", s)]
     reads = re.search(r"\b(open|load\w*|read\w*|fromfile|InferenceSession)\(", text)
     absent = [name for name in names if name.removeprefix("./") not in runnable.side_files]
     unchecked = runnable.inferred or runnable.command or re.search("argparse|argv", text)

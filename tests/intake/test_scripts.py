@@ -12,9 +12,9 @@ CODE = "import tvm\n\nif tvm:\n    tvm.compile('`')\n"
 
 @pytest.fixture
 def load(tmp_path):
-    def written(text, name="r.py", given=()):
+    def written(text, name="r.py", given=(), **options):
         (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return script.load(tmp_path / name, given)
+        return script.load(tmp_path / name, given, **options)
 
     return written
 
@@ -61,7 +61,14 @@ def test_side_files_are_what_the_script_names(load, tmp_path):
 @pytest.mark.parametrize("name", ["stem + '.npy'", "'%s.npy' % stem", "'{}.npy'.format(stem)"])
 def test_a_side_file_is_found_however_its_name_is_put_together(load, tmp_path, name):
     (tmp_path / "input.npy").touch()
-    assert list(load(f"import numpy\nnumpy.load({name})").side_files) == ["input.npy"]
+    assert list(load(f"stem = 'input'\nopen({name})").side_files) == ["input.npy"]
+
+
+def test_what_else_lies_in_the_folder_is_left_alone(load, tmp_path):
+    (tmp_path / "unrelated.py").write_text("import onnx")
+    (tmp_path / "private.json").touch()
+    loaded = load("import numpy\nprint(name + '.py', f'{name}.py', name + '.json')")
+    assert (loaded.side_files, loaded.repro.dependencies) == ({}, ("numpy",))
 
 
 def test_a_models_weights_come_along(load, tmp_path):
@@ -108,6 +115,13 @@ def test_dependencies_come_from_a_fixed_table(load):
     assert load("import onnx\ntry: import tqdm\nexcept ImportError: pass").repro.dependencies == (
         "onnx",
     )
+
+
+def test_a_pin_takes_the_search_neither_from_the_header_nor_from_the_top_of_the_stack(load):
+    pins = {"given": ["apache-tvm"], "pinned": {"apache-tvm"}}
+    assert load("import numpy, tvm", **pins).repro.package == "apache-tvm"
+    header = "# /// script\n# [tool.stackmatrix]\n# package = 'apache-tvm'\n# ///\n"
+    assert load(f"{header}import onnx", **pins).repro.package == "apache-tvm"
 
 
 LOG = 'Traceback (most recent call last):\n  File "r.py", line 1\n    import tvm\nError: no\n'
@@ -161,6 +175,10 @@ def test_a_report_is_never_guessed_at(load, posted, said):
         ("class A(unittest.TestCase):\n def test_a(self): pass", True),
         ("class TestA:\n def test_a(self): super(TestA, self)", True),
         ("class A(TestCase):\n def test_a(self): pass\nTextTestRunner().run(load(A))", True),
+        (
+            "class TestA:\n def test_a(s): pass\nassert TextTestRunner().run(TestA()).wasSuccessful()",
+            False,
+        ),
         ("def test_a(): pass\ntest_a()", False),
         ("def test_model(model): pass\nif __name__ == '__main__': tvm.compile()", False),
         ("class TestNet(Module):\n def forward(self): pass", False),
