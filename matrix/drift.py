@@ -7,19 +7,22 @@ from typing import NamedTuple
 
 from matrix import known
 from matrix.observation import Observation, Raised
+from matrix.printed import remarkable
 from matrix.signature import plain, script_line
 
-_MISSING = {
+_Patterns = dict[re.Pattern[str], str]
+
+_MISSING: _Patterns = {
     re.compile(r"No module named '([\w.]+)'"): r"\1",
     re.compile(r"cannot import name '(\w+)' from '([\w.]+)'"): r"\2.\1",
     re.compile(r"module '([\w.]+)' has no attribute '(\w+)'"): r"\1.\2",
     re.compile(r"([\w.]+)\(\) got an unexpected keyword argument '(\w+)'"): r"\1(\2=)",
     re.compile(r"type object '(\w+)' has no attribute '(\w+)'"): r"\1.\2",
     re.compile(r"`(\w+\.[\w.]+)` (was|has been) removed"): r"\1",
-    # These do not say what lacks the attribute. The dot tells it from a module.
-    re.compile(r"`(\w+)` (was|has been) removed"): r".\1",
-    re.compile(r"(?<=AttributeError: )(\w+)($|\. Did you mean)"): r".\1",
+    re.compile(r"'(?!NoneType)([A-Z]\w*)' object has no attribute '(\w+)'"): r"\1.\2",
+    re.compile(r"`(\w+)` (was|has been) removed"): r".\1",  # the dot tells it from a module
 }
+_UNOWNED = {re.compile(r"AttributeError: (\w+)($|\. Did you mean)"): r".\1"}
 _KINDS = {"ImportError", "ModuleNotFoundError", "AttributeError", "TypeError"}
 # A frame as Python prints it, or as pytest does.
 _PRINTED_FRAME = re.compile(
@@ -54,19 +57,34 @@ def raised_drift(run: Observation) -> Drift | None:
     return None
 
 
-def printed_drift(run: Observation, said: str, source: str) -> Drift | None:
-    """For a command, or a script that caught the error and only `said` it."""
+def printed_drift(run: Observation, said: str, source: str, unless: str = "") -> Drift | None:
+    """For a command, or a script that caught the error and only printed it, or `said` it in an
+    error of its own. What the pattern `unless` matches is not read."""
     if run.signal or run.stopped or run.errors[1:] or not all(map(raised_by_script, run.errors)):
         return None
-    names = (m.expand(name) for pattern, name in _MISSING.items() if (m := pattern.search(said)))
-    if not (name := next(names, "")):
-        return None
-    frames = _PRINTED_FRAME.findall(plain(f"{run.stdout}\n{run.stderr}"))
-    if frames and all(error.type == "SystemExit" for error in run.errors):
-        asks = "site-packages" not in "".join(frames[-1])
-    else:
-        asks = re.findall(r"\w+", name)[-1] in re.findall(r"\w+", source)
-    return Drift(name) if asks else None
+    exits = all(error.type == "SystemExit" for error in run.errors)
+    output = plain(f"{run.stdout}\n{run.stderr}") if exits else ""
+    if frames := list(_PRINTED_FRAME.finditer(output)):
+        if "site-packages" in frames[-1][0]:
+            return None
+        lines = [said, *remarkable(output[frames[-1].end() :])]
+        return next(map(Drift, _names_in(lines, unless, _MISSING | _UNOWNED)), None)
+    # With no traceback, the script must at least spell the name.
+    words = set(re.findall(r"\w+", source))
+    names = _names_in([said, *remarkable(output)], unless, _MISSING)
+    return next((Drift(name) for name in names if _is_spelt(name, words)), None)
+
+
+def _names_in(lines: list[str], unless: str, patterns: _Patterns) -> Iterator[str]:
+    for line in lines:
+        rest = re.sub(unless, "", line) if unless else line
+        yield from (m.expand(name) for each, name in patterns.items() if (m := each.search(rest)))
+
+
+def _is_spelt(name: str, words: set[str]) -> bool:
+    """Every script says `.shape`, so a class that lacks it may have been asked by the package."""
+    last = re.findall(r"\w+", name)[-1]
+    return last in words and not (name[0].isupper() and last in known.COMMON_ATTRIBUTES)
 
 
 def raised_by_script(error: Raised) -> bool:

@@ -95,6 +95,11 @@ GPU_ERRORS = (
     r"|CUDAExecutionProvider|not linked with support for|nvcc|Cannot find CUDA|cuda_?module"
 )
 
+# Scripts and converters alike ask every tensor for these.
+COMMON_ATTRIBUTES = frozenset(
+    {"shape", "dtype", "ndim", "data", "value", "values", "name", "numpy"}
+)
+
 # TVMScript evaluates each expression under this file name. Its error then says where that stood.
 PARSED_FILE = "<ast>"
 POINTS_AT_SCRIPT = r"--> (?!<site-packages>)"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from matrix.observation import Frame, Observation, Raised
+from matrix.printed import last_words
 
 _COLOUR = re.compile(r"\x1b(\[[0-9;?]*[A-Za-z])?")
 
@@ -42,11 +43,6 @@ _NOISE = (
     (r"\s+", " "),
 )
 
-_ERROR_LINE = re.compile(r"^(?:E +)?([\w.]*(?:Error|Exception)(?::.*)?)$", re.MULTILINE)
-_COMPLAINT = re.compile(
-    r"(?i)error|exception|fail|mismatch|wrong|incorrect|\bbug\b|crash|cannot|could not|unsupported"
-)
-_ASIDE = re.compile(r"Warning:|WARNING|\[W:|^[=_-]{3}|^\d+ failed")
 _LIST = re.compile(r"(?<![\w.'])('[^'\n,]*'|[\w.]+)(, ('[^'\n,]*'|[\w.]*\w))+")
 _MESSAGE_ENDS = 10_000
 _SUMMARY_LENGTH = 200
@@ -81,8 +77,8 @@ def normalise(message: str) -> str:
     return _LIST.sub(lambda names: ", ".join(sorted(names[0].split(", "))), message).strip()
 
 
-def signature(observation: Observation) -> str:
-    """Equal for two runs that failed in the same way."""
+def signature(observation: Observation, source: str = "") -> str:
+    """Equal for two runs of the script `source` that failed in the same way."""
     line = script_line(observation.frames)
     if observation.stopped:
         return observation.stopped
@@ -90,11 +86,11 @@ def signature(observation: Observation) -> str:
         return f"{observation.signal} at {line}"
     if errors := list(_telling(observation.errors)):
         return " <- ".join(dict.fromkeys(map(_error_signature, errors)))  # many tests, one failure
-    said = sorted(set(map(normalise, _last_words(observation))))
+    said = sorted(set(map(normalise, _last_words(observation, source))))
     return f"exit {observation.exit_code} at {line}: {' '.join(said)}"
 
 
-def summary(observation: Observation) -> str:
+def summary(observation: Observation, source: str = "") -> str:
     """One line that says how a run failed."""
     match observation.stopped:
         case "timeout":
@@ -109,14 +105,10 @@ def summary(observation: Observation) -> str:
     if error := next(_telling(observation.errors), None):
         detail = tidy(error.message) or script_line(error.frames)
         return one_line(f"{error.type}: {detail}" if detail else error.type)
-    said = max(_last_words(observation), key=len, default=_last_line(observation.stderr))
+    said = next(
+        iter(_last_words(observation, source)), observation.stderr.strip().rpartition("\n")[2]
+    )
     return one_line(f"exit {observation.exit_code}: {tidy(said)}".removesuffix(": "))
-
-
-def complaints(output: str) -> list[str]:
-    """The lines that say that something went wrong, less warnings, rules and counts of tests."""
-    lines = plain(output).splitlines()
-    return [line for line in lines if _COMPLAINT.search(line) and not _ASIDE.search(line)]
 
 
 def shows_garbage(observation: Observation) -> bool:
@@ -152,16 +144,5 @@ def _error_signature(error: Raised) -> str:
     return f"{error.type}{place}: {normalise(error.message)}"
 
 
-def _last_words(observation: Observation) -> list[str]:
-    """Why it failed, for a command, or a script that catches its errors, prints them and exits."""
-    output = plain(f"{observation.stdout}\n{observation.stderr}")
-    return (
-        _ERROR_LINE.findall(output)[-1:]
-        or complaints(observation.stdout)
-        or complaints(observation.stderr)
-        or _last_line(observation.stdout).splitlines()
-    )
-
-
-def _last_line(output: str) -> str:
-    return output.strip().rpartition("\n")[2]
+def _last_words(observation: Observation, source: str) -> list[str]:
+    return last_words(plain(observation.stdout), plain(observation.stderr), source)

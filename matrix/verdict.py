@@ -93,7 +93,7 @@ class Rules:
         if not run.failed:
             return Judgement(verdict="pass", observation=run)
 
-        said, failure = summary(run), signature(run)
+        said, failure = summary(run, self.repro.text), signature(run, self.repro.text)
         bug = Judgement(verdict="bug", summary=said, failure=failure, observation=run)
         other = replace(bug, verdict="other")
 
@@ -118,8 +118,7 @@ class Rules:
     def _judge_output(self, run: Observation, line: str) -> Judgement:
         bug = Judgement(verdict="bug", summary=one_line(f"printed: {line}"), observation=run)
         # A script may print `FAILED: {error}` for any error. What the pattern itself names counts.
-        rest = re.sub(self.repro.fail_if_output, "", line)
-        drift = printed_drift(run, rest, self.repro.text)
+        drift = printed_drift(run, line, self.repro.text, unless=self.repro.fail_if_output)
         return _drifted(replace(bug, failure=drift.name), drift) if drift else bug
 
 

@@ -96,15 +96,21 @@ def gave_up(stdout, stderr=""):
     ],
 )
 def test_a_script_that_prints_its_failure_is_known_by_what_it_printed(one, other):
-    assert signature(gave_up(one)) != signature(gave_up(other))
-    assert signature(gave_up("", f"FAIL {one}")) != signature(gave_up("", f"FAIL {other}"))
+    source = "print('checking for a wrong shape'); print('Result: FAIL')"
+    banner = "checking for a wrong shape\n"
+    for runs in (
+        [gave_up(banner + one), gave_up(banner + other)],
+        [gave_up(banner, one), gave_up(banner, other)],
+    ):
+        assert len({signature(run, source) for run in runs}) == 2
+        assert len({summary(run, source) for run in runs}) == 2
 
 
 def test_what_else_a_script_prints_makes_no_difference():
     one = gave_up("lib 0.26.0\nx: R.Tensor = add(a)\nMISMATCH [1. 2.]\n1 failed in 0.3s")
     other = gave_up(
-        "lib 0.27.0.post1\nx = add(a)\nMISMATCH [0. 7.]\n1 failed, 2 warnings in 0.4s",
-        "UserWarning: this will be an error",
+        "lib 0.27.0.post1\ncannot find a cache\nx = add(a)\nMISMATCH [0. 7.]\n1 failed, 2 warnings in 0.4s",
+        "UserWarning: this will be an error\n  lib.f()\n[12:00:01] vm.cc:3: failed to pin",
     )
     assert signature(one) == signature(other)
     assert summary(one) == "exit 1: MISMATCH [1. 2.]"

@@ -117,6 +117,23 @@ def test_drift_that_the_script_prints_is_the_bug_only_if_the_pattern_names_it(
     assert judge(run, fail_if_output=pattern, text=text).verdict == verdict
 
 
+@pytest.mark.parametrize(
+    ("stdout", "stderr", "verdict"),
+    [
+        (f"checking for a wrong shape\nFAILED: {NO_NAME}\nBUG REPRODUCED", "", "other"),
+        ("BUG REPRODUCED", "module 'lib' has no attribute 'arith'", "other"),
+        ("BUG: 'Call' object has no attribute 'arith'", "", "other"),
+        ("BUG: 'Call' object has no attribute 'shape'", "", "bug"),
+        ("BUG: AttributeError: arith", "", "bug"),
+        ("BUG: wrong", "UserWarning: No module named 'arith'", "bug"),
+    ],
+)
+def test_drift_that_a_script_caught_is_seen_anywhere_in_its_output(stdout, stderr, verdict):
+    run, text = Observation(exit_code=1, stdout=stdout, stderr=stderr), "lib.arith.shape"
+    assert judge(run, text=text).verdict == verdict
+    assert judge(replace(run, exit_code=0), text=text, fail_if_output="BUG").verdict == verdict
+
+
 def test_attempts_that_disagree_are_a_flaky_bug():
     judgement = judge(PASS, raising("boom"), PASS)
     assert (judgement.verdict, judgement.flaky, judgement.alike, judgement.attempts) == (

@@ -42,8 +42,8 @@ def _labelled(label: str, text: str) -> Text:
 
 def _details(transition: Transition) -> Iterator[tuple[str, str]]:
     if transition.kind == "changed":
-        yield "from", transition.old.judgement.summary or "a pass"
-        yield "to", transition.new.judgement.summary or "a pass"
+        sides = wording.contrast(transition.old.judgement, transition.new.judgement)
+        yield from zip(("from", "to"), sides, strict=True)
     else:
         yield "failure", transition.failing.judgement.summary
     if transition.between:

@@ -1,12 +1,14 @@
 """The labelled lines that follow an answer's history: what to install, and what to doubt."""
 
+import re
 from collections.abc import Iterator
 
 from matrix.lock import differences, spell
+from matrix.printed import complaints
 from matrix.progress import plural
 from matrix.report.wording import brief
 from matrix.search.answer import Answer, Culprits
-from matrix.signature import complaints, normalise, one_line
+from matrix.signature import normalise, one_line, plain
 
 
 def remarks(answer: Answer) -> Iterator[tuple[str, str]]:
@@ -45,12 +47,15 @@ def _printing(answer: Answer) -> Iterator[str]:
                 "if one is another failure, the range may be wrong, so narrow the pattern"
             )
     elif all(each.verdict in {"pass", "untestable"} for each in judgements):
+        text = answer.repro.text
         runs = (each.observation for each in judgements if each.verdict == "pass")
-        if said := [line for run in runs if run for line in complaints(run.stdout)]:
+        if said := [line for run in runs if run for line in complaints(plain(run.stdout))]:
             yield (
                 f"it exits 0, but prints {one_line(said[-1])!r}; "
                 "if such a line marks the bug, say so with --fail-if-output"
             )
+        elif "print(" in text and not re.search("assert|raise|exit", text):
+            yield "it checks nothing that it prints; add an assert, or use --fail-if-output"
 
 
 def _absent_modules(answer: Answer) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from matrix.progress import plural
 from matrix.search.answer import Answer, Culprits, Transition
@@ -95,6 +95,15 @@ def brief(judgement: Judgement) -> str:
         return run.signal
     text = one_line(judgement.summary)
     return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def contrast(old: Judgement, new: Judgement) -> list[str]:
+    """Two ways to end. Where their summaries are the same, each from where they first differ."""
+    if old.summary != new.summary or not (old.failure and new.failure):
+        return [each.summary or "a pass" for each in (old, new)]
+    words = old.failure.split(), new.failure.split()
+    alike = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(*words, strict=False))))
+    return [one_line(" ".join(["...", *each[max(0, alike - 3) :]])) for each in words]
 
 
 def counts(judgement: Judgement) -> str:

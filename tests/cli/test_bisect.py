@@ -209,6 +209,19 @@ def test_a_caught_error_is_not_the_bug_that_the_script_also_catches(project, ind
     assert "note" not in project.bisect("--repro=bug", "--fail-if-output=shape").stdout
 
 
+def test_a_script_that_checks_nothing_is_told_so(one_release):
+    one_release.repro(code="import lib\nprint(lib.version)")
+    assert "checks nothing" in one_release.bisect("--repro=bug", code=1).stdout
+
+
+def test_failures_that_begin_alike_are_shown_where_they_differ(project, index):
+    for minor, ending in enumerate(["no block", "no loop"]):
+        index.add("lib", f"1.{minor}", f"def check(): raise ValueError('so ' * 99 + {ending!r})")
+    project.repro()
+    said = project.bisect("--repro=bug", code=1).stdout
+    assert "  from      ... so so no block\n  to        ... so so no loop\n" in said
+
+
 def test_advice_clears_no_release_outside_the_search(project, index):
     index.history("lib", "ppbbb")
     project.repro()
