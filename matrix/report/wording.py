@@ -156,7 +156,9 @@ def _history_line(answer: Answer) -> str:
         return f"{events}{more}; {ending}"
     if "bug" in verdicts:
         how = "in some runs (flaky)" if any(each.flaky for each in tested) else "in every run"
-        return f"still broken: fails {how}, on {verdicts.count('bug')} {scope}"
+        own, held = answer.repro.package, answer.held
+        doubt = f"; the cause may be the held {own} {held[own]}" if own in held else ""
+        return f"still broken: fails {how}, on {verdicts.count('bug')} {scope}{doubt}"
     if "pass" in verdicts:
         where = next(each for each in tested if each.verdict == "pass").summary
         if where.endswith(NOT_REPRODUCED_HERE):

@@ -102,6 +102,15 @@ def test_reported_versions_are_held_and_give_way(project, index):
     ]
 
 
+def test_a_search_that_holds_the_faulty_package_does_not_charge_the_searched_one(project, index):
+    index.history("lib", "bb")
+    index.history("dep", "pp")
+    project.repro(needs=["lib", "dep"], header='reported = { lib = "1.0", dep = "1.0" }')
+    said = project.answer("--package", "dep", code=1)["answer"]
+    assert said.endswith("dep releases (1.0 to 1.1); the cause may be the held lib 1.0")
+    assert project.answer(code=1)["answer"].endswith("lib releases (1.0 to 1.1)")
+
+
 @pytest.mark.parametrize(("flags", "held"), [((), "2.1"), (("--with", "torch==2.2"), "2.2")])
 def test_torch_stands_still_during_a_search_of_another_package(project, index, flags, held):
     index.history("lib", "bp")
