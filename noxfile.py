@@ -40,7 +40,8 @@ def tool(session: nox.Session, *command: str, group: str = "") -> None:
     path = f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"
     # Without bytecode, each session would compile the tool again.
     variables = {"PATH": path, "PYTHONDONTWRITEBYTECODE": None}
-    session.run(folder / "bin" / command[0], *command[1:], env=variables, log=False)
+    # By default nox joins standard error to the output, which would put progress into --json.
+    session.run(folder / "bin" / command[0], *command[1:], env=variables, stderr=None, log=False)
 
 
 @nox.session(python=False, allow_parallel=True)
