@@ -3,6 +3,7 @@
 #
 # [tool.stackmatrix]
 # suite = true
+# cases-from = "torch"
 # timeout = 60
 # unsupported = ["(?i)unsupported|not (yet |currently )?support|only .*support"]
 # ///

@@ -194,3 +194,12 @@ def test_the_corpus_is_complete():
     for repro in repros:
         assert repro.title and repro.failure and repro.tags, repro.name
         assert repro.reported or repro.title.startswith("Control:"), repro.name
+
+
+def test_the_shipped_suites_name_the_package_that_ships_their_cases():
+    suites = [script.load(path).repro for path in script.scripts_in(shipped("repros") / "suites")]
+    assert {suite.name: suite.cases_from for suite in suites} == {
+        "onnx_ops_ort": "onnx",
+        "onnx_ops_tvm": "onnx",
+        "torch_ops_tvm": "torch",
+    }
