@@ -18,7 +18,7 @@ class Runner(contextlib.ExitStack):
         self._environment = environment
         self._settings = settings
         self._preload = preload
-        self._fresh: Server | None = None
+        self._fresh: dict[bool, Server] = {}  # suites and scripts get different variables
         self._forking: Server | None = None
 
     def run(self, job: Job) -> Observation:
@@ -26,20 +26,21 @@ class Runner(contextlib.ExitStack):
             observation = server.run(job)
             if not server.alive:  # its imports hold memory, and another will take its place
                 self.close()
-                self._fresh = None
+                self._fresh.clear()
             # A crash or a hang may be the fork's doing, so only a fresh process can show one.
             if not observation.signal and not observation.stopped:
                 return observation
-        if not self._fresh or not self._fresh.alive:
-            server = Server(self._environment, self._settings, command=bool(job.runnable.command))
-            self._fresh = self.enter_context(server)
-        return self._fresh.run(job)
+        suite = job.runnable.repro.suite
+        if suite not in self._fresh or not self._fresh[suite].alive:
+            self._fresh[suite] = self.enter_context(Server(self._environment, self._settings, job))
+        return self._fresh[suite].run(job)
 
     def warm_up(self, job: Job) -> Server | None:
         """The fork server, started if need be. None once forking has proved unsafe."""
         if self._preload and not (self._forking and self._forking.alive):
             with contextlib.ExitStack() as attempt:
-                self._forking = attempt.enter_context(Server(self._environment, self._settings))
+                server = Server(self._environment, self._settings, job)
+                self._forking = attempt.enter_context(server)
                 if self._forking.preload(self._preload, job):
                     self.push(attempt.pop_all())
                 else:

@@ -52,7 +52,7 @@ class Settings:
         tokens = [text for name, text in self.passed.items() if _SECRET.search(name)]
         return self.secrets | {token: "***" for token in tokens if len(token) > 5}
 
-    def variables(self, environment: Environment, scratch: Path) -> dict[str, str]:
+    def variables(self, environment: Environment, scratch: Path, *, suite: bool) -> dict[str, str]:
         variables = {name: os.environ[name] for name in ALLOWED if name in os.environ}
         # A sandboxed script must not leave anything that a later run would load.
         lasting = scratch / "tmp" if self.sandbox else environment.cache / "lasting"
@@ -66,6 +66,9 @@ class Settings:
             "TMPDIR": str(scratch / "tmp"),
             "PYTHONUNBUFFERED": "1",
             "PYTHONUTF8": "1",
+            # A suite that draws its cases from a set must draw the same ones in every process.
+            # Scripts stay unseeded, so that --repeat can show a bug that depends on such an order.
+            **({"PYTHONHASHSEED": "0"} if suite else {}),
             **self.passed,
         }
 

@@ -37,9 +37,9 @@ Limit = Literal["timeout", "memory"]
 
 
 class Server:
-    """Gives each job a fresh process, or after `preload` a fork."""
+    """Gives each job of the example's kind a fresh process, or after `preload` a fork."""
 
-    def __init__(self, environment: Environment, settings: Settings, *, command: bool = False):
+    def __init__(self, environment: Environment, settings: Settings, example: Job):
         self.alive = True
         self._settings = settings
         self._forks = False
@@ -52,7 +52,8 @@ class Server:
         wrapper = []
         if settings.sandbox:
             sandbox.precompile(environment)
-            wrapper = sandbox.wrapper(environment, folder, [HARNESS, *[Path.cwd()] * command])
+            own = [Path.cwd()] if example.runnable.command else []
+            wrapper = sandbox.wrapper(environment, folder, [HARNESS, *own])
         theirs, self._lifeline = os.pipe()
         self._process = subprocess.Popen(
             [*wrapper, environment.python, HARNESS / "server.py", str(theirs), folder],
@@ -61,7 +62,7 @@ class Server:
             stderr=self._log,
             bufsize=0,
             cwd=self._scratch.work,
-            env=settings.variables(environment, folder),
+            env=settings.variables(environment, folder, suite=example.runnable.repro.suite),
             pass_fds=[theirs],
             start_new_session=True,
         )

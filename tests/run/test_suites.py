@@ -76,6 +76,18 @@ def test_a_release_that_ships_a_harder_test_has_not_broken_it(one_release, index
     assert "did you mean spec?" in refusal(one_release.matrix("run", *flags, code=2))
 
 
+@pytest.mark.parametrize("flags", [[], ["--no-fork"]])
+def test_a_suite_orders_its_sets_alike_in_every_process(project, index, flags):
+    index.history("lib", "pp")
+    code = "import lib\ncases = lambda: ['add']\ndef run(name): raise ValueError(hash(name))"
+    project.repro("ops", code, header="suite = true")
+    project.repro("script", "import lib\nraise ValueError(hash('add'))")
+    project.grid(lib=["1.0", "1.1"])
+    project.matrix("run", "--repro=ops", "--repro=script", *flags)
+    hashes = {(cell["repro"], cell["summary"]) for cell in project.cells()}
+    assert sorted(name for name, _ in hashes) == ["ops", "script", "script"]
+
+
 def test_an_interrupted_suite_resumes(one_release, tmp_path):
     log = tmp_path / "log"
     log.touch()
