@@ -75,7 +75,8 @@ def is_pytest_file(tree: ast.Module) -> bool:
         tests = [
             t for t in tests if not isinstance(t, Function) or t.decorator_list or not t.args.args
         ]
-    return any(not _is_used(test, tree) or _ignores_results(tree) for test in tests)
+    unused = any(not _is_used(test, tree) for test in tests)
+    return unused or (bool(tests) and _ignores_results(tree))
 
 
 def _ignores_results(tree: ast.Module) -> bool:

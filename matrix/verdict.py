@@ -1,8 +1,8 @@
 """The rules that tell this bug from any other failure. Pure: observations in, a judgement out."""
 
+import dataclasses
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from msgspec import Struct
@@ -48,7 +48,7 @@ def untestable(reason: str) -> Judgement:
     return Judgement(verdict="untestable", summary=reason, attempts=0, alike=0)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Rules:
     repro: Repro
     reference: str = ""
@@ -60,13 +60,13 @@ class Rules:
         """Take the failure at --bad, --bad-env or the reported versions as the bug."""
         if known_bad.verdict in {"pass", "untestable"} or known_bad.missing:
             return self
-        return Rules(repro=self.repro, reference=known_bad.failure, deciding=self.deciding)
+        return dataclasses.replace(self, reference=known_bad.failure)
 
     def heed(self, judgements: Iterable[Judgement]) -> "Rules":
         """Take the tests that show the bug in any of these runs as deciding."""
         runs = (each.observation for each in judgements if each.verdict == "bug")
         deciding = self.deciding.union(*(run.failed_tests for run in runs if run))
-        return Rules(repro=self.repro, reference=self.reference, deciding=deciding)
+        return dataclasses.replace(self, deciding=deciding)
 
     def judge(self, attempts: Sequence[Observation], platform: str) -> Judgement:
         """One judgement for all attempts. Where they disagree the worst stands, marked flaky."""

@@ -38,7 +38,7 @@ def remarks(answer: Answer) -> Iterator[tuple[str, str]]:
 
 def _printing(answer: Answer) -> Iterator[str]:
     """A script that only prints needs a pattern, and one that fits no other failure."""
-    judgements = [answer.trials[v].judgement for v in answer.versions if v in answer.trials]
+    judgements = answer.tested
     if answer.repro.fail_if_output:
         matched = {normalise(each.summary) for each in judgements if each.verdict == "bug"}
         if len(matched) > 1:
@@ -60,7 +60,7 @@ def _printing(answer: Answer) -> Iterator[str]:
 
 def _absent_modules(answer: Answer) -> Iterator[str]:
     """What a package imports and does not declare, where no pattern says that this is the bug."""
-    judgements = [trial.judgement for trial in answer.trials.values()]
+    judgements = answer.tested
     passes = any(each.verdict == "pass" for each in judgements)
     runs = (
         each.observation
@@ -73,7 +73,7 @@ def _absent_modules(answer: Answer) -> Iterator[str]:
 
 
 def _flakiness(answer: Answer) -> Iterator[str]:
-    judgements = [trial.judgement for trial in answer.trials.values()]
+    judgements = answer.tested
     failing = [each for each in judgements if each.verdict == "bug"]
     passes = [each.attempts for each in judgements if each.verdict == "pass"]
     if passes and any(each.flaky for each in failing):

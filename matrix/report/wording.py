@@ -143,7 +143,7 @@ def _history_line(answer: Answer) -> str:
     if decisive:
         return "; ".join(event(each, name_failure=several) for each in decisive)
 
-    tested = [answer.trials[v].judgement for v in answer.versions if v in answer.trials]
+    tested = answer.tested
     verdicts = [judgement.verdict for judgement in tested]
     scope = f"of {len(answer.versions)} {answer.package} releases ({_range(answer.versions)})"
     if answer.transitions:

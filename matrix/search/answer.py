@@ -96,6 +96,11 @@ class Answer:
         return bool(named) or any(each.kind != "changed" for each in self.transitions)
 
     @property
+    def tested(self) -> list[Judgement]:
+        """Of the releases that were run, in version order."""
+        return list(_by_position(self.versions, self.trials).values())
+
+    @property
     def inferred(self) -> dict[str, Judgement]:
         guesses = history.inferred(_by_position(self.versions, self.trials))
         return {self.versions[position]: judgement for position, judgement in guesses.items()}
@@ -109,9 +114,7 @@ class Answer:
     @property
     def rests_on_luck(self) -> bool:
         """The bug reads uninitialised memory, which is sometimes just what the script expects."""
-        runs = (
-            t.judgement.observation for t in self.trials.values() if t.judgement.verdict == "bug"
-        )
+        runs = (each.observation for each in self.tested if each.verdict == "bug")
         return bool(self.transitions) and any(run and shows_garbage(run) for run in runs)
 
     def undecided(self, failure: Failure) -> list[str]:
