@@ -1,0 +1,64 @@
+"""What a release offered keeps working. Later ones may add flags, keys and columns."""
+
+import hashlib
+import json
+import platform
+import shutil
+import sys
+
+import pytest
+
+from tests.released.scenario import FILLING, RELEASED, flags, play, set_up
+
+each_release = pytest.mark.parametrize("release", sorted(path.name for path in RELEASED.iterdir()))
+
+
+def golden(release, name):
+    return json.loads((RELEASED / release / f"{name}.json").read_text())
+
+
+@each_release
+def test_every_flag_is_taken_as_it_was(release):
+    present = flags()
+    for name, was in golden(release, "flags").items():
+        assert set(was["choices"]) <= set(present[name]["choices"] or was["choices"]), name
+        assert present[name] | {"choices": was["choices"]} == was, name
+
+
+@each_release
+def test_every_command_keeps_its_exit_code_and_its_keys(project, release):
+    set_up(project)
+    for was in golden(release, "commands"):
+        now = play(project, was["command"])
+        assert now["exit"] == was["exit"], was["command"]
+        assert set(now.get("keys", ())) >= set(was.get("keys", ())), was["command"]
+        columns = was.get("columns", [])
+        assert now.get("columns", [])[: len(columns)] == columns
+
+
+@each_release
+def test_a_released_store_shows_the_same_cells(project, release):
+    shutil.copytree(RELEASED / release / "results", project.results)
+    expected = golden(release, "cells")
+    pairs = zip(project.cells(), expected, strict=True)
+    assert [{key: cell[key] for key in was} for cell, was in pairs] == expected
+
+
+def digest(*values):
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:20]
+
+
+@pytest.mark.skipif(
+    (sys.version_info[:2], sys.platform, platform.machine()) != ((3, 11), "linux", "x86_64"),
+    reason="the store was written on Python 3.11 and Linux x86-64",
+)
+def test_a_store_of_d6abd7c_runs_nothing_again(project, index):
+    set_up(project)
+    shutil.copytree(RELEASED / "d6abd7c" / "results", project.results)
+    here = digest(digest(index.url), [], [], "")  # the index was on another port then
+    for path in project.results.glob("resolutions/*/*.json"):
+        path.write_text(path.read_text().replace("e94151bdd2d5af824069", here))
+    before = project.cells()
+    for command in FILLING:
+        assert "nothing new to run" in project.run(*command.split()).stderr
+    assert project.cells() == before
