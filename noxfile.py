@@ -100,10 +100,11 @@ def wheels(session: nox.Session) -> None:
 
 @nox.session(python=False)
 def lint(session: nox.Session) -> None:
-    """Run ruff on all code, and mypy on the source."""
+    """Run ruff on all code, and mypy and import-linter on the source."""
     tool(session, "ruff", "check", group="lint")
     tool(session, "ruff", "format", "--check", group="lint")
     tool(session, "mypy", group="lint")
+    tool(session, "lint-imports", "--no-cache", group="lint")
 
 
 @nox.session(python=False)

@@ -5,11 +5,11 @@ import shlex
 from datetime import UTC, datetime
 from pathlib import Path
 
-from bench.tools import BIN, ROOT, UV, best_of_three, report, timed, workshop
+from bench.tools import BIN, ROOT, UV, best_of_three, environments, report, timed
 from matrix.envs.dating import GRACE
-from matrix.envs.release import preferred
 from matrix.intake import script
-from matrix.lock import PYTHON
+from matrix.model.release import preferred
+from matrix.model.versions import PYTHON
 
 REPRO = ROOT / "repros" / "masked_select.py"
 
@@ -47,7 +47,7 @@ def _one_commit_per_release(folder: Path) -> Path:
     git = ["git", "-c", "user.name=bench", "-c", "user.email=bench@example.invalid"]
     timed([*git, "init", "-b", "main"], folder)
     torch = script.load(REPRO).repro.reported["torch"]
-    for release in preferred(workshop().index.releases("apache-tvm", PYTHON)):
+    for release in preferred(environments().index.releases("apache-tvm", PYTHON)):
         cutoff = datetime.fromtimestamp((release.uploaded or 0) + GRACE, UTC).isoformat()
         wanted = [
             f"--with={each}"

@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from bench.tools import BIN, ROOT, plain_environment, timed, variables
-from matrix.grid import sample_of
-from matrix.lock import Request, as_pins
+from matrix.grid.combinations import sample_of
+from matrix.model.lock import Request
+from matrix.model.versions import as_pins
 
 SUITE = ROOT / "repros" / "suites" / "onnx_ops_tvm.py"
 PINS = {"apache-tvm": "0.27.0.post1", "onnx": "1.22.0"}

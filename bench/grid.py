@@ -15,16 +15,17 @@ from bench.tools import (
     BIN,
     ROOT,
     best_of_three,
+    environments,
     plain_environment,
     report,
     timed,
     variables,
-    workshop,
 )
 from matrix.intake import script
 from matrix.intake.config import LATEST, load_config
-from matrix.lock import PYTHON, Request
-from matrix.repro import Repro
+from matrix.model.lock import Request
+from matrix.model.repro import Repro
+from matrix.model.versions import PYTHON
 
 
 def measure(folder: Path, options: argparse.Namespace) -> None:
@@ -58,7 +59,7 @@ def measure(folder: Path, options: argparse.Namespace) -> None:
 
 
 def _plain(folder: Path, pins: dict[str, str], scripts: dict[Path, Repro]) -> float:
-    index = workshop().index
+    index = environments().index
     pins = {name: index.latest(name, PYTHON) if v == LATEST else v for name, v in pins.items()}
     everything = sorted({each for repro in scripts.values() for each in repro.dependencies})
     shutil.rmtree(folder, ignore_errors=True)

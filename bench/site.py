@@ -7,10 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from bench.tools import BIN, timed
-from matrix.lock import PLATFORM, PYTHON, Lock, Resolution
-from matrix.observation import LIST_CASES, Frame, Observation, Raised
-from matrix.repro import Repro
-from matrix.store import Store
+from matrix.model.lock import Lock, Resolution
+from matrix.model.observation import LIST_CASES, Frame, Observation, Raised
+from matrix.model.repro import Repro
+from matrix.model.versions import PLATFORM, PYTHON
+from matrix.store.store import Store
 
 RELEASES, PARTNERS = 10, 2
 

@@ -13,13 +13,14 @@ from pathlib import Path
 import psutil
 from uv import find_uv_bin
 
-from matrix import known
-from matrix.cli.console import Console
+from matrix import ecosystem
 from matrix.envs.environment import cache_folder
+from matrix.envs.environments import Environments
 from matrix.envs.sources import Sources, configured_index
-from matrix.envs.workshop import Workshop
 from matrix.intake.config import DEFAULT_DISK_BUDGET
-from matrix.lock import PYTHON, Request, as_pins
+from matrix.model.lock import Request
+from matrix.model.versions import PYTHON, as_pins
+from matrix.plumbing.progress import Progress
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
@@ -36,7 +37,7 @@ class Timing:
 def variables(**more: str) -> dict[str, str]:
     """The plain way gets the same uv cache and the same settings for its libraries."""
     shared = {"UV_CACHE_DIR": os.environ.get("UV_CACHE_DIR") or str(cache_folder() / "uv")}
-    return {**os.environ, **known.RUN_VARIABLES, **shared, **more}
+    return {**os.environ, **ecosystem.RUN_VARIABLES, **shared, **more}
 
 
 def timed(
@@ -60,15 +61,15 @@ def best_of_three(command: Sequence[str | Path], folder: Path, **more: str) -> f
     return min(timed(command, folder, more).seconds for _ in range(3))
 
 
-def workshop() -> Workshop:
-    return Workshop(
-        Sources(index_url=configured_index()), cache_folder(), DEFAULT_DISK_BUDGET, Console()
+def environments() -> Environments:
+    return Environments(
+        Sources(index_url=configured_index()), cache_folder(), DEFAULT_DISK_BUDGET, Progress()
     )
 
 
 def plain_environment(folder: Path, request: Request) -> Path:
     """Of its date, as today's TVM 0.25 fails at once and would flatter the plain way."""
-    lock = workshop().resolver.resolve(request).lock
+    lock = environments().resolver.resolve(request).lock
     assert lock
     timed([UV, "venv", "--python", PYTHON, folder], ROOT)
     timed([UV, "pip", "install", "--python", folder, *as_pins(lock.packages)], ROOT)

@@ -1,1 +1,1 @@
-"""Argument parsing, wiring, and the one error boundary."""
+"""Flags in, text out, and the one error boundary. The work is done in api/."""

@@ -1,11 +1,12 @@
-"""`bisect`: its flags. The work is in bisect_run.py, which `--help` does not import."""
+"""`bisect`: its flags."""
 
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from matrix.cli.boundary import Parser, guarded
-from matrix.cli.options import add_running, positive
+from matrix.cli.boundary import FOUND, NOT_FOUND, Parser, guarded
+from matrix.cli.console import Console
+from matrix.cli.options import add_running, add_version, given
 
 _USAGE = """\
 bisect --repro FILE [--good V] [--bad V] [options]
@@ -20,13 +21,14 @@ def parser() -> Parser:
         description="Find the releases that broke or fixed a script, by running it on real wheels.",
         epilog="Exit: 0 found a break or a fix, 1 found neither, 2 bad input, 3 network or disk.",
     )
+    add_version(made)
     add = made.add_argument_group("what to run").add_argument
     add("--repro", metavar="FILE", help="a script, a pytest file, or a bug report that holds one")
     add("--case", metavar="NAME", help="one of its cases, or of a suite's")
     add("--match", metavar="REGEX", help="only a failure that matches is the bug")
     add("--fail-if-output", metavar="REGEX", help="output that matches is the bug")
-    add("--repeat", type=positive(int, 10_000), metavar="N", help="runs per release, if flaky")
-    add("--timeout", type=positive(float, 1e6), metavar="S", help="seconds per run (default: 300)")
+    add("--repeat", type=int, metavar="N", help="runs per release, if flaky")
+    add("--timeout", type=float, metavar="S", help="seconds per run (default: 300)")
 
     add = made.add_argument_group("what to search").add_argument
     add("--package", metavar="NAME", help="default: the header's, else the first dependency")
@@ -34,14 +36,7 @@ def parser() -> Parser:
     add("--bad", metavar="V", help="a release that shows the bug")
     add("--from", dest="first", metavar="V", help="the oldest release to consider")
     add("--to", dest="last", metavar="V", help="the newest release to consider")
-    add(
-        "--with",
-        dest="extra",
-        metavar="REQ",
-        action="append",
-        default=[],
-        help="a hard requirement",
-    )
+    add("--with", dest="requirements", metavar="REQ", action="append", help="a hard requirement")
     add("--python", metavar="X.Y", help="default: the one that runs this tool")
     add("--pre", action="store_true", help="include pre-releases")
     add("--all", action="store_true", help="test every release in the range")
@@ -61,13 +56,15 @@ def parser() -> Parser:
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
 
-    def command() -> int:
+    def command(console: Console) -> int:
         split = words.index("--") if "--" in words else len(words)
-        args = parser().parse_args(words[:split])
-        args.command = tuple(words[split + 1 :])
+        keywords = given(parser().parse_args(words[:split]))
+        as_json, as_markdown = keywords.pop("json"), keywords.pop("markdown")
 
-        from matrix.cli.bisect_run import run
+        from matrix import api  # --help does without it
 
-        return run(args)
+        answer = api.bisect(**keywords, command=words[split + 1 :], progress=console)
+        console.answer(answer.json() if as_json else answer.markdown() if as_markdown else answer)
+        return FOUND if answer.found else NOT_FOUND
 
     return guarded("bisect", command)

@@ -1,7 +1,7 @@
 """The one place where errors become a line on standard error and an exit code."""
 
 import argparse
-import errno
+import contextlib
 import gc
 import os
 import signal
@@ -9,8 +9,10 @@ import sys
 from collections.abc import Callable
 from typing import NoReturn
 
+from matrix.cli.console import Console
 from matrix.errors import InputError, MachineError
-from matrix.redact import redact
+from matrix.plumbing.files import own_errors
+from matrix.plumbing.redact import redact
 
 FOUND, NOT_FOUND, BAD_INPUT, MACHINE_FAULT, OWN_FAULT, INTERRUPTED = 0, 1, 2, 3, 4, 130
 
@@ -24,7 +26,7 @@ class Parser(argparse.ArgumentParser):
         raise InputError(f"{message}; see `{self.prog} --help`")
 
 
-def guarded(program: str, command: Callable[[], int]) -> int:
+def guarded(program: str, command: Callable[[Console], int]) -> int:
     def fail(code: int, message: str) -> int:
         print(f"{program}: {' '.join(redact(message).split())}", file=sys.stderr)
         return code
@@ -34,8 +36,9 @@ def guarded(program: str, command: Callable[[], int]) -> int:
             signal.signal(ending, _interrupt)
     gc.set_threshold(500_000)  # a run builds many records and few cycles
     try:
-        code = command()
-        sys.stdout.flush()
+        with own_errors(), contextlib.closing(Console()) as console:
+            code = command(console)
+            sys.stdout.flush()
     except InputError as error:
         return fail(BAD_INPUT, str(error))
     except MachineError as error:
@@ -45,10 +48,6 @@ def guarded(program: str, command: Callable[[], int]) -> int:
     except BrokenPipeError:  # as with `matrix show | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return FOUND
-    except OSError as error:
-        full = error.errno in {errno.ENOSPC, errno.EDQUOT}
-        step = "the disk is full; free space" if full else "check the path and its permissions"
-        return fail(MACHINE_FAULT, f"{error}; {step}")
     except Exception:
         import traceback
 

@@ -1,25 +1,16 @@
 """Flags that several commands share. Nothing here may be slow to import."""
 
 import argparse
-import math
-from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
-N = TypeVar("N", int, float)
+from matrix import __version__
 
 
-def positive(kind: type[N], most: float = math.inf) -> Callable[[str], N]:
-    def parse(text: str) -> N:
-        try:
-            if 0 < (value := kind(text)) <= most and math.isfinite(value):
-                return value
-        except ValueError:
-            pass
-        bound = f" and at most {most:,.0f}" if math.isfinite(most) else ""
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0{bound}")
-
-    return parse
+def add_version(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--version", action="version", version=f"%(prog)s (stackmatrix) {__version__}"
+    )
 
 
 def add_results(parser: argparse.ArgumentParser) -> None:
@@ -46,14 +37,13 @@ def add_running(parser: argparse.ArgumentParser) -> None:
     add_results(parser)
     add_sources(parser)
     add = parser.add_argument_group("running").add_argument
-    add(
-        "--jobs",
-        "-j",
-        type=positive(int, 1024),
-        metavar="N",
-        help="runs at once (default: all cores)",
-    )
+    add("--jobs", "-j", type=int, metavar="N", help="runs at once (default: all cores)")
     add("--no-fork", action="store_true", help="give every run a fresh process")
     add("--sandbox", action="store_true", help="run under bubblewrap: read-only, no network")
     add("--env", metavar="NAME[=VALUE]", action="append", default=[], help="pass a variable on")
     add("--memory", metavar="SIZE", help="cap on a run's resident memory (default: its share)")
+
+
+def given(args: argparse.Namespace) -> dict[str, Any]:
+    """The flags as the API's keywords, which have the same names."""
+    return {key: value for key, value in vars(args).items() if value is not None}

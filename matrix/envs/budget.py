@@ -14,7 +14,7 @@ from pathlib import Path
 
 from matrix.envs.environment import Environment, Receipt, name_and_version
 from matrix.envs.uv import Uv
-from matrix.processes import try_lock
+from matrix.plumbing.processes import try_lock
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from collections import Counter
 from pathlib import Path
 
 from matrix.envs.environment import Environment, Wheel, name_and_version
-from matrix.files import digest
+from matrix.plumbing.files import digest
 
 
 def share_bytecode(environment: Environment) -> tuple[Wheel, ...]:

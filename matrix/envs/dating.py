@@ -9,9 +9,9 @@ apache-tvm-ffi that it cannot load.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from matrix import known
+from matrix import ecosystem
 from matrix.envs.uv import NoSolutionError
-from matrix.lock import Versions
+from matrix.model.versions import Versions
 
 GRACE = 24 * 60 * 60
 
@@ -39,8 +39,8 @@ def plan(uploaded: Mapping[str, float | None], first: Mapping[str, float]) -> li
     joins = {name: today if time is None else time + GRACE for name, time in uploaded.items()}
     cutoffs = sorted(joins.values()) or [today]
     for name, released in first.items():
-        since = max(released, known.NOT_BEFORE.get(name, 0))
-        partner = known.PARTNERS.get(name, "")
+        since = max(released, ecosystem.NOT_BEFORE.get(name, 0))
+        partner = ecosystem.PARTNERS.get(name, "")
         earliest = joins[partner] if partner in uploaded else 0
         fitting = (cutoff for cutoff in cutoffs if cutoff >= earliest and cutoff > since)
         joins[name] = next(fitting, since + GRACE)
@@ -72,4 +72,6 @@ def resolve_in_steps(
 
 def _following(step: Step) -> set[str]:
     """An earlier step may have pulled in a package that is to follow its partner's date."""
-    return {known.PARTNERS[name] for name in step.joining if name in known.PARTNERS} & step.joining
+    return {
+        ecosystem.PARTNERS[name] for name in step.joining if name in ecosystem.PARTNERS
+    } & step.joining

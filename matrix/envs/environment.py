@@ -7,7 +7,8 @@ from pathlib import Path
 import msgspec
 from packaging.utils import canonicalize_name
 
-from matrix.lock import Lock, Versions, version_key
+from matrix.model.lock import Lock
+from matrix.model.versions import Versions, version_key
 
 
 def cache_folder() -> Path:

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from matrix import known
-from matrix.envs.release import Release, nearest, preferred
+from matrix import ecosystem
 from matrix.envs.sources import SHORT_LIVED, Sources
 from matrix.errors import InputError, MachineError, suggest
-from matrix.files import write_atomically
-from matrix.lock import PLATFORM, allows, version_key
+from matrix.model.release import Release, nearest, no_wheel, preferred
+from matrix.model.versions import PLATFORM, allows, version_key
+from matrix.plumbing.files import write_atomically
 
 if TYPE_CHECKING:
     from matrix.envs.pages import Pages
@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 
 class UnknownPackageError(InputError):
     def __init__(self, package: str) -> None:
-        hint = suggest(package, sorted({name for each in known.IMPORTS.values() for name in each}))
-        hint = hint if hint.startswith("did") else "check its spelling, and --index-url"
+        usual = sorted({name for each in ecosystem.IMPORTS.values() for name in each})
+        hint = suggest(package, usual, "check its spelling, and --index-url")
         super().__init__(f"the index has no package named {package}; {hint}")
 
 
@@ -141,7 +141,3 @@ def _distinct(wheels: Sequence[Release]) -> list[Release]:
     """The last of each version, in version order."""
     releases = {version_key(wheel.version): wheel for wheel in wheels}
     return [releases[version] for version in sorted(releases)]
-
-
-def no_wheel(what: str, python: str) -> str:
-    return f"{what} has no wheel for Python {python} on {PLATFORM}"

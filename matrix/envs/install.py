@@ -13,10 +13,12 @@ from matrix.envs.index import Index, UnknownPackageError
 from matrix.envs.sources import Sources
 from matrix.envs.uv import DiskFullError, Uv
 from matrix.errors import MachineError
-from matrix.files import digest, write_atomically
-from matrix.lock import Lock
-from matrix.processes import file_lock, in_threads, pause
-from matrix.progress import Progress, size
+from matrix.model.lock import Lock
+from matrix.plumbing.files import digest, write_atomically
+from matrix.plumbing.processes import file_lock, in_threads, pause
+from matrix.plumbing.progress import Progress
+from matrix.plumbing.text import size
+from matrix.store.keys import lock_key
 
 LARGE_DOWNLOAD = 50 * 10**6
 UNPACKED_RATIO = 2
@@ -36,7 +38,7 @@ class Installer:
     @contextlib.contextmanager
     def environment(self, lock: Lock, label: str) -> Iterator[Environment]:
         """The lock's environment, whole, and safe from eviction while this lasts."""
-        name = digest(lock.id, self._sources.index_id)
+        name = digest(lock_key(lock), self._sources.index_id)
         environment = Environment(self._disk.cache / "envs" / name)
         with file_lock(environment.use_lock, shared=True):
             if not _whole(environment, lock):
@@ -59,8 +61,8 @@ class Installer:
                 "free; free space, or move the cache with STACKMATRIX_CACHE_DIR"
             )
         if download >= LARGE_DOWNLOAD:
-            self._progress.say(f"downloading {size(download)} for {label}")
-        with self._progress.doing(f"installing {label}"):
+            self._progress(f"downloading {size(download)} for {label}")
+        with self._progress.doing(f"installing {label}", slow=True):
             try:
                 self._install(environment, lock, holding)
             except DiskFullError:  # the size was only an estimate
@@ -109,7 +111,8 @@ class Installer:
             disk.drop_strays(wanted)
         with contextlib.ExitStack() as waiting:
             if disk.evict(until=fits, wanted=wanted) and not fits():
-                waiting.enter_context(self._progress.doing(f"waiting for disk space for {label}"))
+                said = f"waiting for disk space for {label}"
+                waiting.enter_context(self._progress.doing(said, slow=True))
                 while disk.evict(until=fits, wanted=wanted) and not fits():
                     pause(0.5)
 

@@ -18,12 +18,12 @@ from unearth.collector import IndexPage, parse_html_page, parse_json_response
 from unearth.evaluator import Evaluator
 from unearth.fetchers import PyPIClient
 
-from matrix.envs.release import Release
 from matrix.envs.sources import Sources
 from matrix.errors import InputError, MachineError
-from matrix.files import digest, file_digest
-from matrix.processes import pause
-from matrix.redact import redact
+from matrix.model.release import Release
+from matrix.plumbing.files import digest, file_digest
+from matrix.plumbing.processes import pause
+from matrix.plumbing.redact import redact
 
 _JSON = "application/vnd.pypi.simple.v1+json"
 

@@ -8,12 +8,13 @@ from itertools import combinations
 from packaging.requirements import Requirement
 
 from matrix.envs import dating
-from matrix.envs.index import Index, no_wheel
-from matrix.envs.release import Release, nearest, preferred, stand_in_notes
+from matrix.envs.index import Index
 from matrix.envs.sources import Sources
 from matrix.envs.uv import NoSolutionError, Uv
 from matrix.errors import InputError
-from matrix.lock import Lock, Request, Resolution, Versions, allows, as_pins, version_key
+from matrix.model.lock import Lock, Request, Resolution
+from matrix.model.release import Release, nearest, no_wheel, preferred, stand_in_notes
+from matrix.model.versions import Versions, allows, as_pins, version_key
 
 
 class Resolver:
@@ -54,7 +55,7 @@ class Resolver:
                 ]
                 return replace(solved, notes=(*notes, *solved.notes))
         lasting = conflict.lasting and request.mode != "today" and self._settled(result)
-        return replace(result, reason=f"conflict: {conflict}", lasting=lasting)
+        return replace(result, reason=f"conflict: {conflict}", conflict=True, lasting=lasting)
 
     def _release(self, name: str, version: str, python: str) -> Release:
         if version.endswith("+cpu") and not self._index.local(name, version, python):

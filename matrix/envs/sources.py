@@ -7,8 +7,8 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from matrix.errors import InputError
-from matrix.files import digest
-from matrix.redact import redact
+from matrix.plumbing.files import digest
+from matrix.plumbing.redact import redact
 
 SHORT_LIVED = 600
 """Seconds for which a list of releases, or a resolution as of today, is taken as current."""

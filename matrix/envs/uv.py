@@ -16,9 +16,9 @@ from uv import find_uv_bin
 
 from matrix.envs.sources import Sources
 from matrix.errors import MachineError
-from matrix.lock import Versions, as_pins, version_key
-from matrix.processes import capture
-from matrix.redact import redact
+from matrix.model.versions import Versions, as_pins, version_key
+from matrix.plumbing.processes import capture
+from matrix.plumbing.redact import redact
 
 # Of the user's UV_* variables, those that say how to reach an index and not what to choose from it.
 _KEPT = re.compile(
@@ -130,7 +130,8 @@ class Uv:
         self, *arguments: str | Path, holding: Sequence[int] = ()
     ) -> subprocess.CompletedProcess[str]:
         options = ["--no-config", "--no-python-downloads", "--no-progress", "--color=never"]
-        options += ["--offline"] * self._sources.offline
+        if self._sources.offline:
+            options.append("--offline")
         command = [self._program, *options, *arguments]
         return capture(command, variables=self._variables | {"UV_NO_WRAP": "1"}, holding=holding)
 

@@ -4,14 +4,15 @@ import math
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from matrix.errors import InputError, suggest
-from matrix.files import read_text
 from matrix.intake.tables import Schema, checked, parse_toml, tool_table
-from matrix.lock import package_name, parse_version
+from matrix.model.versions import package_name, parse_version
+from matrix.plumbing.files import read_text
 
 Axes = dict[str, tuple[str, ...]]
+N = TypeVar("N", int, float)
 
 LATEST = "latest"
 DEFAULT_DISK_BUDGET = 40 * 10**9
@@ -114,3 +115,9 @@ def parse_size(text: str, where: str) -> int:
         raise InputError(f"{where}: {text!r} is no size; write one like 40GB or 500MB")
     power = " KMGT".index(found[2].upper() or " ")
     return int(float(found[1]) * (1024 if found[3] else 1000) ** power)
+
+
+def positive(value: N | None, where: str, most: int = 10**9) -> N | None:
+    if value is not None and not 0 < value <= most:
+        raise InputError(f"{where}: {value:g} is not a number above 0 and at most {most:,}")
+    return value

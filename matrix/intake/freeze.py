@@ -5,20 +5,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from packaging.markers import InvalidMarker, Marker
+from packaging.pylock import Pylock, PylockValidationError
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 
 from matrix.errors import InputError
-from matrix.files import read_text
 from matrix.intake.tables import parse_toml
-from matrix.lock import Versions, applying, exact_version, parse_requirement
-from matrix.redact import redact
+from matrix.model.versions import Versions, applying, exact_version, parse_requirement
+from matrix.plumbing.files import read_text
+from matrix.plumbing.redact import redact
 
 _INCLUDE = re.compile(r"(?:-r|--requirement)[ =]*(.+)")
 _EDITABLE = re.compile(r"-e|--editable")
 _BUILD = re.compile(r"\+(cpu|cu\d+|rocm[\d.]+|xpu)$")
 """Of the builds that only PyTorch's own indexes serve."""
+_CHOICE = re.compile(r"\b(extras|dependency_groups)\b")
+_ON_INDEX = "<index>"
 _MAX_NESTING = 20
 
 
@@ -45,7 +48,8 @@ def read_pair(good: Path, bad: Path, python: str, backend: str = "") -> tuple[Fr
                     "remove the line, or pin a version and pass its wheel with --find-links"
                 )
     if pair[0].packages == pair[1].packages:
-        builds = ", in builds that cannot be told apart here" * any(f.stand_ins for f in pair)
+        replaced = any(each.stand_ins for each in pair)
+        builds = ", in builds that cannot be told apart here" if replaced else ""
         raise InputError(
             f"{good} and {bad} hold the same versions{builds}; freeze both environments again"
         )
@@ -105,23 +109,29 @@ def _lines(path: Path, depth: int = 0) -> Iterator[tuple[str, str]]:
 
 
 def _pylock_lines(path: Path) -> Iterator[tuple[str, str]]:
-    packages = parse_toml(read_text(path), str(path)).get("packages")
-    if not isinstance(packages, list) or not all(isinstance(each, dict) for each in packages):
-        raise InputError(f"{path} has no [[packages]]; give a pylock.toml or `pip freeze` output")
-    for package in packages:
-        name = package.get("name", "")
-        where = f"{path}, package {name}"
-        if source := next((key for key in ("directory", "vcs", "archive") if key in package), ""):
-            place = package[source]
-            address = place.get("url") or place.get("path") if isinstance(place, dict) else place
-            yield where, f"-e {name} @ {address}"
-        elif "marker" not in package:
-            yield where, f"{name}=={package.get('version', '')}"
+    for package in _pylock(path).packages:
+        where = f"{path}, package {package.name}"
+        source = package.directory or package.vcs or package.archive
+        if source and source.path != _ON_INDEX:
+            yield where, f"-e {package.name} @ {getattr(source, 'url', None) or source.path}"
+        # Markers that choose among a lock's groups and extras are true of a frozen environment.
+        elif package.marker and not _CHOICE.search(str(package.marker)):
+            yield where, f"{package.name}=={package.version}; {package.marker}"
         else:
-            try:
-                marker = Marker(str(package["marker"]))
-            except InvalidMarker:
-                raise InputError(f"{where}: its marker is not valid; correct it") from None
-            # Markers that choose among a lock's groups and extras are true of a frozen environment.
-            chosen = re.search(r"\b(extras|dependency_groups)\b", str(marker))
-            yield where, f"{name}=={package.get('version', '')}" + ("" if chosen else f"; {marker}")
+            yield where, f"{package.name}=={package.version}"
+
+
+def _pylock(path: Path) -> Pylock:
+    """Only names, versions and markers matter here, so a lock without its addresses will do."""
+    document = parse_toml(read_text(path), str(path))
+    try:
+        for package in document["packages"]:
+            package["name"] = canonicalize_name(package["name"])
+            package.update(wheels=None, sdist=None)
+            if package.keys().isdisjoint({"directory", "vcs", "archive"}):
+                package["directory"] = {"path": _ON_INDEX}
+        return Pylock.from_dict({"lock-version": "1.0", "created-by": ""} | document)
+    except (PylockValidationError, LookupError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"{path} is no lock file ({error}); give a pylock.toml or `pip freeze` output"
+        ) from None

@@ -8,7 +8,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from matrix.errors import InputError, suggest
 from matrix.intake.tables import Schema, checked, checked_pattern, parse_toml, tool_table
-from matrix.lock import names_of, package_name, parse_requirement, parse_version
+from matrix.model.versions import names_of, package_name, parse_requirement, parse_version
 
 _OPENING = re.compile(r"^# /// script[ \t]*$", re.MULTILINE)
 _BLOCK = re.compile(r"^# /// script[ \t]*\n((?:#(?:[ \t].*)?\n)*?)# ///[ \t]*$\n?", re.MULTILINE)

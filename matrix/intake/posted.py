@@ -5,8 +5,8 @@ import builtins
 import re
 import textwrap
 
-from matrix import syntax
 from matrix.errors import InputError
+from matrix.intake import syntax
 from matrix.intake.header import has_header
 
 _PYTHON = {"", "py", "python", "python3", "pycon", "text"}
@@ -41,8 +41,10 @@ def script_in(text: str, where: str) -> tuple[str, list[str]]:
         raise InputError(
             f"{where}: the script goes on in a later code block; join them in one .py file"
         )
-    notes = ["a later code block uses the script's names, and was not run"] * continued
-    return script, notes + ["a later script is not valid Python, and was not run"] * bool(broken)
+    notes = ["a later code block uses the script's names, and was not run"] if continued else []
+    if broken:
+        notes.append("a later script is not valid Python, and was not run")
+    return script, notes
 
 
 def _blocks(text: str) -> list[str]:

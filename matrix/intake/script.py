@@ -5,14 +5,16 @@ import os
 from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 
-from matrix import known, syntax
+from matrix import ecosystem
 from matrix.errors import InputError, suggest
-from matrix.files import digest, file_digest, read_text, shipped
+from matrix.intake import syntax
 from matrix.intake.header import parse_header, without_header
 from matrix.intake.posted import script_in
 from matrix.intake.side_files import outside_files, parse_script, side_files
-from matrix.lock import names_of
-from matrix.repro import Repro, Runnable
+from matrix.model.repro import Repro, Runnable
+from matrix.model.versions import names_of
+from matrix.plumbing.files import file_digest, read_text, shipped
+from matrix.store.keys import code_key
 
 
 def find(name: str, folder: Path = Path("repros")) -> Path:
@@ -27,14 +29,26 @@ def find(name: str, folder: Path = Path("repros")) -> Path:
     if os.path.isdir(name):
         raise InputError(f"{name} is a folder; name the script in it")
     names = [path.name for home in (Path(name).parent, *homes) for path in scripts_in(home)]
-    hint = suggest(Path(name).name, names)
-    hint = hint if hint.startswith("did") else "give the path of a script or a bug report"
+    hint = suggest(Path(name).name, names, "give the path of a script or a bug report")
     raise InputError(f"no such repro: {name}; {hint}")
 
 
 def scripts_in(folder: Path) -> list[Path]:
     """Files that start with `_` are helpers of the others."""
     return sorted(path for path in folder.glob("*.py") if not path.name.startswith(("_", ".")))
+
+
+def load_all(names: Sequence[str], folder: Path) -> list[Runnable]:
+    """The named repros, or else all in the folder. Suites run only when named."""
+    paths = [find(name, folder) for name in names] or scripts_in(folder)
+    loaded = {path.resolve(): load(path) for path in paths}.values()
+    found = [runnable for runnable in loaded if names or not runnable.repro.suite]
+    if not found:
+        raise InputError(f"no repro in {folder}/; add one, or name a script with --repro")
+    stems = [runnable.repro.name for runnable in found]
+    if twice := next((stem for stem in stems if stems.count(stem) > 1), None):
+        raise InputError(f"two repros are named {twice}; rename one of the files")
+    return found
 
 
 def load(
@@ -76,7 +90,7 @@ def load(
     repro = Repro(
         name=path.stem,
         text=text,
-        code=digest(_code_of(text, tree), digests, fields.get("suite", False)),
+        code=code_key(_code_of(text, tree), digests, suite=fields.get("suite", False)),
         title=(ast.get_docstring(tree) or "").partition("\n")[0],
         dependencies=dependencies,
         pytest=pytest,
@@ -124,10 +138,10 @@ def _infer(
     imported = _imported(trees, guarded=True)
     matched = [
         module
-        for module in known.IMPORTS
+        for module in ecosystem.IMPORTS
         if any(f"{name}.".startswith(f"{module}.") for name in imported)
     ]
-    packages = [package for module in matched for package in known.IMPORTS[module]]
+    packages = [package for module in matched for package in ecosystem.IMPORTS[module]]
 
     accounted = local | set(map(syntax.root, matched))
     unknown = sorted(
@@ -144,7 +158,7 @@ def _infer(
             f"{path} imports {', '.join(unknown)}, and which package provides that is never "
             "guessed; name it with `bisect --with PACKAGE`, or in a `# /// script` header"
         )
-    top = [package for package in packages[:1] if package not in known.HELPERS]
+    top = [package for package in packages[:1] if package not in ecosystem.HELPERS]
     free = [package for package in given if package not in pinned]
     return tuple(dict.fromkeys([*top, *free, *packages, *given]))
 
@@ -160,7 +174,7 @@ def _imported(trees: Iterable[ast.Module], *, guarded: bool) -> set[str]:
 
 def _filename(path: Path, tree: ast.Module) -> str:
     """Its own name, unless that is no module's or would shadow one."""
-    taken = set(map(syntax.root, _imported([tree], guarded=True))) | set(known.IMPORTS)
+    taken = set(map(syntax.root, _imported([tree], guarded=True))) | set(ecosystem.IMPORTS)
     shadows = path.stem in taken or syntax.is_standard(path.stem)
     return (
         path.name if path.suffix == ".py" and "." not in path.stem and not shadows else "repro.py"

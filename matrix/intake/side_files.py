@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from matrix import known, syntax
+from matrix import ecosystem
 from matrix.errors import InputError
-from matrix.files import read_text
-from matrix.lock import PYTHON
+from matrix.intake import syntax
+from matrix.model.versions import PYTHON
+from matrix.plumbing.files import read_text
 
 MAX_FILES = 10_000
 MAX_BYTES = 10 * 10**9
@@ -24,7 +25,7 @@ def side_files(
     Nothing above the script's folder is taken, and nothing hidden unless `files` names it. Nor is
     a source checkout of one of its `packages`, which would stand in for the wheel.
     """
-    wheels = {*known.IMPORTS, *(name.replace("-", "_") for name in packages)}
+    wheels = {*ecosystem.IMPORTS, *(name.replace("-", "_") for name in packages)}
     folder = script.parent
     found: dict[str, Path] = {}
     trees = [tree]
@@ -112,7 +113,7 @@ def _named_by(script: Path, text: str) -> Iterator[Path]:
         return  # the other scripts in its folder would add their imports to its own
     for path in _matching(script.parent, pattern):
         if not any(part.startswith(".") for part in path.relative_to(script.parent).parts):
-            companions = (path.with_name(path.name + end) for end in known.COMPANION_ENDINGS)
+            companions = (path.with_name(path.name + end) for end in ecosystem.COMPANION_ENDINGS)
             yield from [path, *filter(os.path.isfile, companions)]
 
 

@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Mapping
+from difflib import get_close_matches
 from typing import Any
 
 import msgspec
@@ -44,7 +45,7 @@ def tool_table(document: Mapping[str, Any], where: str) -> object:
     if not isinstance(tools, dict):
         raise InputError(f"{where}: `tool` must be a table; write [tool.stackmatrix]")
     for name in tools:
-        if name != "stackmatrix" and suggest(name, ["stackmatrix"]).startswith("did"):
+        if name != "stackmatrix" and get_close_matches(name, ["stackmatrix"]):
             raise InputError(f"{where}: unknown table [tool.{name}]; did you mean stackmatrix?")
     return tools.get("stackmatrix", {})
 

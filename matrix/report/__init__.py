@@ -1,1 +1,1 @@
-"""Tables, terminal answers, Markdown and the site. Reads only the store."""
+"""Renders what it is handed: for the terminal, as Markdown, JSON or CSV, and as the site."""

@@ -3,33 +3,12 @@
 import shlex
 import textwrap
 from collections.abc import Iterator, Sequence
-from functools import cache
 
-from matrix.lock import Versions, as_pins, spell
-from matrix.progress import plural
-from matrix.report.cells import Cell, Reader, Setting
-from matrix.report.recommend import Stack
-from matrix.signature import one_line
-
-
-def usable_cells(reader: Reader, cells: Sequence[Cell]) -> list[Cell]:
-    """Not those of a script that has changed since, nor those of a yanked release."""
-    outdated = set(reader.outdated)
-
-    @cache
-    def on_offer(setting: Setting) -> bool:
-        released = {n: v for n, v in setting.pins.items() if n not in setting.builds}
-        place = setting.python, setting.view.platform
-        listed = {name: reader.releases(name, *place).versions for name in released}
-        return all(not listed[name] or v in listed[name] for name, v in released.items())
-
-    return [cell for cell in cells if cell.repro.name not in outdated and on_offer(cell.setting)]
-
-
-def general_repros(cells: Sequence[Cell], axes: Sequence[str]) -> list[str]:
-    """Those that count when none is chosen: the repros of the grid's own packages."""
-    repros = {cell.repro.name: cell.repro for cell in cells if not cell.repro.suite}
-    return sorted([name for name, each in repros.items() if each.package in axes] or repros)
+from matrix.grid.advice import Stack
+from matrix.grid.cells import Cell
+from matrix.model.versions import Versions, as_pins, spell
+from matrix.plumbing.text import one_line, plural
+from matrix.report.terminal import NO_RESULTS
 
 
 def uncounted(stack: Stack, cells: Sequence[Cell], counted: Sequence[str]) -> Iterator[str]:
@@ -45,7 +24,7 @@ def uncounted(stack: Stack, cells: Sequence[Cell], counted: Sequence[str]) -> It
         for cell in others
         if cell.judgement.verdict == "bug"
         and stack.lock.keys() >= {*cell.repro.packages} - {"pytest"}
-        and cell.setting.pins.items() <= stack.lock.items()
+        and cell.setup.pins.items() <= stack.lock.items()
     }
     yield from _listed("Of those, these fail on versions in this lock", list(seen.values()))
 
@@ -57,13 +36,31 @@ def requirements(stack: Stack, platform: str, notes: Sequence[str] = ()) -> str:
     return "\n".join([*lines, *as_pins(stack.lock)]) + "\n"
 
 
+def blocked(closest: Stack) -> str:
+    head = f"no tested stack passes them all; the closest is {spell(closest.versions)}"
+    return "".join(f"{line}\n" for line in (head, *reasons(closest)))
+
+
+def nothing_ran(
+    repros: Sequence[str], limits: Sequence[str], platform: str, tested: Sequence[str]
+) -> str:
+    """`tested` are the platforms that have results."""
+    if platform not in tested:
+        return (
+            f"nothing was run on {platform}; try --platform {tested[0]}" if tested else NO_RESULTS
+        )
+    within = f" within {', '.join(limits)}" if limits else ""
+    subject = f"{', '.join(repros)} was not" if repros else "nothing was"
+    return f"{subject} run{within}; `matrix run --pin NAME==V` tests a version"
+
+
 def needs_cpu_index(lock: Versions) -> bool:
     return any(version.endswith("+cpu") for version in lock.values())
 
 
 def install_notes(lock: Versions) -> list[str]:
     how = "+cpu builds are on PyTorch's index: uv pip install --torch-backend cpu -r FILE"
-    return [how] * needs_cpu_index(lock)
+    return [how] if needs_cpu_index(lock) else []
 
 
 def reasons(stack: Stack) -> Iterator[str]:
@@ -91,7 +88,7 @@ def reasons(stack: Stack) -> Iterator[str]:
             f"{', '.join(_disagreements(stack))}{omitted}. To test them all in one lock:"
         )
         yield f"  {together_command(stack)}"
-    builds = {name for cell in stack.cells for name in cell.setting.builds}
+    builds = {name for cell in stack.cells for name in cell.setup.builds}
     if builds:
         yield f"Tested with wheels from --find-links: {', '.join(sorted(builds))}"
 
@@ -104,7 +101,7 @@ def together_command(stack: Stack) -> str:
 
 
 def _disagreements(stack: Stack) -> list[str]:
-    locks = [cell.setting.lock.packages for cell in stack.apart if cell.setting.lock]
+    locks = [cell.setup.lock.packages for cell in stack.apart if cell.setup.lock]
     pairs = {pair for lock in locks for pair in lock.items()}
     return sorted({name for name, version in pairs if stack.lock.get(name, version) != version})
 

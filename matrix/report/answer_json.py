@@ -4,10 +4,10 @@ import json
 from dataclasses import asdict
 from typing import Any
 
-from matrix.report.remarks import remarks
+from matrix.judge.verdict import Judgement
+from matrix.report.remarks import notes
 from matrix.report.wording import headline
 from matrix.search.answer import Answer, Transition
-from matrix.verdict import Judgement
 
 FORMAT = 1
 
@@ -28,7 +28,7 @@ def answer_json(answer: Answer) -> str:
         "affected": failures[0].affected if len(failures) == 1 else None,
         "passing": answer.passing or None,
         "failures": [{"summary": f.judgement.summary, "affected": f.affected} for f in failures],
-        "notes": [text for label, text in remarks(answer) if label == "note"],
+        "notes": list(notes(answer)),
     }
     if culprits := answer.culprits:
         cure = (
@@ -56,7 +56,7 @@ def _release(answer: Answer, version: str, like: Judgement | None) -> dict[str, 
         "version": version,
         "verdict": judgement.verdict,
         "summary": judgement.summary,
-        "attempts": judgement.attempts,
+        "attempts": judgement.runs,
         "failures": judgement.alike if judgement.verdict in {"bug", "other"} else 0,
         "flaky": judgement.flaky,
         "lock": trial.packages,

@@ -7,13 +7,13 @@ backticks in them, so they cannot add markup, close a fold or mention anyone.
 import re
 from collections.abc import Iterable, Iterator
 
-from matrix.lock import as_pins
+from matrix.judge.trial import Trial
+from matrix.model.versions import as_pins
+from matrix.plumbing.text import one_line
 from matrix.report import wording
 from matrix.report.logs import error_text, excerpt, output_text, printable
 from matrix.report.remarks import remarks
 from matrix.search.answer import Answer, Transition
-from matrix.signature import one_line
-from matrix.trial import Trial
 
 _MAX_SOURCE = 20_000
 
@@ -64,7 +64,8 @@ def _transition(transition: Transition) -> Iterator[str]:
     yield f"#### {transition.kind.capitalize()} {wording.span(transition)}"
     yield from _error(transition.failing)
     facts = [f"- Blame is {wording.blame_sentence(transition)}."]
-    facts += [f"- {wording.passed_over(transition)}."] * bool(transition.passed_over)
+    if transition.passed_over:
+        facts.append(f"- {wording.passed_over(transition)}.")
     facts.append(f"- The locks differ in: {_span(wording.lock_changes(transition))}")
     if transition.compare_link:
         facts.append(f"- Commits: {transition.compare_link}")
@@ -96,7 +97,7 @@ def _ticks(text: str, least: int) -> str:
 
 def _span(text: str) -> str:
     text = " ".join(printable(text).split())
-    pad = " " * ("`" in text)
+    pad = " " if "`" in text else ""
     return f"{_ticks(text, 1)}{pad}{text}{pad}{_ticks(text, 1)}" if text else ""
 
 

@@ -4,27 +4,20 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from matrix.progress import plural
+from matrix.plumbing.text import one_line, plural
 from matrix.report import wording
+from matrix.report.columns import columns
 from matrix.report.logs import error_text
 from matrix.report.remarks import remarks
 from matrix.report.terminal import STYLES
 from matrix.search.answer import Answer, Transition
-from matrix.signature import one_line
 
 
 def answer_lines(answer: Answer) -> Iterator[Text]:
     yield Text(wording.headline(answer), "bold")
     if rows := list(wording.history_rows(answer)):
         yield Text()
-        width = max(len(row.releases) for row in rows)
-        for row in rows:
-            verdict = f"{row.verdict:<10}  " if row.detail else row.verdict
-            yield Text.assemble(
-                f"  {row.releases:<{width}}  ",
-                (verdict, STYLES[row.verdict]),
-                (row.detail, "dim" if row.verdict == "untested" else ""),
-            )
+        yield from columns(map(_history_row, rows), indent=2)
     for transition in answer.transitions:
         yield Text()
         yield Text(f"{transition.kind} {wording.span(transition)}", "bold")
@@ -34,6 +27,11 @@ def answer_lines(answer: Answer) -> Iterator[Text]:
     if closing := list(remarks(answer)):
         yield Text()
         yield from (_labelled(label, text) for label, text in closing)
+
+
+def _history_row(row: wording.HistoryRow) -> list[Text]:
+    detail = Text(row.detail, "dim" if row.verdict == "untested" else "")
+    return [Text(row.releases), Text(row.verdict.ljust(10), STYLES[row.verdict]), detail]
 
 
 def _labelled(label: str, text: str) -> Text:

@@ -1,4 +1,4 @@
-"""Cells as data: JSON objects, and a pandas table for CSV."""
+"""Cells as data: JSON objects, and pandas tables."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -8,12 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from matrix.lock import as_pins
-from matrix.report.cells import Cell
+from matrix.grid.cells import Cell
+from matrix.model.versions import as_pins
 
 if TYPE_CHECKING:
     import pandas
 
+_KEYS = [
+    *("repro", "case", "package", "version", "pins", "lock", "lock_id", "local_builds", "python"),
+    *("platform", "resolution", "verdict", "summary", "flaky", "attempts", "operator", "stage"),
+    *("outcome", "observed"),
+]
 _COLUMNS = [
     *("repro", "case", "operator", "package", "version", "pins", "python", "platform"),
     *("resolution", "verdict", "flaky", "outcome", "stage", "summary", "observed", "lock_id"),
@@ -25,24 +30,24 @@ def instant(seconds: float) -> str:
 
 
 def record(cell: Cell) -> dict[str, Any]:
-    setting, judgement = cell.setting, cell.judgement
-    package, lock = cell.repro.package, setting.lock.packages if setting.lock else {}
+    setup, judgement = cell.setup, cell.judgement
+    package, lock = cell.repro.package, setup.lock.packages if setup.lock else {}
     return {
         "repro": cell.repro.name,
         "case": cell.case,
         "package": package or None,
-        "version": setting.asked.get(package) or lock.get(package),
-        "pins": setting.asked,
+        "version": setup.asked.get(package) or lock.get(package),
+        "pins": setup.asked,
         "lock": lock,
-        "lock_id": setting.lock.id if setting.lock else None,
-        "local_builds": setting.builds,
-        "python": setting.python,
-        "platform": setting.view.platform,
-        "resolution": setting.view.mode,
+        "lock_id": setup.lock_id or None,
+        "local_builds": setup.builds,
+        "python": setup.python,
+        "platform": setup.view.platform,
+        "resolution": setup.view.mode,
         "verdict": judgement.verdict,
         "summary": judgement.summary,
         "flaky": judgement.flaky,
-        "attempts": judgement.attempts,
+        "attempts": judgement.runs,
         "operator": cell.operator or None,
         "stage": cell.stage or None,
         "outcome": cell.outcome,
@@ -62,15 +67,21 @@ def json_lines(cells: Iterable[Cell]) -> Iterator[str]:
 def table(cells: Iterable[Cell]) -> "pandas.DataFrame":
     import pandas
 
-    pins = cache(lambda setting: " ".join(as_pins(setting.pins)))
+    return pandas.DataFrame(map(record, cells), columns=_KEYS)
+
+
+def _flat_table(cells: Iterable[Cell]) -> "pandas.DataFrame":
+    import pandas
+
+    pins = cache(lambda setup: " ".join(as_pins(setup.pins)))
     row = itemgetter(*_COLUMNS)
-    rows = [row(record(cell) | {"pins": pins(cell.setting)}) for cell in cells]
+    rows = [row(record(cell) | {"pins": pins(cell.setup)}) for cell in cells]
     return pandas.DataFrame(rows, columns=_COLUMNS, dtype=object)
 
 
 def csv_text(cells: Iterable[Cell]) -> str:
     """A spreadsheet would run text that starts like a formula, so that gets a leading quote."""
-    frame = table(cells).map(cache(_defused))
+    frame = _flat_table(cells).map(cache(_defused))
     return frame.to_csv(index=False, lineterminator="\n")
 
 

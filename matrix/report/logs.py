@@ -2,8 +2,9 @@
 
 import re
 
-from matrix.observation import Frame, Observation
-from matrix.signature import plain, summary
+from matrix.judge.signature import summary
+from matrix.model.observation import Frame, Observation
+from matrix.plumbing.text import plain
 
 _JOINS = {"": "", "cause": "Caused by:", "context": "While handling:"}
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
@@ -45,7 +46,8 @@ def _frames(frames: tuple[Frame, ...], limit: int) -> list[str]:
     for number, frame in enumerate(frames):
         if frame.origin == "script" or number >= len(frames) - limit:
             lines.append(f"  {frame.file}:{frame.line} in {frame.function}")
-            lines += [f"    {frame.text}"] * bool(frame.text)
+            if frame.text:
+                lines.append(f"    {frame.text}")
         elif lines[-1:] != ["  ..."]:
             lines.append("  ...")
     return lines

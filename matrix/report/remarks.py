@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from matrix.lock import differences, spell
-from matrix.printed import complaints
-from matrix.progress import plural
+from matrix.judge.printed import complaints
+from matrix.judge.signature import normalise
+from matrix.model.versions import differences, spell
+from matrix.plumbing.text import one_line, plain, plural
 from matrix.report.wording import brief
 from matrix.search.answer import Answer, Culprits
-from matrix.signature import normalise, one_line, plain
 
 
 def remarks(answer: Answer) -> Iterator[tuple[str, str]]:
@@ -17,23 +17,25 @@ def remarks(answer: Answer) -> Iterator[tuple[str, str]]:
     for failure in failures:
         unsure = answer.undecided(failure)
         named = f"the {len(unsure)} releases that cannot tell"
-        asides = [brief(failure.judgement)] * (len(failures) > 1)
-        asides += [f"perhaps also {', '.join(unsure) if len(unsure) < 4 else named}"] * bool(unsure)
-        asides += ["in the tested locks; see blame"] * elsewhere
-        yield (
-            "affected",
-            f"{answer.package}{failure.affected}" + "".join(f"  ({a})" for a in asides),
-        )
+        line = f"{answer.package}{failure.affected}"
+        if len(failures) > 1:
+            line += f"  ({brief(failure.judgement)})"
+        if unsure:
+            line += f"  (perhaps also {', '.join(unsure) if len(unsure) < 4 else named})"
+        yield "affected", f"{line}  (in the tested locks; see blame)" if elsewhere else line
     if failures and answer.passing and not elsewhere and not answer.culprits:
         yield "passing", f"{answer.package}{answer.passing}"
     if answer.culprits:
         yield from _culprit_remarks(answer, answer.culprits)
     if answer.held:
         yield "held", spell(answer.held)
-    if len(failures) > 1:
-        yield "note", f"{len(failures)} different failures were seen; --match REGEX picks yours"
-    for note in (*_flakiness(answer), *_printing(answer), *_absent_modules(answer), *answer.notes):
-        yield "note", note
+    yield from (("note", note) for note in notes(answer))
+
+
+def notes(answer: Answer) -> Iterator[str]:
+    if (count := len(answer.failures)) > 1:
+        yield f"{count} different failures were seen; --match REGEX picks yours"
+    yield from (*_flakiness(answer), *_printing(answer), *_absent_modules(answer), *answer.notes)
 
 
 def _printing(answer: Answer) -> Iterator[str]:
@@ -75,9 +77,9 @@ def _absent_modules(answer: Answer) -> Iterator[str]:
 def _flakiness(answer: Answer) -> Iterator[str]:
     judgements = answer.tested
     failing = [each for each in judgements if each.verdict == "bug"]
-    passes = [each.attempts for each in judgements if each.verdict == "pass"]
+    passes = [each.runs for each in judgements if each.verdict == "pass"]
     if passes and any(each.flaky for each in failing):
-        rate = sum(each.alike for each in failing) / sum(each.attempts for each in failing)
+        rate = sum(each.alike for each in failing) / sum(each.runs for each in failing)
         luck = (1 - rate) ** min(passes)
         chance = f"{luck:.0%}" if luck >= 0.01 else "under 1%"
         yield (

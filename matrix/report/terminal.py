@@ -1,20 +1,22 @@
 """The matrix in the terminal: repros against releases, and suites by operator."""
 
+import shutil
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.text import Text
 
-from matrix.lock import version_key
-from matrix.outcome import OUTCOMES, Outcome
-from matrix.progress import plural
+from matrix.grid.cells import Cell, Results
+from matrix.grid.changes import GridTransition
+from matrix.grid.operators import Support, changed, supports, tally
+from matrix.grid.rows import Row, Table, tables
+from matrix.judge.outcome import OUTCOMES, Outcome
+from matrix.model.versions import version_key
+from matrix.plumbing.text import plural
 from matrix.report import wording
-from matrix.report.cells import Cell
-from matrix.report.changes import Finding
+from matrix.report.columns import columns
 from matrix.report.logs import printable
-from matrix.report.operators import Support, changed, tally
-from matrix.report.rows import Row, Table, tables
 
 STYLES = {
     "pass": "green",
@@ -24,9 +26,32 @@ STYLES = {
     "untestable": "dim",
     "untested": "dim",
 }
+_ALARMS = OUTCOMES[:2]
+
+NO_RESULTS = "no results yet; `matrix run` or `bisect` makes some"
 
 
-def grid_lines(cells: Sequence[Cell], width: int) -> Iterator[Text]:
+def results_lines(
+    results: Iterable[tuple[Results, Sequence[GridTransition]]], *, every_operator: bool = False
+) -> Iterator[Text]:
+    """The repros' table and transitions, then each suite's."""
+    plain: list[Cell] = []
+    changes: list[GridTransition] = []
+    suites: list[list[Text]] = []
+    for own, found in results:
+        plain += [cell for cell in own.cells if not cell.outcome]
+        if own.repro.suite:
+            suites += [list(support_lines(s, every_operator)) for s in supports(own.cells)]
+            suites.append(list(transition_lines(found)))
+        else:
+            changes += found
+    grid = [list(grid_lines(plain)), list(transition_lines(changes))] if plain else []
+    first, *rest = list(filter(None, grid + suites)) or [[Text(NO_RESULTS)]]
+    yield from first
+    yield from (line for section in rest for line in (Text(), *section))
+
+
+def grid_lines(cells: Sequence[Cell]) -> Iterator[Text]:
     found = tables(cells)
     states = [cell.state for cell in cells]
     counts = ", ".join(f"{states.count(state)} {state}" for state in STYLES if state in states)
@@ -39,47 +64,39 @@ def grid_lines(cells: Sequence[Cell], width: int) -> Iterator[Text]:
             yield Text(f"\n{view}", "dim")
         else:
             yield Text()
-        yield from _table(table, width)
+        yield from _table(table, shutil.get_terminal_size((120, 0)).columns)
 
 
 def _table(table: Table, width: int) -> Iterator[Text]:
     """Releases that do not fit beside each other go on in a further block."""
-    labels = [_label(row) for row in table.rows]
-    first = max(len(table.package), *map(len, labels)) + 2
-    widths = {
-        version: 2
-        + max(
-            len(version), *(len(r.cells[version].state) for r in table.rows if version in r.cells)
-        )
-        for version in table.versions
-    }
     blocks: list[list[str]] = [[]]
     for version in table.versions:
-        if blocks[-1] and first + sum(map(widths.__getitem__, [*blocks[-1], version])) > width:
+        if blocks[-1] and _width(table, [*blocks[-1], version]) > width:
             blocks.append([])
         blocks[-1].append(version)
     for block in blocks:
-        heads = "".join(version.ljust(widths[version]) for version in block)
-        yield Text(f"{table.package:<{first}}{heads}".rstrip(), "bold")
-        for label, row in zip(labels, table.rows, strict=True):
-            shown = {version: row.cells[version] for version in block if version in row.cells}
-            if not shown:
-                continue
-            line = Text(label.ljust(first))
-            for version in block:
-                state = shown[version].state if version in shown else "-"
-                line.append(state.ljust(widths[version]), STYLES.get(state, "dim"))
-            line.append(Row(cells=shown).telling.judgement.summary, "dim")
-            line.truncate(max(width, first + len(heads) + 32), overflow="ellipsis")
-            line.rstrip()
-            yield line
+        rows = [[Text(head, "bold") for head in (table.package, *block)]]
+        for row in table.rows:
+            if shown := {version: row.cells[version] for version in block if version in row.cells}:
+                states = (shown[version].state if version in shown else "-" for version in block)
+                marks = (Text(state, STYLES.get(state, "dim")) for state in states)
+                summary = Text(Row(cells=shown).telling.judgement.summary, "dim")
+                summary.truncate(max(32, width - _width(table, block)), overflow="ellipsis")
+                rows.append([Text(_label(row)), *marks, summary])
+        yield from columns(rows)
+
+
+def _width(table: Table, versions: Sequence[str]) -> int:
+    texts = [[table.package, *map(_label, table.rows)]]
+    texts += [[v, *(row.cells[v].state for row in table.rows if v in row.cells)] for v in versions]
+    return sum(max(map(len, column)) + 2 for column in texts)
 
 
 def _label(row: Row) -> str:
     return printable(row.newest.label) + (f" [{row.condition}]" if row.condition else "")
 
 
-def support_lines(support: Support, *, every_operator: bool) -> Iterator[Text]:
+def support_lines(support: Support, every_operator: bool) -> Iterator[Text]:
     """Counts by release, then the operators: those that changed or mislead, or else all."""
     suite, versions = support.suite, support.versions
     condition = f" with {support.condition}" if support.condition else ""
@@ -94,9 +111,9 @@ def support_lines(support: Support, *, every_operator: bool) -> Iterator[Text]:
     rows = []
     for operator, by_release in support.operators.items():
         counts = [tally(by_release.get(version, ())) for version in versions]
-        texts = [_share(count) for count in counts]
-        if every_operator or changed(by_release) or any("!" in text for text in texts):
-            rows.append([printable(operator), *texts])
+        alarming = any(count[name] for count in counts for name in _ALARMS)
+        if every_operator or changed(by_release) or alarming:
+            rows.append([printable(operator), *map(_share, counts)])
     if rows:
         yield Text()
         yield from _columns([["operator (cases that work)", *versions], *rows])
@@ -110,28 +127,26 @@ def support_lines(support: Support, *, every_operator: bool) -> Iterator[Text]:
 
 def _share(count: Counter[Outcome]) -> str:
     tested = count.total() - count["not tested"]
-    alarms = [f"{count[name]} {name.split()[0]}!" for name in OUTCOMES[:2] if count[name]]
+    alarms = [f"{count[name]} {name.split()[0]}!" for name in _ALARMS if count[name]]
     return " ".join([f"{count['works']}/{tested}" if tested else "-", *alarms])
 
 
 def _columns(rows: Sequence[Sequence[str]]) -> Iterator[Text]:
-    widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
-    for number, row in enumerate(rows):
-        line = Text("  " + "".join(map(str.ljust, row, widths)).rstrip(), "" if number else "bold")
+    for line in columns([[Text(head, "bold") for head in rows[0]], *rows[1:]], indent=2):
         line.highlight_regex(r"\d+ \w+!", "bold red")
         yield line
 
 
-def finding_lines(findings: Sequence[Finding]) -> Iterator[Text]:
+def transition_lines(found: Sequence[GridTransition]) -> Iterator[Text]:
     """What each step between releases fixed and broke."""
     groups: dict[tuple[str, str], list[str]] = {}
     failures: dict[str, set[str]] = {}
-    for finding in findings:
-        sides = (finding.before.judgement, finding.after.judgement)
+    for change in found:
+        sides = (change.before.judgement, change.after.judgement)
         bugs = (side.failure for side in sides if side.verdict == "bug")
-        failures.setdefault(finding.after.label, set()).update(bugs)
-    for finding in sorted(
-        findings,
+        failures.setdefault(change.after.label, set()).update(bugs)
+    for change in sorted(
+        found,
         key=lambda f: (
             f.view,
             f.transition.package,
@@ -139,29 +154,29 @@ def finding_lines(findings: Sequence[Finding]) -> Iterator[Text]:
             f.transition.kind,
         ),
     ):
-        transition, name = finding.transition, printable(finding.after.case or "")
-        if not finding.after.outcome:
-            name = printable(finding.after.label)
+        transition, name = change.transition, printable(change.after.case or "")
+        if not change.after.outcome:
+            name = printable(change.after.label)
         elif transition.kind != "fixed":
-            name += f" ({finding.after.outcome})"
+            name += f" ({change.after.outcome})"
         if transition.blame.status == "elsewhere":
             name += f" (caused by {', '.join(transition.blame.cause)})"
         title = f"{transition.kind} {wording.span(transition)}"
-        doubt = "*" * (transition.blame.status == "unknown")
-        if finding.after.outcome:
-            title = f"{finding.after.repro.name}: {title}{doubt}"
+        doubt = "*" if transition.blame.status == "unknown" else ""
+        if change.after.outcome:
+            title = f"{change.after.repro.name}: {title}{doubt}"
         else:
-            failing = transition.failing.judgement
-            name += f" ({wording.brief(failing)})" * (len(failures[finding.after.label]) > 1)
+            if len(failures[change.after.label]) > 1:
+                name += f" ({wording.brief(transition.failing.judgement)})"
             name += doubt
-        groups.setdefault((title, str(finding.view)), []).append(name)
+        groups.setdefault((title, str(change.view)), []).append(name)
     several_views = len({view for _, view in groups}) > 1
     for (title, view), names in groups.items():
         yield Text.assemble((title, "bold"), (f"  {view}" if several_views else "", "dim"))
         yield Text(
             textwrap.indent(textwrap.fill(", ".join(names), 98, break_long_words=False), "  ")
         )
-    if any(finding.transition.blame.status == "unknown" for finding in findings):
+    if any(change.transition.blame.status == "unknown" for change in found):
         yield Text(
             "* cause unconfirmed: other packages moved too, which `bisect` looks into", "dim"
         )

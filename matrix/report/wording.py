@@ -1,15 +1,19 @@
 """The sentences of an answer. Each claims no more than was seen, wherever it is shown."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby, takewhile
 
-from matrix.progress import plural
+from matrix.judge.trial import Trial
+from matrix.judge.verdict import Judgement
+from matrix.plumbing.text import joined, one_line, plural
 from matrix.search.answer import Answer, Culprits, Transition
-from matrix.signature import one_line
-from matrix.verdict import NOT_REPRODUCED_HERE, Judgement
+from matrix.search.history import open_gaps
+from matrix.search.line import Line, by_position
 
-Change = tuple[str | None, str | None]
+Move = tuple[str | None, str | None]
+
+_MARKS = {"pass": "+", "bug": "x", "other": "?", "untestable": "/"}
 
 
 def headline(answer: Answer) -> str:
@@ -54,7 +58,7 @@ def blame_sentence(transition: Transition) -> str:
     if blame.status == "unknown":
         return f"unknown: moving {package} alone did not settle it, nor did the other changes"
     if blame.status == "elsewhere":
-        only = f", but only on {package} {transition.after}" * blame.together
+        only = f", but only on {package} {transition.after}" if blame.together else ""
         return f"elsewhere: moving {_causes(transition)}{forced} flips it{only}"
     how = f"moving {package} alone{forced} flips it"
     if len(blame.differences) == 1:
@@ -71,7 +75,7 @@ def passed_over(transition: Transition) -> str:
     return f"{listed} could not be run, and may have brought the change"
 
 
-def moved(name: str, change: Change) -> str:
+def moved(name: str, change: Move) -> str:
     old, new = change
     if old and new:
         return f"{name} {old} > {new}"
@@ -85,7 +89,7 @@ def lock_changes(transition: Transition) -> str:
     removed = [name for name, (_, new) in changes.items() if not new]
     counted = set(added + removed) - set(transition.blame.cause) if len(added + removed) > 6 else ()
     listed = [moved(name, change) for name, change in changes.items() if name not in counted]
-    return ", ".join(listed + [f"{len(added)} added, {len(removed)} removed"] * bool(counted))
+    return joined(*listed, f"{len(added)} added, {len(removed)} removed" if counted else "")
 
 
 def brief(judgement: Judgement) -> str:
@@ -107,10 +111,10 @@ def contrast(old: Judgement, new: Judgement) -> list[str]:
 
 
 def counts(judgement: Judgement) -> str:
-    if judgement.attempts < 2:
+    if judgement.runs < 2:
         return ""
     failed = 0 if judgement.verdict == "pass" else judgement.alike
-    return f"{'flaky, ' * judgement.flaky}failed {failed} of {judgement.attempts} runs"
+    return f"{'flaky, ' if judgement.flaky else ''}failed {failed} of {judgement.runs} runs"
 
 
 @dataclass(frozen=True)
@@ -127,14 +131,14 @@ def history_rows(answer: Answer) -> Iterator[HistoryRow]:
         versions = list(group)
         if not tested:
             like = inferred.get(versions[0])
-            detail = [plural(len(versions), "release")] * (len(versions) > 1)
-            detail += [f"{like.verdict} on both sides"] if like else []
-            yield HistoryRow(_range(versions), "untested", ", ".join(detail))
+            count = plural(len(versions), "release") if len(versions) > 1 else ""
+            detail = joined(count, f"{like.verdict} on both sides" if like else "")
+            yield HistoryRow(_range(versions), "untested", detail)
             continue
         for version in versions:
             judgement = answer.trials[version].judgement
-            detail = [counts(judgement), judgement.summary]
-            yield HistoryRow(version, judgement.verdict, "; ".join(filter(None, detail)))
+            detail = joined(counts(judgement), judgement.summary, by="; ")
+            yield HistoryRow(version, judgement.verdict, detail)
 
 
 def _history_line(answer: Answer) -> str:
@@ -148,7 +152,7 @@ def _history_line(answer: Answer) -> str:
     scope = f"of {len(answer.versions)} {answer.package} releases ({_range(answer.versions)})"
     if answer.transitions:
         events = "; ".join(event(each) for each in answer.transitions[:3])
-        more = f"; and {len(answer.transitions) - 3} more" * (len(answer.transitions) > 3)
+        more = f"; and {len(answer.transitions) - 3} more" if answer.transitions[3:] else ""
         if "bug" not in verdicts:
             return f"{events}{more}; the bug itself was not seen"
         last = next(each for each in reversed(verdicts) if each != "untestable")
@@ -160,8 +164,7 @@ def _history_line(answer: Answer) -> str:
         doubt = f"; the cause may be the held {own} {held[own]}" if own in held else ""
         return f"still broken: fails {how}, on {verdicts.count('bug')} {scope}{doubt}"
     if "pass" in verdicts:
-        where = next(each for each in tested if each.verdict == "pass").summary
-        if where.endswith(NOT_REPRODUCED_HERE):
+        if where := next((each.summary for each in tested if each.elsewhere), ""):
             reported = f"; it was reported on {answer.repro.platform}"
             return f"{where}, in {verdicts.count('pass')} {scope}{reported}"
         return f"not reproduced in {verdicts.count('pass')} {scope}"
@@ -199,3 +202,15 @@ def _causes(transition: Transition) -> str:
 
 def _range(versions: Sequence[str]) -> str:
     return versions[0] if len(versions) == 1 else f"{versions[0]} to {versions[-1]}"
+
+
+def strip(line: Line, trials: Mapping[str, Trial]) -> str:
+    """Such as `onnx 1.15.0 [x..x...+.+] 1.24.0: 3 releases left between 1.16.2 and 1.18.0`."""
+    versions, tested = line.builds, by_position(line.builds, trials)
+    marks = "".join(_MARKS[tested[n].verdict] if n in tested else "." for n in range(len(versions)))
+    left = [
+        f"{plural(right - left - 1, 'release')} left between {versions[left]} and {versions[right]}"
+        for left, right in open_gaps(tested)
+    ]
+    state = "; ".join(left) or ("narrowed" if tested else plural(len(versions), "release"))
+    return f"{line.package} {versions[0]} [{marks}] {versions[-1]}: {state}"

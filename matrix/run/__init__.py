@@ -1,1 +1,1 @@
-"""The supervising side of a run. What runs inside an environment is in harness/."""
+"""The probe, the executor and the limits of a run. harness/ runs inside an environment."""

@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, takewhile
 
-from matrix import known, syntax
-from matrix.repro import Runnable
+from matrix import ecosystem
+from matrix.intake import syntax
+from matrix.model.repro import Runnable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,14 +48,16 @@ def preload_of(runnable: Runnable) -> Preload | None:
     leading = list(takewhile(lambda node: _is_plain_import(node, local), body))
     modules = []
     for name in _third_party(leading):
-        modules += [m for m in known.LOADS_ITSELF.get(syntax.root(name), ()) if m in repro.packages]
+        modules += [
+            m for m in ecosystem.LOADS_ITSELF.get(syntax.root(name), ()) if m in repro.packages
+        ]
         modules += accumulate(name.removesuffix(".*").split("."), "{}.{}".format)
     later = set(map(syntax.root, _third_party(body[len(leading) :])))
     if not modules or later - local - set(modules):
         return None  # it sets something up before its imports
     warm = [
         module
-        for use, lazy in known.WARM_IMPORTS.items()
+        for use, lazy in ecosystem.WARM_IMPORTS.items()
         if use in repro.text and syntax.root(use) in modules
         for module in lazy
     ]

@@ -8,13 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from matrix import syntax
-from matrix.drift import missing_name
 from matrix.envs.environment import Environment
 from matrix.errors import InputError
-from matrix.observation import Frame, Raised
-from matrix.redact import redact
-from matrix.repro import Runnable
+from matrix.intake import syntax
+from matrix.judge.drift import missing_name
+from matrix.model.observation import Frame, Raised
+from matrix.model.repro import Runnable
+from matrix.plumbing.redact import redact
 from matrix.run.scratch import Scratch
 
 HARNESS = Path(__file__).parent / "harness"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from matrix.envs.environment import Environment
 from matrix.errors import InputError
-from matrix.processes import capture, file_lock
+from matrix.plumbing.processes import capture, file_lock
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/sys")
 # Not all of /etc, which may hold an index's credentials.

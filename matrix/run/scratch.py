@@ -1,4 +1,4 @@
-"""A server's scratch folder: HOME, TMPDIR and the working folder, made as new for each job."""
+"""A server's scratch folder: HOME, TMPDIR and the working folder, made as new for each run."""
 
 import contextlib
 import os
@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 from stat import S_ISDIR
 
-from matrix.repro import Runnable
+from matrix.model.repro import Runnable
 
 _FOLDER = "folder"
 
@@ -36,7 +36,7 @@ class Scratch:
         return all(each.restore() for each in self._made)  # parents first
 
     def prepare(self, runnable: Runnable) -> Path:
-        """Clear what the last job left, and copy in the script and its side files."""
+        """Clear what the last run left, and copy in the script and its side files."""
         copies = {self.work / name: source for name, source in runnable.side_files.items()}
         # A suite's models may be large, so what the last case left alone is not copied again.
         same = runnable.side_files == self._copied

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from matrix import known
+from matrix import ecosystem
 from matrix.envs.environment import Environment
-from matrix.files import digest
+from matrix.store.keys import settings_key
 
 # All that a repro inherits. The OPENBLAS pair corrects its choice of kernel on some processors.
 ALLOWED = (
@@ -41,7 +41,7 @@ class Settings:
     def id(self) -> str:
         """What may change a result, beyond the limits."""
         values = {n: _sealed(n, v) if _SECRET.search(n) else v for n, v in self.passed.items()}
-        return digest(self.sandbox, values) if self.sandbox or values else ""
+        return settings_key(values, sandbox=self.sandbox)
 
     @property
     def named(self) -> tuple[str, ...]:
@@ -58,8 +58,8 @@ class Settings:
         lasting = scratch / "tmp" if self.sandbox else environment.cache / "lasting"
         return {
             **variables,
-            **known.RUN_VARIABLES,
-            **{name: str(lasting / name.lower()) for name in known.LASTING_FOLDERS},
+            **ecosystem.RUN_VARIABLES,
+            **{name: str(lasting / name.lower()) for name in ecosystem.LASTING_FOLDERS},
             "PATH": f"{environment.python.parent}{os.pathsep}{variables.get('PATH', os.defpath)}",
             "VIRTUAL_ENV": str(environment.folder),
             "HOME": str(scratch / "home"),

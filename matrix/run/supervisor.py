@@ -1,4 +1,4 @@
-"""The tool's side of one harness server: start it, hand it jobs, and hold them to their limits."""
+"""The tool's side of one harness server: start it, hand it runs, and hold them to their limits."""
 
 import contextlib
 import json
@@ -16,11 +16,11 @@ from typing import Any, Literal, Self
 
 from matrix.envs.environment import Environment
 from matrix.errors import MachineError
-from matrix.observation import Observation
-from matrix.processes import check_stopped
+from matrix.model.observation import Observation
+from matrix.plumbing.processes import check_stopped
 from matrix.run import sandbox
+from matrix.run.executor import LOADING_TIMEOUT, Run
 from matrix.run.forking import Preload
-from matrix.run.job import LOADING_TIMEOUT, Job
 from matrix.run.recording import HARNESS, Recorder
 from matrix.run.scratch import Scratch
 from matrix.run.settings import Settings
@@ -37,9 +37,9 @@ Limit = Literal["timeout", "memory"]
 
 
 class Server:
-    """Gives each job of the example's kind a fresh process, or after `preload` a fork."""
+    """Gives each run of the example's kind a fresh process, or after `preload` a fork."""
 
-    def __init__(self, environment: Environment, settings: Settings, example: Job):
+    def __init__(self, environment: Environment, settings: Settings, example: Run):
         self.alive = True
         self._settings = settings
         self._forks = False
@@ -97,8 +97,8 @@ class Server:
             self._process.wait()
         self._scratch.remove()
 
-    def preload(self, preload: Preload, example: Job) -> bool:
-        """Import what the jobs share. If this is false, the server is of no further use."""
+    def preload(self, preload: Preload, example: Run) -> bool:
+        """Import what the runs share. If this is false, the server is of no further use."""
         suite = bool(preload.suite)
         script = self._scratch.work / example.runnable.filename
         if suite:
@@ -111,14 +111,14 @@ class Server:
         self._forks = isinstance(reply, dict) and reply["forkable"]
         return self._forks
 
-    def run(self, job: Job) -> Observation:
-        repro = job.runnable.repro
-        allowance = 0 if self._forks else job.loading
+    def observe(self, run: Run) -> Observation:
+        repro = run.repro
+        allowance = 0 if self._forks else run.loading
         started = time.monotonic()
-        self._send(run=self._describe(job))
-        reply = self._await(started + job.timeout + allowance)
+        self._send(run=self._describe(run))
+        reply = self._await(started + run.timeout + allowance)
         seconds = max(0, time.monotonic() - started - allowance)
-        if job.listing:  # its time is how long the suite takes to load
+        if run.listing:  # its time is how long the suite takes to load
             seconds += self._preloading
         stopped: Limit | Literal["", "outside"] = ""
         if isinstance(reply, str):
@@ -132,7 +132,7 @@ class Server:
         name = _signal_name(reply["signal"])
         clean = self._recorder.clean
         observation = Observation(
-            arguments=job.arguments,
+            arguments=run.arguments,
             time=time.time(),
             exit_code=None if stopped else reply.get("exit_code"),
             signal="" if stopped else name,
@@ -142,12 +142,12 @@ class Server:
             clipped=reply.get("clipped", False),
             seconds=round(seconds, 3),
             cpu_seconds=round(reply.get("cpu_seconds", 0), 3),
-            timeout=job.timeout,
+            timeout=run.timeout,
             memory_limit=self._settings.memory_limit,
             settings=self._settings.id,
             variables=self._settings.named,
             forked=self._forks,
-            **self._recorder.report(job.runnable),
+            **self._recorder.report(run.runnable),
         )
         if repro.fail_if_output and observation.clipped:
             observation = replace(
@@ -157,12 +157,12 @@ class Server:
         self.alive &= self._scratch.restore_files()
         return observation
 
-    def _describe(self, job: Job) -> dict[str, Any]:
-        runnable, repro = job.runnable, job.runnable.repro
+    def _describe(self, run: Run) -> dict[str, Any]:
+        runnable, repro = run.runnable, run.repro
         return {
             "kind": "suite" if repro.suite else "pytest" if repro.pytest else "script",
             "script": str(self._scratch.prepare(runnable)),
-            "arguments": job.arguments,
+            "arguments": run.arguments,
             "command": runnable.command,
             "cwd": str(Path.cwd() if runnable.command else self._scratch.work),
             "fork": self._forks,

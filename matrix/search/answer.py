@@ -1,17 +1,19 @@
 """What a search found."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from matrix.lock import Versions, version_key
-from matrix.repro import Repro
+from matrix.intake.clone import compare_link
+from matrix.judge.signature import shows_garbage
+from matrix.judge.trial import Trial, TrialProbe
+from matrix.judge.verdict import Judgement
+from matrix.model.repro import Repro
+from matrix.model.versions import Versions, version_key
 from matrix.search import history
 from matrix.search.affected import specifier
 from matrix.search.blame import Blame, check_blame
-from matrix.search.suspects import Suspects, compare_link
-from matrix.signature import shows_garbage
-from matrix.trial import Trial, Try
-from matrix.verdict import Judgement
+from matrix.search.line import Line, by_position
+from matrix.search.suspects import Suspects
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,11 +100,11 @@ class Answer:
     @property
     def tested(self) -> list[Judgement]:
         """Of the releases that were run, in version order."""
-        return list(_by_position(self.versions, self.trials).values())
+        return list(by_position(self.versions, self.trials).values())
 
     @property
     def inferred(self) -> dict[str, Judgement]:
-        guesses = history.inferred(_by_position(self.versions, self.trials))
+        guesses = history.inferred(by_position(self.versions, self.trials))
         return {self.versions[position]: judgement for position, judgement in guesses.items()}
 
     @property
@@ -150,35 +152,23 @@ class Answer:
 
 
 def transitions(
-    package: str,
-    versions: Sequence[str],
-    trials: Mapping[str, Trial],
-    attempt: Try,
-    passed_over: Mapping[str, str],
+    line: Line, trials: Mapping[str, Trial], test: TrialProbe
 ) -> tuple[Transition, ...]:
-    """The changes along these releases, each with its blame checked."""
+    """The changes along a line, each with its blame checked."""
     found = []
-    for change in history.changes(_by_position(versions, trials)):
-        before, after = versions[change.before], versions[change.after]
+    for change in history.changes(by_position(line.builds, trials)):
+        before, after = line.builds[change.before], line.builds[change.after]
         found.append(
             Transition(
                 kind=change.kind,
-                package=package,
+                package=line.package,
                 before=before,
                 after=after,
-                between=tuple(versions[change.before + 1 : change.after]),
-                passed_over={
-                    version: passed_over[version]
-                    for version in sorted(passed_over, key=version_key)
-                    if version_key(before) < version_key(version) < version_key(after)
-                },
+                between=line.builds[change.before + 1 : change.after],
+                passed_over=line.passed_over_between(before, after),
                 old=trials[before],
                 new=trials[after],
-                blame=check_blame(package, trials[before], trials[after], attempt),
+                blame=check_blame(line.package, trials[before], trials[after], test),
             )
         )
     return tuple(found)
-
-
-def _by_position(versions: Sequence[str], trials: Mapping[str, Trial]) -> dict[int, Judgement]:
-    return {n: trials[version].judgement for n, version in enumerate(versions) if version in trials}

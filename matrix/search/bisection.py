@@ -3,58 +3,51 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from matrix import known
-from matrix.envs.index import no_wheel
-from matrix.envs.release import Release, nearest, newest_on, stand_in_notes
+from matrix import ecosystem
 from matrix.errors import InputError
-from matrix.lock import Request, Versions, allows, names_of, version_key
-from matrix.repro import Repro, Runnable
+from matrix.judge.trial import Probe, Trial, judging
+from matrix.judge.verdict import Judgement, Rules
+from matrix.model.lock import Request
+from matrix.model.release import Release, nearest, newest_on, no_wheel, stand_in_notes
+from matrix.model.repro import Repro, Runnable
+from matrix.model.versions import Versions, allows, names_of
 from matrix.search.answer import Answer, transitions
 from matrix.search.candidates import Scope, candidates, last_of_each_series
 from matrix.search.history import narrow
+from matrix.search.line import Line, release_line
 from matrix.search.preflight import may_need_something, refuse_if_unrunnable
-from matrix.trial import Probe, Trial, judging
-from matrix.verdict import Judgement, Rules
 
-Releases = Callable[[str], Sequence[Release]]
-Watcher = Callable[[str, Sequence[str], Mapping[str, Trial]], None]
-"""Hears the package, its candidates and the trials so far, after every round."""
+ListReleases = Callable[[str], Sequence[Release]]
+Watcher = Callable[[Line, Mapping[str, Trial]], None]
+"""Hears the line and the trials so far, after every round."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Search:
     runnable: Runnable
     probe: Probe
-    releases: Releases
+    releases: ListReleases
     unavailable: Callable[[str], Mapping[str, str]]
     watch: Watcher
 
-    def passed_over(self, scope: Scope, versions: Sequence[str]) -> dict[str, str]:
-        """The releases that are no candidates, and yet may be the one that brought a change."""
-        reasons = {each.version: "excluded" for each in self.releases(scope.package)}
-        reasons |= self.unavailable(scope.package)
-        return {
-            version: reason
-            for version, reason in reasons.items()
-            if version not in versions and (scope.pre or not version_key(version).is_prerelease)
-        }
+    def line(self, scope: Scope, versions: Sequence[str]) -> Line:
+        others = {each.version: "excluded" for each in self.releases(scope.package)}
+        others |= self.unavailable(scope.package)
+        return release_line(scope.package, versions, others, pre=scope.pre)
 
     def along(
-        self,
-        package: str,
-        versions: Sequence[str],
-        seeds: Sequence[int],
-        trial_of: Callable[[Sequence[str]], Sequence[Trial]],
+        self, line: Line, seeds: Sequence[int], test: Callable[[Sequence[str]], Sequence[Trial]]
     ) -> dict[str, Trial]:
+        """The one search. `test` turns builds into locks, and runs the repro in them."""
         trials: dict[str, Trial] = {}
 
         def probe(positions: Sequence[int]) -> list[Judgement]:
-            wanted = [versions[position] for position in positions]
-            trials.update(zip(wanted, trial_of(wanted), strict=True))
-            self.watch(package, versions, trials)
-            return [trials[version].judgement for version in wanted]
+            wanted = [line.builds[position] for position in positions]
+            trials.update(zip(wanted, test(wanted), strict=True))
+            self.watch(line, trials)
+            return [trials[name].judgement for name in wanted]
 
-        narrow(len(versions), seeds, probe)
+        narrow(len(line.builds), seeds, probe)
         return trials
 
 
@@ -67,6 +60,7 @@ def bisect(search: Search, base: Request, scope: Scope) -> Answer:
     scope, notes = _with_reported(scope, repro, releases)
     found = candidates(releases, scope)
     versions = [release.version for release in found]
+    line = search.line(scope, versions)
     if scope.hold:
         base = replace(base, held=_held(repro, base, package, found[0], search.releases))
 
@@ -78,35 +72,35 @@ def bisect(search: Search, base: Request, scope: Scope) -> Answer:
     sampled = [] if scope.plain else last_of_each_series(found)
     if scope.everything:
         seeds.update(range(len(found)))
-    elif package not in known.HEAVY:
+    elif package not in ecosystem.HEAVY:
         seeds.update(sampled)
 
     rules = Rules(repro=repro)
-    search.watch(package, versions, {})
+    search.watch(line, {})
     if may_need_something(search.runnable):
-        (probed,) = search.probe(at(named[:1] or versions[-1:]))
-        refuse_if_unrunnable(probed.judge(rules), search.runnable)
+        (observed,) = search.probe(at(named[:1] or versions[-1:]))
+        refuse_if_unrunnable(observed.judge(rules), search.runnable)
 
     # The run that is known to show the bug goes with the first round, as the rules depend on it.
     known_bad = at([scope.bad]) if scope.bad else _reported_run(repro, base, scope)
     first = [versions[position] for position in sorted(seeds)]
-    probed, *_ = search.probe([*known_bad, *at(first)])
+    observed, *_ = search.probe([*known_bad, *at(first)])
     if known_bad:
-        rules = rules.learn(probed.judge(rules).judgement)
+        rules = rules.with_reference(observed.judge(rules).judgement)
 
-    def attempt(requests: Sequence[Request]) -> list[Trial]:
+    def test(requests: Sequence[Request]) -> list[Trial]:
         return judging(search.probe, rules)(requests)
 
-    opening = dict(zip(first, attempt(at(first)), strict=True))
+    opening = dict(zip(first, test(at(first)), strict=True))
     _check_ends(scope, opening)
 
     states = {t.judgement.state for t in opening.values() if t.judgement.verdict != "untestable"}
     if len(states) < 2:  # with nothing to narrow, even a heavy package's series are sampled
         seeds.update(sampled)
     while True:  # again for a pytest file, as a release may have skipped the test that fails
-        trials = search.along(package, versions, sorted(seeds), lambda wanted: attempt(at(wanted)))
+        trials = search.along(line, sorted(seeds), lambda wanted: test(at(wanted)))
         _check_ends(scope, trials)
-        if (wiser := rules.heed(trial.judgement for trial in trials.values())) == rules:
+        if (wiser := rules.with_tests_of(trial.judgement for trial in trials.values())) == rules:
             break
         rules = wiser
     later = releases[releases.index(found[-1]) + 1 :]
@@ -115,9 +109,7 @@ def bisect(search: Search, base: Request, scope: Scope) -> Answer:
         package=package,
         versions=tuple(versions),
         trials=trials,
-        transitions=transitions(
-            package, versions, trials, attempt, search.passed_over(scope, versions)
-        ),
+        transitions=transitions(line, trials, test),
         open_ended=not any(release.final and not release.yanked for release in later),
         held={n: v for t in trials.values() for n, v in t.resolution.pins.items() if n != package},
         notes=(*notes, *_notes(package, versions, trials)),
@@ -134,11 +126,11 @@ def _with_reported(
 
 
 def _held(
-    repro: Repro, base: Request, package: str, oldest: Release, releases: Releases
+    repro: Repro, base: Request, package: str, oldest: Release, releases: ListReleases
 ) -> Versions:
     wanted = base.wanted
     held = {n: v for n, v in repro.reported.items() if n != package and n not in base.pins}
-    for name in known.HELD:
+    for name in ecosystem.HELD:
         if name in names_of(wanted) and name not in {package, *held, *base.pins}:
             allowed = [each for each in releases(name) if allows(wanted, name, each.version)]
             if release := newest_on(allowed, oldest.uploaded):

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Literal
 
-from matrix.lock import Request, Versions, differences
-from matrix.search.minimise import Subset, minimise
-from matrix.trial import Trial, Try
+from matrix.judge.trial import Trial, TrialProbe
+from matrix.model.lock import Request
+from matrix.model.versions import Versions, differences
+from matrix.search.reduce import Subset, reduce
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +22,7 @@ class Blame:
     differences: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)
 
 
-def check_blame(package: str, before: Trial, after: Trial, attempt: Try) -> Blame:
+def check_blame(package: str, before: Trial, after: Trial, test: TrialProbe) -> Blame:
     """Move the package alone, both ways. A third behaviour is no evidence for either side."""
     old, new = before.packages, after.packages
     changed = differences(old, new)
@@ -31,7 +32,7 @@ def check_blame(package: str, before: Trial, after: Trial, attempt: Try) -> Blam
         return confirmed
 
     base = _base(before, after)
-    forward, backward = attempt(
+    forward, backward = test(
         [
             move(base, old, new, {package: new[package]}),
             move(base, new, old, {package: old[package]}),
@@ -57,7 +58,7 @@ def check_blame(package: str, before: Trial, after: Trial, attempt: Try) -> Blam
         def moving(names: Subset) -> Trial:
             pins = {name: new[name] for name in names if name in new} | {package: version}
             removed = tuple(name for name in names if name not in new)
-            return attempt([replace(move(base, old, new, pins), removed=removed)])[0]
+            return test([replace(move(base, old, new, pins), removed=removed)])[0]
 
         return moving
 
@@ -84,11 +85,11 @@ def _smallest_cause(
 
     if not others or not flips(others):
         return ()
-    cause = minimise(others, flips)
+    cause = reduce(others, flips)
     tried = set(cause)
     # What a change drags along may be the true cause: moving onnx can move numpy.
     while (dragged := _dragged(start, moving(cause), cause)) and flips(dragged):
-        deeper = minimise(dragged, flips)
+        deeper = reduce(dragged, flips)
         if not tried.isdisjoint(deeper):  # they move only as one
             return tuple(sorted({*cause, *deeper}))
         cause = deeper

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from matrix import known
-from matrix.envs.release import Release
+from matrix import ecosystem
 from matrix.errors import InputError
-from matrix.lock import allows, version_key
+from matrix.model.release import Release
+from matrix.model.versions import allows, version_key
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,8 +49,8 @@ def candidates(releases: Sequence[Release], scope: Scope) -> list[Release]:
     if not scope.pre and any(release.final for release in found):
         asked = named | bounds
         found = [r for r in found if r.final or r.build or version_key(r.version) in asked]
-    if scope.package in known.HEAVY and not scope.first and not scope.plain and found:
-        recent = sorted({series(release) for release in found})[-known.HEAVY_SERIES :]
+    if scope.package in ecosystem.HEAVY and not scope.first and not scope.plain and found:
+        recent = sorted({series(release) for release in found})[-ecosystem.HEAVY_SERIES :]
         start = min(version_key(r.version) for r in found if series(r) in recent)
         found = [r for r in found if version_key(r.version) >= min([start, *named])]
 

@@ -6,15 +6,16 @@ from functools import cache
 
 from matrix.errors import InputError
 from matrix.intake.freeze import Freeze
-from matrix.lock import Request, Versions, differences, version_key
+from matrix.judge.trial import Trial, TrialProbe, judging
+from matrix.judge.verdict import Rules
+from matrix.model.lock import Request
+from matrix.model.versions import Versions, differences, version_key
 from matrix.search.answer import Answer, Culprits, transitions
 from matrix.search.bisection import Search
 from matrix.search.blame import move
 from matrix.search.candidates import Scope, candidates
-from matrix.search.minimise import Subset, minimise
 from matrix.search.preflight import refuse_if_unrunnable
-from matrix.trial import Trial, Try, judging
-from matrix.verdict import Rules
+from matrix.search.reduce import Subset, reduce
 
 
 def find_culprit(search: Search, good: Freeze, bad: Freeze, python: str, *, pre: bool) -> Answer:
@@ -22,11 +23,11 @@ def find_culprit(search: Search, good: Freeze, bad: Freeze, python: str, *, pre:
     base = Request(python=python)
     rules = Rules(repro=repro)
     passing, failing, notes = _install_both(search, base, good, bad)
-    rules = rules.learn(failing.judgement).heed([failing.judgement])
-    attempt = judging(search.probe, rules)
-    (failing,) = attempt([failing.resolution.request])
+    rules = rules.with_reference(failing.judgement).with_tests_of([failing.judgement])
+    test = judging(search.probe, rules)
+    (failing,) = test([failing.resolution.request])
 
-    mixer = _Mixer(base, passing, failing, attempt)
+    mixer = _Mixer(base, passing, failing, test)
     groups = mixer.culprits(declared=repro.packages)
     changes = {name: mixer.changes[name] for group in groups for name in group}
     culprits = Culprits(
@@ -60,24 +61,21 @@ def find_culprit(search: Search, good: Freeze, bad: Freeze, python: str, *, pre:
         moving = mixer.swapped
         if others := differences(passing.packages | {package: new}, resolved.packages):
             notes.append(f"{package} {new} is outside what {', '.join(others)} allows")
-    trials = search.along(
-        package, versions, (), lambda wanted: moving([{package: each} for each in wanted])
-    )
+    line = search.line(scope, versions)
+    trials = search.along(line, (), lambda wanted: moving([{package: each} for each in wanted]))
     # The passing release nearest to the bad one is the smallest step back.
     passes = [v for v in versions if v in trials and trials[v].judgement.verdict == "pass"]
     nearest = (max if version_key(old) < version_key(new) else min)(
         passes or [old], key=version_key
     )
     back = replace(base, dependencies=tuple(failing.packages))
-    (cure,) = attempt([move(back, failing.packages, passing.packages, {package: nearest})])
+    (cure,) = test([move(back, failing.packages, passing.packages, {package: nearest})])
     return replace(
         answer,
         package=package,
         versions=tuple(versions),
         trials=trials,
-        transitions=transitions(
-            package, versions, trials, attempt, search.passed_over(scope, versions)
-        ),
+        transitions=transitions(line, trials, test),
         notes=tuple(notes),
         culprits=replace(culprits, cure=cure),
     )
@@ -92,18 +90,18 @@ def _public(search: Search, package: str, version: str) -> str:
 def _install_both(
     search: Search, base: Request, good: Freeze, bad: Freeze
 ) -> tuple[Trial, Trial, list[str]]:
-    attempt = judging(search.probe, Rules(repro=search.runnable.repro))
+    test = judging(search.probe, Rules(repro=search.runnable.repro))
     notes = [
         f"left out of both environments, as it cannot be installed: {x}" for x in good.left_out
     ]
     notes += dict.fromkeys([*good.stand_ins, *bad.stand_ins])
     exact = [replace(base, mode="exact", pins=each.packages) for each in (good, bad)]
-    passing, failing = attempt(exact)
+    passing, failing = test(exact)
     unfit = good.stand_ins and passing.judgement.verdict != "pass"
     if unfit or _lacks_a_module(passing) or _lacks_a_module(failing):
         # A requirements file may name only the top of its environment, or another build's needs.
-        runner = ("pytest",) * search.runnable.repro.pytest
-        whole = attempt(
+        runner = ["pytest"] if search.runnable.repro.pytest else []
+        whole = test(
             [
                 replace(base, dependencies=(*each.requirements, *runner), pins=each.packages)
                 for each in (good, bad)
@@ -115,7 +113,7 @@ def _install_both(
             passing, failing = whole
             notes.append("the files leave out some dependencies, which were resolved by date")
 
-    wiser = Rules(repro=search.runnable.repro).heed([failing.judgement])
+    wiser = Rules(repro=search.runnable.repro).with_tests_of([failing.judgement])
     (passing,) = judging(search.probe, wiser)([passing.resolution.request])
     hint = f" (left out: {', '.join(good.left_out)})" if good.left_out else ""
     refuse_if_unrunnable(passing, replace(search.runnable, inferred=False))
@@ -146,24 +144,24 @@ def _lacks_a_module(trial: Trial) -> bool:
 class _Mixer:
     """Environments between the good one and the bad one."""
 
-    def __init__(self, base: Request, good: Trial, bad: Trial, attempt: Try) -> None:
+    def __init__(self, base: Request, good: Trial, bad: Trial, test: TrialProbe) -> None:
         self.changes = differences(good.packages, bad.packages)
         self._base = base
         self._good, self._bad = good.packages, bad.packages
         self._state = bad.judgement.state
-        self._attempt = attempt
+        self._test = test
         self._resolved = cache(self._resolve)
 
     def culprits(self, declared: Sequence[str]) -> list[Subset]:
         """Sets of changes, each of which brings the failure about."""
         # Consistent environments come first: they work, so they are evidence more often.
-        asked = minimise(tuple(self.changes), self._flips_resolved)
+        asked = reduce(tuple(self.changes), self._flips_resolved)
         trial = self._resolved(asked)
         moved = tuple(n for n in differences(self._good, trial.packages) if n in self.changes)
         if not self._flips_exactly(moved):
             moved = tuple(self.changes)
         # What was asked for may only have dragged the culprit along.
-        group = minimise(moved, self._flips_exactly)
+        group = reduce(moved, self._flips_exactly)
         if len(group) > 1:
             leaders = [name for name in group if self._flips_resolved((name,))]
             leaders = [name for name in leaders if name in declared or len(leaders) == 1]
@@ -172,7 +170,7 @@ class _Mixer:
             found = [group]
         rest = tuple(name for name in self.changes if name not in group)
         while rest and self._flips_exactly(rest):
-            found.append(minimise(rest, self._flips_exactly))
+            found.append(reduce(rest, self._flips_exactly))
             rest = tuple(name for name in rest if name not in found[-1])
         return found
 
@@ -180,7 +178,7 @@ class _Mixer:
         """The good environment with these pins, and with what they force."""
         kept = tuple(name for name in self._good if name not in removed)
         base = replace(self._base, dependencies=kept, removed=removed)
-        trials = self._attempt([move(base, self._good, self._bad, pins) for pins in pin_sets])
+        trials = self._test([move(base, self._good, self._bad, pins) for pins in pin_sets])
         # Real environments are not always consistent, and then no resolver can help.
         return [
             trial if trial.resolution.lock else self._exactly(pins, removed)
@@ -195,7 +193,7 @@ class _Mixer:
         """Whether the good environment has all that the package's bad release requires."""
         pins = {package: self._bad[package]}
         alone = replace(self._base, dependencies=(package,))
-        (trial,) = self._attempt([move(alone, self._good, self._bad, pins)])
+        (trial,) = self._test([move(alone, self._good, self._bad, pins)])
         return bool(trial.packages) and trial.packages.items() <= (self._good | pins).items()
 
     def _split(self, names: Subset) -> tuple[Versions, Subset]:
@@ -208,7 +206,7 @@ class _Mixer:
 
     def _exactly(self, pins: Versions, removed: Subset) -> Trial:
         packages = {n: v for n, v in (self._good | pins).items() if n not in removed}
-        return self._attempt([replace(self._base, mode="exact", pins=packages)])[0]
+        return self._test([replace(self._base, mode="exact", pins=packages)])[0]
 
     def _flips_resolved(self, names: Subset) -> bool:
         return self._resolved(names).judgement.state == self._state

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
-from matrix.verdict import Judgement
+from matrix.judge.verdict import Judgement
 
 Tested = Mapping[int, Judgement]
 Kind = Literal["broke", "fixed", "changed"]
@@ -54,21 +54,33 @@ def open_gaps(tested: Tested) -> list[tuple[int, int]]:
     ]
 
 
+def kind_of(before: Judgement, after: Judgement) -> Kind | None:
+    """The one definition of a regression, and of a fix. None if nothing is known to differ."""
+    match before.verdict, after.verdict:
+        case "pass", "bug":
+            return "broke"
+        case "bug", "pass":
+            return "fixed"
+        case ("untestable", _) | (_, "untestable"):
+            return None
+    return "changed" if before.state != after.state else None
+
+
 def changes(tested: Tested) -> list[Change]:
     """Between a pass and a bug there is one `broke` or `fixed`, whatever lies between them.
     Outside those, a change of verdict or failure between testable releases is `changed`."""
     testable = [position for position in sorted(tested) if tested[position].verdict != "untestable"]
     decisive = [position for position in testable if tested[position].verdict != "other"]
     found = [
-        Change("broke" if tested[after].verdict == "bug" else "fixed", before, after)
+        Change(kind, before, after)
         for before, after in pairwise(decisive)
-        if tested[before].verdict != tested[after].verdict
+        if (kind := kind_of(tested[before], tested[after])) and kind != "changed"
     ]
     covered = {position for change in found for position in range(change.before, change.after)}
     found += [
         Change("changed", before, after)
         for before, after in pairwise(testable)
-        if before not in covered and tested[before].state != tested[after].state
+        if before not in covered and kind_of(tested[before], tested[after])
     ]
     return sorted(found, key=lambda change: change.before)
 

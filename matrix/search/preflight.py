@@ -2,11 +2,11 @@
 
 import re
 
-from matrix import syntax
 from matrix.errors import InputError
-from matrix.needs import ARGUMENTS, GPU, speaks_of_gpu
-from matrix.repro import Runnable
-from matrix.trial import Trial
+from matrix.intake import syntax
+from matrix.judge.needs import Need, speaks_of_gpu
+from matrix.judge.trial import Trial
+from matrix.model.repro import Runnable
 
 
 def refuse_if_unrunnable(first: Trial, runnable: Runnable) -> None:
@@ -19,9 +19,9 @@ def refuse_if_unrunnable(first: Trial, runnable: Runnable) -> None:
         and (run.exit_code in {126, 127} or "can't open file" in run.stderr)
     ):
         raise InputError(f"the command cannot be run ({judgement.summary}); check its name")
-    if judgement.needs == GPU:
+    if judgement.needs == Need("gpu"):
         raise InputError(f"{name} {judgement.summary}, and repros run on the CPU; target the CPU")
-    if judgement.needs == ARGUMENTS:
+    if judgement.needs == Need("arguments"):
         raise InputError(
             f"{name} {judgement.summary}; give them defaults, or run it as a command after `--`"
         )

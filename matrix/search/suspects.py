@@ -10,17 +10,13 @@ import ast
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 
-from matrix import known, syntax
-from matrix.errors import InputError
-from matrix.files import read_text, shipped
-from matrix.observation import Observation
-from matrix.processes import capture
-from matrix.signature import tidy
+from matrix.intake import syntax
+from matrix.intake.clone import Commit
+from matrix.judge.signature import tidy
+from matrix.model.observation import Observation
 
 SHOWN = 5
 _WEIGHTS = {"subject": 3.0, "body": 1.0, "paths": 1.0, "diff": 1.0}
@@ -40,56 +36,21 @@ class Suspects:
     problem: str = ""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Commit:
-    id: str
-    subject: str
-    files: tuple[str, ...]
-    words: dict[str, frozenset[str]]
-    """By the keys of `_WEIGHTS`."""
+class _Worded:
+    """A commit's files, and its words by the keys of `_WEIGHTS`."""
 
-
-def tags_of(package: str, version: str) -> list[str]:
-    """The spellings that a release's tag may have, likeliest first."""
-    dotted = re.sub(r"(?<=\d)(a|b|rc)", r".\1", version)
-    forms = [dotted, version] if package in known.DOTTED_CANDIDATE_TAGS else [version, dotted]
-    forms.append(re.sub(r"(?<=\d)(a|b|rc)", r"-\1", version))
-    return [prefix + form for prefix in ("v", "", f"{package}-") for form in dict.fromkeys(forms)]
-
-
-def compare_link(package: str, before: str, after: str) -> str | None:
-    if package not in known.REPOSITORIES:
-        return None
-    old, new = tags_of(package, before)[0], tags_of(package, after)[0]
-    return f"{known.REPOSITORIES[package]}/compare/{old}...{new}"
-
-
-def check_clone(clone: Path) -> None:
-    try:
-        failed = capture(["git", "-C", clone, "rev-parse", "--git-dir"]).returncode
-    except FileNotFoundError:
-        raise InputError("--git needs git; install it") from None
-    if failed:
-        raise InputError(f"--git: {clone} is no git repository; clone the package's repository")
-
-
-def find_suspects(
-    clone: Path, package: str, before: str, after: str, source: str, runs: Sequence[Observation]
-) -> Suspects:
-    """`runs` are the failures at the transition: two, where one gives way to another."""
-    present = set(capture(["git", "-C", clone, "tag"]).stdout.split())
-    ends = []
-    for version in (before, after):
-        if not (tags := [tag for tag in tags_of(package, version) if tag in present]):
-            return Suspects(problem=f"the clone has no tag for {version}; run `git fetch --tags`")
-        ends.append(f"refs/tags/{tags[0]}")
-    commits = _commits(clone, *ends)
-    return Suspects(commits=len(commits), ranked=rank(commits, source, runs))
+    def __init__(self, commit: Commit) -> None:
+        self.id, self.subject, body, patch = commit
+        self.files = re.findall(r"^\+\+\+ (\S+)", patch, re.MULTILINE)
+        texts = self.subject, body, " ".join(self.files), patch
+        self.words = dict(zip(_WEIGHTS, map(words, texts), strict=True))
 
 
 def rank(
-    commits: Sequence[Commit], source: str, runs: Sequence[Observation]
-) -> tuple[Suspect, ...]:
+    log: Sequence[Commit], source: str, runs: Sequence[Observation], others: Iterable[str]
+) -> Suspects:
+    """`runs` are the failures at the transition, and `others` the sources of repros at large."""
+    commits = list(map(_Worded, log))
     errors = [error for run in runs for error in run.errors]
     # A failed comparison speaks of tolerances and elements, whatever the bug.
     messages = [tidy(error.message)[:500] for error in errors if error.type != "AssertionError"]
@@ -101,7 +62,7 @@ def rank(
     touched = {c.id: [f for f in traced if any(_same_file(f, p) for p in c.files)] for c in commits}
     spread.update(file for files in touched.values() for file in files)
     rarity = {key: math.log((len(commits) + 1) / count) for key, count in spread.items()}
-    corpus = _corpus()
+    corpus = list(map(_script_words, others))
     for word in asked & rarity.keys():
         rarity[word] /= max(1, sum(word in repro for repro in corpus) / 2)
     sizes = sorted(len(commit.words["diff"]) for commit in commits)
@@ -118,14 +79,11 @@ def rank(
                 scale = 1 if place == "subject" else sweep
                 points[word] = points.get(word, 0) + weight * rarity[word] / scale
         reasons = tuple(sorted(points, key=lambda key: (-points[key], key))[:4])
-        scored.append(
-            (
-                sum(points.values()),
-                Suspect(commit=commit.id, subject=commit.subject, reasons=reasons),
-            )
-        )
+        suspect = Suspect(commit=commit.id, subject=commit.subject, reasons=reasons)
+        scored.append((sum(points.values()), suspect))
     scored.sort(key=lambda pair: -pair[0])
-    return tuple(suspect for score, suspect in scored[:SHOWN] if score > 0)
+    ranked = tuple(suspect for score, suspect in scored[:SHOWN] if score > 0)
+    return Suspects(commits=len(commits), ranked=ranked)
 
 
 def words(text: str) -> frozenset[str]:
@@ -150,40 +108,6 @@ def _script_words(source: str) -> frozenset[str]:
     return words(" ".join(names))
 
 
-@cache
-def _corpus() -> list[frozenset[str]]:
-    return [_script_words(read_text(path)) for path in shipped("repros").glob("*.py")]
-
-
 def _same_file(traced: str, path: str) -> bool:
     """A wheel's `tvm/relax/op.py` is the repository's `python/tvm/relax/op.py`."""
     return f"/{path}".endswith(f"/{traced}") or f"/{traced}".endswith(f"/{path}")
-
-
-def _commits(clone: Path, before: str, after: str) -> list[Commit]:
-    """Those that the later tag has and the earlier lacks. Neither need be the other's ancestor."""
-    log = [
-        "git",
-        "-C",
-        str(clone),
-        "log",
-        "--no-merges",
-        "--no-color",
-        "--no-ext-diff",
-        "--no-textconv",
-    ]
-    shape = ["--format=%x00%H%x00%s%x00%b%x00", "--patch", "--unified=0", "--no-prefix"]
-    fields = capture([*log, *shape, f"{before}..{after}", "--"]).stdout.split("\0")[1:]
-    found = []
-    for commit, subject, body, patch in zip(*[iter(fields)] * 4, strict=False):
-        files = tuple(re.findall(r"^\+\+\+ (\S+)", patch, re.MULTILINE))
-        texts = {"subject": subject, "body": body, "paths": " ".join(files), "diff": patch}
-        found.append(
-            Commit(
-                id=commit,
-                subject=subject,
-                files=files,
-                words={place: words(text) for place, text in texts.items()},
-            )
-        )
-    return found

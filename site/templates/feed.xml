@@ -5,13 +5,13 @@
 <author><name>stackmatrix</name></author>
 <link href="index.html"/>
 <updated>{{ updated | instant }}</updated>
-{% for time, finding in entries %}
+{% for time, change in entries %}
 <entry>
-  <id>urn:stackmatrix:transition:{{ finding.id }}</id>
-  <title type="text">{{ finding.after.label }}: {{ wording.event(finding.transition) }}</title>
-  <link href="{% if finding.after.outcome %}{{ finding.after | link }}{% else %}repros/{{ finding.after.repro.name | slug }}.html{% endif %}"/>
+  <id>urn:stackmatrix:transition:{{ change.id }}</id>
+  <title type="text">{{ change.after.label }}: {{ wording.event(change.transition) }}</title>
+  <link href="{% if change.after.outcome %}{{ change.after | link }}{% else %}repros/{{ change.after.repro.name | slug }}.html{% endif %}"/>
   <updated>{{ time | instant }}</updated>
-  <summary type="text">{{ finding.transition.failing.judgement.summary }} ({{ finding.view }})</summary>
+  <summary type="text">{{ change.transition.failing.judgement.summary }} ({{ change.view }})</summary>
 </entry>
 {% endfor %}
 </feed>

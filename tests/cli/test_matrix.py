@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from matrix.lock import PLATFORM
+from matrix.model.versions import PLATFORM
 from tests.support.index import BEHAVIOURS, wheel
 from tests.support.project import CHECK, ROOT, refusal
 

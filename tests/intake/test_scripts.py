@@ -3,8 +3,8 @@ import codecs
 import pytest
 
 from matrix.errors import InputError
-from matrix.files import shipped
 from matrix.intake import script
+from matrix.plumbing.files import shipped
 
 HEADER = '# /// script\n# dependencies = ["Apache_TVM>=0.25", "numpy"]\n#\n# [tool.stackmatrix]\n'
 CODE = "import tvm\n\nif tvm:\n    tvm.compile('`')\n"

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from matrix.judge.verdict import Judgement
 from matrix.search.affected import specifier
 from matrix.search.history import Change, changes, inferred, narrow
-from matrix.search.minimise import minimise
-from matrix.verdict import Judgement
+from matrix.search.reduce import reduce
 
 STATES = {
     "p": Judgement(verdict="pass"),
@@ -104,4 +104,4 @@ def test_a_specifier_matches_exactly_the_affected(chosen, data, open_ended):
 def test_minimising_finds_just_the_changes_that_matter(count, data):
     names = [f"p{n}" for n in range(count)]
     needed = data.draw(st.sets(st.sampled_from(names), min_size=1, max_size=3))
-    assert set(minimise(names, lambda subset: needed <= set(subset))) == needed
+    assert set(reduce(names, lambda subset: needed <= set(subset))) == needed

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from matrix.search.suspects import compare_link
+from matrix.intake.clone import compare_link
 from tests.support.project import program
 
 

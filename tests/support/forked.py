@@ -13,7 +13,7 @@ from pathlib import Path
 _SERVER = multiprocessing.get_context("forkserver")
 _SERVER.set_forkserver_preload(
     [
-        *("matrix.cli.bisect_run", "matrix.cli.matrix_schedule", "matrix.run.crew"),
+        *("matrix.cli.subcommands", "matrix.run.local", "rich.table"),
         *("matrix.envs.install", "matrix.envs.pages", "matrix.envs.resolve", "httpcore2", "psutil"),
     ]
 )

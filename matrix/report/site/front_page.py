@@ -3,23 +3,23 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
 
-from matrix.lock import version_key
+from matrix.grid.advice import best_stack, general_repros, usable_cells
+from matrix.grid.cells import Cell, Reader, View
+from matrix.grid.changes import GridTransition
+from matrix.grid.releases import TestedRelease
+from matrix.grid.rows import Table, tables
+from matrix.grid.status import statuses, still_broken
+from matrix.model.versions import version_key
 from matrix.report import advice
-from matrix.report.cells import Cell, Reader, View
-from matrix.report.changes import Finding
-from matrix.report.recommend import best_stack
-from matrix.report.rows import Row, Table, bug_condition, release_order, tables
 from matrix.report.site.output import CELLS_PER_PAGE, Output, page_paths, paged
-from matrix.report.site.release_pages import ReleasePage
 
 
 @dataclass(frozen=True, kw_only=True)
 class News:
     """What broke, stopped passing or got fixed over one range into a package's newest series."""
 
-    release: ReleasePage
+    release: TestedRelease
     kind: str
     before: str
     repros: list[Cell]
@@ -31,18 +31,18 @@ def write_front(
     out: Output,
     reader: Reader,
     cells: Sequence[Cell],
-    releases: Mapping[str, Sequence[ReleasePage]],
+    releases: Mapping[str, Sequence[TestedRelease]],
     axes: Sequence[str],
     updated: float,
 ) -> None:
     plain = [cell for cell in cells if not cell.repro.suite]
     grid = tables(plain)
-    views = Counter(cell.setting.view for cell in cells)
+    views = Counter(cell.setup.view for cell in cells)
     view = grid[0].view if grid else max(sorted(views), key=views.__getitem__, default=None)
 
-    here = [cell for cell in plain if view and cell.setting.view.platform == view.platform]
-    here = advice.usable_cells(reader, here)
-    counted = advice.general_repros(here, axes)
+    here = [cell for cell in plain if view and cell.setup.view.platform == view.platform]
+    here = usable_cells(reader, here)
+    counted = general_repros(here, axes)
     stack = best_stack(here, counted, axes=axes, strict=False)
     if stack and view:
         notes = list(advice.uncounted(stack, here, counted))
@@ -61,12 +61,12 @@ def write_front(
                 (each for pages in releases.values() for each in _news(pages, view)),
                 key=lambda each: ("broke", "fixed", "changed").index(each.kind),
             ),
-            broken=_still_broken([table for table in grid if table.view == view]),
+            broken=still_broken([table for table in grid if table.view == view]),
             tables=part,
             released={name: {page.version for page in pages} for name, pages in releases.items()},
             paths=paths,
             tags=sorted({tag for t in part for row in t.rows for tag in row.newest.repro.tags}),
-            status=_status,
+            statuses=statuses,
             repros=len({cell.repro.name for cell in plain}),
             results=len(cells),
         )
@@ -86,17 +86,17 @@ def _parts(grid: Sequence[Table]) -> Iterator[list[Table]]:
     yield part
 
 
-def _news(pages: Sequence[ReleasePage], view: View | None) -> list[News]:
+def _news(pages: Sequence[TestedRelease], view: View | None) -> list[News]:
     """Breaks first, then the narrowest ranges."""
     newest = next((p for p in pages if not version_key(p.version).is_prerelease), pages[0])
     series = version_key(newest.version).release[:2]
-    groups: dict[tuple[str, str, str], list[Finding]] = {}
+    groups: dict[tuple[str, str, str], list[GridTransition]] = {}
     for page in pages:
-        for finding in page.findings if version_key(page.version).release[:2] == series else ():
-            t = finding.transition
+        for change in page.changes if version_key(page.version).release[:2] == series else ():
+            t = change.transition
             notable = t.kind != "changed" or t.old.judgement.verdict == "pass"
-            if finding.view == view and notable and not t.innocent and t.after == page.version:
-                groups.setdefault((t.kind, t.before, t.after), []).append(finding)
+            if change.view == view and notable and not t.innocent and t.after == page.version:
+                groups.setdefault((t.kind, t.before, t.after), []).append(change)
     return [
         News(
             release=next(page for page in pages if page.version == after),
@@ -110,30 +110,3 @@ def _news(pages: Sequence[ReleasePage], view: View | None) -> list[News]:
             groups.items(), key=lambda g: (g[0][0], len(g[1][0].transition.between), g[0])
         )
     ]
-
-
-def _still_broken(grid: Sequence[Table]) -> list[tuple[Cell, str]]:
-    """Each repro that shows its bug on the newest release it ran on, and the pins that it takes."""
-    found = []
-    for table in grid:
-        plain = (row for row in table.rows if row.newest.case is None)
-        for _, group in groupby(plain, key=lambda row: row.newest.repro.name):
-            rows = list(group)
-            newest = max((version for row in rows for version in row.cells), key=release_order)
-            there = (row.cells[newest] for row in rows if newest in row.cells)
-            bugs = [cell for cell in there if cell.judgement.verdict == "bug"]
-            found += [(cell, bug_condition(rows, newest)) for cell in bugs[-1:]]
-    return found
-
-
-def _status(row: Row) -> str:
-    """What the grid's filter goes by."""
-    verdicts = [row.cells[v].judgement.verdict for v in sorted(row.cells, key=release_order)]
-    decisive = " ".join(verdict for verdict in verdicts if verdict in {"pass", "bug"})
-    kinds = {
-        "broken": verdicts[-1] == "bug",
-        "fixed": verdicts[-1] == "pass" and "bug" in verdicts,
-        "regressed": "pass bug" in decisive,
-        "unclear": verdicts[-1] in {"other", "untestable"},
-    }
-    return " ".join(kind for kind, holds in kinds.items() if holds)

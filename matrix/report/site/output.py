@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 import jinja2
 from markupsafe import Markup
 
-from matrix.files import digest, shipped
-from matrix.lock import spell
-from matrix.outcome import OUTCOMES
-from matrix.progress import plural
+from matrix.judge.outcome import OUTCOMES
+from matrix.model.versions import spell
+from matrix.plumbing.files import digest, shipped
+from matrix.plumbing.text import plural
 from matrix.report import wording
 from matrix.report.export import instant
 from matrix.report.logs import printable

@@ -4,26 +4,29 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from matrix.processes import alongside
+from matrix.grid.cells import Cell, Reader, Results, without_log
+from matrix.grid.changes import GridTransition, grid_transitions
+from matrix.grid.releases import collect_releases
+from matrix.grid.upgrades import collect_upgrades
+from matrix.plumbing.processes import alongside
 from matrix.report import export
-from matrix.report.cells import Cell, Reader, Results, without_log
-from matrix.report.changes import Finding, findings
 from matrix.report.site.front_page import write_front
 from matrix.report.site.output import Output
-from matrix.report.site.release_pages import Upgrades, collect_releases, write_release
+from matrix.report.site.release_pages import release_path, write_release
 from matrix.report.site.repro_pages import write_repro
-from matrix.report.site.runs import Runs
+from matrix.report.site.runs import RunPages
 from matrix.report.site.suite_pages import SupportPage, write_suite
+from matrix.report.site.upgrade_page import write_upgrades
 
 _FEED_ENTRIES = 500
 _JSON, _CSV = "data/results.json", "data/results.csv"
 
 
-def render_site(reader: Reader, axes: Sequence[str], folder: Path) -> int:
-    """Returns the number of pages."""
+def render_site(reader: Reader, axes: Sequence[str], folder: Path) -> list[Path]:
+    """Returns the pages, the front page first."""
     out = Output(folder)
-    runs = Runs(out)
-    out.templates.filters.update(link=runs.link, chip=runs.chip)
+    runs = RunPages(out)
+    out.templates.filters.update(release_path=release_path, link=runs.link, chip=runs.chip)
     everything: list[Results] = []
     for results in reader.results():
         runs.write(results.cells)
@@ -39,7 +42,8 @@ def render_site(reader: Reader, axes: Sequence[str], folder: Path) -> int:
     out.written |= {_JSON, _CSV}
     out.copy_assets()
     out.finish()
-    return sum(path.endswith(".html") for path in out.written)
+    pages = sorted(path for path in out.written if path.endswith(".html"))
+    return [folder / path for path in dict.fromkeys(["index.html", *pages])]
 
 
 def _write_pages(
@@ -49,12 +53,11 @@ def _write_pages(
     cells: Sequence[Cell],
     axes: Sequence[str],
 ) -> None:
-    upgrades = Upgrades()
-    found: list[Finding] = []
+    changed = [(results, grid_transitions(reader, results)) for results in everything]
+    found: list[GridTransition] = []
     suites: list[SupportPage] = []
-    for results in everything:
-        own, changes = results.cells, findings(reader, results)
-        upgrades.add(own, changes)
+    for results, changes in changed:
+        own = results.cells
         if plain := [cell for cell in own if not cell.outcome]:  # a suite's, if it did not load
             write_repro(out, reader, plain, [f for f in changes if not f.after.outcome])
         if any(cell.outcome for cell in own):
@@ -69,13 +72,14 @@ def _write_pages(
             write_release(out, page, pages)
     updated = max((cell.time for cell in cells), default=0)
     write_front(out, reader, cells, releases, axes, updated)
-    out.page("upgrade.html", "upgrade.html", choices=upgrades.write(out, order), releases=releases)
+    choices = write_upgrades(out, collect_upgrades(changed), order)
+    out.page("upgrade.html", "upgrade.html", choices=choices, releases=releases)
     out.page("operators.html", "operators.html", pages=suites)
     out.page("feed.xml", "feed.xml", entries=_entries(found), updated=updated)
 
 
-def _entries(found: Sequence[Finding]) -> list[tuple[float, Finding]]:
+def _entries(found: Sequence[GridTransition]) -> list[tuple[float, GridTransition]]:
     """Newest first. A release fixes a suite's cases by the dozen, so only their breaks are news."""
     news = [f for f in found if not f.after.outcome or f.transition.kind == "broke"]
-    dated = [(max(finding.before.time, finding.after.time), finding) for finding in news]
+    dated = [(max(change.before.time, change.after.time), change) for change in news]
     return sorted(dated, key=lambda entry: (-entry[0], entry[1].id))[:_FEED_ENTRIES]

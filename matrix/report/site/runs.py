@@ -1,6 +1,6 @@
 """Where every cell leads: its error, log, platform, lock and the command that reruns it.
 
-A site may hold 100,000 cells, so what those of one setting or one case share is worked out once.
+A site may hold 100,000 cells, so what those of one setup or one case share is worked out once.
 """
 
 import shlex
@@ -10,14 +10,16 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from matrix.files import digest
-from matrix.lock import as_pins, spell, version_key
+from matrix.grid.cells import Cell, Setup
+from matrix.model.repro import Repro
+from matrix.model.versions import as_pins, spell, version_key
+from matrix.plumbing.files import digest
+from matrix.plumbing.text import joined
 from matrix.report import wording
 from matrix.report.advice import install_notes, needs_cpu_index
-from matrix.report.cells import Cell, Setting
 from matrix.report.logs import error_text, output_text
 from matrix.report.site.output import Output, day, slug, state_class
-from matrix.repro import Repro
+from matrix.store.keys import request_key
 
 _PAGE_CHARACTERS = 300_000
 """Escaping makes a character five bytes at most, so a page stays under 2 MB."""
@@ -25,7 +27,7 @@ _MARKUP_CHARACTERS = 400
 _LOG_CHARACTERS = 6_000
 
 
-class Run(NamedTuple):
+class Card(NamedTuple):
     anchor: str
     state: str
     title: str
@@ -37,13 +39,13 @@ class Run(NamedTuple):
     command: str
 
 
-class Runs:
+class RunPages:
     def __init__(self, out: Output) -> None:
         self._out = out
         self._links: dict[object, str] = {}
 
     def link(self, cell: Cell) -> str:
-        return self._links[cell.setting, cell.case]
+        return self._links[cell.setup, cell.case]
 
     def chip(self, cell: Cell, root: str) -> Markup:
         """A cell's state as a link to its run. No part of it is a repro's text."""
@@ -55,45 +57,44 @@ class Runs:
     def write(self, cells: Sequence[Cell]) -> None:
         """The cells of one repro, as many to a page as fit."""
         repro = cells[0].repro
-        settings = sorted(dict.fromkeys(c.setting for c in cells), key=lambda s: _order(repro, s))
-        shared = {setting: _Shared(repro, setting) for setting in settings}
-        place = {setting: number for number, setting in enumerate(settings)}
-        for setting in shared:
-            self._write_lock(setting)
+        setups = sorted(dict.fromkeys(c.setup for c in cells), key=lambda s: _order(repro, s))
+        shared = {setup: _Shared(repro, setup) for setup in setups}
+        place = {setup: number for number, setup in enumerate(setups)}
+        for setup in shared:
+            self._write_lock(setup)
         stem = f"runs/{slug(repro.name)}"
-        page: list[Run] = []
+        page: list[Card] = []
         number, filled = 1, 0
-        for cell in sorted(cells, key=lambda cell: (cell.case or "", place[cell.setting])):
+        for cell in sorted(cells, key=lambda cell: (cell.case or "", place[cell.setup])):
             if filled > _PAGE_CHARACTERS:
                 self._out.page(f"{stem}--{number}.html", "runs.html", repro=repro, runs=page)
                 page, number, filled = [], number + 1, 0
-            run = shared[cell.setting].run(cell)
-            self._links[cell.setting, cell.case] = f"{stem}--{number}.html#{run.anchor}"
+            run = shared[cell.setup].run(cell)
+            self._links[cell.setup, cell.case] = f"{stem}--{number}.html#{run.anchor}"
             page.append(run)
             filled += _MARKUP_CHARACTERS + sum(map(len, run))
         self._out.page(f"{stem}--{number}.html", "runs.html", repro=repro, runs=page)
 
-    def _write_lock(self, setting: Setting) -> None:
-        if setting.lock and (path := f"locks/{setting.lock.id}.txt") not in self._out.written:
-            said = [f"Python {setting.python} on {setting.view.platform}"]
-            heading = "".join(f"# {line}\n" for line in said + install_notes(setting.lock.packages))
-            self._out.write(path, heading + setting.lock.requirements())
+    def _write_lock(self, setup: Setup) -> None:
+        if setup.lock and (path := f"locks/{setup.lock_id}.txt") not in self._out.written:
+            said = [f"Python {setup.python} on {setup.view.platform}"]
+            heading = "".join(f"# {line}\n" for line in said + install_notes(setup.lock.packages))
+            self._out.write(path, heading + setup.lock.requirements())
 
 
 class _Shared:
-    """What the runs of one repro in one setting have in common."""
+    """What the runs of one repro in one setup have in common."""
 
-    def __init__(self, repro: Repro, setting: Setting) -> None:
-        lock = setting.lock
-        self._lock = lock.id if lock else ""
-        self._anchor = f"c{digest(setting.resolution.request.id, self._lock)[:8]}"
-        self._pins = spell(setting.pins)
-        self._place = f"Python {setting.python}, {setting.view}"
-        built = [f"a local build of {', '.join(setting.builds)}"] * bool(setting.builds)
-        self._notes = [*built, *setting.resolution.notes]
-        self._command = shlex.join(_rerun_command(repro, setting))
+    def __init__(self, repro: Repro, setup: Setup) -> None:
+        self._lock = setup.lock_id
+        self._anchor = f"c{digest(request_key(setup.resolution.request), self._lock)[:8]}"
+        self._pins = spell(setup.pins)
+        self._place = f"Python {setup.python}, {setup.view}"
+        built = f"a local build of {', '.join(setup.builds)}" if setup.builds else ""
+        self._notes = [built, *setup.resolution.notes]
+        self._command = shlex.join(_rerun_command(repro, setup))
 
-    def run(self, cell: Cell) -> Run:
+    def run(self, cell: Cell) -> Card:
         judgement, observed = cell.judgement, cell.judgement.observation
         facts = [
             self._place,
@@ -104,12 +105,12 @@ class _Shared:
             *self._notes,
         ]
         arguments = cell.repro.arguments(cell.case) if self._lock else ()
-        return Run(
+        return Card(
             anchor=self._anchor + _case_anchor(cell.case),
             state=cell.outcome or cell.state,
             title=f"{cell.case}, {self._pins}" if cell.case else self._pins,
             summary=judgement.summary,
-            facts="; ".join(filter(None, facts)),
+            facts=joined(*facts, by="; "),
             error=error_text(observed) if observed else "",
             log=output_text(observed, _LOG_CHARACTERS) if observed else "",
             lock=self._lock,
@@ -117,10 +118,10 @@ class _Shared:
         )
 
 
-def _order(repro: Repro, setting: Setting) -> tuple[object, ...]:
+def _order(repro: Repro, setup: Setup) -> tuple[object, ...]:
     """Oldest first, along the repro's own package and then the others."""
-    names = sorted(setting.pins, key=lambda name: (name != repro.package, name))
-    return setting.view, [(name, version_key(setting.pins[name])) for name in names]
+    names = sorted(setup.pins, key=lambda name: (name != repro.package, name))
+    return setup.view, [(name, version_key(setup.pins[name])) for name in names]
 
 
 @cache
@@ -128,14 +129,15 @@ def _case_anchor(case: str | None) -> str:
     return f"-{digest(case)[:10]}" if case else ""
 
 
-def _rerun_command(repro: Repro, setting: Setting) -> list[str]:
+def _rerun_command(repro: Repro, setup: Setup) -> list[str]:
     """With uv alone and the lock's file, or with stackmatrix where there is no lock."""
-    if not setting.lock:
-        pins = [*as_pins(setting.pins), f"python=={setting.python}"]
+    if not setup.lock:
+        pins = [*as_pins(setup.pins), f"python=={setup.python}"]
         words = ["matrix", "run", f"--repro={repro.origin}", *(f"--pin={pin}" for pin in pins)]
-        return words + ["--today"] * (setting.view.mode == "today")
+        return [*words, "--today"] if setup.view.mode == "today" else words
     script = repro.origin if repro.origin.endswith(".py") else f"{slug(repro.name)}.py"
-    cpu = needs_cpu_index(setting.lock.packages)  # `uv run` has no --torch-backend
+    cpu = needs_cpu_index(setup.lock.packages)  # `uv run` has no --torch-backend
     words = ["uvx", "--torch-backend", "cpu"] if cpu else ["uv", "run", "--no-project"]
-    words += ["--python", setting.python, "--with-requirements", f"{setting.lock.id}.txt", "python"]
-    return [*words, *["-m", "pytest"] * repro.pytest, f"./{script}" if script[0] == "-" else script]
+    words += ["--python", setup.python, "--with-requirements", f"{setup.lock_id}.txt", "python"]
+    words += ["-m", "pytest"] if repro.pytest else []
+    return [*words, f"./{script}" if script[0] == "-" else script]

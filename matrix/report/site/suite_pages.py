@@ -1,10 +1,11 @@
-"""Operator tables: a page for each suite and setting, and one for each operator."""
+"""Operator tables: a page for each suite and setup, and one for each operator."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from matrix.report.cells import Cell
-from matrix.report.operators import Support, changed, supports, tally
+from matrix.grid.cells import Cell
+from matrix.grid.operators import Support, changed, supports, tally
+from matrix.plumbing.text import joined
 from matrix.report.site.output import CELLS_PER_PAGE, Output, page_paths, paged, slug, state_class
 
 
@@ -18,7 +19,7 @@ def write_suite(out: Output, cells: Sequence[Cell]) -> list[SupportPage]:
     suite = cells[0].repro
     name = slug(suite.name)
     pages = [
-        SupportPage(each, f"operators/{name}{f'--v{number}' * bool(number)}.html")
+        SupportPage(each, f"operators/{name}{f'--v{number}' if number else ''}.html")
         for number, each in enumerate(supports(cells))
     ]
     for page in pages:
@@ -56,4 +57,4 @@ def _write_operator(out: Output, page: SupportPage, operator: str) -> str | None
 def _kinds(by_release: dict[str, list[Cell]]) -> str:
     """What the filters go by: the outcomes on any release, and whether they differ."""
     kinds = {state_class(name) for cells in by_release.values() for name in tally(cells)}
-    return " ".join(sorted(kinds) + ["changed"] * changed(by_release))
+    return joined(*sorted(kinds), "changed" if changed(by_release) else "", by=" ")

@@ -1,0 +1,26 @@
+"""The public Python interface, on which the commands are a thin shell. See docs/api.md.
+
+The names below are promised. The modules that they come from are private, as is all else.
+"""
+
+from matrix.api.bisecting import Answer, Transition, bisect
+from matrix.api.reading import Advice, recommend, site, table
+from matrix.api.running import Grid, run
+from matrix.api.session import Options
+from matrix.errors import Error, InputError, MachineError
+
+__all__ = [
+    "Advice",
+    "Answer",
+    "Error",
+    "Grid",
+    "InputError",
+    "MachineError",
+    "Options",
+    "Transition",
+    "bisect",
+    "recommend",
+    "run",
+    "site",
+    "table",
+]

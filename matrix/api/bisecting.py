@@ -1,0 +1,267 @@
+"""`bisect`."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal, Unpack
+
+from rich.text import Text
+
+from matrix.api.question import Question
+from matrix.api.searching import make_search
+from matrix.api.session import Options, Session, StrPath, texts
+from matrix.errors import InputError
+from matrix.intake import script
+from matrix.intake.clone import check_clone, commits_between, release_tag
+from matrix.intake.config import Config, axis_version
+from matrix.intake.freeze import read_pair
+from matrix.model.repro import Repro, Runnable
+from matrix.model.versions import Versions, exact_version, version_key
+from matrix.plumbing.files import digest, read_text, shipped
+from matrix.report.answer_json import answer_json
+from matrix.report.answer_markdown import answer_markdown
+from matrix.report.answer_terminal import answer_lines
+from matrix.report.wording import headline
+from matrix.run.probe import Prober
+from matrix.search import answer as answers
+from matrix.search import bisection
+from matrix.search.bisection import Search
+from matrix.search.candidates import Scope
+from matrix.search.culprit import find_culprit
+from matrix.search.suspects import Suspects, rank
+
+_REPEATS_FOR_GARBAGE = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transition:
+    kind: Literal["broke", "fixed", "changed"]
+    package: str
+    before: str
+    after: str
+    between: tuple[str, ...]
+    """Releases inside the range that could not tell, or could not be run."""
+    summary: str
+    blame: Literal["confirmed", "elsewhere", "unknown"]
+    cause: tuple[str, ...]
+
+
+class Answer:
+    """What a search found. `str()` gives what the command prints."""
+
+    def __init__(self, found: answers.Answer, command: str, side_files: Iterable[str]) -> None:
+        self._found, self._command, self._side_files = found, command, side_files
+        self.headline: str = headline(found)
+        self.found: bool = found.found
+        """Whether it found a break, a fix or one culprit."""
+        self.package: str | None = found.package
+        self.transitions: tuple[Transition, ...] = tuple(map(public_transition, found.transitions))
+
+    def json(self) -> str:
+        return answer_json(self._found)
+
+    def markdown(self) -> str:
+        return answer_markdown(self._found, self._command, self._side_files)
+
+    def __rich__(self) -> Text:
+        return Text("\n").join(answer_lines(self._found))
+
+    def __str__(self) -> str:
+        return self.__rich__().plain
+
+    def __repr__(self) -> str:
+        return f"<Answer {self.headline}>"
+
+
+def public_transition(found: answers.Transition) -> Transition:
+    return Transition(
+        kind=found.kind,
+        package=found.package,
+        before=found.before,
+        after=found.after,
+        between=tuple(sorted([*found.between, *found.passed_over], key=version_key)),
+        summary=found.failing.judgement.summary,
+        blame=found.blame.status,
+        cause=found.blame.cause,
+    )
+
+
+def bisect(
+    repro: StrPath | None = None,
+    *,
+    package: str | None = None,
+    good: str | None = None,
+    bad: str | None = None,
+    first: str | None = None,
+    last: str | None = None,
+    requirements: Sequence[str] = (),
+    all: bool = False,
+    today: bool = False,
+    case: str | None = None,
+    match: str | None = None,
+    fail_if_output: str | None = None,
+    timeout: float | None = None,
+    repeat: int | None = None,
+    python: str | None = None,
+    pre: bool = False,
+    good_env: StrPath | None = None,
+    bad_env: StrPath | None = None,
+    command: Sequence[str] = (),
+    git: StrPath | None = None,
+    **options: Unpack[Options],
+) -> Answer:
+    """Find the releases that broke or fixed a repro.
+
+    Each keyword is the flag of its name, but `first` is `--from`, `last` is `--to`, `requirements`
+    are `--with`, and `command` is what follows `--`.
+    """
+    asked = Question(
+        repro=os.fspath(repro) if repro else None,
+        package=package,
+        good=good,
+        bad=bad,
+        first=first,
+        last=last,
+        requirements=texts(requirements),
+        all=all,
+        today=today,
+        case=case,
+        match=match,
+        fail_if_output=fail_if_output,
+        timeout=timeout,
+        repeat=repeat,
+        python=python,
+        pre=pre,
+        good_env=Path(good_env) if good_env else None,
+        bad_env=Path(bad_env) if bad_env else None,
+        command=texts(command),
+    ).checked()
+    with Session(options | {"refresh": True} if today else options) as session:
+        runnable = _runnable(asked, session.config)
+        if git:
+            check_clone(Path(git))
+        found = _answer(asked, runnable, session.prober)
+        if git:
+            ranked = (_with_suspects(each, Path(git), found.repro) for each in found.transitions)
+            found = replace(found, transitions=tuple(ranked))
+        more = [f"--env={name}" for name in session.prober.settings.passed]
+        more += [f"--find-links={Path(each).name}" for each in texts(options.get("find_links"))]
+    again = replace(asked, repro=runnable.repro.origin).as_command(more)
+    found = replace(found, case=case, notes=(*runnable.notes, *found.notes))
+    return Answer(found, again, runnable.side_files)
+
+
+def _answer(asked: Question, runnable: Runnable, prober: Prober) -> answers.Answer:
+    python = axis_version("python", asked.python or runnable.repro.default_python(), "--python")
+    search = _search(asked, prober, runnable, python)
+    if asked.good_env and asked.bad_env:
+        backend = prober.environments.sources.torch_backend
+        files = read_pair(asked.good_env, asked.bad_env, python, backend)
+        return find_culprit(search, *files, python, pre=asked.pre)
+    if runnable.inferred:
+        prober.progress(f"no header, so installing: {', '.join(runnable.repro.dependencies)}")
+    found = _along_releases(asked, search, prober, python)
+    if found.repro.repeat == 1 and found.rests_on_luck:
+        prober.progress(f"the error shows uninitialised memory, so --repeat {_REPEATS_FOR_GARBAGE}")
+        return _answer(replace(asked, repeat=_REPEATS_FOR_GARBAGE), runnable, prober)
+    return found
+
+
+def _runnable(asked: Question, config: Config) -> Runnable:
+    given = [*filter(None, [asked.package]), *(each.name for each in asked.parsed_requirements)]
+    if not asked.repro:
+        repro = Repro(
+            name=Path(asked.command[0]).name if len(asked.command) == 1 else "the command",
+            text="",
+            code=digest(asked.command),
+            dependencies=(*given[:1], *{"pytest"}.intersection(asked.command[:3])),
+        )
+        return Runnable(repro=repro, command=asked.command)
+    path = script.find(asked.repro, config.repros)
+    pinned = {each.name for each in asked.parsed_requirements if exact_version(each)} - {
+        asked.package
+    }
+    runnable = script.load(path, given, pinned=pinned, infer=not asked.good_env)
+    if runnable.repro.suite and not asked.case:
+        raise InputError(f"{path} is a suite; choose one of its cases with --case NAME")
+    return runnable
+
+
+def _search(asked: Question, prober: Prober, runnable: Runnable, python: str) -> Search:
+    """The flags decide this search's verdicts. The store keeps the header as it was written."""
+    written = runnable.repro
+    repro = replace(
+        written,
+        failure=(asked.match,) if asked.match else written.failure,
+        fail_if_output=asked.fail_if_output or written.fail_if_output,
+        timeout=asked.timeout or written.timeout,
+        repeat=asked.repeat or written.repeat,
+    )
+    # Without the pattern, a later reader would take a script that only prints for a pass.
+    stored = replace(written, fail_if_output=repro.fail_if_output)
+    makes_cells = not runnable.command and not asked.good_env
+    return make_search(
+        prober,
+        replace(runnable, repro=repro),
+        stored if makes_cells else None,
+        case=asked.case,
+        python=python,
+    )
+
+
+def _along_releases(asked: Question, search: Search, prober: Prober, python: str) -> answers.Answer:
+    repro, index = search.runnable.repro, prober.environments.index
+    package = asked.package or repro.package
+    if not package:
+        raise InputError(f"{repro.name} depends on no package; name one with --package NAME")
+    if package == repro.cases_from:
+        raise InputError(
+            f"{repro.name} takes its cases from {package}, whose releases may give one name to "
+            f"different tests; hold it with --with {package}==VERSION, and search another package"
+        )
+    if not repro.allows_python(python):
+        raise InputError(
+            f"{repro.name} needs Python {repro.requires_python}; choose one with --python"
+        )
+
+    pins: Versions = {}
+    extra = []
+    for requirement in asked.parsed_requirements:
+        version = exact_version(requirement)
+        if version and requirement.name != package:
+            version = index.require(requirement.name, version, python).version
+            if pins.setdefault(requirement.name, version) != version:
+                raise InputError(f"--with pins {requirement.name} twice; keep one")
+        if requirement.name not in pins or requirement.extras:
+            index.releases(requirement.name, python)  # an unknown name is said at once
+            if str(requirement) not in repro.dependencies:
+                extra.append(str(requirement))
+    good, bad = (v and index.require(package, v, python).version for v in (asked.good, asked.bad))
+    base = replace(repro.request(python, today=asked.today), pins=pins, extra=tuple(sorted(extra)))
+    scope = Scope(
+        package=package,
+        good=good,
+        bad=bad,
+        first=asked.first,
+        last=asked.last,
+        within=base.wanted,
+        pre=asked.pre,
+        everything=asked.all,
+    )
+    return bisection.bisect(search, base, scope)
+
+
+def _with_suspects(found: answers.Transition, clone: Path, repro: Repro) -> answers.Transition:
+    if found.innocent:
+        return found
+    tags = []
+    for version in (found.before, found.after):
+        if not (tag := release_tag(clone, found.package, version)):
+            problem = f"the clone has no tag for {version}; run `git fetch --tags`"
+            return replace(found, suspects=Suspects(problem=problem))
+        tags.append(tag)
+    sides = found.old.judgement, found.new.judgement
+    runs = [side.observation for side in sides if side.observation and side.verdict != "pass"]
+    others = map(read_text, shipped("repros").glob("*.py"))
+    return replace(found, suspects=rank(commits_between(clone, *tags), repro.text, runs, others))

@@ -1,0 +1,48 @@
+"""`matrix cache`."""
+
+import time
+from collections.abc import Iterator
+
+from matrix.api.session import Session
+from matrix.envs.budget import Disk, Entry
+from matrix.envs.environment import cache_folder
+from matrix.envs.sources import Sources
+from matrix.envs.uv import Uv
+from matrix.plumbing.processes import file_lock, try_lock
+from matrix.plumbing.redact import redact
+from matrix.plumbing.text import plural, size
+
+
+def cache_lines(session: Session, *, prune: bool) -> Iterator[str]:
+    folder = cache_folder()
+    disk = Disk(folder, Uv(Sources(), folder), session.disk_budget)
+    if prune:
+        keep = disk.budget if session.options.get("disk_budget") else -1
+        with file_lock(disk.install_lock):
+            count, usage = len(disk.entries()), disk.usage()
+            disk.evict(until=lambda: disk.usage() <= keep)
+            disk.drop_strays()
+        removed = plural(count - len(disk.entries()), "environment")
+        yield f"removed {removed}, {size(usage - disk.usage())}"
+
+    entries = disk.entries()
+    yield (
+        f"{plural(len(entries), 'environment')} in {redact(str(folder))}: "
+        f"{size(disk.usage())} of a {size(disk.budget)} budget, with shared wheels counted once"
+    )
+    yield from (f"  {_describe(entry)}" for entry in reversed(entries))
+
+
+def _describe(entry: Entry) -> str:
+    with try_lock(entry.environment.use_lock) as idle:
+        used = (
+            time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.last_used)) if idle else "in use"
+        )
+    if not entry.receipt:
+        return "half built" if idle else "being built"
+    wheels = sorted(entry.receipt.wheels, key=lambda wheel: -wheel.size)
+    named = [wheel for wheel in wheels if not wheel.name.startswith(("nvidia-", "cuda-"))][:3]
+    contents = ", ".join(f"{wheel.name} {wheel.version}" for wheel in named)
+    more = f" and {len(wheels) - len(named)} more" if len(wheels) > len(named) else ""
+    total = size(sum(wheel.size for wheel in wheels))
+    return f"{used:<16}  {total:>8}  Python {entry.receipt.lock.python}  {contents}{more}"

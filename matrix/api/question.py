@@ -1,0 +1,93 @@
+"""What a search is asked, checked once."""
+
+import shlex
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from matrix.errors import InputError
+from matrix.intake.config import positive
+from matrix.intake.tables import checked_pattern
+from matrix.model.versions import package_name, parse_requirement, parse_version, version_key
+from matrix.plumbing.redact import redact
+
+_RANGE = ("package", "good", "bad", "first", "last", "requirements", "all", "today")
+"""These choose releases, which two given environments settle."""
+_FLAGS = {"first": "--from", "last": "--to", "requirements": "--with"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    repro: str | None
+    package: str | None
+    good: str | None
+    bad: str | None
+    first: str | None
+    last: str | None
+    requirements: tuple[str, ...]
+    all: bool
+    today: bool
+    case: str | None
+    match: str | None
+    fail_if_output: str | None
+    timeout: float | None
+    repeat: int | None
+    python: str | None
+    pre: bool
+    good_env: Path | None
+    bad_env: Path | None
+    command: tuple[str, ...]
+
+    def checked(self) -> "Question":
+        """With its versions and names in their normal spelling."""
+        if bool(self.repro) == any(self.command[:1]):
+            raise InputError("give either --repro FILE, or --package NAME and a command after `--`")
+        if bool(self.good_env) != bool(self.bad_env):
+            raise InputError("--good-env and --bad-env go together; give both")
+        if self.good_env and (clash := [_flag(key) for key in _RANGE if getattr(self, key)]):
+            raise InputError(
+                f"{clash[0]} cannot go with --good-env, as the files decide; leave it out"
+            )
+        if self.command and not self.package and not self.good_env:
+            raise InputError("a command needs --package NAME, the package whose releases to search")
+        good, bad, first, last = (
+            getattr(self, key) and parse_version(str(getattr(self, key)), _flag(key))
+            for key in ("good", "bad", "first", "last")
+        )
+        if good and bad and version_key(good) == version_key(bad):
+            raise InputError(f"--good and --bad are both {good}; name two releases")
+        if first and last and version_key(first) > version_key(last):
+            raise InputError(f"the range is empty: --from {first} is after --to {last}; swap them")
+        if any(each.name == "python" for each in self.parsed_requirements):
+            raise InputError("--with takes packages; choose the Python with --python X.Y")
+        checked_pattern(self.match or "", "--match")
+        checked_pattern(self.fail_if_output or "", "--fail-if-output")
+        positive(self.repeat, "--repeat", 10_000)
+        positive(self.timeout, "--timeout", 10**6)
+        package = self.package and package_name(self.package, "--package")
+        return replace(self, package=package, good=good, bad=bad, first=first, last=last)
+
+    @property
+    def parsed_requirements(self) -> list[Requirement]:
+        return [parse_requirement(text, "--with") for text in self.requirements]
+
+    def as_command(self, more: Iterable[str]) -> str:
+        """The command that asks the same, with no path of this machine."""
+        words = ["bisect"]
+        for key, given in vars(self).items():
+            if key == "command" or not given:
+                continue
+            for value in given if isinstance(given, tuple) else [given]:
+                text = value.name if isinstance(value, Path) else str(value)
+                if value is True:
+                    words.append(_flag(key))
+                else:
+                    words += [f"{_flag(key)}={text}"] if text[0] == "-" else [_flag(key), text]
+        words += [*more, "--", *self.command] if self.command else more
+        return redact(shlex.join(words))
+
+
+def _flag(key: str) -> str:
+    return _FLAGS.get(key, f"--{key.replace('_', '-')}")

@@ -1,0 +1,117 @@
+"""`matrix show`, `matrix site` and `matrix recommend`. They read the store, and run nothing."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+from rich.text import Text
+
+from matrix.api.session import Options, Session, StrPath, texts
+from matrix.errors import InputError
+from matrix.grid.advice import best_stack, general_repros, usable_cells
+from matrix.grid.cells import Cell, Reader, Results
+from matrix.grid.changes import grid_transitions
+from matrix.intake import script
+from matrix.model.versions import PLATFORM, names_of, parse_requirement
+from matrix.report import advice, export
+from matrix.report.terminal import results_lines
+
+if TYPE_CHECKING:
+    import pandas
+
+
+def table(
+    repros: StrPath | Sequence[StrPath] = (), **options: Unpack[Options]
+) -> "pandas.DataFrame":
+    """A row for each stored cell, with the columns of `matrix show --json`."""
+    with Session(options) as session:
+        return export.table(stored_cells(session, texts(repros)))
+
+
+def stored_cells(session: Session, repros: Sequence[str]) -> Iterator[Cell]:
+    return (cell for each in _stored(session, session.reader(), repros) for cell in each.cells)
+
+
+def stored_text(session: Session, repros: Sequence[str], *, every_operator: bool) -> Text:
+    reader = session.reader()
+    return results_text(reader, _stored(session, reader, repros), every_operator=every_operator)
+
+
+def results_text(
+    reader: Reader, results: Iterable[Results], *, every_operator: bool = False
+) -> Text:
+    changed = ((each, grid_transitions(reader, each)) for each in results)
+    return Text("\n").join(results_lines(changed, every_operator=every_operator))
+
+
+def site(out: StrPath = "site/public", **options: Unpack[Options]) -> list[Path]:
+    """Render the static site. Returns its pages, the front page first."""
+    from matrix.report.site.render import render_site
+
+    with Session(options) as session:
+        if os.path.exists(out) and not os.path.isdir(out):
+            raise InputError(f"--out: {out} is a file; name a folder")
+        return render_site(session.reader(), list(session.config.axes), Path(out))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Advice:
+    lock: dict[str, str] | None = None
+    """Every package and its version, or None if nothing can be recommended."""
+    python: str | None = None
+    text: str
+    """A requirements file with the reasons as comments, or else why there is none."""
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def recommend(
+    repros: StrPath | Sequence[StrPath] = (),
+    *,
+    requirements: Sequence[str] = (),
+    platform: str | None = None,
+    **options: Unpack[Options],
+) -> Advice:
+    """The newest tested lock on which the repros pass, or else the one with the fewest bugs."""
+    limits = [str(parse_requirement(text, "--with")) for text in texts(requirements)]
+    platform = platform or PLATFORM
+    with Session(options) as session:
+        reader, axes = session.reader(), list(session.config.axes)
+        chosen = _stored_names(session, reader, texts(repros))
+        for suite in [each.name for each in reader.repros if each.suite and each.name in chosen]:
+            raise InputError(f"{suite} is a suite; choose repros, and see `matrix show` for suites")
+        stored = [c for r in reader.repros if not r.suite for c in reader.results_of(r).cells]
+        cells = usable_cells(reader, [c for c in stored if c.setup.view.platform == platform])
+
+    counted = chosen or general_repros(cells, axes)
+    stack = best_stack(cells, counted, axes=axes, limits=limits, strict=bool(chosen))
+    if not stack:
+        platforms = sorted({cell.setup.view.platform for cell in stored})
+        return Advice(text=advice.nothing_ran(chosen, limits, platform, platforms) + "\n")
+    if chosen and (stack.doubts or stack.apart):
+        return Advice(text=advice.blocked(stack))
+    untested = set(names_of(limits)) - {"python", *stack.lock, *stack.versions}
+    notes = [f"{name} was in none of these runs, so it is not pinned" for name in sorted(untested)]
+    notes += () if chosen else advice.uncounted(stack, cells, counted)
+    text = advice.requirements(stack, platform, notes)
+    return Advice(lock=stack.lock, python=stack.python, text=text)
+
+
+def _stored(session: Session, reader: Reader, repros: Sequence[str]) -> Iterator[Results]:
+    names = _stored_names(session, reader, repros)
+    return (reader.results_of(each) for each in reader.repros if not names or each.name in names)
+
+
+def _stored_names(session: Session, reader: Reader, given: Sequence[str]) -> list[str]:
+    """Results read without the file, so a name need only be in the store."""
+    stored = [repro.name for repro in reader.repros]
+    names = []
+    for text in given:
+        name = text if text in stored else Path(text).stem
+        if name not in stored:
+            script.find(text, session.config.repros)  # one that exists has merely not been run
+        names.append(name)
+    return names

@@ -1,0 +1,139 @@
+"""From options, the environment and the config to the objects that do the work."""
+
+import contextlib
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, TypedDict
+
+from matrix.envs.environment import cache_folder
+from matrix.envs.environments import Environments
+from matrix.envs.sources import Sources, configured_index
+from matrix.errors import InputError, suggest
+from matrix.grid.cells import Reader
+from matrix.intake import script
+from matrix.intake.config import Config, load_config, parse_size, positive
+from matrix.plumbing.files import own_errors
+from matrix.plumbing.progress import Progress
+from matrix.run import sandbox
+from matrix.run.probe import Prober
+from matrix.run.settings import Settings, default_jobs, machine_memory
+from matrix.store.store import Store
+
+StrPath = str | os.PathLike[str]
+
+
+class Options(TypedDict, total=False):
+    """The keywords that every function takes. Each but `progress` is the flag of its name."""
+
+    results: StrPath
+    progress: Callable[[str], object] | None
+    index_url: str
+    find_links: StrPath | Sequence[StrPath]
+    offline: bool
+    refresh: bool
+    torch_backend: Literal["cpu"]
+    disk_budget: str
+    jobs: int
+    no_fork: bool
+    sandbox: bool
+    env: Mapping[str, str] | Sequence[str]
+    memory: str
+
+
+class Session(contextlib.ExitStack):
+    """One call of the API. An `OSError` inside it leaves as our own error."""
+
+    def __init__(self, options: Options) -> None:
+        super().__init__()
+        for key in options.keys() - Options.__annotations__.keys():
+            raise InputError(f"there is no option {key}; {suggest(key, Options.__annotations__)}")
+        self.options = options
+        heard = options.get("progress")
+        self.progress = heard if isinstance(heard, Progress) else Progress(heard)
+        self.enter_context(own_errors())
+
+    @cached_property
+    def config(self) -> Config:
+        return load_config()
+
+    @cached_property
+    def store(self) -> Store:
+        return Store(Path(self.options.get("results") or ".matrix/results"), self.progress.warn)
+
+    @cached_property
+    def environments(self) -> Environments:
+        options = self.options
+        backend = options.get("torch_backend") or os.environ.get("STACKMATRIX_TORCH_BACKEND")
+        if backend and backend != "cpu":
+            raise InputError(f"STACKMATRIX_TORCH_BACKEND cannot be {backend!r}; set it to cpu")
+        sources = Sources(
+            index_url=options.get("index_url") or configured_index(),
+            find_links=texts(options.get("find_links")),
+            torch_backend=backend or self.config.torch_backend,
+            offline=options.get("offline", False),
+            refresh=options.get("refresh", False),
+        )
+        made = Environments(sources, cache_folder(), self.disk_budget, self.progress)
+        self.callback(made.index.close)
+        return made
+
+    @property
+    def disk_budget(self) -> int:
+        if given := self.options.get("disk_budget"):
+            return parse_size(given, "--disk-budget")
+        if variable := os.environ.get("STACKMATRIX_DISK_BUDGET"):
+            return parse_size(variable, "STACKMATRIX_DISK_BUDGET")
+        return self.config.disk_budget
+
+    @cached_property
+    def prober(self) -> Prober:
+        options, memory = self.options, machine_memory()
+        if options.get("sandbox"):
+            sandbox.bubblewrap()
+        jobs = positive(options.get("jobs"), "--jobs", 1024) or default_jobs(memory)
+        # Whatever --jobs says, a run's share leaves room for a real model: a cap is for runaways.
+        share = max(memory * 4 // 5 // jobs, min(8 * 10**9, memory // 2))
+        cap, env = options.get("memory"), options.get("env")
+        settings = Settings(
+            jobs=jobs,
+            memory_limit=parse_size(cap, "--memory") if cap else share,
+            fork=not options.get("no_fork"),
+            sandbox=options.get("sandbox", False),
+            passed=dict(env if isinstance(env, Mapping) else map(_variable, texts(env))),
+            secrets=self.environments.sources.secrets,
+        )
+        return Prober(self.store, self.environments, settings, self.progress)
+
+    def reader(self) -> Reader:
+        """Where a repro's file is at hand, its present header decides the verdicts."""
+        at_hand = []
+        for stored in self.store.repros():
+            homes = (Path(), self.config.folder, self.config.repros)
+            if path := next(filter(os.path.isfile, (home / stored.origin for home in homes)), None):
+                try:
+                    at_hand.append(script.load(path, stored.packages).repro)
+                except InputError as error:
+                    self.progress.warn(f"{error} (using the stored header)")
+        reader = Reader(self.store, at_hand)
+        for name in reader.outdated:
+            self.progress.warn(
+                f"{name} has changed since it ran, so its results are those of its earlier text"
+            )
+        return reader
+
+
+def texts(given: StrPath | Iterable[StrPath] | None) -> tuple[str, ...]:
+    """Where several may be given, one alone will do."""
+    return tuple(map(str, [given] if isinstance(given, str | os.PathLike) else given or ()))
+
+
+def _variable(text: str) -> tuple[str, str]:
+    name, given, value = text.partition("=")
+    if not re.fullmatch(r"[A-Za-z_]\w*", name):
+        raise InputError(f"--env: {name!r} is no variable name; write NAME or NAME=VALUE")
+    if not given and name not in os.environ:
+        raise InputError(f"--env: {name} is not set; set it, or write {name}=VALUE")
+    return name, value if given else os.environ[name]

@@ -1,0 +1,103 @@
+"""`matrix`'s subcommands: each calls the API, prints what it gives, and picks the exit code."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Unpack
+
+from matrix import api
+from matrix.api import schedule
+from matrix.api.cache import cache_lines
+from matrix.api.reading import stored_cells, stored_text
+from matrix.api.running import regression_lines
+from matrix.api.session import Options, Session
+from matrix.cli.boundary import FOUND, NOT_FOUND
+from matrix.cli.console import Console
+from matrix.errors import InputError
+from matrix.plumbing.text import plural
+from matrix.report import export
+
+
+def run(
+    console: Console, pin: Sequence[str], no_table: bool, fail_on_regression: bool, **keywords: Any
+) -> int:
+    pins: dict[str, list[str]] = {}
+    for text in pin:
+        name, equals, version = map(str.strip, text.partition("=="))
+        if not equals:
+            raise InputError(f"--pin: {text!r} is no pin; write NAME==VERSION or NAME==latest")
+        pins.setdefault(name, []).append(version)
+    grid = api.run(pins=pins, **keywords)
+    if not no_table:
+        console.answer(grid)
+    return _fail_on(console, "regression", regression_lines(grid) if fail_on_regression else [])
+
+
+def show(
+    console: Console,
+    all: bool,
+    json: bool,
+    csv: bool,
+    repros: Sequence[str] = (),
+    **options: Unpack[Options],
+) -> int:
+    with Session(options) as session:
+        if json:
+            sys.stdout.writelines(export.json_lines(stored_cells(session, repros)))
+        elif csv:
+            sys.stdout.write(export.csv_text(stored_cells(session, repros)))
+        else:
+            console.answer(stored_text(session, repros, every_operator=all))
+    return FOUND
+
+
+def site(console: Console, **keywords: Any) -> int:
+    front, *others = api.site(**keywords)
+    console.answer(f"{front} and {plural(len(others), 'more page')}")
+    return FOUND
+
+
+def recommend(console: Console, **keywords: Any) -> int:
+    advice = api.recommend(**keywords)
+    (sys.stderr if advice.lock is None else sys.stdout).write(advice.text)
+    return NOT_FOUND if advice.lock is None else FOUND
+
+
+def cache(console: Console, prune: bool, **options: Unpack[Options]) -> int:
+    with Session(options) as session:
+        console.answer("\n".join(cache_lines(session, prune=prune)))
+    return FOUND
+
+
+def plan(console: Console, **options: Unpack[Options]) -> int:
+    with Session(options) as session:
+        console.answer(schedule.plan(session))
+    return FOUND
+
+
+def job(console: Console, planned: str, **options: Unpack[Options]) -> int:
+    with Session(options) as session:
+        schedule.run_job(session, planned)
+    return FOUND
+
+
+def triage(console: Console, **options: Unpack[Options]) -> int:
+    with Session(options) as session:
+        for line in schedule.triage(session):
+            console.answer(line)
+    return FOUND
+
+
+def merge(
+    console: Console, stores: Sequence[Path], fail_on_regression: bool, **options: Unpack[Options]
+) -> int:
+    with Session(options) as session:
+        copied, new = schedule.merge(session, stores, compare=fail_on_regression)
+    console.answer(f"copied {plural(copied, 'record')} from {plural(len(stores), 'store')}")
+    return _fail_on(console, "new regression", new)
+
+
+def _fail_on(console: Console, what: str, lines: Sequence[str]) -> int:
+    for line in lines:
+        console(f"{what}: {line}")
+    return NOT_FOUND if lines else FOUND

@@ -1,0 +1,51 @@
+"""The parts of this package, wired to one cache and one set of sources.
+
+A finished run repeats with the index alone, so the rest is imported when it is first needed.
+"""
+
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from matrix.envs.index import Index
+from matrix.envs.sources import Sources
+from matrix.plumbing.progress import Progress
+
+if TYPE_CHECKING:
+    from matrix.envs.install import Installer
+    from matrix.envs.resolve import Resolver
+
+
+class Environments:
+    def __init__(self, sources: Sources, cache: Path, budget: int, progress: Progress) -> None:
+        self.sources = sources
+        self.cache = cache
+        self.index = Index(sources, cache)
+        self._budget = budget
+        self._progress = progress
+        self._made: tuple[Resolver, Installer] | None = None
+        self._making = threading.Lock()
+
+    @property
+    def resolver(self) -> "Resolver":
+        return self._parts()[0]
+
+    @property
+    def installer(self) -> "Installer":
+        return self._parts()[1]
+
+    def _parts(self) -> "tuple[Resolver, Installer]":
+        with self._making:
+            if not self._made:
+                from matrix.envs.budget import Disk
+                from matrix.envs.install import Installer
+                from matrix.envs.resolve import Resolver
+                from matrix.envs.uv import Uv
+
+                uv = Uv(self.sources, self.cache)
+                disk = Disk(self.cache, uv, self._budget)
+                self._made = (
+                    Resolver(self.sources, self.index, uv),
+                    Installer(self.sources, self.index, uv, disk, self._progress),
+                )
+            return self._made

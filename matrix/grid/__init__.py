@@ -1,0 +1,1 @@
+"""Combinations of pins, the schedule, and the queries over stored results."""

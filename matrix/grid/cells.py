@@ -1,0 +1,284 @@
+"""Read the store as cells: one for each repro, case and environment, with its verdict."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from matrix.judge.outcome import Outcome, outcome
+from matrix.judge.standing import standing
+from matrix.judge.trial import Observed, Probe
+from matrix.judge.verdict import Judgement, Rules, Verdict
+from matrix.model.lock import Lock, Request, Resolution
+from matrix.model.observation import LIST_CASES, Observation
+from matrix.model.repro import Repro
+from matrix.model.versions import Versions, spell, version_key
+from matrix.plumbing.text import joined, plural
+from matrix.store.keys import lock_key, request_key
+from matrix.store.records import Releases
+from matrix.store.store import Store
+
+State = Verdict | Literal["flaky"]
+ByArguments = Mapping[tuple[str, ...], Sequence[Observation]]
+
+
+@dataclass(frozen=True, order=True)
+class View:
+    """Cells of different views are never compared or shown as one."""
+
+    platform: str
+    mode: str
+
+    def __str__(self) -> str:
+        return f"{self.platform}, resolved {'as of today' if self.mode == 'today' else 'by date'}"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Setup:
+    """One environment, and every request that led to it."""
+
+    resolutions: tuple[Resolution, ...]
+
+    @cached_property
+    def resolution(self) -> Resolution:
+        return max(self.resolutions, key=lambda each: (len(each.pins), request_key(each.request)))
+
+    @cached_property
+    def lock(self) -> Lock | None:
+        return self.resolution.lock
+
+    @cached_property
+    def lock_id(self) -> str:
+        return lock_key(self.lock) if self.lock else ""
+
+    @cached_property
+    def asked(self) -> Versions:
+        return {name: v for each in self.resolutions for name, v in sorted(each.pins.items())}
+
+    @cached_property
+    def pins(self) -> Versions:
+        """As they are shown: a wheel from --find-links must not pass for the release."""
+        return {name: self.versions[name] for name in self.asked}
+
+    @cached_property
+    def versions(self) -> Versions:
+        versions = (self.lock.packages if self.lock else {}) | self.asked
+        own = [name for name in self.builds if not version_key(versions[name]).local]
+        return versions | {name: f"{versions[name]}+local" for name in own}
+
+    @cached_property
+    def builds(self) -> list[str]:
+        return sorted(self.lock.builds) if self.lock else []
+
+    @cached_property
+    def variant(self) -> str:
+        """What sets it apart from a plain environment of the same pins."""
+        extra = min((each.request.extra for each in self.resolutions), key=len)
+        added = [*extra] if len(extra) < 4 else [plural(len(extra), "added requirement")]
+        own = {name: self.versions[name] for name in self.builds if name not in self.asked}
+        return joined(*added, spell(own))
+
+    @cached_property
+    def python(self) -> str:
+        return self.resolution.request.python
+
+    @cached_property
+    def view(self) -> View:
+        return View(self.resolution.request.platform, self.resolution.mode)
+
+
+class Cell(Struct, frozen=True, kw_only=True, eq=False):
+    repro: Repro
+    case: str | None
+    setup: Setup
+    judgement: Judgement
+    time: float = 0.0
+    operator: str = ""
+    stage: str = ""
+    outcome: Outcome | None = None
+    """For a suite's case."""
+
+    @property
+    def state(self) -> State:
+        return "flaky" if self.judgement.flaky else self.judgement.verdict
+
+    @property
+    def label(self) -> str:
+        return f"{self.repro.name} ({self.case})" if self.case else self.repro.name
+
+
+@dataclass(frozen=True, kw_only=True)
+class Results:
+    """All that is known of one repro."""
+
+    rules: Rules
+    cells: list[Cell]
+
+    @property
+    def repro(self) -> Repro:
+        return self.rules.repro
+
+
+class Reader:
+    def __init__(
+        self, store: Store, at_hand: Iterable[Repro] = (), settings: str | None = None
+    ) -> None:
+        """A header in `at_hand` decides over the stored one, as long as the code is the same.
+        Where a cell ran under several settings, `settings` chooses."""
+        self.store = store
+        self._at_hand = {repro.name: repro for repro in at_hand}
+        self._settings_id = settings
+        self._releases: dict[tuple[str, str, str], Releases] = {}
+
+    @cached_property
+    def repros(self) -> list[Repro]:
+        def present(stored: Repro) -> Repro:
+            found = self._at_hand.get(stored.name)
+            edited = found and _runs_alike(found, stored) and found.text != stored.text
+            return found.redacted() if found and edited else stored
+
+        return list(map(present, self.store.repros()))
+
+    @property
+    def outdated(self) -> list[str]:
+        """The repros whose code or dependencies have changed since they last ran."""
+        return [r.name for r in self.repros if not _runs_alike(self._at_hand.get(r.name, r), r)]
+
+    def results(self) -> Iterator[Results]:
+        """One repro at a time, so that a large store need not fit in memory."""
+        for repro in self.repros:
+            if (found := self.results_of(repro)).cells:
+                yield found
+
+    def results_of(self, repro: Repro) -> Results:
+        runs = {setup: self._runs(repro, setup.lock) for setup in self._setups(repro)}
+        rules = _rules(repro, runs)
+        if repro.pytest:
+            rules = rules.with_tests_of(cell.judgement for cell in _all_cells(rules, runs))
+        cells = _all_cells(rules, runs)
+        return Results(rules=rules, cells=cells)
+
+    def releases(self, package: str, python: str, platform: str) -> Releases:
+        key = package, python, platform
+        if key not in self._releases:
+            self._releases[key] = self.store.releases(*key)
+        return self._releases[key]
+
+    def recorded(self, repro: Repro, case: str | None) -> Probe:
+        """A probe that runs nothing: what the store lacks comes back without a reason."""
+
+        def look_up(request: Request) -> Observed:
+            for resolution in reversed(self.store.resolutions(request)):
+                if not resolution.lock:
+                    return Observed(resolution)
+                if seen := self._runs(repro, resolution.lock).get(repro.arguments(case)):
+                    return Observed(resolution, seen)
+            return Observed(Resolution(request=request, pins=request.pins))
+
+        return lambda requests: list(map(look_up, requests))
+
+    def _runs(self, repro: Repro, lock: Lock | None) -> ByArguments:
+        stored = self.store.observations(repro.code, lock) if lock else {}
+        return {
+            key: standing(each, repro.timeout, self._settings_id) for key, each in stored.items()
+        }
+
+    @cached_property
+    def _resolutions(self) -> dict[tuple[str, ...], dict[str, list[Resolution]]]:
+        """By dependencies, then by lock, with those that have none under an empty key."""
+        found: dict[tuple[str, ...], dict[str, list[Resolution]]] = {}
+        for each in self.store.all_resolutions():
+            if each.mode in {"dated", "today"}:
+                by_lock = found.setdefault(each.request.dependencies, {})
+                by_lock.setdefault(lock_key(each.lock) if each.lock else "", []).append(each)
+        return found
+
+    def _setups(self, repro: Repro) -> list[Setup]:
+        by_lock = self._resolutions.get(tuple(sorted(repro.dependencies)), {})
+        own = {*repro.packages, repro.package, *repro.reported}
+        failed = [each for each in by_lock.get("", []) if own.issuperset(each.pins)]
+        observed = [
+            r for lock in self.store.observed_locks(repro.code) for r in by_lock.get(lock, [])
+        ]
+        # A request's newest resolution stands, but a maintainer's own build hides no release.
+        newest = {
+            (request_key(each.request), bool(each.lock and each.lock.builds)): each
+            for each in sorted([*failed, *observed], key=_precedence)
+        }
+        alike: dict[tuple[str, str], list[Resolution]] = {}
+        for _, each in sorted(newest.items()):
+            key = lock_key(each.lock) if each.lock else request_key(each.request)
+            alike.setdefault((key, each.mode), []).append(each)
+        return [Setup(resolutions=tuple(alike[key])) for key in sorted(alike)]
+
+
+def _runs_alike(one: Repro, other: Repro) -> bool:
+    return (one.code, set(one.dependencies)) == (other.code, set(other.dependencies))
+
+
+def _precedence(resolution: Resolution) -> tuple[bool, float]:
+    """A missing Python or wheel hides no earlier run. Pins that no longer install today do."""
+    conflict = resolution.mode == "today" and resolution.conflict
+    return bool(resolution.lock) or conflict, resolution.time
+
+
+def _rules(repro: Repro, runs: Mapping[Setup, ByArguments]) -> Rules:
+    """Without a `failure`, what happened at the reported versions counts as the bug."""
+    rules = Rules(repro=repro)
+    if repro.failure or not repro.reported:
+        return rules
+
+    def asked(setup: Setup) -> bool:
+        return any(r.request == repro.reported_request(setup.python) for r in setup.resolutions)
+
+    reported = [
+        setup
+        for setup in runs
+        if () in runs[setup] and (asked(setup) or repro.reported.items() <= setup.pins.items())
+    ]
+    if not reported:
+        return rules
+    best = min(
+        reported, key=lambda s: (not asked(s), repro.reported_elsewhere(s.view.platform), s.view)
+    )
+    return rules.with_reference(rules.judge(runs[best][()], best.view.platform))
+
+
+def _all_cells(rules: Rules, runs: Mapping[Setup, ByArguments]) -> list[Cell]:
+    return [cell for setup in runs for cell in _cells(rules, setup, runs[setup])]
+
+
+def _cells(rules: Rules, setup: Setup, runs: ByArguments) -> Iterator[Cell]:
+    repro = rules.repro
+
+    def cell(case: str | None, seen: Sequence[Observation], operator: str = "") -> Cell:
+        judgement = Observed(setup.resolution, seen).judge(rules).judgement
+        return Cell(
+            repro=repro,
+            case=case,
+            setup=setup,
+            judgement=judgement,
+            time=max((each.time for each in seen), default=setup.resolution.time),
+            operator=operator,
+            stage=judgement.observation.stage if judgement.observation else "",
+            outcome=outcome(repro, judgement) if repro.suite and case else None,
+        )
+
+    if not repro.suite:
+        for case, arguments in [(None, ()), *repro.cases.items()]:
+            if arguments in runs or not setup.lock:
+                yield cell(case, runs.get(arguments, ()))
+        return
+    listings = runs.get(LIST_CASES, ())
+    operators = {name: op for listing in listings for name, op in listing.cases.items()}
+    if not setup.lock or (listings and not operators):  # the suite itself did not load
+        yield cell(None, listings)
+    for (name,) in sorted(runs.keys() - {LIST_CASES}):
+        yield cell(name, runs[(name,)], operator=operators.get(name, name))
+
+
+def without_log(cell: Cell) -> Cell:
+    return replace(cell, judgement=replace(cell.judgement, observation=None))

@@ -1,0 +1,171 @@
+"""Transitions as the store shows them: along each pinned package, with the other pins equal."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from matrix.grid.cells import Cell, Reader, Results, Setup, View
+from matrix.judge.trial import Trial
+from matrix.model.lock import Request, Resolution
+from matrix.model.versions import Versions, version_key
+from matrix.plumbing.files import digest
+from matrix.search.answer import Transition, transitions
+from matrix.search.line import release_line
+
+
+@dataclass(frozen=True, kw_only=True)
+class CellLine:
+    """The cells of one repro and case that differ in one package's pin alone."""
+
+    package: str
+    others: Versions
+    points: dict[str, tuple[Cell, Resolution]]
+
+    @property
+    def cell(self) -> Cell:
+        """Any of them, for what they share."""
+        return next(iter(self.points.values()))[0]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GridTransition:
+    transition: Transition
+    before: Cell
+    after: Cell
+    since: tuple[Cell, ...]
+    """`after`, and the later cells up to the next change of verdict."""
+    others: Versions
+    untested: tuple[str, ...]
+    """Releases inside the range that have not been run."""
+    checked: bool
+    """Whether every run that blame asks for is on record."""
+
+    @property
+    def view(self) -> View:
+        return self.after.setup.view
+
+    def overlaps(self, other: "GridTransition") -> bool:
+        """Whether the two are of one repro and share a step, as when a range has narrowed."""
+        a, b = self.transition, other.transition
+        return (
+            (self.after.label, a.package, self.view) == (other.after.label, b.package, other.view)
+            and version_key(a.before) < version_key(b.after)
+            and version_key(b.before) < version_key(a.after)
+        )
+
+    @property
+    def id(self) -> str:
+        """The same in every store that shows this transition."""
+        t, cell = self.transition, self.after
+        return digest(
+            cell.repro.name, cell.case, t.package, t.kind, t.before, t.after, str(self.view)
+        )
+
+
+def lines(cells: Sequence[Cell]) -> list[CellLine]:
+    places = {setup: list(_places(setup)) for setup in {cell.setup for cell in cells}}
+    found: dict[object, CellLine] = {}
+    for cell in cells:
+        for key, package, others, resolution in places[cell.setup]:
+            if package == cell.repro.cases_from:
+                continue
+            if (line := found.get((cell.case, key))) is None:
+                line = found[cell.case, key] = CellLine(package=package, others=others, points={})
+            line.points[cell.setup.pins[package]] = cell, resolution
+    return [line for line in found.values() if len(line.points) > 1]
+
+
+def _places(setup: Setup) -> Iterator[tuple[str, str, Versions, Resolution]]:
+    """For each pin, the key of the line along it, its package, and the pins that stay equal."""
+    for resolution in setup.resolutions:
+        for package in resolution.pins:
+            others = {n: setup.pins[n] for n in sorted(resolution.pins) if n != package}
+            added = resolution.request.extra, sorted(set(setup.builds) - setup.pins.keys())
+            key = f"{package} {others} {setup.view} {setup.python} {added}"
+            yield key, package, others, resolution
+
+
+def grid_transitions(
+    reader: Reader, results: Results, only: Callable[[Cell], bool] = lambda cell: True
+) -> list[GridTransition]:
+    """Where several lines show one transition, the narrowest range stands for it.
+
+    With `only`, a transition counts if it led to the state of one of the chosen cells.
+    """
+    groups: dict[object, list[GridTransition]] = {}
+    for line in lines(results.cells):
+        for change in along(reader, results, line):
+            if not any(map(only, change.since)):
+                continue
+            key = change.after.case, line.package, change.transition.kind, change.view
+            groups.setdefault(key, []).append(change)
+    kept: list[GridTransition] = []
+    for group in groups.values():
+        narrowest: list[GridTransition] = []
+        for change in sorted(group, key=lambda f: (len(f.transition.between), not f.checked)):
+            if not any(_contains(change.transition, other.transition) for other in narrowest):
+                narrowest.append(change)
+        kept += narrowest
+    return sorted(kept, key=lambda f: (f.view, f.after.case or "", version_key(f.transition.after)))
+
+
+def regressions(
+    reader: Reader, results: Iterable[Results], only: Callable[[Cell], bool] = lambda cell: True
+) -> list[GridTransition]:
+    found = (each for own in results for each in grid_transitions(reader, own, only))
+    return [each for each in found if each.transition.kind == "broke"]
+
+
+def along(reader: Reader, results: Results, line: CellLine) -> Iterator[GridTransition]:
+    cells = {version: cell for version, (cell, _) in line.points.items()}
+    if len({cell.outcome or cell.judgement.state for cell in cells.values()}) < 2:
+        return
+    recorded = reader.recorded(results.repro, line.cell.case)
+    unrecorded: set[str] = set()
+
+    def test(requests: Sequence[Request]) -> list[Trial]:
+        observed = recorded(requests)
+        for each in observed:
+            if not each.observations and not each.resolution.reason:
+                request = each.resolution.request
+                unrecorded.update(
+                    side.get(line.package, "") for side in (request.start, request.goal)
+                )
+        return [each.judge(results.rules) for each in observed]
+
+    trials = {v: Trial(resolution, cell.judgement) for v, (cell, resolution) in line.points.items()}
+    listed = reader.releases(line.package, line.cell.setup.python, line.cell.setup.view.platform)
+    versions = _with_untested(line, listed.versions)
+    releases = release_line(line.package, versions, listed.unavailable)
+    for transition in transitions(releases, trials, test):
+        before, after = cells[transition.before], cells[transition.after]
+        if after.outcome and after.outcome == before.outcome:
+            continue  # a suite's case that is refused in other words is no news
+        later = [cells[v] for v in versions[versions.index(transition.after) :] if v in cells]
+        yield GridTransition(
+            transition=transition,
+            before=before,
+            after=after,
+            since=tuple(next(groupby(later, key=lambda cell: cell.judgement.verdict))[1]),
+            others=line.others,
+            untested=tuple(version for version in transition.between if version not in trials),
+            checked=transition.blame.status != "unknown"
+            or not unrecorded >= {transition.before, transition.after},
+        )
+
+
+def _with_untested(line: CellLine, listed: Sequence[str]) -> list[str]:
+    """The tested releases, and the final ones between them that were not."""
+    tested = sorted(map(version_key, line.points))
+    finals = [v for v in listed if not version_key(v).is_prerelease]
+    inside = [
+        v
+        for v in finals
+        if tested[0] < version_key(v) < tested[-1] and version_key(v) not in tested
+    ]
+    return sorted([*line.points, *inside], key=version_key)
+
+
+def _contains(outer: Transition, inner: Transition) -> bool:
+    starts = version_key(outer.before) <= version_key(inner.before)
+    return starts and version_key(inner.after) <= version_key(outer.after)

@@ -1,0 +1,100 @@
+"""Run repros on a grid: which requests each needs, and a suite's two steps."""
+
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import product
+
+from matrix.envs.index import Index
+from matrix.intake.config import LATEST, Axes
+from matrix.model.lock import Request
+from matrix.model.observation import LIST_CASES
+from matrix.model.release import nearest, preferred
+from matrix.model.repro import Repro, Runnable
+from matrix.model.versions import Versions, allows, applying, names_of
+from matrix.plumbing.text import plural
+from matrix.run.executor import Run
+from matrix.run.probe import Prober, listed_cases
+from matrix.store.keys import request_key
+
+
+@dataclass(frozen=True, kw_only=True)
+class Combinations:
+    axes: Axes
+    today: bool = False
+    extra: tuple[str, ...] = ()
+    """Requirements to add to every repro's own."""
+    latest: Versions = field(default_factory=dict)
+    """What `latest` means, where that was settled beforehand."""
+    sample: int | None = None
+    """Run only so many of each suite's cases, the same ones every time."""
+
+    def requests(self, repro: Repro, index: Index) -> Iterator[Request]:
+        """An environment holds only what its repro declares, so other axes multiply nothing."""
+        for python in self.axes.get("python") or [repro.default_python()]:
+            base = replace(repro.request(python, today=self.today), extra=self.extra)
+            wanted = {*names_of(base.wanted), repro.package}
+            choices = {
+                name: [self._version(name, version, python, index) for version in versions]
+                for name, versions in self.axes.items()
+                if name in wanted
+            }
+            if repro.package and repro.package not in choices:
+                choices[repro.package] = self._reported_and_latest(repro, python, index)
+            for versions in product(*map(dict.fromkeys, choices.values())):
+                yield replace(base, pins=dict(zip(choices, versions, strict=True)))
+            if repro.reported and not repro.failure:  # its failure there is what counts as the bug
+                yield repro.reported_request(python)
+
+    def runs(self, runnable: Runnable) -> list[Run]:
+        if runnable.repro.suite:
+            choose = partial(sample_of, count=self.sample)
+            return [Run(runnable=runnable, arguments=LIST_CASES, choose=choose)]
+        cases = [(), *runnable.repro.cases.values()]
+        return [Run(runnable=runnable, arguments=arguments) for arguments in cases]
+
+    def _version(self, name: str, version: str, python: str, index: Index) -> str:
+        return version if version != LATEST else self.latest.get(name) or index.latest(name, python)
+
+    def _reported_and_latest(self, repro: Repro, python: str, index: Index) -> list[str]:
+        package, reported = repro.package, repro.reported.get(repro.package)
+        within = applying(repro.dependencies, python)
+        releases = [
+            r for r in index.releases(package, python) if allows(within, package, r.version)
+        ]
+        chosen = [each.version for each in preferred(releases)][-1:]
+        if package in self.latest and allows(within, package, self.latest[package]):
+            chosen = [self.latest[package]]
+        if reported and (release := nearest(releases, reported)):
+            chosen.insert(0, release.version)
+        return chosen or [reported or index.latest(package, python, within)]
+
+
+def run_grid(
+    prober: Prober, grid: Combinations, runnables: Sequence[Runnable]
+) -> dict[str, set[str]]:
+    """Observe every cell. Returns the keys of each repro's requests, which lead to its cells."""
+    index, before = prober.environments.index, len(prober.observations.new)
+    requests = {each.repro.name: list(grid.requests(each.repro, index)) for each in runnables}
+    asked = [
+        (run, request)
+        for runnable in runnables
+        for request in requests[runnable.repro.name]
+        for run in grid.runs(runnable)
+    ]
+    for runnable in runnables:
+        prober.store.add_repro(runnable.repro)
+    if cases := listed_cases(asked, prober.probe(asked)):
+        prober.probe(cases)
+    new = len(prober.observations.new) - before
+    ran = plural(new, "new run") if new else "nothing new to run"
+    prober.progress(f"{plural(len(runnables), 'repro')}: {ran}")
+    return {name: set(map(request_key, each)) for name, each in requests.items()}
+
+
+def sample_of(cases: Iterable[str], count: int | None) -> list[str]:
+    """The same cases on every release, as far as it has them. With no count, all of them."""
+    if count is None:
+        return sorted(cases)
+    return sorted(cases, key=lambda name: random.Random(name).random())[:count]

@@ -1,0 +1,28 @@
+"""What a suite's case says about the backend: finer than a verdict, and derived from it."""
+
+import re
+from typing import Literal, get_args
+
+from matrix.judge.verdict import Judgement
+from matrix.model.repro import Repro
+
+Outcome = Literal["wrong result", "crash", "error", "unsupported", "works", "not tested"]
+
+OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
+"""What matters most to a user comes first."""
+
+
+def outcome(suite: Repro, judgement: Judgement) -> Outcome:
+    run = judgement.observation
+    if judgement.verdict == "pass":
+        return "works"
+    if judgement.verdict != "bug" or run is None:
+        return "not tested"
+    if run.signal or run.stopped:
+        return "crash"
+    if run.stage == "compare":
+        return "wrong result"
+    text = "\n".join(map(str, run.errors))
+    refusals = (r"^NotImplementedError\b", *suite.unsupported)
+    refused = any(re.search(pattern, text, re.MULTILINE) for pattern in refusals)
+    return "unsupported" if refused else "error"

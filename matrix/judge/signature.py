@@ -1,0 +1,135 @@
+"""A failure with its noise removed, so that two failures can be compared; and its summary."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from matrix.judge.printed import last_words
+from matrix.model.observation import Frame, Observation, Raised
+from matrix.plumbing.text import one_line, plain
+
+# Dropped from summaries and signatures alike.
+_CLUTTER = (
+    # Native stack traces, as TVM and torch put them in a message.
+    r"^(Stack trace:|Exception raised from |Traceback \(most recent call last\):).*\n?",
+    r"^\s*(frame #\d+|\[bt\] \(\d+\)|\d+: (0x|\w+::|TVM|operator\(\)|void )).*\n?",
+    r"^\s*(at \S+:\d+|File \".*\", line \d+.*)$\n?",
+    r"\[\d\d:\d\d:\d\d(\.\d+)?\] ?",
+    # A C++ source position, and the function's signature that may follow it.
+    r"(?<!\S)\S+\.(cc|cpp|cu|c|h|hpp)\"?:\d+:? ?"
+    r"((?:[\w:<>,*&]+ ){0,6}?[\w:<>]+::[\w:<>~]+\((?:[^()\n]|\([^()\n]*\))*\)( const)?"
+    r"( \[with [^\]\n]*\])? ?)?",
+)
+
+# Replaced in signatures, in this order.
+_NOISE = (
+    # After its headline, a numpy or torch comparison lists values, in words that change.
+    (r"\n\s*(Mismatch(ed elements| at|:)|ACTUAL:|x: array|Max absolute).*", ""),
+    (r"x and y (?=nan|[+-]inf)", ""),
+    (r"\b0x[0-9a-fA-F]+\b", "#"),
+    (r"\b(?=[a-f-]*\d)[0-9a-f]{8}(-?[0-9a-f]{4,})*\b", "#"),
+    (r"(?<![\w/])(<\w+>|~|\.\.?|[A-Za-z]:)?([/\\][\w.+@~-]+){2,}[/\\]?", "<path>"),
+    (r"\btmp[a-z0-9_]{8}\b", "<path>"),
+    (r"\b(s|u|zuf|zf|lv|gv|var|tmp|val_)\d+\b", r"\1#"),
+    (r"(?<=[a-z])_\d+\b", "_#"),
+    (r"\bnp\.(?:\w+\(([^()]*)\)|(True|False)_)", r"\1\2"),  # a scalar, as numpy 2 prints it
+    (r"\b\d+(\.\d+)+(\.?(a|b|rc|post|dev)\d+)*(\+[\w.]+)?(?![\w+-])", "0"),  # a version
+    (r"(?<=\d)T(?=\d\d:)", " "),
+    (r"(?<![\w.])[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?[a-zA-Z]{0,2}\b\.?", "#"),
+    (r"(?<![\w.])[-+]?(nan|inf)\b", "#"),
+    (r"(?<=[\[ ])\s*(True|False)(?=\s*[\],]|\s+(True|False))", "#"),
+    (r"([\[(]+\s*)?#([\s,.#\[\]()]*#)?([\s,]*[\])]+)?", "#"),
+    (r"\s+", " "),
+)
+
+_LIST = re.compile(r"(?<![\w.'])('[^'\n,]*'|[\w.]+)(, ('[^'\n,]*'|[\w.]*\w))+")
+_MESSAGE_ENDS = 10_000
+
+
+@lru_cache(maxsize=4096)  # a case fails in the same words on release after release
+def tidy(message: str) -> str:
+    """A message without colour codes, native stack traces and source positions."""
+    if len(message) > 2 * _MESSAGE_ENDS:
+        message = f"{message[:_MESSAGE_ENDS]}\n{message[-_MESSAGE_ENDS:]}"
+    message = plain(message)
+    for pattern in _CLUTTER:
+        message = re.sub(pattern, "", message, flags=re.MULTILINE)
+    return message.strip()
+
+
+@lru_cache(maxsize=4096)
+def normalise(message: str) -> str:
+    """A message without what varies from run to run, or from build to build.
+
+    >>> normalise("shape s77 at 0x7f3a: got [1.5, nan, -2e-09] for float32")
+    'shape s# at #: got # for float32'
+    """
+    message = tidy(message)
+    for pattern, replacement in _NOISE:
+        message = re.sub(pattern, replacement, message, flags=re.DOTALL)
+    # A list of names may come from a set, in a new order in every process.
+    return _LIST.sub(lambda names: ", ".join(sorted(names[0].split(", "))), message).strip()
+
+
+def signature(observation: Observation, source: str = "") -> str:
+    """Equal for two runs of the script `source` that failed in the same way."""
+    line = script_line(observation.frames)
+    if observation.stopped:
+        return observation.stopped
+    if observation.signal:
+        return f"{observation.signal} at {line}"
+    if errors := list(_telling(observation.errors)):
+        return " <- ".join(dict.fromkeys(map(_error_signature, errors)))  # many tests, one failure
+    said = sorted(set(map(normalise, _last_words(observation, source))))
+    return f"exit {observation.exit_code} at {line}: {' '.join(said)}"
+
+
+def summary(observation: Observation, source: str = "") -> str:
+    """One line that says how a run failed."""
+    match observation.stopped:
+        case "timeout":
+            return f"timeout: still running after {observation.timeout:g} s"
+        case "memory":
+            return f"out of memory: over {observation.memory_limit / 1e9:.3g} GB resident"
+        case "outside":
+            return f"killed from outside by {observation.signal}"
+    if observation.signal:
+        place = f" in {observation.stack[-1].function}" if observation.stack else ""
+        return observation.signal + place.removesuffix(" in <module>")
+    if error := next(_telling(observation.errors), None):
+        detail = tidy(error.message) or script_line(error.frames)
+        return one_line(f"{error.type}: {detail}" if detail else error.type)
+    said = next(
+        iter(_last_words(observation, source)), observation.stderr.strip().rpartition("\n")[2]
+    )
+    return one_line(f"exit {observation.exit_code}: {tidy(said)}".removesuffix(": "))
+
+
+def shows_garbage(observation: Observation) -> bool:
+    """Whether its error holds floats so extreme that they are likely uninitialised memory."""
+    return any(re.search(r"\de(-[3-9]\d|\+3\d|[-+]\d{3})\b", str(e)) for e in observation.errors)
+
+
+def script_line(frames: tuple[Frame, ...]) -> str:
+    """The innermost line of the repro's own."""
+    return next((frame.text for frame in reversed(frames) if frame.origin == "script"), "")
+
+
+def _telling(errors: tuple[Raised, ...]) -> Iterator[Raised]:
+    """The exceptions that say what went wrong: causes rather than the wrappers around them."""
+    for error, inner in zip(errors, (*errors[1:], None), strict=False):
+        wrapper = inner is not None and inner.link == "cause"
+        bare_exit = error.type == "SystemExit" and error.message.lstrip("-").isdigit()
+        if not wrapper and not bare_exit:
+            yield error
+
+
+def _error_signature(error: Raised) -> str:
+    # Two checks of one script may fail with the same words, or with none.
+    anonymous = error.type == "AssertionError" or not error.message
+    place = f" at {script_line(error.frames)}" if anonymous else ""
+    return f"{error.type}{place}: {normalise(error.message)}"
+
+
+def _last_words(observation: Observation, source: str) -> list[str]:
+    return last_words(plain(observation.stdout), plain(observation.stderr), source)

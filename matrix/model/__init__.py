@@ -1,0 +1,1 @@
+"""Frozen records, and the versions and requirements that they are made of."""

@@ -1,0 +1,80 @@
+"""Pins, and what they resolve to."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from matrix.model.versions import PLATFORM, PYTHON, Versions, applying, as_pins, version_key
+
+Mode = Literal["dated", "today", "moved", "exact"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lock:
+    """Every package of an environment. Names and versions only, never addresses."""
+
+    packages: Versions
+    builds: dict[str, str] = field(default_factory=dict)
+    """Digests of the wheels from --find-links, whose version does not say what they hold."""
+    python: str
+    platform: str
+
+    def requirements(self) -> str:
+        return "".join(f"{pin}\n" for pin in as_pins(self.packages))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """What to resolve.
+
+    `dated` and `today` requests make the cells of the matrix. A `moved` request changes `start`
+    as little as the pins allow, taking what is forced to move from `goal`. An `exact` request is
+    its pins and nothing else.
+    """
+
+    dependencies: tuple[str, ...] = ()
+    extra: tuple[str, ...] = ()
+    """Hard requirements of the user's."""
+    pins: Versions = field(default_factory=dict)
+    held: Versions = field(default_factory=dict)
+    """Pins that give way: to the nearest release with a wheel, or to a conflict."""
+    python: str = PYTHON
+    platform: str = PLATFORM
+    mode: Mode = "dated"
+    start: Versions = field(default_factory=dict)
+    goal: Versions = field(default_factory=dict)
+    removed: tuple[str, ...] = ()
+
+    @property
+    def wanted(self) -> tuple[str, ...]:
+        """Every requirement but the pins."""
+        return applying((*self.dependencies, *self.extra), self.python)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resolution:
+    """A request's lock, or the reason why it has none."""
+
+    request: Request
+    pins: Versions
+    """The request's pins, and those of its held versions that stood."""
+    lock: Lock | None = None
+    reason: str = ""
+    conflict: bool = False
+    """There is no lock because the requirements contradict each other."""
+    notes: tuple[str, ...] = ()
+    undated: bool = False
+    """The index gives no upload times, so a dated request was resolved as of today."""
+    lasting: bool = True
+    """Whether resolving again later is bound to give the same."""
+    source: str = ""
+    """A digest of where the wheels come from."""
+    time: float = 0.0
+
+    def __post_init__(self) -> None:
+        """A stored record with a version that is none is damaged, and is found so here."""
+        for version in (self.pins | (self.lock.packages if self.lock else {})).values():
+            version_key(version)
+
+    @property
+    def mode(self) -> Mode:
+        return "today" if self.undated else self.request.mode

@@ -1,0 +1,106 @@
+"""A repro: a script, and what its header says about the bug."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
+
+from matrix.errors import InputError, suggest
+from matrix.model.lock import Request
+from matrix.model.versions import PYTHON, Versions, names_of
+from matrix.plumbing.redact import redact
+
+DEFAULT_TIMEOUT = 300.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Repro:
+    name: str
+    text: str
+    code: str = ""
+    """A digest of the code and side files. The header and the docstring are no part of it."""
+    title: str = ""
+    dependencies: tuple[str, ...] = ()
+    requires_python: str = ""
+    package: str = ""
+    upstream: str = ""
+    reported: Versions = field(default_factory=dict)
+    failure: tuple[str, ...] = ()
+    fail_if_output: str = ""
+    cases: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    timeout: float = DEFAULT_TIMEOUT
+    repeat: int = 1
+    """Runs in each lock, for a bug that does not show every time."""
+    tags: tuple[str, ...] = ()
+    platform: str = ""
+    """Where the bug was reported, if a pass elsewhere says nothing about it."""
+    today: bool = False
+    fork: bool = True
+    files: tuple[str, ...] = ()
+    suite: bool = False
+    unsupported: tuple[str, ...] = ()
+    cases_from: str = ""
+    """The package that ships a suite's tests. In two of its releases, a name may be two tests."""
+    pytest: bool = False
+    origin: str = ""
+    """The file as a command should name it. Never an absolute path."""
+
+    def redacted(self) -> "Repro":
+        """As it may be stored and published."""
+        return replace(
+            self, text=redact(self.text), title=redact(self.title), upstream=redact(self.upstream)
+        )
+
+    @property
+    def packages(self) -> list[str]:
+        return names_of(self.dependencies)
+
+    def arguments(self, case: str | None) -> tuple[str, ...]:
+        if case is None:
+            return ()
+        if self.suite:
+            return (case,)
+        if case not in self.cases:
+            raise InputError(f"{self.name} has no case {case!r}; {suggest(case, self.cases)}")
+        return self.cases[case]
+
+    def reported_elsewhere(self, platform: str) -> bool:
+        return not platform.startswith(self.platform)
+
+    def default_python(self) -> str:
+        """The tool's own Python, or the nearest that the header allows."""
+        own = int(PYTHON.partition(".")[2])
+        nearest = sorted(range(8, own + 6), key=lambda minor: abs(minor - own))
+        return next((f"3.{m}" for m in nearest if self.allows_python(f"3.{m}")), PYTHON)
+
+    def allows_python(self, python: str) -> bool:
+        if not self.requires_python:
+            return True
+        allowed = SpecifierSet(self.requires_python)
+        return f"{python}.0" in allowed or f"{python}.99" in allowed
+
+    def request(self, python: str | None = None, *, today: bool = False) -> Request:
+        """The repro's dependencies with nothing pinned yet."""
+        return Request(
+            dependencies=tuple(sorted(self.dependencies)),
+            python=python or self.default_python(),
+            mode="today" if today or self.today else "dated",
+        )
+
+    def reported_request(self, python: str) -> Request:
+        return replace(self.request(python), held=self.reported)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Runnable:
+    """A repro whose files are at hand, or a command that stands in for one."""
+
+    repro: Repro
+    filename: str = "repro.py"
+    side_files: dict[str, Path] = field(default_factory=dict)
+    """Path relative to the script -> the file."""
+    command: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What its answer must be read with."""
+    inferred: bool = False
+    """It has no header, so its dependencies come from its imports."""

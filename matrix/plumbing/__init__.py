@@ -1,0 +1,1 @@
+"""Files, processes, text and progress. Nothing here knows of repros or releases."""

@@ -1,0 +1,74 @@
+"""Digests, atomic writes, and reading what users saved."""
+
+import contextlib
+import errno
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+from matrix.errors import InputError, MachineError
+from matrix.plumbing.redact import redact
+
+MAX_TEXT_BYTES = 5_000_000
+
+
+def digest(*values: object) -> str:
+    """A short stable name for JSON-like values. Stored keys depend on it, so it never changes."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:20]
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Readers see the whole file or none, whenever the process dies."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read_text(path: Path) -> str:
+    """A user's file, with any byte-order mark and line endings."""
+    try:
+        if path.stat().st_size > MAX_TEXT_BYTES:
+            raise InputError(
+                f"{path} is over {MAX_TEXT_BYTES // 10**6} MB; move its data to a side file"
+            )
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(
+            f"{path} is not UTF-8 text (UTF-16 or a Windows code page?); save it as UTF-8"
+        ) from None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
+
+
+def shipped(folder: str) -> Path:
+    """`repros` or `site`: inside the package when installed, beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    inside = package / "shipped" / folder
+    return inside if inside.is_dir() else package.parent / folder
+
+
+@contextlib.contextmanager
+def own_errors() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:  # of whoever listens, and so theirs to handle
+        raise
+    except OSError as error:
+        full = error.errno in {errno.ENOSPC, errno.EDQUOT}
+        step = "the disk is full; free space" if full else "check the path and its permissions"
+        raise MachineError(redact(f"{error}; {step}")) from error

@@ -1,0 +1,128 @@
+"""What threads and processes share: the signal to stop, file locks, and child processes."""
+
+import contextlib
+import fcntl
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+TICK = 0.05
+_stopping: ContextVar[threading.Event | None] = ContextVar("stopping", default=None)
+"""Shared by the threads of one call, so that giving it up stops no other call."""
+
+
+class Stopped(BaseException):
+    """Raised in a worker thread once the run is being given up."""
+
+
+def check_stopped() -> None:
+    pause(0)
+
+
+def pause(seconds: float = TICK) -> None:
+    if (_stopping.get() or threading.Event()).wait(seconds):
+        raise Stopped
+
+
+def in_threads(work: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
+    """`map`, in threads. An interrupt or an error stops all the work before it is raised."""
+    if len(items) < 2:
+        return [work(item) for item in items]
+    from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+
+    stopping = _stopping.get() or threading.Event()
+    pool = ThreadPoolExecutor(threads, initializer=_stopping.set, initargs=(stopping,))
+    try:
+        futures = [pool.submit(work, item) for item in items]
+        for future in wait(futures, return_when=FIRST_EXCEPTION).done:
+            future.result()
+        return [future.result() for future in futures]
+    finally:
+        if not _stopping.get():  # an inner pool leaves that to the outermost
+            stopping.set()
+        pool.shutdown(cancel_futures=True)
+
+
+@contextlib.contextmanager
+def alongside(work: Callable[[], None]) -> Iterator[None]:
+    """Do `work` in a fork while the block runs. If it fails there it is done again here, so that
+    its error is raised as any other."""
+    pid = os.fork()
+    if not pid:
+        try:
+            work()
+            os._exit(0)
+        finally:
+            os._exit(1)
+    try:
+        yield
+    except BaseException:
+        os.kill(pid, signal.SIGKILL)
+        raise
+    finally:
+        _, failed = os.waitpid(pid, 0)
+    if failed:
+        work()
+
+
+@contextlib.contextmanager
+def try_lock(path: Path, *, shared: bool = False) -> Iterator[int | None]:
+    """A file lock's descriptor, or None if it is taken. The kernel frees it if we are killed."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a") as file:
+        try:
+            fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+        except BlockingIOError:
+            taken = True
+        else:
+            taken = False
+        yield None if taken else file.fileno()
+
+
+@contextlib.contextmanager
+def file_lock(path: Path, *, shared: bool = False) -> Iterator[int]:
+    while True:
+        with try_lock(path, shared=shared) as descriptor:
+            if descriptor is not None:
+                yield descriptor
+                return
+        pause()
+
+
+def capture(
+    command: Sequence[str | Path],
+    *,
+    variables: Mapping[str, str] | None = None,
+    holding: Sequence[int] = (),
+) -> subprocess.CompletedProcess[str]:
+    """Run a command quietly. It keeps the locks in `holding` even if it outlives this process."""
+    with subprocess.Popen(
+        command,
+        env=variables,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        encoding="utf-8",
+        errors="replace",
+        pass_fds=holding,
+        start_new_session=True,
+    ) as process:
+        try:
+            while True:
+                try:
+                    stdout, stderr = process.communicate(timeout=4 * TICK)
+                    return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+                except subprocess.TimeoutExpired:
+                    check_stopped()
+        except BaseException:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            raise

@@ -1,0 +1,96 @@
+"""The executor of this machine: its environments, its fork servers and all its cores."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+from matrix.envs.environments import Environments
+from matrix.errors import MachineError
+from matrix.model.observation import Observation
+from matrix.plumbing.processes import TICK, check_stopped, in_threads, pause
+from matrix.plumbing.progress import Progress
+from matrix.run.executor import Batch, Caller, Run, once_each
+from matrix.run.queues import Queue, make_queues
+from matrix.run.runner import Runner
+from matrix.run.settings import Settings
+
+
+class LocalExecutor:
+    def __init__(self, environments: Environments, settings: Settings, progress: Progress) -> None:
+        self._environments = environments
+        self._settings = settings
+        self._progress = progress
+        self._cores = threading.Semaphore(settings.jobs)
+        self._done: list[Run] = []
+        self._total = 0
+
+    def execute(self, batches: Sequence[Batch], caller: Caller) -> None:
+        cores = self._settings.jobs
+        queues = make_queues(batches, fork=self._settings.fork)
+        self._total += sum(len(batch.runs) for batch in batches)
+        self._progress.count(len(self._done), self._total)
+        lanes = [(queue, False) for queue in queues]
+        for queue in queues:
+            helpers = (cores if queue.growing else min(cores, len(queue.chunks))) - 1
+            lanes += [(queue, True)] * helpers
+        # One thread more than cores, so that the next environment installs while these run.
+        faults = in_threads(lambda lane: list(self._empty(*lane, caller)), lanes, cores + 1)
+        for fault in chain(*faults):
+            raise fault
+
+    def _empty(self, queue: Queue, helping: bool, caller: Caller) -> Iterator[MachineError]:
+        """Run the queue's chunks, and give the faults that were met."""
+        while helping and (queue.chunks or queue.growing) and not queue.wants_help():
+            pause()
+        if not queue.chunks:
+            return
+        batch = queue.batch
+        try:
+            with (
+                self._environments.installer.environment(batch.lock, batch.label) as environment,
+                self._core(),
+                Runner(environment, self._settings, queue.preload) as runner,
+            ):
+                while chunk := queue.take():
+                    try:
+                        self._run(chunk, queue, runner, caller)
+                    except MachineError as fault:
+                        yield fault
+        except MachineError as fault:
+            queue.chunks.clear()
+            yield fault
+        finally:
+            queue.growing = False  # no helper may wait for cases that will not come
+
+    @contextlib.contextmanager
+    def _core(self) -> Iterator[None]:
+        while not self._cores.acquire(timeout=TICK):
+            check_stopped()
+        try:
+            yield
+        finally:
+            self._cores.release()
+
+    def _run(self, chunk: list[Run], queue: Queue, runner: Runner, caller: Caller) -> None:
+        lock, doing = queue.batch.lock, f"running {chunk[0].repro.name} on {queue.batch.label}"
+        seen: list[Observation] = []
+        with caller.claim(lock, chunk[0]), self._progress.doing(doing):
+            try:
+                # Another process may have run these while this one waited for its claim.
+                for run in caller.lacking(lock, chunk):
+                    started = time.monotonic()
+                    runner.warm_up(run)
+                    queue.warmed_up(time.monotonic() - started)
+                    seen.append(runner.observe(run))
+                    if run.choose:  # the cases run while the suite is loaded
+                        cases = once_each(caller.lacking(lock, run.cases(seen[-1])))
+                        self._total += len(cases)
+                        queue.add(cases)
+                        queue.growing = False
+            finally:
+                if seen:
+                    caller.keep(lock, chunk[0], runner.environment.installed(), seen)
+        self._done += chunk
+        self._progress.count(len(self._done), self._total)

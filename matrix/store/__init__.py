@@ -1,0 +1,1 @@
+"""Records on disk, their keys and their formats."""

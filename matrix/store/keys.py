@@ -1,0 +1,34 @@
+"""The digests that name stored records, with every field spelled out.
+
+They are part of the format. A field that is added later may enter a digest only where it has a
+value that no earlier record could have, or every store would lose its results.
+"""
+
+from collections.abc import Mapping
+
+from matrix.model.lock import Lock, Request
+from matrix.plumbing.files import digest
+
+
+def name_key(name: str) -> str:
+    """Of a repro or a package."""
+    return digest(name)
+
+
+def code_key(code: str, side_files: Mapping[str, str], *, suite: bool) -> str:
+    """`code` has no header and no docstring. `side_files` gives the digest of each."""
+    return digest(code, side_files, suite)
+
+
+def lock_key(lock: Lock) -> str:
+    return digest(lock.packages, lock.builds, lock.python, lock.platform)
+
+
+def request_key(request: Request) -> str:
+    asked = request.dependencies, request.extra, request.pins, request.held
+    moved = request.start, request.goal, request.removed
+    return digest(*asked, request.python, request.platform, request.mode, *moved)
+
+
+def settings_key(variables: Mapping[str, str], *, sandbox: bool) -> str:
+    return digest(sandbox, variables) if sandbox or variables else ""

@@ -1,0 +1,155 @@
+"""Results on disk: plain JSON, written atomically and never changed, so stores merge by copying.
+
+    repros/KEY/RANDOM.json                a repro's text and header
+    releases/KEY/RANDOM.json              a package's releases, so a reader knows what was not run
+    resolutions/KEY/RANDOM.json           a request and its lock
+    observations/CODE/LOCK/RANDOM.json    runs of one repro's code in one lock
+
+docs/format.md describes the fields.
+"""
+
+import os
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from matrix.errors import InputError
+from matrix.model.lock import Lock, Request, Resolution
+from matrix.model.observation import Observation
+from matrix.model.repro import Repro
+from matrix.model.versions import Versions
+from matrix.plumbing.files import write_atomically
+from matrix.store.keys import lock_key, name_key, request_key
+from matrix.store.records import Releases, Runs, migrated
+
+FORMAT = 1
+
+T = TypeVar("T")
+
+
+class _Envelope(msgspec.Struct, Generic[T]):
+    format: int
+    written: float
+    record: T
+
+
+class _Format(msgspec.Struct):
+    format: int
+
+
+_KINDS: dict[str, Any] = {
+    "repros": _Envelope[Repro],
+    "releases": _Envelope[Releases],
+    "resolutions": _Envelope[Resolution],
+    "observations": _Envelope[Runs],
+}
+
+
+class Store:
+    def __init__(self, folder: Path, warn: Callable[[str], None]) -> None:
+        if folder.exists() and not folder.is_dir():
+            raise InputError(f"{folder} is a file; results go in a folder")
+        self.folder = folder
+        self._warn = warn
+        self._damaged: set[str] = set()
+
+    def add_repro(self, repro: Repro) -> None:
+        key = name_key(repro.name)
+        if self._read("repros", key)[-1:] != [repro.redacted()]:
+            self._write("repros", key, repro.redacted())
+
+    def repros(self) -> list[Repro]:
+        """The newest text of each repro, by name."""
+        newest = (found[-1] for key in self._keys("repros") if (found := self._read("repros", key)))
+        return sorted(newest, key=lambda repro: repro.name)
+
+    def add_releases(self, releases: Releases) -> None:
+        if releases != self.releases(releases.package, releases.python, releases.platform):
+            self._write("releases", name_key(releases.package), releases)
+
+    def releases(self, package: str, python: str, platform: str) -> Releases:
+        """As they were last seen on the index."""
+        seen: list[Releases] = self._read("releases", name_key(package))
+        fitting = (
+            each for each in reversed(seen) if (each.python, each.platform) == (python, platform)
+        )
+        return next(
+            fitting, Releases(package=package, versions=(), python=python, platform=platform)
+        )
+
+    def add_resolution(self, resolution: Resolution) -> None:
+        self._write("resolutions", request_key(resolution.request), resolution)
+
+    def resolutions(self, request: Request) -> list[Resolution]:
+        """Oldest first."""
+        return list(map(migrated, self._read("resolutions", request_key(request))))
+
+    def all_resolutions(self) -> Iterator[Resolution]:
+        for key in self._keys("resolutions"):
+            yield from map(migrated, self._read("resolutions", key))
+
+    def add_observations(
+        self, code: str, lock: Lock, installed: Versions, observations: Sequence[Observation]
+    ) -> None:
+        runs = Runs(
+            code=code, lock=lock_key(lock), installed=installed, observations=tuple(observations)
+        )
+        self._write("observations", f"{code}/{runs.lock}", runs)
+
+    def observations(self, code: str, lock: Lock) -> dict[tuple[str, ...], list[Observation]]:
+        """By its arguments."""
+        found: dict[tuple[str, ...], list[Observation]] = {}
+        for runs in self._read("observations", f"{code}/{lock_key(lock)}"):
+            for observation in runs.observations:
+                found.setdefault(observation.arguments, []).append(observation)
+        return found
+
+    def observed_locks(self, code: str) -> list[str]:
+        return self._keys(f"observations/{code}")
+
+    def merge(self, other: "Store") -> int:
+        """Copy in the sound records that this store lacks, and count them."""
+        copied = 0
+        for kind in _KINDS:
+            for path in sorted((other.folder / kind).rglob("*.json")):
+                target = self.folder / path.relative_to(other.folder)
+                if not target.exists() and not path.is_symlink() and other._open(kind, str(path)):
+                    write_atomically(target, path.read_bytes())
+                    copied += 1
+        return copied
+
+    def _keys(self, folder: str) -> list[str]:
+        try:
+            return sorted(name for name in os.listdir(f"{self.folder}/{folder}") if name[0] != ".")
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+
+    def _write(self, kind: str, key: str, record: object) -> None:
+        data = msgspec.json.encode(_Envelope(FORMAT, time.time(), record))
+        write_atomically(self.folder / kind / key / f"{uuid.uuid4().hex[:16]}.json", data + b"\n")
+
+    def _read(self, kind: str, key: str) -> list[Any]:
+        names = [name for name in self._keys(f"{kind}/{key}") if name.endswith(".json")]
+        opened = (self._open(kind, f"{self.folder}/{kind}/{key}/{name}") for name in names)
+        return [each.record for each in sorted(filter(None, opened), key=lambda e: e.written)]
+
+    def _open(self, kind: str, path: str) -> _Envelope[Any] | None:
+        try:
+            with open(path, "rb") as file:
+                data = file.read()
+            if (found := msgspec.json.decode(data, type=_Format).format) > FORMAT:
+                raise InputError(
+                    f"{path} has format {found}, and this version reads up to {FORMAT}; "
+                    "upgrade stackmatrix"
+                )
+            envelope: _Envelope[Any] = msgspec.json.decode(data, type=_KINDS[kind])
+        except (OSError, ValueError, msgspec.DecodeError) as error:
+            if path not in self._damaged:
+                self._damaged.add(path)
+                self._warn(f"skipping {path}, which is damaged: {error}")
+            return None
+        return envelope
