@@ -6,7 +6,6 @@ from rich.text import Text
 
 from matrix.plumbing.text import one_line, plural
 from matrix.report import wording
-from matrix.report.columns import columns
 from matrix.report.logs import error_text
 from matrix.report.remarks import remarks
 from matrix.report.terminal import STYLES
@@ -17,7 +16,8 @@ def answer_lines(answer: Answer) -> Iterator[Text]:
     yield Text(wording.headline(answer), "bold")
     if rows := list(wording.history_rows(answer)):
         yield Text()
-        yield from columns(map(_history_row, rows), indent=2)
+        width = max(len(row.releases) for row in rows)
+        yield from (_history_row(row, width) for row in rows)
     for transition in answer.transitions:
         yield Text()
         yield Text(f"{transition.kind} {wording.span(transition)}", "bold")
@@ -29,9 +29,11 @@ def answer_lines(answer: Answer) -> Iterator[Text]:
         yield from (_labelled(label, text) for label, text in closing)
 
 
-def _history_row(row: wording.HistoryRow) -> list[Text]:
-    detail = Text(row.detail, "dim" if row.verdict == "untested" else "")
-    return [Text(row.releases), Text(row.verdict.ljust(10), STYLES[row.verdict]), detail]
+def _history_row(row: wording.HistoryRow, width: int) -> Text:
+    """Not a rich table, whose import would add half to the time of a repeated search."""
+    verdict = f"{row.verdict:<10}  " if row.detail else row.verdict
+    detail = row.detail, "dim" if row.verdict == "untested" else ""
+    return Text.assemble(f"  {row.releases:<{width}}  ", (verdict, STYLES[row.verdict]), detail)
 
 
 def _labelled(label: str, text: str) -> Text:

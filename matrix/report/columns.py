@@ -10,14 +10,12 @@ _WIDE = 100_000
 
 def columns(rows: Iterable[Sequence[str | Text]], indent: int = 0) -> Iterator[Text]:
     from rich.console import Console  # slow to import, and --json does without
-    from rich.padding import Padding
     from rich.table import Table
 
     table = Table.grid(padding=(0, 2, 0, 0))
     for row in rows:
         table.add_row(*map(Text.assemble, row))
-    padded = Padding(table, (0, 0, 0, indent), expand=False)
-    for segments in Console(width=_WIDE).render_lines(padded, pad=False):
-        line = Text.assemble(*((each.text, each.style or "") for each in segments))
+    for segments in Console(width=_WIDE).render_lines(table, pad=False):
+        line = Text.assemble(" " * indent, *((each.text, each.style or "") for each in segments))
         line.rstrip()
         yield line

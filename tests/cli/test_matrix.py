@@ -58,6 +58,11 @@ def test_the_grid_runs_each_repro_once_per_lock_and_never_again(stack):
     stack.matrix("run", "--fail-on-regression", "--repro", "beside")
 
 
+def test_a_table_with_no_summary_keeps_its_names_whole(one_release):
+    one_release.repro("a_long_name")
+    assert "lib          1.0\na_long_name  pass\n" in one_release.matrix("run").stdout
+
+
 def test_the_present_header_decides_and_results_read_without_the_file(project, index):
     index.history("lib", "b")
     path = project.repro()
