@@ -16,7 +16,7 @@ from uv import find_uv_bin
 from matrix import ecosystem
 from matrix.envs.environment import cache_folder
 from matrix.envs.environments import Environments
-from matrix.envs.sources import Sources, configured_index
+from matrix.envs.sources import Sources
 from matrix.intake.config import DEFAULT_DISK_BUDGET
 from matrix.model.lock import Request
 from matrix.model.versions import PYTHON, as_pins
@@ -62,9 +62,7 @@ def best_of_three(command: Sequence[str | Path], folder: Path, **more: str) -> f
 
 
 def environments() -> Environments:
-    return Environments(
-        Sources(index_url=configured_index()), cache_folder(), DEFAULT_DISK_BUDGET, Progress()
-    )
+    return Environments(Sources(), cache_folder(), DEFAULT_DISK_BUDGET, Progress())
 
 
 def plain_environment(folder: Path, request: Request) -> Path:

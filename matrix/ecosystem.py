@@ -51,6 +51,12 @@ COMPANION_ENDINGS = (".data", "_data")
 HEAVY = frozenset({"torch"})
 HEAVY_SERIES = 8
 
+# A fresh process takes seconds to import these, so the grid reruns their transitions only once.
+SLOW_TO_IMPORT = frozenset({"torch", "apache-tvm"})
+
+# PyTorch's own index answers 403 for a package that it lacks.
+TORCH_INDEX_HOST = "download.pytorch.org"
+
 # Held at one release throughout a search of any other package.
 HELD = ("torch", "apache-tvm")
 
@@ -78,6 +84,8 @@ RUN_VARIABLES = {
     "OPENBLAS_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
     "TVM_NUM_THREADS": "1",
+    # glibc fills new memory with a pattern, so a bug that reads it unwritten shows in every run.
+    "MALLOC_PERTURB_": "165",
     # Beside torch 2.9 and older, `import tvm` compiles a faster path for DLPack, or fails to and
     # tries again in every run. Whether the machine has a compiler must not decide a verdict.
     "TVM_FFI_DISABLE_TORCH_C_DLPACK": "1",
@@ -86,19 +94,19 @@ RUN_VARIABLES = {
 # Each names a folder that outlives a run, for what a package would compile in every scratch HOME.
 LASTING_FOLDERS = ("TVM_FFI_CACHE_DIR",)
 
-# A script that says GPU_WORDS and fails with GPU_ERRORS needs a GPU.
-GPU_WORDS = r"(?i)cuda|\bgpu\b|rocm|nvidia|vulkan|opencl|\bmps\b|\bmetal\b|tensorrt"
+# A failure in one of these functions is for want of a GPU.
+GPU_FRAMES = frozenset(
+    {("torch/cuda/__init__.py", "_lazy_init"), ("torch/xpu/__init__.py", "_lazy_init")}
+)
+
+# These words only suggest that.
 GPU_ERRORS = (
     r"(?i)no NVIDIA driver|not compiled with CUDA|No CUDA GPUs|no CUDA-capable|CUDA driver"
     r"|libcuda\.so|CUDA (is )?(not |un)available|(requires?|needs?) (a )?(CUDA|GPU)|no GPU"
-    r"|cuda\.is_available|Device API \w+ is not enabled|target\.build\.(cuda|rocm|vulkan|opencl)"
+    r"|Device API \w+ is not enabled|target\.build\.(cuda|rocm|vulkan|opencl)"
     r"|CUDAExecutionProvider|not linked with support for|nvcc|Cannot find CUDA|cuda_?module"
 )
 
-# Scripts and converters alike ask every tensor for these.
-COMMON_ATTRIBUTES = frozenset(
-    {"shape", "dtype", "ndim", "data", "value", "values", "name", "numpy"}
-)
 
 # TVMScript evaluates each expression under this file name. Its error then says where that stood.
 PARSED_FILE = "<ast>"

@@ -1,3 +1,6 @@
+import importlib.metadata
+from pathlib import Path
+
 import hypothesis
 import pytest
 
@@ -13,6 +16,40 @@ def index():
     served = LoopbackIndex()
     yield served
     served.close()
+
+
+@pytest.fixture
+def other_index():
+    served = LoopbackIndex()
+    yield served
+    served.close()
+
+
+@pytest.fixture
+def demo(project, index):
+    """Makes demo 1.0 to 4.0, with the code `old` up to 2.0 and `new` from 3.0, and a repro of it."""
+
+    def make(
+        code, old="def f(): return 1", new="def f(): raise ValueError('bad shape')", **options
+    ):
+        for major in range(1, 5):
+            index.add("demo", f"{major}.0", old if major < 3 else new)
+        project.repro(code=code, needs=["demo"], **options)
+        return project
+
+    return make
+
+
+@pytest.fixture
+def with_pytest(index):
+    """Beside one that is as old as lib, and cannot run."""
+    files = {}
+    for name in ("pytest", "pluggy", "iniconfig", "packaging", "pygments"):
+        for file in importlib.metadata.files(name):
+            if file.suffix == ".py" and ".." not in file.parts:
+                files[str(file)] = Path(file.locate()).read_bytes()
+    index.add("pytest", "6.0", "raise AttributeError('__spec__')", day=1)
+    index.add("pytest", "9.0", files=files, day=1800)
 
 
 @pytest.fixture

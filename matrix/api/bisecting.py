@@ -9,7 +9,7 @@ from typing import Literal, Unpack
 from rich.text import Text
 
 from matrix.api.question import Question
-from matrix.api.searching import make_search
+from matrix.api.searching import OldOutputError, make_search
 from matrix.api.session import Options, Session, StrPath, texts
 from matrix.errors import InputError
 from matrix.intake import script
@@ -22,7 +22,9 @@ from matrix.plumbing.files import digest, read_text, shipped
 from matrix.report.answer_json import answer_json
 from matrix.report.answer_markdown import answer_markdown
 from matrix.report.answer_terminal import answer_lines
+from matrix.report.remarks import side_file_notes
 from matrix.report.wording import headline
+from matrix.run.outputs import as_last_run
 from matrix.run.probe import Prober
 from matrix.search import answer as answers
 from matrix.search import bisection
@@ -30,8 +32,6 @@ from matrix.search.bisection import Search
 from matrix.search.candidates import Scope
 from matrix.search.culprit import find_culprit
 from matrix.search.suspects import Suspects, rank
-
-_REPEATS_FOR_GARBAGE = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,31 +141,34 @@ def bisect(
         runnable = _runnable(asked, session.config)
         if git:
             check_clone(Path(git))
-        found = _answer(asked, runnable, session.prober)
+        if runnable.inferred:
+            session.progress(f"no header, so installing: {', '.join(runnable.repro.dependencies)}")
+        runnable = as_last_run(runnable, session.store.repro(runnable.repro.name))
+        found, runnable = _answer(asked, runnable, session.prober)
         if git:
             ranked = (_with_suspects(each, Path(git), found.repro) for each in found.transitions)
             found = replace(found, transitions=tuple(ranked))
         more = [f"--env={name}" for name in session.prober.settings.passed]
         more += [f"--find-links={Path(each).name}" for each in texts(options.get("find_links"))]
     again = replace(asked, repro=runnable.repro.origin).as_command(more)
-    found = replace(found, case=case, notes=(*runnable.notes, *found.notes))
+    found = replace(
+        found, case=case, notes=(*runnable.notes, *side_file_notes(runnable), *found.notes)
+    )
     return Answer(found, again, runnable.side_files)
 
 
-def _answer(asked: Question, runnable: Runnable, prober: Prober) -> answers.Answer:
+def _answer(asked: Question, runnable: Runnable, prober: Prober) -> tuple[answers.Answer, Runnable]:
+    """The search starts again if a side file proves to be an old output."""
     python = axis_version("python", asked.python or runnable.repro.default_python(), "--python")
     search = _search(asked, prober, runnable, python)
-    if asked.good_env and asked.bad_env:
-        backend = prober.environments.sources.torch_backend
-        files = read_pair(asked.good_env, asked.bad_env, python, backend)
-        return find_culprit(search, *files, python, pre=asked.pre)
-    if runnable.inferred:
-        prober.progress(f"no header, so installing: {', '.join(runnable.repro.dependencies)}")
-    found = _along_releases(asked, search, prober, python)
-    if found.repro.repeat == 1 and found.rests_on_luck:
-        prober.progress(f"the error shows uninitialised memory, so --repeat {_REPEATS_FOR_GARBAGE}")
-        return _answer(replace(asked, repeat=_REPEATS_FOR_GARBAGE), runnable, prober)
-    return found
+    try:
+        if asked.good_env and asked.bad_env:
+            backend = prober.environments.sources.torch_backend
+            files = read_pair(asked.good_env, asked.bad_env, python, backend)
+            return find_culprit(search, *files, python, pre=asked.pre), runnable
+        return _along_releases(asked, search, prober, python), runnable
+    except OldOutputError as found:
+        return _answer(asked, script.without_outputs(runnable, found.outputs), prober)
 
 
 def _runnable(asked: Question, config: Config) -> Runnable:

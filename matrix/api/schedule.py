@@ -6,12 +6,13 @@ from pathlib import Path
 
 import msgspec
 
-from matrix.api.searching import make_search
+from matrix.api.searching import OldOutputError, make_search
 from matrix.api.session import Session
 from matrix.errors import InputError, MachineError
 from matrix.grid.cells import Reader
 from matrix.grid.changes import GridTransition, grid_transitions, regressions
-from matrix.grid.combinations import Combinations, run_grid
+from matrix.grid.combinations import Combinations
+from matrix.grid.running import run_grid
 from matrix.grid.schedule import PlannedJob, plan_jobs
 from matrix.intake import script
 from matrix.intake.config import Config
@@ -19,9 +20,11 @@ from matrix.model.repro import Runnable
 from matrix.model.versions import PLATFORM
 from matrix.plumbing.text import plural
 from matrix.report.wording import event, headline
+from matrix.run.outputs import as_last_run
 from matrix.run.probe import Prober
 from matrix.search.bisection import bisect
 from matrix.search.candidates import Scope
+from matrix.search.confirm import CONFIRMING
 from matrix.store.store import Store
 
 
@@ -54,13 +57,17 @@ def run_job(session: Session, text: str) -> None:
 def triage(session: Session) -> Iterator[str]:
     """Each answer's first line, as it is found. A suite's cases are bisected only where they
     broke: a release fixes them by the dozen."""
-    runnables = _scheduled(session.config)
+    runnables = [
+        as_last_run(r, session.store.repro(r.repro.name)) for r in _scheduled(session.config)
+    ]
     reader = Reader(session.store, [each.repro for each in runnables])
     count, faults = 0, []
     for runnable in runnables:
         kinds = {"broke"} if runnable.repro.suite else {"broke", "fixed"}
         for change in grid_transitions(reader, reader.results_of(runnable.repro)):
-            open_question = change.untested or not change.checked
+            open_question = (
+                change.untested or not change.checked or change.transition.runs < CONFIRMING
+            )
             local = change.before.setup.builds or change.after.setup.builds
             here = change.view.platform == PLATFORM and not local
             if here and open_question and change.transition.kind in kinds:
@@ -81,7 +88,10 @@ def merge(session: Session, stores: Sequence[Path], *, compare: bool) -> tuple[i
             raise InputError(f"no such store: {folder}; name a folder of results")
 
     def present() -> list[GridTransition]:
-        return regressions(reader := session.reader(), reader.results()) if compare else []
+        if not compare:
+            return []
+        reader = session.reader()
+        return regressions(t for own in reader.results() for t in grid_transitions(reader, own))
 
     known = present()
     copied = sum(session.store.merge(Store(folder, session.progress.warn)) for folder in stores)
@@ -104,5 +114,7 @@ def _bisect(prober: Prober, runnable: Runnable, change: GridTransition) -> str:
     scope = Scope(package=transition.package, good=good, bad=bad, within=base.wanted, hold=False)
     try:
         return headline(replace(bisect(search, base, scope), case=case))
+    except OldOutputError:
+        return f"{change.after.label}: not bisected: `matrix run` must leave out its old outputs"
     except InputError as error:  # an end no longer behaves as it did, or its wheel is gone
         return f"{change.after.label}: not bisected: {error}"

@@ -1,6 +1,6 @@
 """Wire a search to the probe, and show its range closing."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from matrix.errors import InputError, suggest
@@ -11,9 +11,17 @@ from matrix.model.observation import LIST_CASES
 from matrix.model.repro import Repro, Runnable
 from matrix.report.wording import strip
 from matrix.run.executor import Run
-from matrix.run.probe import Prober, listed_cases
+from matrix.run.outputs import with_inputs_only
+from matrix.run.probe import Asked, Prober, listed_cases
 from matrix.search.bisection import Search
 from matrix.store.keys import request_key
+
+
+class OldOutputError(Exception):
+    """The search so far ran with these files beside the script, which it writes itself."""
+
+    def __init__(self, outputs: Sequence[str]) -> None:
+        self.outputs = outputs
 
 
 def make_search(
@@ -24,36 +32,44 @@ def make_search(
     index = prober.environments.index
     cases: set[str] = set()
 
-    def probe(requests: Sequence[Request]) -> list[Observed]:
+    def probe(requests: Sequence[Request], runs: Sequence[int] = ()) -> list[Observed]:
         if stored:
             prober.store.add_repro(stored)
+        counts = zip(runs or [1] * len(requests), requests, strict=True)
+        asked = [(replace(run, at_least=count), request) for count, request in counts]
         if runnable.repro.suite:
-            return _probe_case(prober, run, requests, cases)
-        return prober.probe([(run, request) for request in requests])
+            return _probe_case(prober, asked, cases)
+        observed = prober.probe(asked)
+        seen = [(each.resolution, one) for each in observed for one in each.observations]
+        if (trimmed := with_inputs_only(prober, run, seen)) is not runnable:
+            raise OldOutputError(trimmed.repro.outputs)
+        return observed
 
     return Search(
         runnable=runnable,
         probe=probe,
         releases=lambda package: index.releases(package, python),
         unavailable=lambda package: index.unavailable(package, python),
+        budget=prober.settings.most_runs,
         watch=lambda line, trials: prober.progress.status(strip(line, trials)),
     )
 
 
-def _probe_case(
-    prober: Prober, run: Run, requests: Sequence[Request], seen: set[str]
-) -> list[Observed]:
+def _probe_case(prober: Prober, wanted: Sequence[Asked], seen: set[str]) -> list[Observed]:
     """Where the suite does not load, or has no such case, the release cannot be tested."""
-    (case,) = run.arguments
+    suite, (case,) = wanted[0][0].repro, wanted[0][0].arguments
     names = (case, case.removeprefix("test_"))  # the second as a test runner shows it
-    listing = replace(
-        run, arguments=LIST_CASES, choose=lambda own: [n for n in names if n in own][:1]
-    )
-    asked = [(listing, request) for request in requests]
+
+    def choose(listed: Collection[str]) -> list[str]:
+        return [name for name in names if name in listed][:1]
+
+    asked = [
+        (replace(run, arguments=LIST_CASES, choose=choose), request) for run, request in wanted
+    ]
     listed = prober.probe(asked)
     seen.update(name for each in listed for found in each.observations for name in found.cases)
     if seen and seen.isdisjoint(names):
-        raise InputError(f"{run.repro.name} has no case {case!r}; {suggest(case, sorted(seen))}")
+        raise InputError(f"{suite.name} has no case {case!r}; {suggest(case, sorted(seen))}")
     ran = {request_key(p.resolution.request): p for p in prober.probe(listed_cases(asked, listed))}
 
     def absent(listing: Observed) -> Observed:

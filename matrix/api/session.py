@@ -10,7 +10,7 @@ from typing import Literal, TypedDict
 
 from matrix.envs.environment import cache_folder
 from matrix.envs.environments import Environments
-from matrix.envs.sources import Sources, configured_index
+from matrix.envs.sources import Sources
 from matrix.errors import InputError, suggest
 from matrix.grid.cells import Reader
 from matrix.intake import script
@@ -18,8 +18,10 @@ from matrix.intake.config import Config, load_config, parse_size, positive
 from matrix.plumbing.files import own_errors
 from matrix.plumbing.progress import Progress
 from matrix.run import sandbox
+from matrix.run.outputs import as_last_run
 from matrix.run.probe import Prober
 from matrix.run.settings import Settings, default_jobs, machine_memory
+from matrix.search.confirm import MOST_RUNS
 from matrix.store.store import Store
 
 StrPath = str | os.PathLike[str]
@@ -41,6 +43,8 @@ class Options(TypedDict, total=False):
     sandbox: bool
     env: Mapping[str, str] | Sequence[str]
     memory: str
+    rerun: bool
+    max_runs: int
 
 
 class Session(contextlib.ExitStack):
@@ -70,11 +74,11 @@ class Session(contextlib.ExitStack):
         if backend and backend != "cpu":
             raise InputError(f"STACKMATRIX_TORCH_BACKEND cannot be {backend!r}; set it to cpu")
         sources = Sources(
-            index_url=options.get("index_url") or configured_index(),
-            find_links=texts(options.get("find_links")),
+            index_url=options.get("index_url") or "",
+            own_wheels=texts(options.get("find_links")),
             torch_backend=backend or self.config.torch_backend,
             offline=options.get("offline", False),
-            refresh=options.get("refresh", False),
+            refresh=bool(options.get("refresh") or options.get("rerun")),
         )
         made = Environments(sources, cache_folder(), self.disk_budget, self.progress)
         self.callback(made.index.close)
@@ -102,6 +106,8 @@ class Session(contextlib.ExitStack):
             memory_limit=parse_size(cap, "--memory") if cap else share,
             fork=not options.get("no_fork"),
             sandbox=options.get("sandbox", False),
+            rerun=options.get("rerun", False),
+            most_runs=positive(options.get("max_runs"), "--max-runs", 10_000) or MOST_RUNS,
             passed=dict(env if isinstance(env, Mapping) else map(_variable, texts(env))),
             secrets=self.environments.sources.secrets,
         )
@@ -114,7 +120,7 @@ class Session(contextlib.ExitStack):
             homes = (Path(), self.config.folder, self.config.repros)
             if path := next(filter(os.path.isfile, (home / stored.origin for home in homes)), None):
                 try:
-                    at_hand.append(script.load(path, stored.packages).repro)
+                    at_hand.append(as_last_run(script.load(path, stored.packages), stored).repro)
                 except InputError as error:
                     self.progress.warn(f"{error} (using the stored header)")
         reader = Reader(self.store, at_hand)

@@ -27,7 +27,7 @@ def parser() -> Parser:
     add("--case", metavar="NAME", help="one of its cases, or of a suite's")
     add("--match", metavar="REGEX", help="only a failure that matches is the bug")
     add("--fail-if-output", metavar="REGEX", help="output that matches is the bug")
-    add("--repeat", type=int, metavar="N", help="runs per release, if flaky")
+    add("--repeat", type=int, metavar="N", help="runs per release, if rare")
     add("--timeout", type=float, metavar="S", help="seconds per run (default: 300)")
 
     add = made.add_argument_group("what to search").add_argument

@@ -38,6 +38,8 @@ def add_running(parser: argparse.ArgumentParser) -> None:
     add_sources(parser)
     add = parser.add_argument_group("running").add_argument
     add("--jobs", "-j", type=int, metavar="N", help="runs at once (default: all cores)")
+    add("--rerun", action="store_true", help="run again, and overrule what is stored")
+    add("--max-runs", type=int, metavar="N", help="for a release, if runs disagree (default: 200)")
     add("--no-fork", action="store_true", help="give every run a fresh process")
     add("--sandbox", action="store_true", help="run under bubblewrap: read-only, no network")
     add("--env", metavar="NAME[=VALUE]", action="append", default=[], help="pass a variable on")

@@ -2,7 +2,8 @@
 
 uv hard-links an environment's files from its cache, so removing the environment frees nothing
 until the unpacked wheels go too. `uv cache clean torch` would drop every torch release, so the
-wheels are removed one by one; uv fetches a wheel again when it finds its folder gone.
+wheels are removed one by one; uv fetches a wheel again when it finds its folder gone. From a
+cache that is the user's own, nothing is removed.
 """
 
 import functools
@@ -15,6 +16,9 @@ from pathlib import Path
 from matrix.envs.environment import Environment, Receipt, name_and_version
 from matrix.envs.uv import Uv
 from matrix.plumbing.processes import try_lock
+
+_DIGEST = "[0-9a-f]" * 20
+"""Our folders are named by one. Any other in the cache is not ours."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +42,7 @@ class Disk:
     def entries(self) -> list[Entry]:
         """Half-built environments first, then the least recently used."""
         found = []
-        for environment in map(Environment, (self.cache / "envs").glob("*/")):
+        for environment in map(Environment, (self.cache / "envs").glob(f"{_DIGEST}/")):
             try:
                 used = environment.receipt_file.stat().st_mtime
             except FileNotFoundError:
@@ -78,7 +82,7 @@ class Disk:
         return busy
 
     def drop_strays(self, wanted: Iterable[tuple[str, str]] = ()) -> None:
-        """Remove what killed installs left. A uv cache that the user chose holds more than ours."""
+        """Remove what killed installs left."""
         if not self._uv.shares_cache:
             self._drop_wheels(self.downloaded() - set(wanted))
             for draft in self._uv.cache.glob(".tmp*"):
@@ -92,10 +96,11 @@ class Disk:
         held = [w for entry in self.entries() if entry.receipt for w in entry.receipt.wheels]
         unused = wheels - {(wheel.name, wheel.version) for wheel in held}
         for wheel, folder in self._unpacked():
-            if wheel in unused:  # renamed first, so that uv never sees half a wheel
+            if wheel in unused and not self._uv.shares_cache:
+                # Renamed first, so that uv never sees half a wheel.
                 doomed = folder.rename(self._uv.cache / f".tmp{uuid.uuid4().hex}")
                 shutil.rmtree(doomed, ignore_errors=True)
         kept = {wheel.bytecode for wheel in held}
-        for folder in (self.cache / "bytecode").glob("*/"):
+        for folder in (self.cache / "bytecode").glob(f"*-{_DIGEST}/"):
             if folder.name not in kept:
                 shutil.rmtree(folder, ignore_errors=True)

@@ -16,7 +16,7 @@ from matrix.plumbing.files import digest
 def share_bytecode(environment: Environment) -> tuple[Wheel, ...]:
     """Link the folders, and describe the wheels that are installed."""
     site_packages = environment.site_packages
-    records = {info: _record(info) for info in sorted(site_packages.glob("*.dist-info"))}
+    records = {info: read_record(info) for info in sorted(site_packages.glob("*.dist-info"))}
     sources = {
         info: [row for row in rows if row[0].endswith(".py") and not row[0].startswith("..")]
         for info, rows in records.items()
@@ -39,6 +39,6 @@ def share_bytecode(environment: Environment) -> tuple[Wheel, ...]:
     return tuple(wheels)
 
 
-def _record(dist_info: Path) -> list[list[str]]:
+def read_record(dist_info: Path) -> list[list[str]]:
     with (dist_info / "RECORD").open(encoding="utf-8", newline="") as file:
         return [row for row in csv.reader(file) if row]

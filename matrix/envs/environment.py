@@ -75,7 +75,8 @@ class Environment:
             return None
 
     def installed(self) -> Versions:
-        return dict(map(name_and_version, self.folder.glob("lib/*/site-packages/*.dist-info")))
+        records = self.folder.glob("lib/*/site-packages/*.dist-info/RECORD")
+        return dict(name_and_version(record.parent) for record in records)
 
     def provider(self, module: str) -> str:
         """The package and version that installed a top-level module, if just one did."""

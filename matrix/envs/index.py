@@ -31,9 +31,11 @@ class UnknownPackageError(InputError):
 class Index:
     def __init__(self, sources: Sources, cache: Path) -> None:
         self._sources = sources
+        self._cache = cache
         self._folder = cache / "index" / sources.index_id
         self._listed: dict[tuple[str, str], list[Release]] = {}
         self._linked: dict[tuple[str, str], list[Release]] = {}
+        self._replaced: dict[tuple[str, str], set[str]] = {}
         self._fetched: set[tuple[str, str]] = set()
         self._turns: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
@@ -51,7 +53,7 @@ class Index:
             release.version: "yanked" if release.usable else "no wheel"
             for release in self._all(package, python)
             if release.yanked or not release.usable
-        }
+        } | dict.fromkeys(self._replaced.get((package, python), ()), "replaced by your wheel")
 
     def has_listed(self, package: str, python: str) -> bool:
         """Whether asking for its releases costs nothing more."""
@@ -59,10 +61,14 @@ class Index:
 
     def named(self, package: str, version: str, python: str) -> Release:
         """The release that a user named, usable or not."""
-        for fresh in (False, True):  # it may be newer than our copy of the list
-            for release in self._all(package, python, fresh=fresh):
-                if version_key(release.version) == version_key(version):
+        spellings = {version_key(version), version_key(self._sources.public(version))}
+        for fresh in (False, True):  # it, or its wheel, may be newer than our copy of the list
+            for release in reversed(self._all(package, python, fresh=fresh)):
+                named = not spellings.isdisjoint(map(version_key, (release.version, release.label)))
+                if named and (release.usable or fresh):
                     return release
+        if version.endswith("+cpu") and not self._sources.torch_backend:
+            raise InputError(f"{package} {version} is on PyTorch's index; pass --torch-backend cpu")
         near = nearest(self.releases(package, python), version)
         hint = f"the nearest with a wheel is {near.version}" if near else "check --index-url"
         raise InputError(f"the index has no {package} {version}; {hint}")
@@ -90,7 +96,7 @@ class Index:
     def _pages(self) -> "Pages":
         from matrix.envs.pages import Pages
 
-        return Pages(self._sources)
+        return Pages(self._sources, self._cache)
 
     def _all(self, package: str, python: str, *, fresh: bool = False) -> list[Release]:
         key = package, python
@@ -110,6 +116,8 @@ class Index:
         wheels = self._on_index(package, python, fresh=fresh, optional=bool(local))
         if wheels is None and not local:
             raise UnknownPackageError(package)
+        own = {release.version for release in local if release.version != release.label}
+        self._replaced[package, python] = own & {release.version for release in wheels or ()}
         return _distinct([*(wheels or []), *local]) if local else wheels or []
 
     def _on_index(

@@ -2,20 +2,24 @@
 
 import contextlib
 import shutil
+import tempfile
+import time
 from collections.abc import Iterator
+from pathlib import Path
 
 import msgspec
 
 from matrix.envs.budget import Disk
 from matrix.envs.bytecode import share_bytecode
 from matrix.envs.environment import Environment, Receipt
-from matrix.envs.index import Index, UnknownPackageError
+from matrix.envs.index import Index
+from matrix.envs.integrity import suspect_wheels
 from matrix.envs.sources import Sources
-from matrix.envs.uv import DiskFullError, Uv
+from matrix.envs.uv import DiskFullError, NoSolutionError, Uv
 from matrix.errors import MachineError
 from matrix.model.lock import Lock
 from matrix.plumbing.files import digest, write_atomically
-from matrix.plumbing.processes import file_lock, in_threads, pause
+from matrix.plumbing.processes import file_lock, pause
 from matrix.plumbing.progress import Progress
 from matrix.plumbing.text import size
 from matrix.store.keys import lock_key
@@ -40,16 +44,34 @@ class Installer:
         """The lock's environment, whole, and safe from eviction while this lasts."""
         name = digest(lock_key(lock), self._sources.index_id)
         environment = Environment(self._disk.cache / "envs" / name)
-        with file_lock(environment.use_lock, shared=True):
+        with contextlib.ExitStack() as using:
+            using.enter_context(file_lock(environment.use_lock, shared=True))
             if not _whole(environment, lock):
-                if environment.receipt() and not _whole(environment, lock):  # it was damaged
-                    environment.receipt_file.unlink(missing_ok=True)
+                # Whoever installs now may be waiting for this very environment to fall idle.
+                using.close()
                 # One install at a time: each sees the true free space, and none races an eviction.
                 with file_lock(self._disk.install_lock) as holding:
+                    using.enter_context(file_lock(environment.use_lock, shared=True))
                     if not _whole(environment, lock):
                         self._build(environment, lock, label, holding)
             environment.receipt_file.touch()
             yield environment
+
+    def mend(self, environment: Environment, lock: Lock, since: float) -> bool:
+        """Put back the files that differ from their wheels. Says whether any has differed since
+        then, here or in another environment, as they share their files."""
+        mended = self._disk.cache / "mended"
+        for wheel in suspect_wheels(environment):
+            with tempfile.TemporaryDirectory(dir=self._disk.cache) as fresh:
+                # uv's cache holds the very same files, so it is passed by.
+                options = ["--no-cache", f"--target={fresh}"]
+                self._uv.install(environment.python, [self._wheel(wheel.name, lock)], *options)
+                with file_lock(self._disk.cache / "locks" / "mend"):
+                    if names := wheel.restore(Path(fresh)):
+                        write_atomically(mended, str(time.time()).encode())
+                        self._progress.warn(f"{names[0]} had changed, so {wheel.name} was mended")
+        with file_lock(self._disk.cache / "locks" / "mend"):  # another run may be mending them now
+            return mended.exists() and float(mended.read_text()) > since
 
     def _build(self, environment: Environment, lock: Lock, label: str, holding: int) -> None:
         download = self._download_size(lock)
@@ -89,16 +111,21 @@ class Installer:
         return f"{name} @ {local.address}" if local else f"{name}=={lock.packages[name]}"
 
     def _download_size(self, lock: Lock) -> int:
-        """As far as the index says."""
-
-        def wheel_size(wheel: tuple[str, str]) -> int:
-            with contextlib.suppress(UnknownPackageError):
-                releases = self._index.releases(wheel[0], lock.python)
-                return sum(release.size for release in releases if release.version == wheel[1])
-            return 0
-
-        missing = sorted(lock.packages.items() - self._disk.downloaded())
-        return 0 if self._sources.offline else sum(in_threads(wheel_size, missing, threads=8))
+        """As far as the index says. It must still hold the files that the lock means."""
+        released = {name: v for name, v in lock.packages.items() if name not in lock.builds}
+        try:
+            files = self._uv.files(released, lock.python)
+        except NoSolutionError as error:
+            raise MachineError(
+                f"the index lacks a wheel that it had: {error}; try --refresh"
+            ) from None
+        for name in [name for name, meant in lock.files.items() if files[name].digest != meant]:
+            raise MachineError(
+                f"the index now holds other files for {name} {released[name]} than when it was "
+                "resolved; run again with --refresh"
+            )
+        missing = released.items() - self._disk.downloaded()
+        return 0 if self._sources.offline else sum(files[name].size for name, _ in missing)
 
     def _make_room(self, lock: Lock, needed: int, label: str) -> None:
         """Evict, and wait for environments in use, until `needed` bytes fit budget and disk."""

@@ -1,24 +1,30 @@
-"""Read an index's pages with unearth. Slow to import, so only index.py loads it, when it must.
+"""Read the indexes' pages with unearth. Slow to import, so only index.py loads it, when it must.
 
-unearth's own finder logs a server error and lists nothing, which would read as "no such package".
-So the pages are fetched here, and only parsed and filtered by it.
+uv has no command that lists releases. unearth's own finder logs a server error and lists nothing,
+which would read as "no such package". So the pages are fetched here, and only parsed by it.
 """
 
-import json
 import os
+import re
 from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
 from functools import cache
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import httpx2
 from packaging.utils import parse_wheel_filename
 from unearth import Link, PackageFinder, TargetPython
 from unearth.auth import MultiDomainBasicAuth
-from unearth.collector import IndexPage, parse_html_page, parse_json_response
+from unearth.collector import IndexHTMLParser, IndexPage, parse_html_page, parse_json_response
 from unearth.evaluator import Evaluator
 from unearth.fetchers import PyPIClient
 
+from matrix import ecosystem
 from matrix.envs.sources import Sources
+from matrix.envs.uv import Uv
+from matrix.envs.uv_config import IndexAt
 from matrix.errors import InputError, MachineError
 from matrix.model.release import Release
 from matrix.plumbing.files import digest, file_digest
@@ -29,80 +35,122 @@ _JSON = "application/vnd.pypi.simple.v1+json"
 
 
 class Pages:
-    def __init__(self, sources: Sources) -> None:
+    def __init__(self, sources: Sources, cache: Path) -> None:
         self._sources = sources
-        self._index_url = sources.index_url or PackageFinder().sources[0]["url"]
-        timeout = _setting("UV_HTTP_TIMEOUT", 30)
-        self._client = PyPIClient(timeout=timeout, follow_redirects=True)
-        self._client.auth = MultiDomainBasicAuth(prompting=False, index_urls=[self._index_url])
+        self._uv = Uv(sources, cache)
+        self._indexes = [
+            each._replace(url=each.url or PackageFinder().sources[0]["url"])
+            for each in sources.indexes
+        ]
+        config = sources.uv_config
+        insecure = [
+            *config.get("allow-insecure-host", ()),
+            *os.environ.get("UV_INSECURE_HOST", "").split(),
+        ]
+        proxies = {
+            f"{scheme}://": httpx2.HTTPTransport(proxy=proxy)
+            for scheme in ("http", "https")
+            if (proxy := config.get(f"{scheme}-proxy"))
+        }
+        self._client = PyPIClient(
+            timeout=_setting("UV_HTTP_TIMEOUT", 30),
+            follow_redirects=True,
+            trusted_hosts=[host.rpartition("://")[2] for host in insecure],
+            mounts=proxies | dict.fromkeys(f"all://*{host}" for host in config.get("no-proxy", ())),
+        )
+        urls = [index.url for index in self._indexes]
+        self._client.auth = MultiDomainBasicAuth(prompting=False, index_urls=urls)
 
     def close(self) -> None:
         self._client.close()
 
     def on_index(self, package: str, python: str) -> list[Release] | None:
-        """None if the index has no such package."""
-        url = f"{self._index_url.rstrip('/')}/{package}/"
-        found = self._links(url + "index.html" if url.startswith("file:") else url)
-        if found is None:
-            return None
-        links, sizes = found
+        """None if no index has such a package."""
+        links: list[Link] = []
+        anything = Evaluator(package, ignore_compatibility=True, allow_yanked=True)
+        for index in self._indexes:
+            url = f"{index.url.rstrip('/')}/{'' if index.flat else f'{package}/'}"
+            links += filter(anything.evaluate_link, self._links(url, index))
+            if links and self._sources.first_index_only:
+                break
         usable = [
             Release(
                 version=version,
                 uploaded=link.upload_time.timestamp() if link.upload_time else None,
-                size=sizes.get(link.filename) or 0,
                 yanked=link.yank_reason is not None,
             )
             for version, link in _usable(links, package, python)
         ]
-        anything = Evaluator(package, ignore_compatibility=True, allow_yanked=True)
         files = filter(None, map(anything.evaluate_link, links))
         others = {file.version or "" for file in files} - {release.version for release in usable}
-        return usable + [Release(version=version, usable=False) for version in sorted(others)]
+        return usable + [Release(version=v, usable=False) for v in sorted(others)] or None
 
     def in_find_links(self, package: str, python: str) -> Iterator[Release]:
         for location in self._sources.find_links:
-            if "://" in location and not location.startswith("file:"):
-                links = (self._links(location) or ([], {}))[0]
-            else:
-                folder = Link(location).file_path if "://" in location else Path(location)
-                links = [Link.from_path(path) for path in sorted(folder.absolute().glob("*.whl"))]
-            for version, link in _usable(links, package, python):
+            url = location if "://" in location else Path(location).absolute().as_uri()
+            for version, link in _usable(
+                self._links(url, IndexAt(url, flat=True)), package, python
+            ):
                 remote = digest(link.filename, link.hash_option)
                 build = file_digest(link.file_path) if link.is_file else remote
                 yield Release(version=version, build=build, address=link.url)
 
-    def _links(self, url: str) -> tuple[list[Link], dict[str, int]] | None:
-        response = self._get(url)
-        if response.status_code == 404:
-            return None
+    def _links(self, url: str, index: IndexAt) -> list[Link]:
+        if url.startswith("file:") and index.flat:
+            return list(map(Link.from_path, sorted(Link(url).file_path.glob("*.whl"))))
+        response = self._get(url + "index.html" if url.startswith("file:") else url, index)
+        if not response.is_success:
+            return []
         kind = response.headers.get("Content-Type", "")
         page = IndexPage(Link(str(response.url)), response.content, response.encoding, kind)
         try:
-            if not kind.startswith(_JSON):
-                return list(parse_html_page(page)), {}
-            sizes = {
-                file["filename"]: file.get("size") for file in json.loads(page.content)["files"]
-            }
-            return list(parse_json_response(page)), sizes
-        except (ValueError, KeyError, TypeError):
+            return list(parse_json_response(page) if kind.startswith(_JSON) else _html_links(page))
+        except (ValueError, KeyError, TypeError, AttributeError):
             raise MachineError(f"{redact(url)} is no index page; check --index-url") from None
 
-    def _get(self, url: str) -> httpx2.Response:
-        cause = ""
-        for attempt in range(1 + _setting("UV_HTTP_RETRIES", 2)):
-            pause(attempt / 2)
+    def _get(self, url: str, index: IndexAt) -> httpx2.Response:
+        cause, headers = "", {"Accept": f"{_JSON}, text/html; q=0.1"}
+        for number in range(1 + _setting("UV_HTTP_RETRIES", 2)):
+            pause(number / 2)
             try:
-                response = self._client.get(url, headers={"Accept": f"{_JSON}, text/html; q=0.1"})
+                response = self._client.get(
+                    url, headers=headers, auth=_login(index) or self._client.auth
+                )
+                if response.status_code in {401, 403, 404} and (
+                    stored := self._uv.stored_login(url)
+                ):
+                    response = self._client.get(url, headers=headers | stored, auth=None)
             except (httpx2.HTTPError, httpx2.InvalidURL) as error:
                 cause = f"cannot be reached ({error or type(error).__name__})"
                 continue
-            if response.is_success or response.status_code == 404:
+            if response.is_success or response.status_code in {404, *index.ignored_codes}:
                 return response
             cause = f"answered {response.status_code} {response.reason_phrase}"
+            if response.status_code == 403 and urlsplit(url).hostname == ecosystem.TORCH_INDEX_HOST:
+                return response  # its way to say 404, as uv knows too
             if response.status_code in {401, 403}:
                 raise MachineError(f"the index {cause} for {redact(url)}; check your credentials")
         raise MachineError(f"the index {cause} for {redact(url)}; try again, or use --offline")
+
+
+def _login(index: IndexAt) -> tuple[str, str] | None:
+    prefix = f"UV_INDEX_{re.sub('[^A-Z0-9]', '_', index.name.upper())}"
+    user, password = (os.environ.get(f"{prefix}_{part}", "") for part in ("USERNAME", "PASSWORD"))
+    return (user, password) if user or password else None
+
+
+def _html_links(page: IndexPage) -> Iterator[Link]:
+    """unearth reads a `data-yanked` with no value as absent, and no upload time."""
+    parser = IndexHTMLParser()
+    parser.feed(page.content.decode(page.encoding or "utf-8"))
+    anchors = (each for each in parser.anchors if each.get("href") is not None)
+    for link, anchor in zip(parse_html_page(page), anchors, strict=True):
+        uploaded = anchor.get("data-upload-time")
+        yield replace(
+            link,
+            yank_reason="" if "data-yanked" in anchor else None,
+            upload_time=datetime.fromisoformat(uploaded) if uploaded else None,
+        )
 
 
 def _setting(name: str, default: int) -> int:

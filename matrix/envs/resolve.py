@@ -1,8 +1,9 @@
 """From a request to a lock, or to the reason why there is none."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 
 from packaging.requirements import Requirement
@@ -11,7 +12,6 @@ from matrix.envs import dating
 from matrix.envs.index import Index
 from matrix.envs.sources import Sources
 from matrix.envs.uv import NoSolutionError, Uv
-from matrix.errors import InputError
 from matrix.model.lock import Lock, Request, Resolution
 from matrix.model.release import Release, nearest, no_wheel, preferred, stand_in_notes
 from matrix.model.versions import Versions, allows, as_pins, version_key
@@ -23,22 +23,22 @@ class Resolver:
         self._index = index
         self._uv = uv
 
-    def resolve(self, request: Request) -> Resolution:
+    def resolve(self, request: Request, *, afresh: bool = False) -> Resolution:
+        """`afresh` asks the index again, where it lacked something the last time."""
         python = request.python
         result = Resolution(
             request=request, pins=request.pins, source=self._sources.id, time=time.time()
         )
+        failed = replace(result, lasting=False)
         if not self._uv.find_python(python):
             reason = f"Python {python} is not installed; `uv python install {python}` installs it"
-            return replace(result, reason=reason, lasting=False)
+            return replace(failed, reason=reason)
         for name, release in self._pinned(result).items():
             if not release.usable:
-                reason = no_wheel(f"{name} {release.version}", python)
-                return replace(result, reason=reason, lasting=False)
-            if version_key(release.version) == version_key(result.pins[name]):  # as 2.9 and 2.9.0
+                return replace(failed, reason=no_wheel(f"{name} {release.version}", python))
+            alike = version_key(release.version) == version_key(result.pins[name])
+            if alike or request.mode in {"dated", "today"}:  # 2.9, 2.9.0 and 2.9.0+cpu are one cell
                 result = replace(result, pins=result.pins | {name: release.version})
-        if request.mode == "exact":
-            return replace(result, lock=self._lock(result.pins, request))
 
         held, notes = self._holdable(request)
         conflict = NoSolutionError()
@@ -46,25 +46,18 @@ class Resolver:
             for kept in combinations(held, count):
                 pins = {name: held[name] for name in kept} | result.pins
                 try:
-                    solved = self._solve(replace(result, pins=pins))
+                    solved = self._solve(replace(result, pins=pins), afresh)
                 except NoSolutionError as error:
                     conflict = error
                     continue
                 notes += [
                     f"{n} {held[n]} conflicts, and is not held" for n in held if n not in kept
                 ]
-                return replace(solved, notes=(*notes, *solved.notes))
-        lasting = conflict.lasting and request.mode != "today" and self._settled(result)
-        return replace(result, reason=f"conflict: {conflict}", conflict=True, lasting=lasting)
-
-    def _release(self, name: str, version: str, python: str) -> Release:
-        if version.endswith("+cpu") and not self._index.local(name, version, python):
-            if not self._sources.torch_backend:
-                raise InputError(
-                    f"{name} {version} is on PyTorch's index; pass --torch-backend cpu"
+                # What gave way may have been missing from the index only for a while.
+                return replace(
+                    solved, notes=(*notes, *solved.notes), lasting=solved.lasting and not notes
                 )
-            version = version_key(version).public
-        return self._index.named(name, version, python)
+        return replace(failed, pins=result.pins, reason=f"conflict: {conflict}", conflict=True)
 
     def _holdable(self, request: Request) -> tuple[Versions, list[str]]:
         held, notes = {}, []
@@ -76,76 +69,55 @@ class Resolver:
                 notes.append(f"{no_wheel(name, request.python)}, and is not held")
         return held, notes
 
-    def _solve(self, result: Resolution) -> Resolution:
+    def _solve(self, result: Resolution, afresh: bool) -> Resolution:
         request = result.request
-        wanted = request.wanted
+        compile = partial(self._uv.compile, python=request.python, preferences={}, afresh=afresh)
+        if request.mode == "exact":
+            return replace(result, lock=self._lock(result.pins, request))
+        wanted = [self._sources.public(text) for text in request.wanted]
         for name, version in result.pins.items():
             if not allows(wanted, name, version):
                 raise NoSolutionError(f"the repro or --with excludes {name} {version}")
         requirements = [*wanted, *as_pins(result.pins)]
-
         if request.mode == "moved":
-            packages = self._move(requirements, request)
-        elif request.mode == "today" or not result.pins:
-            packages = self._uv.compile(requirements, request.python, preferences={})
-            result = replace(result, lasting=False)
+            packages = _move(request, lambda p: compile(requirements, preferences=p, backend=True))
+            return replace(result, lock=self._lock(packages, request))
+
+        pinned = self._pinned(result)
+        if request.mode == "today" or not result.pins:
+            packages, result = compile(requirements), replace(result, lasting=False)
         elif undated := [
-            n for n, r in self._pinned(result).items() if not r.uploaded and not r.build
+            name for name, each in pinned.items() if not each.uploaded and not each.build
         ]:
-            packages = self._uv.compile(requirements, request.python, preferences={})
             note = (
                 f"the index gives no upload time for {undated[0]}, so this is resolved as of today"
             )
+            packages = compile(requirements)
             result = replace(result, undated=True, lasting=False, notes=(note,))
         else:
-            packages = self._dated(requirements, result)
-            result = replace(result, lasting=self._settled(result))
-
-        if self._sources.torch_backend and "torch" in packages and request.mode != "moved":
-            # That index's dates are not release dates, so it only swaps builds of what was chosen.
-            requirements.append(f"torch=={packages['torch']}")
-            packages = self._uv.compile(
-                requirements, request.python, preferences=packages, backend=True
+            by_name: dict[str, list[str]] = {}
+            for text in requirements:
+                by_name.setdefault(Requirement(text).name, []).append(text)
+            first = {n: self._first(n, by_name[n], request) for n in by_name.keys() - pinned.keys()}
+            packages = dating.resolve_in_steps(
+                dating.plan({name: release.uploaded for name, release in pinned.items()}, first),
+                by_name,
+                lambda asked, chosen, cutoff: compile(asked, preferences=chosen, cutoff=cutoff),
             )
+            result = replace(result, lasting=self._settled(result))
+        if self._sources.torch_backend and "torch" in packages:
+            # That index's dates are not release dates, so it only swaps builds of what was chosen.
+            packages = compile(requirements, within=packages, backend=True)
         return replace(result, lock=self._lock(packages, request))
 
-    def _dated(self, requirements: Sequence[str], result: Resolution) -> Versions:
-        python = result.request.python
-        by_name: dict[str, list[str]] = {}
-        for text in requirements:
-            by_name.setdefault(Requirement(text).name, []).append(text)
-        first = {}
-        for name in by_name.keys() - result.pins.keys():
-            releases = self._index.releases(name, python)
-            fitting = preferred([r for r in releases if allows(by_name[name], name, r.version)])
-            first[name] = min((release.uploaded or 0 for release in fitting), default=0)
-        uploaded = {name: release.uploaded for name, release in self._pinned(result).items()}
-        return dating.resolve_in_steps(
-            dating.plan(uploaded, first),
-            by_name,
-            lambda asked, preferences, cutoff: self._uv.compile(
-                asked, python, preferences=preferences, cutoff=cutoff
-            ),
-        )
-
-    def _move(self, requirements: Sequence[str], request: Request) -> Versions:
-        """Change `start` as little as the pins allow. What must move goes to its `goal` version."""
-        preferences = request.goal | request.start
-        while True:
-            packages = self._uv.compile(
-                requirements, request.python, preferences=preferences, backend=True
-            )
-            forced = {
-                name: request.goal[name]
-                for name, version in packages.items()
-                if name in request.goal and version != preferences[name] != request.goal[name]
-            }
-            if not forced:
-                return {name: packages[name] for name in packages if name not in request.removed}
-            preferences |= forced
+    def _first(self, name: str, requirements: Sequence[str], request: Request) -> float:
+        """When the package first had a release that would do."""
+        releases = self._index.releases(name, request.python)
+        fitting = preferred([each for each in releases if allows(requirements, name, each.version)])
+        return min((release.uploaded or 0 for release in fitting), default=0)
 
     def _pinned(self, result: Resolution) -> dict[str, Release]:
-        return {n: self._release(n, v, result.request.python) for n, v in result.pins.items()}
+        return {n: self._index.named(n, v, result.request.python) for n, v in result.pins.items()}
 
     def _settled(self, result: Resolution) -> bool:
         """Whether the cutoffs have passed, so that no upload can change the answer any more."""
@@ -158,9 +130,29 @@ class Resolver:
             for name, version in packages.items()
             if (release := self._index.local(name, version, request.python))
         }
+        released = {name: version for name, version in packages.items() if name not in builds}
         return Lock(
             packages=dict(sorted(packages.items())),
             builds=builds,
+            files={
+                name: files.digest
+                for name, files in self._uv.files(released, request.python).items()
+            },
             python=request.python,
             platform=request.platform,
         )
+
+
+def _move(request: Request, compile: Callable[[Versions], Versions]) -> Versions:
+    """Change `start` as little as the pins allow. What must move goes to its `goal` version."""
+    preferences = request.goal | request.start
+    while True:
+        packages = compile(preferences)
+        forced = {
+            name: request.goal[name]
+            for name, version in packages.items()
+            if name in request.goal and version != preferences[name] != request.goal[name]
+        }
+        if not forced:
+            return {name: packages[name] for name in packages if name not in request.removed}
+        preferences |= forced

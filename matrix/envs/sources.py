@@ -1,11 +1,13 @@
 """Where wheels come from. Worked out once, and handed to uv and unearth alike."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from matrix.envs.uv_config import IndexAt, default_index, extra_indexes, read_uv_config
 from matrix.errors import InputError
 from matrix.plumbing.files import digest
 from matrix.plumbing.redact import redact
@@ -17,24 +19,49 @@ SHORT_LIVED = 600
 @dataclass(frozen=True, kw_only=True)
 class Sources:
     index_url: str = ""
-    """Empty for the libraries' own default."""
-    find_links: tuple[str, ...] = ()
+    """From --index-url."""
+    own_wheels: tuple[str, ...] = ()
+    """From --find-links."""
     torch_backend: str = ""
     offline: bool = False
     refresh: bool = False
+    uv_config: dict[str, Any] = field(default_factory=read_uv_config)
 
     def __post_init__(self) -> None:
-        if self.index_url and not self.index_url.startswith(("https://", "http://", "file://")):
-            raise InputError(
-                f"the index {redact(self.index_url)} is no URL; start it with https:// or file://"
-            )
+        for url in (index.url for index in self.indexes):
+            if url and not url.startswith(("https://", "http://", "file://")):
+                raise InputError(
+                    f"the index {redact(url)} is no URL; start it with https:// or file://"
+                )
         for location in self.find_links:
             if "://" not in location and not os.path.isdir(location):
                 raise InputError(f"--find-links: no folder {location}; name one that holds wheels")
 
     @cached_property
+    def indexes(self) -> list[IndexAt]:
+        """In the order in which uv asks them, so the default one is last."""
+        if self.uv_config.get("no-index"):
+            return []
+        return [*extra_indexes(self.uv_config), default_index(self.index_url, self.uv_config)]
+
+    @property
+    def first_index_only(self) -> bool:
+        """Whether a package comes only from the first index that has it, as is uv's default."""
+        chosen = os.environ.get("UV_INDEX_STRATEGY") or self.uv_config.get("index-strategy")
+        return chosen in {None, "first-index"}
+
+    @cached_property
+    def find_links(self) -> list[str]:
+        listed = filter(None, os.environ.get("UV_FIND_LINKS", "").split(","))
+        found = [*self.own_wheels, *listed, *self.uv_config.get("find-links", ())]
+        return [
+            unquote(urlsplit(each).path) if each.startswith("file:") else each for each in found
+        ]
+
+    @cached_property
     def index_id(self) -> str:
-        return digest(redact(self.index_url).replace("***@", "").rstrip("/"))
+        urls = [redact(index.url).replace("***@", "").rstrip("/") for index in self.indexes]
+        return digest(*urls) if self.first_index_only else digest(*urls, "all")
 
     @cached_property
     def id(self) -> str:
@@ -48,13 +75,16 @@ class Sources:
         return digest(self.index_id, wheels, pages, self.torch_backend)
 
     @property
+    def id_without_wheels(self) -> str:
+        return digest(self.index_id, [], [], self.torch_backend)
+
+    @property
     def secrets(self) -> dict[str, str]:
         """What to redact wherever it stands. A user name with no password is a token."""
-        parts = map(urlsplit, (self.index_url, *self.find_links))
+        parts = map(urlsplit, [*(index.url for index in self.indexes), *self.find_links])
         found = [part.password or part.username or "" for part in parts]
         return {form: "***" for each in found if len(each) > 5 for form in (each, unquote(each))}
 
-
-def configured_index() -> str:
-    names = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
-    return next(filter(None, map(os.environ.get, names)), "")
+    def public(self, version: str) -> str:
+        """The release that a build of the torch backend is listed as: 2.9.1 for 2.9.1+cpu."""
+        return version.removesuffix(f"+{self.torch_backend}")

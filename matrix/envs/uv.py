@@ -1,28 +1,35 @@
 """Every call to uv. A request with no solution is a result; any other failure is the machine's."""
 
+import json
 import os
 import re
 import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Sequence
+import tomllib
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
+import msgspec
 from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
 from matrix.envs.sources import Sources
 from matrix.errors import MachineError
 from matrix.model.versions import Versions, as_pins, version_key
+from matrix.plumbing.files import digest
 from matrix.plumbing.processes import capture
 from matrix.plumbing.redact import redact
+from matrix.plumbing.text import joined
 
 # Of the user's UV_* variables, those that say how to reach an index and not what to choose from it.
 _KEPT = re.compile(
-    r"UV_(HTTP_|CONCURRENT_|NATIVE_TLS|SYSTEM_CERTS|INSECURE_HOST|KEYRING|PYTHON_INSTALL_DIR)"
+    r"UV_(INDEX|DEFAULT_INDEX|EXTRA_INDEX_URL|CREDENTIALS_DIR|KEYRING|HTTP_|CONCURRENT_|NATIVE_TLS"
+    r"|SYSTEM_CERTS|INSECURE_HOST|PYTHON_INSTALL_DIR)"
 )
 # uv also says "no solution" when it was refused, or when it may not ask.
 _UNASKED = re.compile(r"\b(401 Unauthorized|403 Forbidden)\b|network was disabled|in the cache")
@@ -30,10 +37,14 @@ _CHATTER = ("warning:", "Using ", "Resolved ", "Downloading ", " Downloaded ")
 
 
 class NoSolutionError(Exception):
-    @property
-    def lasting(self) -> bool:
-        """A 404 may be a mirror's passing fault."""
-        return "was not found in the package registry" not in str(self)
+    pass
+
+
+class WheelFiles(NamedTuple):
+    """The files of one release that fit this platform."""
+
+    digest: str
+    size: int
 
 
 class DiskFullError(MachineError):
@@ -46,8 +57,10 @@ class Uv:
         self._program = find_uv_bin()  # once, as two threads may not call it together
         self._pythons: dict[str, str | None] = {}
         self._finding = threading.Lock()
-        self.shares_cache = bool(os.environ.get("UV_CACHE_DIR"))
         self.cache = Path(os.environ.get("UV_CACHE_DIR") or cache / "uv").absolute()
+        usual = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "uv")
+        self.shares_cache = self.cache != cache / "uv" or self.cache == usual
+        """The cache is the user's own, so nothing in it is ours to delete."""
 
     def find_python(self, python: str) -> str | None:
         with self._finding:
@@ -64,28 +77,59 @@ class Uv:
         *,
         preferences: Versions,
         cutoff: float | None = None,
+        within: Versions | None = None,
         backend: bool = False,
+        afresh: bool = False,
     ) -> Versions:
-        """Resolve as the index stood at `cutoff`. uv reads preferences from its output file."""
+        """Resolve as the index stood at `cutoff`, with no other versions than those `within`."""
         with tempfile.TemporaryDirectory(prefix="stackmatrix-") as folder:
-            wanted, output = Path(folder, "wanted.in"), Path(folder, "lock.txt")
-            wanted.write_text("\n".join(requirements), encoding="utf-8")
-            output.write_text("\n".join(as_pins(preferences)), encoding="utf-8")
-            options = ["--no-header", "--no-annotate", *self._index_options(backend=backend)]
+            output, constraints = Path(folder, "lock.txt"), Path(folder, "constraints.txt")
+            output.write_text("\n".join(as_pins(preferences)), encoding="utf-8")  # uv prefers them
+            constraints.write_text("\n".join(as_pins(within or {})), encoding="utf-8")
+            options = ["--no-annotate", f"--output-file={output}", f"--constraints={constraints}"]
             if cutoff is not None:
                 options += ["--exclude-newer", datetime.fromtimestamp(cutoff, UTC).isoformat()]
-            if self._sources.refresh and not self._sources.offline:
+            if (self._sources.refresh or afresh) and not self._sources.offline:
                 options.append("--refresh")
-            interpreter = self.find_python(python) or python
-            done = self._run("pip", "compile", wanted, "-o", output, "-p", interpreter, *options)
-            said = self._said(done)
-            if done.returncode == 1 and "No solution" in said and not _UNASKED.search(said):
-                raise NoSolutionError(
-                    re.sub(r"^.*?dependencies:? *(cause:)? *| hint: .*", "", said)
-                )
-            self._check(done, "resolve")
+            self._compile(requirements, python, *options, *self._index_options(backend=backend))
             pins = (line.split("==") for line in output.read_text(encoding="utf-8").split())
             return {canonicalize_name(name): str(version_key(version)) for name, version in pins}
+
+    def files(self, packages: Versions, python: str) -> dict[str, WheelFiles]:
+        """What these versions mean on the present indexes: by hash, or else by address."""
+        pins = as_pins(packages)
+        options = [
+            "--no-deps",
+            "--format=pylock.toml",
+            *self._index_options(backend=_has_cpu_build(pins)),
+        ]
+        found = {}
+        for package in tomllib.loads(self._compile(pins, python, *options)).get("packages", ()):
+            wheels = package.get("wheels", ())
+            names = sorted(
+                each.get("hashes", {}).get("sha256")
+                or redact(each.get("url") or each["path"]).replace("***@", "").partition("?")[0]
+                for each in wheels
+            )
+            size = max((each.get("size", 0) for each in wheels), default=0)
+            found[package["name"]] = WheelFiles(digest(names), size)
+        return found
+
+    def stored_login(self, url: str) -> dict[str, str]:
+        """The headers for an address that the user gave to `uv auth login`."""
+        asked = json.dumps({"uri": url})
+        done = self._run("auth", "helper", "--protocol=bazel", "get", given=asked)
+        headers = {} if done.returncode else json.loads(done.stdout)["headers"]
+        return {name: values[0] for name, values in headers.items()}
+
+    def _compile(self, requirements: Sequence[str], python: str, *options: str) -> str:
+        chosen = ["--no-header", "--python", self.find_python(python) or python, *options]
+        done = self._run("pip", "compile", "-", *chosen, given="\n".join(requirements))
+        said = self._said(done)
+        if done.returncode == 1 and "No solution" in said and not _UNASKED.search(said):
+            raise NoSolutionError(re.sub(r"^.*?dependencies:? *(cause:)? *| hint: .*", "", said))
+        self._check(done, "resolve")
+        return done.stdout
 
     def create(self, folder: Path, python: str, wheels: Sequence[str], holding: int) -> None:
         """A virtual environment with exactly these wheels."""
@@ -93,15 +137,19 @@ class Uv:
         made = self._run("venv", "--no-project", "-p", interpreter, folder, holding=[holding])
         self._check(made, "create an environment")
         if wheels:
-            options = [
-                "--no-deps",
-                "-p",
-                str(folder / "bin" / "python"),
-                *self._index_options(backend=any(wheel.endswith("+cpu") for wheel in wheels)),
-            ]
-            self._check(
-                self._run("pip", "install", *options, *wheels, holding=[holding]), "install"
-            )
+            self.install(folder / "bin" / "python", wheels, holding=[holding])
+
+    def install(
+        self, python: Path, wheels: Sequence[str], *options: str, holding: Sequence[int] = ()
+    ) -> None:
+        chosen = [
+            "--no-deps",
+            f"--python={python}",
+            *self._index_options(backend=_has_cpu_build(wheels)),
+        ]
+        self._check(
+            self._run("pip", "install", *chosen, *options, *wheels, holding=holding), "install"
+        )
 
     def _index_options(self, *, backend: bool) -> list[str]:
         options = ["--only-binary", ":all:"]
@@ -119,21 +167,28 @@ class Uv:
             if _KEPT.match(name) or not name.startswith(("UV_", "CONDA_PREFIX", "VIRTUAL_ENV"))
         }
         variables["UV_CACHE_DIR"] = str(self.cache)
-        if self._sources.index_url:  # not as an argument, where `ps` would show its credentials
-            variables["UV_DEFAULT_INDEX"] = self._sources.index_url
+        # Not as an argument, where `ps` would show its credentials.
+        for index in self._sources.indexes[-1:]:
+            if index.url and (self._sources.index_url or not index.name):
+                variables["UV_DEFAULT_INDEX"] = joined(index.name, index.url, by="=")
         # The tool's own Python must be found even when its environment is not activated.
         own = os.path.dirname(os.path.realpath(sys.executable))
         variables["PATH"] = os.pathsep.join([own, variables.get("PATH", os.defpath)])
         return variables
 
     def _run(
-        self, *arguments: str | Path, holding: Sequence[int] = ()
+        self, *arguments: str | Path, holding: Sequence[int] = (), given: str = ""
     ) -> subprocess.CompletedProcess[str]:
-        options = ["--no-config", "--no-python-downloads", "--no-progress", "--color=never"]
+        options = ["--no-python-downloads", "--no-progress", "--color=never"]
         if self._sources.offline:
             options.append("--offline")
-        command = [self._program, *options, *arguments]
-        return capture(command, variables=self._variables | {"UV_NO_WRAP": "1"}, holding=holding)
+        settings = {k: v for k, v in self._sources.uv_config.items() if k != "find-links"}
+        with tempfile.NamedTemporaryFile(prefix="stackmatrix-", suffix=".toml") as config:
+            config.write(msgspec.toml.encode(settings))
+            config.flush()
+            command = [self._program, f"--config-file={config.name}", *options, *arguments]
+            variables = self._variables | {"UV_NO_WRAP": "1"}
+            return capture(command, variables=variables, holding=holding, given=given)
 
     def _said(self, done: subprocess.CompletedProcess[str]) -> str:
         lines = [line for line in done.stderr.splitlines() if not line.startswith(_CHATTER)]
@@ -151,3 +206,7 @@ class Uv:
             )
         step = "run once without --offline" if self._sources.offline else "try again"
         raise MachineError(f"uv could not {action}: {said[:700]}; {step}")
+
+
+def _has_cpu_build(pins: Iterable[str]) -> bool:
+    return any(pin.endswith("+cpu") for pin in pins)

@@ -15,8 +15,9 @@ from matrix.judge.verdict import Judgement, Rules, Verdict
 from matrix.model.lock import Lock, Request, Resolution
 from matrix.model.observation import LIST_CASES, Observation
 from matrix.model.repro import Repro
-from matrix.model.versions import Versions, spell, version_key
+from matrix.model.versions import Versions, local_label, spell
 from matrix.plumbing.text import joined, plural
+from matrix.run.settings import Settings
 from matrix.store.keys import lock_key, request_key
 from matrix.store.records import Releases
 from matrix.store.store import Store
@@ -66,8 +67,7 @@ class Setup:
     @cached_property
     def versions(self) -> Versions:
         versions = (self.lock.packages if self.lock else {}) | self.asked
-        own = [name for name in self.builds if not version_key(versions[name]).local]
-        return versions | {name: f"{versions[name]}+local" for name in own}
+        return versions | {name: local_label(versions[name]) for name in self.builds}
 
     @cached_property
     def builds(self) -> list[str]:
@@ -100,6 +100,8 @@ class Cell(Struct, frozen=True, kw_only=True, eq=False):
     stage: str = ""
     outcome: Outcome | None = None
     """For a suite's case."""
+    loading: float = 0.0
+    """For a suite's case: the seconds that the suite took to load."""
 
     @property
     def state(self) -> State:
@@ -124,13 +126,13 @@ class Results:
 
 class Reader:
     def __init__(
-        self, store: Store, at_hand: Iterable[Repro] = (), settings: str | None = None
+        self, store: Store, at_hand: Iterable[Repro] = (), settings: Settings | None = None
     ) -> None:
         """A header in `at_hand` decides over the stored one, as long as the code is the same.
         Where a cell ran under several settings, `settings` chooses."""
         self.store = store
         self._at_hand = {repro.name: repro for repro in at_hand}
-        self._settings_id = settings
+        self._settings = settings
         self._releases: dict[tuple[str, str, str], Releases] = {}
 
     @cached_property
@@ -156,9 +158,9 @@ class Reader:
     def results_of(self, repro: Repro) -> Results:
         runs = {setup: self._runs(repro, setup.lock) for setup in self._setups(repro)}
         rules = _rules(repro, runs)
-        if repro.pytest:
-            rules = rules.with_tests_of(cell.judgement for cell in _all_cells(rules, runs))
         cells = _all_cells(rules, runs)
+        if not repro.suite and (wiser := rules.informed_by(c.judgement for c in cells)) != rules:
+            rules, cells = wiser, _all_cells(wiser, runs)
         return Results(rules=rules, cells=cells)
 
     def releases(self, package: str, python: str, platform: str) -> Releases:
@@ -178,13 +180,13 @@ class Reader:
                     return Observed(resolution, seen)
             return Observed(Resolution(request=request, pins=request.pins))
 
-        return lambda requests: list(map(look_up, requests))
+        return lambda requests, runs=(): list(map(look_up, requests))
 
     def _runs(self, repro: Repro, lock: Lock | None) -> ByArguments:
         stored = self.store.observations(repro.code, lock) if lock else {}
-        return {
-            key: standing(each, repro.timeout, self._settings_id) for key, each in stored.items()
-        }
+        now = self._settings
+        chosen = (now.id, now.conditions(repro.timeout)) if now else (None, None)
+        return {key: standing(each, repro.timeout, *chosen) for key, each in stored.items()}
 
     @cached_property
     def _resolutions(self) -> dict[tuple[str, ...], dict[str, list[Resolution]]]:
@@ -263,6 +265,7 @@ def _cells(rules: Rules, setup: Setup, runs: ByArguments) -> Iterator[Cell]:
             judgement=judgement,
             time=max((each.time for each in seen), default=setup.resolution.time),
             operator=operator,
+            loading=max((each.seconds for each in runs.get(LIST_CASES, ())), default=0),
             stage=judgement.observation.stage if judgement.observation else "",
             outcome=outcome(repro, judgement) if repro.suite and case else None,
         )

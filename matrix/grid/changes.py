@@ -10,7 +10,8 @@ from matrix.model.lock import Request, Resolution
 from matrix.model.versions import Versions, version_key
 from matrix.plumbing.files import digest
 from matrix.search.answer import Transition, transitions
-from matrix.search.line import release_line
+from matrix.search.confirm import is_flaky
+from matrix.search.line import release_line, without_luck
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,10 +110,15 @@ def grid_transitions(
     return sorted(kept, key=lambda f: (f.view, f.after.case or "", version_key(f.transition.after)))
 
 
-def regressions(
-    reader: Reader, results: Iterable[Results], only: Callable[[Cell], bool] = lambda cell: True
-) -> list[GridTransition]:
-    found = (each for own in results for each in grid_transitions(reader, own, only))
+def flaky_lines(results: Results) -> list[list[Cell]]:
+    """In version order. Their passes may be luck, and then they show no transition yet."""
+    flaky = {cell.case for cell in results.cells if is_flaky([cell.judgement])}
+    found = lines([cell for cell in results.cells if cell.case in flaky])
+    ordered = ([line.points[v][0] for v in sorted(line.points, key=version_key)] for line in found)
+    return [cells for cells in ordered if is_flaky(cell.judgement for cell in cells)]
+
+
+def regressions(found: Iterable[GridTransition]) -> list[GridTransition]:
     return [each for each in found if each.transition.kind == "broke"]
 
 
@@ -123,7 +129,7 @@ def along(reader: Reader, results: Results, line: CellLine) -> Iterator[GridTran
     recorded = reader.recorded(results.repro, line.cell.case)
     unrecorded: set[str] = set()
 
-    def test(requests: Sequence[Request]) -> list[Trial]:
+    def test(requests: Sequence[Request], runs: Sequence[int] = ()) -> list[Trial]:
         observed = recorded(requests)
         for each in observed:
             if not each.observations and not each.resolution.reason:
@@ -137,7 +143,7 @@ def along(reader: Reader, results: Results, line: CellLine) -> Iterator[GridTran
     listed = reader.releases(line.package, line.cell.setup.python, line.cell.setup.view.platform)
     versions = _with_untested(line, listed.versions)
     releases = release_line(line.package, versions, listed.unavailable)
-    for transition in transitions(releases, trials, test):
+    for transition in transitions(releases, without_luck(releases, trials), test):
         before, after = cells[transition.before], cells[transition.after]
         if after.outcome and after.outcome == before.outcome:
             continue  # a suite's case that is refused in other words is no news

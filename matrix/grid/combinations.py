@@ -1,7 +1,7 @@
-"""Run repros on a grid: which requests each needs, and a suite's two steps."""
+"""Which requests and runs each repro needs on a grid."""
 
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
@@ -13,10 +13,7 @@ from matrix.model.observation import LIST_CASES
 from matrix.model.release import nearest, preferred
 from matrix.model.repro import Repro, Runnable
 from matrix.model.versions import Versions, allows, applying, names_of
-from matrix.plumbing.text import plural
 from matrix.run.executor import Run
-from matrix.run.probe import Prober, listed_cases
-from matrix.store.keys import request_key
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,28 +66,6 @@ class Combinations:
         if reported and (release := nearest(releases, reported)):
             chosen.insert(0, release.version)
         return chosen or [reported or index.latest(package, python, within)]
-
-
-def run_grid(
-    prober: Prober, grid: Combinations, runnables: Sequence[Runnable]
-) -> dict[str, set[str]]:
-    """Observe every cell. Returns the keys of each repro's requests, which lead to its cells."""
-    index, before = prober.environments.index, len(prober.observations.new)
-    requests = {each.repro.name: list(grid.requests(each.repro, index)) for each in runnables}
-    asked = [
-        (run, request)
-        for runnable in runnables
-        for request in requests[runnable.repro.name]
-        for run in grid.runs(runnable)
-    ]
-    for runnable in runnables:
-        prober.store.add_repro(runnable.repro)
-    if cases := listed_cases(asked, prober.probe(asked)):
-        prober.probe(cases)
-    new = len(prober.observations.new) - before
-    ran = plural(new, "new run") if new else "nothing new to run"
-    prober.progress(f"{plural(len(runnables), 'repro')}: {ran}")
-    return {name: set(map(request_key, each)) for name, each in requests.items()}
 
 
 def sample_of(cases: Iterable[str], count: int | None) -> list[str]:

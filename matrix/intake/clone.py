@@ -25,7 +25,7 @@ def tags_of(package: str, version: str) -> list[str]:
 
 
 def compare_link(package: str, before: str, after: str) -> str | None:
-    if package not in ecosystem.REPOSITORIES:
+    if package not in ecosystem.REPOSITORIES or "+local" in before + after:
         return None
     old, new = tags_of(package, before)[0], tags_of(package, after)[0]
     return f"{ecosystem.REPOSITORIES[package]}/compare/{old}...{new}"

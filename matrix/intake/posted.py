@@ -6,8 +6,8 @@ import re
 import textwrap
 
 from matrix.errors import InputError
-from matrix.intake import syntax
 from matrix.intake.header import has_header
+from matrix.plumbing import syntax
 
 _PYTHON = {"", "py", "python", "python3", "pycon", "text"}
 _OPENING = re.compile(r"(\s*#.*\n)*\s*(import [\w.]+|from [\w.]+ import )")

@@ -2,17 +2,18 @@
 
 import ast
 import os
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from matrix import ecosystem
 from matrix.errors import InputError, suggest
-from matrix.intake import syntax
 from matrix.intake.header import parse_header, without_header
 from matrix.intake.posted import script_in
 from matrix.intake.side_files import outside_files, parse_script, side_files
 from matrix.model.repro import Repro, Runnable
 from matrix.model.versions import names_of
+from matrix.plumbing import syntax
 from matrix.plumbing.files import file_digest, read_text, shipped
 from matrix.store.keys import code_key
 
@@ -86,11 +87,12 @@ def load(
         notes.append(
             f"a change to {Path(outside).name} reruns nothing unless it is beside the script"
         )
-    digests = {name: file_digest(file) for name, file in beside.items()}
+    if not pytest and (tests := [] if fields.get("suite") else syntax.uncalled_tests(tree)):
+        notes.append(f"it ran as a script, which never calls {', '.join(tests)}")
     repro = Repro(
         name=path.stem,
         text=text,
-        code=code_key(_code_of(text, tree), digests, suite=fields.get("suite", False)),
+        code=_key(text, beside, suite=fields.get("suite", False)),
         title=(ast.get_docstring(tree) or "").partition("\n")[0],
         dependencies=dependencies,
         pytest=pytest,
@@ -104,6 +106,22 @@ def load(
         notes=tuple(notes),
         inferred=inferred,
     )
+
+
+def without_outputs(runnable: Runnable, outputs: Collection[str]) -> Runnable:
+    """As it would be loaded if these files were not beside it."""
+    kept = {name: file for name, file in runnable.side_files.items() if name not in outputs}
+    if len(kept) == len(runnable.side_files):
+        return runnable
+    repro = runnable.repro
+    code = _key(repro.text, kept, suite=repro.suite)
+    repro = replace(repro, code=code, outputs=tuple(sorted({*repro.outputs, *outputs})))
+    return replace(runnable, repro=repro, side_files=kept)
+
+
+def _key(text: str, beside: Mapping[str, Path], *, suite: bool) -> str:
+    digests = {name: file_digest(file) for name, file in beside.items()}
+    return code_key(_code_of(text, syntax.parse(text)), digests, suite=suite)
 
 
 def _is_script(text: str) -> bool:

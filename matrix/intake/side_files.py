@@ -9,8 +9,8 @@ from typing import Any
 
 from matrix import ecosystem
 from matrix.errors import InputError
-from matrix.intake import syntax
 from matrix.model.versions import PYTHON
+from matrix.plumbing import syntax
 from matrix.plumbing.files import read_text
 
 MAX_FILES = 10_000

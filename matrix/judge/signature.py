@@ -21,14 +21,19 @@ _CLUTTER = (
     r"( \[with [^\]\n]*\])? ?)?",
 )
 
+# Files of this machine, whose folders were named as the run was recorded, and source files.
+_PATH = re.compile(
+    r"(?<![\w/])(<[\w-]+>|~|/tmp|/var|/proc|/dev/shm)(/[\w.+@~-]+)+/?"
+    r"|(?<![\w/])(/[\w.+@~-]+){2,}\.(py|so|dylib|cc|cpp|cu|c|h|hpp|rs)\b"
+)
+# Any other name with slashes, such as a graph's node /layers/0/Conv_2, is kept to the letter.
+_NAME = re.compile(r"(?<![\w/])((?:/[\w.-]*\w){2,})")
+
 # Replaced in signatures, in this order.
 _NOISE = (
-    # After its headline, a numpy or torch comparison lists values, in words that change.
-    (r"\n\s*(Mismatch(ed elements| at|:)|ACTUAL:|x: array|Max absolute).*", ""),
     (r"x and y (?=nan|[+-]inf)", ""),
     (r"\b0x[0-9a-fA-F]+\b", "#"),
     (r"\b(?=[a-f-]*\d)[0-9a-f]{8}(-?[0-9a-f]{4,})*\b", "#"),
-    (r"(?<![\w/])(<\w+>|~|\.\.?|[A-Za-z]:)?([/\\][\w.+@~-]+){2,}[/\\]?", "<path>"),
     (r"\btmp[a-z0-9_]{8}\b", "<path>"),
     (r"\b(s|u|zuf|zf|lv|gv|var|tmp|val_)\d+\b", r"\1#"),
     (r"(?<=[a-z])_\d+\b", "_#"),
@@ -42,6 +47,10 @@ _NOISE = (
     (r"\s+", " "),
 )
 
+# After its headline, a numpy or torch comparison lists values, in words that change.
+_VALUES = re.compile(
+    r"\n\s*(Mismatch(ed elements| at|:)|ACTUAL:|x: array|Max absolute).*", re.DOTALL
+)
 _LIST = re.compile(r"(?<![\w.'])('[^'\n,]*'|[\w.]+)(, ('[^'\n,]*'|[\w.]*\w))+")
 _MESSAGE_ENDS = 10_000
 
@@ -64,9 +73,10 @@ def normalise(message: str) -> str:
     >>> normalise("shape s77 at 0x7f3a: got [1.5, nan, -2e-09] for float32")
     'shape s# at #: got # for float32'
     """
-    message = tidy(message)
+    parts = _NAME.split(_PATH.sub("<path>", _VALUES.sub("", tidy(message))))
     for pattern, replacement in _NOISE:
-        message = re.sub(pattern, replacement, message, flags=re.DOTALL)
+        parts[::2] = (re.sub(pattern, replacement, part) for part in parts[::2])
+    message = "".join(parts)
     # A list of names may come from a set, in a new order in every process.
     return _LIST.sub(lambda names: ", ".join(sorted(names[0].split(", "))), message).strip()
 
@@ -103,11 +113,6 @@ def summary(observation: Observation, source: str = "") -> str:
         iter(_last_words(observation, source)), observation.stderr.strip().rpartition("\n")[2]
     )
     return one_line(f"exit {observation.exit_code}: {tidy(said)}".removesuffix(": "))
-
-
-def shows_garbage(observation: Observation) -> bool:
-    """Whether its error holds floats so extreme that they are likely uninitialised memory."""
-    return any(re.search(r"\de(-[3-9]\d|\+3\d|[-+]\d{3})\b", str(e)) for e in observation.errors)
 
 
 def script_line(frames: tuple[Frame, ...]) -> str:

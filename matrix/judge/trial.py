@@ -1,7 +1,8 @@
 """What a probe hands back, before and after it is judged."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from matrix.judge.verdict import Judgement, Rules, untestable
 from matrix.model.lock import Request, Resolution
@@ -20,6 +21,10 @@ class Trial:
     def packages(self) -> Versions:
         return self.resolution.lock.packages if self.resolution.lock else {}
 
+    @property
+    def labelled(self) -> Versions:
+        return self.resolution.lock.labelled if self.resolution.lock else {}
+
 
 @dataclass(frozen=True, slots=True)
 class Observed:
@@ -36,12 +41,16 @@ class Observed:
         )
 
 
-Probe = Callable[[Sequence[Request]], list[Observed]]
-"""Observe one repro under each request. The requests are independent, and may run at once."""
+class Probe(Protocol):
+    def __call__(self, requests: Sequence[Request], runs: Sequence[int] = ()) -> list[Observed]:
+        """Observe one repro under each request, as many times as `runs` says if that is given.
+        The requests are independent, and may run at once."""
 
-TrialProbe = Callable[[Sequence[Request]], list[Trial]]
-"""A probe, and the rules to judge by."""
+
+class TrialProbe(Protocol):
+    def __call__(self, requests: Sequence[Request], runs: Sequence[int] = ()) -> list[Trial]:
+        """A probe, and the rules to judge by."""
 
 
 def judging(probe: Probe, rules: Rules) -> TrialProbe:
-    return lambda requests: [observed.judge(rules) for observed in probe(requests)]
+    return lambda requests, runs=(): [each.judge(rules) for each in probe(requests, runs)]

@@ -8,14 +8,19 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from matrix.judge.drift import Drift, printed_drift, raised_by_script, raised_drift
-from matrix.judge.needs import Need, unmet_need
+from matrix.judge.chains import caught_chains, causes, failed_importing, raised_by_script, split
+from matrix.judge.drift import Drift, drift_in, printed_drift
+from matrix.judge.machine import machine_fault
+from matrix.judge.needs import Need, shown_need, suspected_need
 from matrix.judge.signature import signature, summary
 from matrix.model.observation import LIST_CASES, SKIP, Observation
 from matrix.model.repro import Repro
-from matrix.plumbing.text import one_line, plain
+from matrix.plumbing.text import joined, one_line, plain
 
 Verdict = Literal["pass", "bug", "other", "untestable"]
+
+OUTVOTING = 4
+"""So many runs in fresh processes outweigh a forked one that disagrees."""
 
 
 # A struct, as a dataclass takes ten times as long to make, and a site makes half a million.
@@ -27,11 +32,16 @@ class Judgement(Struct, frozen=True, kw_only=True):
     missing: str = ""
     """The name that the script asks for and the release lacks."""
     needs: Need | None = None
+    """What the script may need, and no release can give."""
     elsewhere: bool = False
     """A pass, but on another platform than the one that the bug was reported on."""
+    lucky: bool = False
+    """Every run passed, but too few to tell from a flaky bug."""
     runs: int = 1
     alike: int = 1
     """How many of the runs gave this verdict."""
+    varies: bool = False
+    """Those runs did not all fail in one way."""
     observation: Observation | None = None
 
     @property
@@ -39,9 +49,9 @@ class Judgement(Struct, frozen=True, kw_only=True):
         return self.alike < self.runs
 
     @property
-    def state(self) -> tuple[Verdict, str]:
+    def state(self) -> tuple[Verdict, str | None]:
         """Two releases behave alike when their states are equal."""
-        return self.verdict, self.failure
+        return self.verdict, None if self.varies else self.failure
 
 
 def untestable(reason: str) -> Judgement:
@@ -54,7 +64,9 @@ class Rules:
     reference: str = ""
     """The signature of the run that is known to show the bug."""
     deciding: frozenset[str] = frozenset()
-    """Tests of a pytest file that show the bug. A run that skips one says nothing about it."""
+    """Tests of a pytest file that show the bug. The others say nothing about it."""
+    harmless: frozenset[str] = frozenset()
+    """Missing names that the script catches whether it then passes or fails."""
 
     def with_reference(self, known_bad: Judgement) -> "Rules":
         """Take the failure at --bad, --bad-env or the reported versions as the bug."""
@@ -62,69 +74,108 @@ class Rules:
             return self
         return dataclasses.replace(self, reference=known_bad.failure)
 
-    def with_tests_of(self, judgements: Iterable[Judgement]) -> "Rules":
-        """Take the tests that show the bug in any of these runs as deciding."""
-        runs = (each.observation for each in judgements if each.verdict == "bug")
-        deciding = self.deciding.union(*(run.failed_tests for run in runs if run))
-        return dataclasses.replace(self, deciding=deciding)
+    def informed_by(self, judgements: Iterable[Judgement]) -> "Rules":
+        """Take in what only the runs on several releases can show."""
+        deciding, clean, failed = set(self.deciding), set[str](), set[str]()
+        for each in judgements:
+            if run := each.observation:
+                deciding.update(
+                    self._without_drift(run).failed_tests if each.verdict == "bug" else ()
+                )
+                names = {drift.name for c in run.caught or () if (drift := drift_in(c.errors))}
+                (failed if run.failed or printed_line(run, self.repro) else clean).update(names)
+        harmless = self.harmless | (clean & failed)
+        return dataclasses.replace(self, deciding=frozenset(deciding), harmless=harmless)
 
     def judge(self, runs: Sequence[Observation], platform: str) -> Judgement:
         """One judgement for all runs. Where they disagree the worst stands, marked flaky."""
-        judged = list(map(self._judge, runs))
+        fresh = [run for run in runs if not run.forked]
+        judged = list(map(self._judge, fresh if len(fresh) >= OUTVOTING else runs))
         judged = [each for each in judged if each.verdict != "untestable"] or judged
         worst = max(judged, key=lambda each: (each.verdict == "bug", each.verdict == "other"))
         if worst.verdict == "pass" and self.repro.reported_elsewhere(platform):
             worst = replace(worst, summary="not reproduced on this platform", elsewhere=True)
         if names := worst.observation and worst.observation.variables:
-            said = f"with --env {', '.join(names)}: {worst.summary}"
-            worst = replace(worst, summary=said.removesuffix(": "))
-        alike = sum(each.verdict == worst.verdict for each in judged)
-        return replace(worst, runs=len(judged), alike=alike)
+            worst = replace(
+                worst, summary=joined(f"with --env {', '.join(names)}", worst.summary, by=": ")
+            )
+        alike = [each.failure for each in judged if each.verdict == worst.verdict]
+        return replace(worst, runs=len(judged), alike=len(alike), varies=len(set(alike)) > 1)
 
     def _judge(self, run: Observation) -> Judgement:
+        """The first rule that applies decides. docs/verdicts.md lists them."""
+
+        def cannot_tell(reason: str, needs: Need | None = None) -> Judgement:
+            return Judgement(verdict="untestable", summary=reason, needs=needs, observation=run)
+
         if run.exit_code == SKIP or run.stopped == "outside":
-            reason = summary(run).replace(f"exit {SKIP}", "the repro skipped itself")
-            return Judgement(verdict="untestable", summary=reason, observation=run)
-        if printed := printed_line(run, self.repro):
-            return self._judge_output(run, printed)
-        if not run.failed and (skipped := self.deciding.intersection(run.skipped_tests)):
-            reason = one_line(f"it skipped {', '.join(sorted(skipped))}")
-            return Judgement(verdict="untestable", summary=reason, observation=run)
-        if not run.failed:
-            return Judgement(verdict="pass", observation=run)
+            return cannot_tell(summary(run).replace(f"exit {SKIP}", "the repro skipped itself"))
+        if self.repro.suite and run.failed and _fault_of_suite(run):
+            return cannot_tell(summary(run))
+        printed = printed_line(run, self.repro)
+        if not printed and self._passes(run):
+            if skipped := self.deciding.intersection(run.skipped_tests):
+                return cannot_tell(one_line(f"it skipped {', '.join(sorted(skipped))}"))
+            if run.failed or not (run.caught and (self._drift(run) or machine_fault(run))):
+                return Judgement(verdict="pass", observation=run)
 
-        said, failure = summary(run, self.repro.text), signature(run, self.repro.text)
+        real = self._without_drift(run)
+        said = one_line(f"printed: {printed}") if printed else summary(real, self.repro.text)
+        failure = "" if printed else signature(real, self.repro.text)
         bug = Judgement(verdict="bug", summary=said, failure=failure, observation=run)
-        other = replace(bug, verdict="other")
-
-        if self.repro.suite and _fault_of_suite(run):
-            return replace(other, verdict="untestable", failure="")
-        if any(re.search(each, _searchable(run), re.MULTILINE) for each in self.repro.failure):
+        named = (re.search(each, _searchable(run), re.MULTILINE) for each in self.repro.failure)
+        if run.failed and not printed and any(named):
             return replace(bug, failure="")
-        if run.network_failed:
-            return replace(other, verdict="untestable", failure="", summary=f"network: {said}")
-        if needs := unmet_need(run, self.repro.text):
-            reason = f"needs {needs} ({said})"
-            return replace(other, verdict="untestable", failure="", summary=reason, needs=needs)
-        if drift := raised_drift(run) or printed_drift(run, said, self.repro.text):
-            return _drifted(other, drift)
+        if fault := machine_fault(run):
+            return cannot_tell(f"{fault}: {said}")
+        if needs := shown_need(run):
+            return cannot_tell(f"needs {needs} ({said})", needs)
+        if drift := self._drift(run):
+            said = f"{drift.provider or 'this environment'} has no `{drift.name}`"
+            return replace(
+                bug, verdict="other", summary=said, failure=drift.name, missing=drift.name
+            )
+        if printed:
+            return bug
+        bug = replace(bug, needs=suspected_need(run))
+        return bug if self._is_the_bug(real, failure) else replace(bug, verdict="other")
+
+    def _is_the_bug(self, run: Observation, failure: str) -> bool:
         if self.repro.failure:
-            return other
+            return False
         if self.reference:
-            return bug if failure == self.reference else other
-        unrelated = run.importing or self.repro.fail_if_output or _fault_of_script(run)
-        return other if unrelated else bug
+            return failure == self.reference
+        return not (failed_importing(run) or self.repro.fail_if_output or _fault_of_script(run))
 
-    def _judge_output(self, run: Observation, line: str) -> Judgement:
-        bug = Judgement(verdict="bug", summary=one_line(f"printed: {line}"), observation=run)
-        # A script may print `FAILED: {error}` for any error. What the pattern itself names counts.
-        drift = printed_drift(run, line, self.repro.text, unless=self.repro.fail_if_output)
-        return _drifted(replace(bug, failure=drift.name), drift) if drift else bug
+    def _passes(self, run: Observation) -> bool:
+        """It exited 0, or only tests that do not show the bug failed, and those by drift."""
+        if not run.failed:
+            return True
+        whole = run.failed_tests and self.deciding and not run.signal and not run.stopped
+        return bool(whole) and self.deciding.isdisjoint(run.failed_tests) and bool(self._drift(run))
 
+    def _drift(self, run: Observation) -> Drift | None:
+        """API drift, if nothing else went wrong. What --fail-if-output itself names is the bug."""
+        pattern = self.repro.fail_if_output
+        caught = [(chain, drift_in(chain)) for chain in caught_chains(run)]
+        caught = [pair for pair in caught if not pair[1] or pair[1].name not in self.harmless]
+        if pattern and any(re.search(pattern, chain[0].message) for chain, _ in caught):
+            return None
+        raised = list(map(drift_in, split(run.errors)))
+        for found in (raised, [drift for _, drift in caught]):
+            if found and all(found):
+                return found[0]
+        return printed_drift(run, pattern) if run.failed or printed_line(run, self.repro) else None
 
-def _drifted(judgement: Judgement, drift: Drift) -> Judgement:
-    said = f"{drift.provider or 'this environment'} has no `{drift.name}`"
-    return replace(judgement, verdict="other", summary=said, missing=drift.name)
+    def _without_drift(self, run: Observation) -> Observation:
+        """One test's drift must not hide another's failure, nor count as part of it."""
+        chains = split(run.errors)
+        real = [n for n, chain in enumerate(chains) if not drift_in(chain)] if chains[1:] else []
+        if not real or len(chains) != len(run.failed_tests):
+            return run
+        errors = tuple(error for n in real for error in chains[n])
+        tests = tuple(run.failed_tests[n] for n in real)
+        return dataclasses.replace(run, errors=errors, failed_tests=tests)
 
 
 def printed_line(run: Observation, repro: Repro) -> str:
@@ -156,13 +207,15 @@ def _searchable(run: Observation) -> str:
     return plain("\n".join(parts))
 
 
-def _fault_of_script(run: Observation) -> bool:
-    """A name that the script uses and never defines."""
-    return [e.type for e in run.errors] == ["NameError"] and raised_by_script(run.errors[0])
-
-
 def _fault_of_suite(run: Observation) -> bool:
     """A case that failed before it reached the backend, or in the suite's own comparison."""
     if run.stage == "compare":
         return bool(run.errors) and run.errors[0].type != "AssertionError"
     return run.stage in {"prepare", "export"} or run.arguments == LIST_CASES
+
+
+def _fault_of_script(run: Observation) -> bool:
+    """A name that the script uses and never defines."""
+    chains = caught_chains(run) or split(run.errors)
+    errors = [causes(chain)[-1] for chain in chains]
+    return bool(errors) and all(e.type == "NameError" and raised_by_script(e) for e in errors)

@@ -3,20 +3,35 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from matrix.model.versions import PLATFORM, PYTHON, Versions, applying, as_pins, version_key
+from matrix.model.versions import (
+    PLATFORM,
+    PYTHON,
+    Versions,
+    applying,
+    as_pins,
+    local_label,
+    version_key,
+)
 
 Mode = Literal["dated", "today", "moved", "exact"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Lock:
-    """Every package of an environment. Names and versions only, never addresses."""
+    """Every package of an environment. Never an address."""
 
     packages: Versions
     builds: dict[str, str] = field(default_factory=dict)
     """Digests of the wheels from --find-links, whose version does not say what they hold."""
+    files: dict[str, str] = field(default_factory=dict)
+    """Digests of the other wheels, as two indexes may hold different ones. Empty in format 1."""
     python: str
     platform: str
+
+    @property
+    def labelled(self) -> Versions:
+        """As they are shown: a wheel from --find-links must not pass for the release."""
+        return self.packages | {name: local_label(self.packages[name]) for name in self.builds}
 
     def requirements(self) -> str:
         return "".join(f"{pin}\n" for pin in as_pins(self.packages))
@@ -74,6 +89,11 @@ class Resolution:
         """A stored record with a version that is none is damaged, and is found so here."""
         for version in (self.pins | (self.lock.packages if self.lock else {})).values():
             version_key(version)
+
+    @property
+    def labelled_pins(self) -> Versions:
+        builds = self.lock.builds if self.lock else {}
+        return {name: local_label(v) if name in builds else v for name, v in self.pins.items()}
 
     @property
     def mode(self) -> Mode:

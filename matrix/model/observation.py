@@ -9,16 +9,6 @@ SKIP = 125
 LIST_CASES = ("--list",)
 """The arguments of the run that lists a suite's cases."""
 
-_NETWORK_ERRORS = {
-    *("URLError", "HTTPError", "HTTPStatusError", "HfHubHTTPError", "gaierror", "SSLError"),
-    *("ConnectionError", "ConnectionRefusedError", "ConnectError", "ConnectTimeout", "ReadTimeout"),
-    *("RemoteDisconnected", "IncompleteRead", "ContentTooShortError", "ProxyError"),
-    "ChunkedEncodingError",
-}
-# These have other causes too, so they count only from the standard library's network code.
-_NETWORK_SYMPTOMS = {"TimeoutError", "timeout", "ConnectionResetError", "SSLEOFError"}
-_NETWORK_FILES = ("/socket.py", "/ssl.py", "/http/client.py")
-
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Frame:
@@ -37,7 +27,10 @@ class Raised:
     frames: tuple[Frame, ...] = ()
     """Outermost first."""
     link: Literal["", "cause", "context"] = ""
-    """How it hangs on the exception before it. Empty where a chain starts."""
+    """How it hangs on the exception before it. Empty where a chain starts. It is also the `cause`
+    where the script caught it only to give up."""
+    errno: str = ""
+    """Such as `EMFILE`, for an error of the operating system."""
     missing: str = ""
     """The dotted name of the module, or the attribute of a module or class, that was not found."""
     provider: str = ""
@@ -45,6 +38,15 @@ class Raised:
 
     def __str__(self) -> str:
         return f"{self.type}: {self.message}" if self.message else self.type
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Caught:
+    """An exception that reached one of the script's own handlers."""
+
+    errors: tuple[Raised, ...]
+    swallowed: bool
+    """The handler has no other way to do what failed: it gives up, or reports anything at all."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -56,12 +58,14 @@ class Observation:
     stopped: Literal["", "timeout", "memory", "outside"] = ""
     errors: tuple[Raised, ...] = ()
     """The exception chain, outermost first. A pytest file gives a chain per failed test."""
+    caught: tuple[Caught, ...] | None = None
+    """None where the handlers were not watched, as for a command."""
     failed_tests: tuple[str, ...] = ()
     skipped_tests: tuple[str, ...] = ()
     stack: tuple[Frame, ...] = ()
     """The Python stack at a crash or a stop."""
     importing: bool = False
-    """It failed inside one of the script's own import statements."""
+    """The script's line that failed holds an import statement."""
     stdout: str = ""
     stderr: str = ""
     clipped: bool = False
@@ -72,6 +76,13 @@ class Observation:
     cpu_seconds: float = 0.0
     timeout: float = 0.0
     memory_limit: int = 0
+    peak_memory: int = 0
+    limits: dict[str, int] | None = None
+    """The machine's other limits, where they were tight. None in format 1, which kept none."""
+    overrules: float = 0.0
+    """Made with --rerun: the observations from before this time no longer count."""
+    overwrote: tuple[str, ...] = ()
+    """The side files that the run changed or removed."""
     settings: str = ""
     """A digest of the sandbox and the passed variables, where there are any."""
     variables: tuple[str, ...] = ()
@@ -86,25 +97,10 @@ class Observation:
         return self.exit_code != 0 or bool(self.stopped)
 
     @property
-    def frames(self) -> tuple[Frame, ...]:
-        return self.stack or (self.errors[0].frames if self.errors else ())
+    def legacy(self) -> bool:
+        """Of format 1, when nothing checked the environment or the machine's limits."""
+        return self.limits is None
 
     @property
-    def network_failed(self) -> bool:
-        """The script could not download something, which says nothing about a release."""
-        return any(
-            error.type in _NETWORK_ERRORS
-            or (
-                error.type in _NETWORK_SYMPTOMS
-                and any(frame.file.endswith(_NETWORK_FILES) for frame in error.frames[-1:])
-            )
-            for error in self.errors
-        )
-
-    def holds_under(self, timeout: float, memory_limit: int) -> bool:
-        """Whether a run under these limits would have ended the same way."""
-        if self.stopped == "timeout":
-            return timeout <= self.timeout
-        if self.stopped == "memory":
-            return memory_limit <= self.memory_limit
-        return self.stopped != "outside" and (timeout >= self.timeout or self.seconds <= timeout)
+    def frames(self) -> tuple[Frame, ...]:
+        return self.stack or (self.errors[0].frames if self.errors else ())

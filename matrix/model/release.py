@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from matrix.model.versions import PLATFORM, version_key
+from matrix.model.versions import PLATFORM, local_label, version_key
 
 
 @dataclass(frozen=True, kw_only=True)
 class Release:
     version: str
     uploaded: float | None = None
-    size: int = 0
     yanked: bool = False
     usable: bool = True
     """False for a release that has no wheel for this platform and Python."""
@@ -19,6 +18,10 @@ class Release:
     """For a wheel from --find-links, its digest."""
     address: str = ""
     """For a wheel from --find-links, where it is. Never stored."""
+
+    @property
+    def label(self) -> str:
+        return local_label(self.version) if self.build else self.version
 
     @property
     def final(self) -> bool:

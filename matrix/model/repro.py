@@ -37,6 +37,8 @@ class Repro:
     today: bool = False
     fork: bool = True
     files: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+    """Files beside it that it was seen to write, and that are therefore not taken along."""
     suite: bool = False
     unsupported: tuple[str, ...] = ()
     cases_from: str = ""

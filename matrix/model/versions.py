@@ -112,3 +112,8 @@ def allows(requirements: Iterable[str], name: str, version: str) -> bool:
         for requirement in map(_parsed, requirements)
         if requirement.name == name
     )
+
+
+def local_label(version: str) -> str:
+    """What a wheel from --find-links is called, unless its version is marked as local."""
+    return version if version_key(version).local else f"{version}+local"

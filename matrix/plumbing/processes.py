@@ -102,12 +102,13 @@ def capture(
     *,
     variables: Mapping[str, str] | None = None,
     holding: Sequence[int] = (),
+    given: str = "",
 ) -> subprocess.CompletedProcess[str]:
     """Run a command quietly. It keeps the locks in `holding` even if it outlives this process."""
     with subprocess.Popen(
         command,
         env=variables,
-        stdin=subprocess.DEVNULL,
+        stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         encoding="utf-8",
@@ -116,11 +117,13 @@ def capture(
         start_new_session=True,
     ) as process:
         try:
+            unsent: str | None = given
             while True:
                 try:
-                    stdout, stderr = process.communicate(timeout=4 * TICK)
+                    stdout, stderr = process.communicate(unsent, timeout=4 * TICK)
                     return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
                 except subprocess.TimeoutExpired:
+                    unsent = None
                     check_stopped()
         except BaseException:
             with contextlib.suppress(ProcessLookupError):

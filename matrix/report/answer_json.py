@@ -59,7 +59,7 @@ def _release(answer: Answer, version: str, like: Judgement | None) -> dict[str, 
         "attempts": judgement.runs,
         "failures": judgement.alike if judgement.verdict in {"bug", "other"} else 0,
         "flaky": judgement.flaky,
-        "lock": trial.packages,
+        "lock": trial.labelled,
     }
 
 

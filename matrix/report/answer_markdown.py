@@ -84,7 +84,7 @@ def _error(trial: Trial) -> Iterator[str]:
 
 
 def _lock(what: str, trial: Trial) -> str:
-    return _fold(f"Lock of {what}", _fence("\n".join(as_pins(trial.packages)), "text"))
+    return _fold(f"Lock of {what}", _fence("\n".join(as_pins(trial.labelled)), "text"))
 
 
 def _fold(title: str, body: str) -> str:

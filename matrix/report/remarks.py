@@ -3,8 +3,11 @@
 import re
 from collections.abc import Iterator
 
+from matrix.judge.luck import ACCEPTED, luck
+from matrix.judge.machine import machine_fault
 from matrix.judge.printed import complaints
 from matrix.judge.signature import normalise
+from matrix.model.repro import Runnable
 from matrix.model.versions import differences, spell
 from matrix.plumbing.text import one_line, plain, plural
 from matrix.report.wording import brief
@@ -35,7 +38,13 @@ def remarks(answer: Answer) -> Iterator[tuple[str, str]]:
 def notes(answer: Answer) -> Iterator[str]:
     if (count := len(answer.failures)) > 1:
         yield f"{count} different failures were seen; --match REGEX picks yours"
-    yield from (*_flakiness(answer), *_printing(answer), *_absent_modules(answer), *answer.notes)
+    yield from (
+        *_flakiness(answer),
+        *_needs(answer),
+        *_printing(answer),
+        *_absent_modules(answer),
+        *answer.notes,
+    )
 
 
 def _printing(answer: Answer) -> Iterator[str]:
@@ -74,18 +83,44 @@ def _absent_modules(answer: Answer) -> Iterator[str]:
         yield f"{name} is not installed; unless that is the bug, add its package with --with"
 
 
+def side_file_notes(runnable: Runnable) -> Iterator[str]:
+    if runnable.side_files:
+        names = list(runnable.side_files)
+        more = f" and {len(names) - 50:,} more" if names[50:] else ""
+        yield f"taken along from beside the script: {', '.join(names[:50])}{more}"
+    if outputs := runnable.repro.outputs:
+        yield f"not taken along, as the script writes it anew: {', '.join(outputs)}"
+
+
 def _flakiness(answer: Answer) -> Iterator[str]:
-    judgements = answer.tested
-    failing = [each for each in judgements if each.verdict == "bug"]
-    passes = [each.runs for each in judgements if each.verdict == "pass"]
-    if passes and any(each.flaky for each in failing):
-        rate = sum(each.alike for each in failing) / sum(each.runs for each in failing)
-        luck = (1 - rate) ** min(passes)
-        chance = f"{luck:.0%}" if luck >= 0.01 else "under 1%"
-        yield (
-            f"the bug shows in {rate:.0%} of runs, so a release that has it passes "
-            f"{plural(min(passes), 'run')} by luck {chance} of the time; --repeat lowers that"
-        )
+    for each in answer.transitions:
+        failing = each.failing.judgement
+        other = each.new if each.failing is each.old else each.old
+        if failing.flaky and other.judgement.verdict == "pass":
+            inside = [answer.trials[v].judgement for v in each.between if v in answer.trials]
+            streak = sum(
+                seen.runs
+                for seen in (other.judgement, *inside)
+                if seen.verdict == "pass" or seen.lucky
+            )
+            chance = luck(failing, streak)
+            yield (
+                f"it fails in {failing.alike / failing.runs:.0%} of runs, so a release with the "
+                f"bug passes {plural(streak, 'run')} by luck "
+                f"{'under 1%' if chance < ACCEPTED else f'{chance:.0%}'} of the time"
+            )
+    if any(each.lucky for each in answer.tested):
+        yield "the bug is too rare to tell those passes from luck; a larger --max-runs may tell"
+
+
+def _needs(answer: Answer) -> Iterator[str]:
+    for need in dict.fromkeys(each.needs for each in answer.tested if each.needs):
+        yield f"an error speaks of {need}; if that is missing here, this is no bug"
+    if any(
+        each.observation and machine_fault(each.observation) and each.verdict == "untestable"
+        for each in answer.tested
+    ):
+        yield "a fault of the machine counts for no release; if it is the bug, say so with --match"
 
 
 def _culprit_remarks(answer: Answer, culprits: Culprits) -> Iterator[tuple[str, str]]:

@@ -6,6 +6,7 @@ from itertools import groupby, takewhile
 
 from matrix.judge.trial import Trial
 from matrix.judge.verdict import Judgement
+from matrix.model.versions import version_key
 from matrix.plumbing.text import joined, one_line, plural
 from matrix.search.answer import Answer, Culprits, Transition
 from matrix.search.history import open_gaps
@@ -59,10 +60,13 @@ def blame_sentence(transition: Transition) -> str:
         return f"unknown: moving {package} alone did not settle it, nor did the other changes"
     if blame.status == "elsewhere":
         only = f", but only on {package} {transition.after}" if blame.together else ""
-        return f"elsewhere: moving {_causes(transition)}{forced} flips it{only}"
+        any_of = "; it may be any of them" if blame.forced else ""
+        return f"elsewhere: moving {_causes(transition)}{forced} flips it{only}{any_of}"
     how = f"moving {package} alone{forced} flips it"
     if len(blame.differences) == 1:
         how = "nothing else differs"
+    if blame.forced:
+        return f"confirmed: {how}; they move only together, so it may be any of them"
     if transition.kind == "changed" or not transition.adjacent:
         return f"confirmed: {how}"
     verb = "broke" if transition.kind == "broke" else "was fixed"
@@ -111,7 +115,7 @@ def contrast(old: Judgement, new: Judgement) -> list[str]:
 
 
 def counts(judgement: Judgement) -> str:
-    if judgement.runs < 2:
+    if judgement.runs < 2 or judgement.verdict == "untestable":
         return ""
     failed = 0 if judgement.verdict == "pass" else judgement.alike
     return f"{'flaky, ' if judgement.flaky else ''}failed {failed} of {judgement.runs} runs"
@@ -158,6 +162,10 @@ def _history_line(answer: Answer) -> str:
         last = next(each for each in reversed(verdicts) if each != "untestable")
         ending = "it never passes" if last == "bug" else "cannot tell whether the bug is gone"
         return f"{events}{more}; {ending}"
+    if any(each.lucky for each in tested):
+        failing = [name for name, each in answer.trials.items() if each.judgement.flaky]
+        where = f"{answer.package} {', '.join(sorted(failing, key=version_key))}"
+        return f"cannot tell: it fails only rarely on {where}, so a pass elsewhere may be luck"
     if "bug" in verdicts:
         how = "in some runs (flaky)" if any(each.flaky for each in tested) else "in every run"
         own, held = answer.repro.package, answer.held

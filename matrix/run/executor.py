@@ -27,6 +27,8 @@ class Run:
     arguments: tuple[str, ...] = ()
     loading: float = 0.0
     """Seconds that a fresh process may take to load a suite, on top of the case's limit."""
+    at_least: int = 1
+    """Observations that are wanted. Any after the first come from fresh processes."""
     choose: Callable[[Collection[str]], list[str]] | None = None
     """For a suite's listing: which of the listed cases are wanted."""
 
@@ -45,6 +47,11 @@ class Run:
     @property
     def repeat(self) -> int:
         return 1 if self.listing else self.repro.repeat
+
+    @property
+    def fresh(self) -> bool:
+        """Forks share a heap and a hash seed, so their repeats would not be independent."""
+        return self.at_least > 1 or self.repro.repeat > 1
 
     @property
     def chunk(self) -> tuple[object, ...]:

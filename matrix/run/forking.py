@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, takewhile
 
 from matrix import ecosystem
-from matrix.intake import syntax
 from matrix.model.repro import Runnable
+from matrix.plumbing import syntax
 
 
 @dataclass(frozen=True, kw_only=True)

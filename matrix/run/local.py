@@ -8,6 +8,8 @@ from itertools import chain
 
 from matrix.envs.environments import Environments
 from matrix.errors import MachineError
+from matrix.judge.verdict import printed_line
+from matrix.model.lock import Lock
 from matrix.model.observation import Observation
 from matrix.plumbing.processes import TICK, check_stopped, in_threads, pause
 from matrix.plumbing.progress import Progress
@@ -75,22 +77,39 @@ class LocalExecutor:
 
     def _run(self, chunk: list[Run], queue: Queue, runner: Runner, caller: Caller) -> None:
         lock, doing = queue.batch.lock, f"running {chunk[0].repro.name} on {queue.batch.label}"
-        seen: list[Observation] = []
         with caller.claim(lock, chunk[0]), self._progress.doing(doing):
-            try:
-                # Another process may have run these while this one waited for its claim.
-                for run in caller.lacking(lock, chunk):
-                    started = time.monotonic()
-                    runner.warm_up(run)
-                    queue.warmed_up(time.monotonic() - started)
-                    seen.append(runner.observe(run))
-                    if run.choose:  # the cases run while the suite is loaded
-                        cases = once_each(caller.lacking(lock, run.cases(seen[-1])))
-                        self._total += len(cases)
-                        queue.add(cases)
-                        queue.growing = False
-            finally:
-                if seen:
-                    caller.keep(lock, chunk[0], runner.environment.installed(), seen)
+            # Damage that is there again after it was mended is the repro's own doing.
+            for believed in (False, True):
+                seen: list[Observation] = []
+                try:
+                    # Another process may have run these while this one waited for its claim.
+                    for run in caller.lacking(lock, chunk):
+                        seen.append(self._observe(run, queue, runner, caller))
+                finally:
+                    damaged = self._was_damaged(seen, chunk[0], runner, lock)
+                    if seen and (believed or not damaged):
+                        caller.keep(lock, chunk[0], runner.environment.installed(), seen)
+                if not damaged:
+                    break
+                runner.restart()  # its servers may have imported the damage
         self._done += chunk
         self._progress.count(len(self._done), self._total)
+
+    def _was_damaged(self, seen: list[Observation], run: Run, runner: Runner, lock: Lock) -> bool:
+        """Checked before a failure, or a pass that is to confirm a transition, is believed."""
+        matters = any(run.fresh or each.failed or printed_line(each, run.repro) for each in seen)
+        return matters and self._environments.installer.mend(
+            runner.environment, lock, runner.started
+        )
+
+    def _observe(self, run: Run, queue: Queue, runner: Runner, caller: Caller) -> Observation:
+        started = time.monotonic()
+        runner.warm_up(run)
+        queue.warmed_up(time.monotonic() - started)
+        observation = runner.observe(run)
+        if run.choose:  # the cases run while the suite is loaded
+            cases = once_each(caller.lacking(queue.batch.lock, run.cases(observation)))
+            self._total += len(cases)
+            queue.add(cases)
+            queue.growing = False
+        return observation

@@ -62,8 +62,7 @@ def make_queues(batches: Sequence[Batch], *, fork: bool) -> list[Queue]:
     for batch in sorted(batches, key=lambda batch: _heavy_releases(batch.lock), reverse=True):
         families: dict[object, list[tuple[Run, forking.Preload | None]]] = {}
         for run in batch.runs:
-            # Forks share a heap and a hash seed, so repeats would not be independent.
-            safe = fork and sys.platform == "linux" and run.repro.repeat == 1
+            safe = fork and sys.platform == "linux" and not run.fresh
             preload = preloads[id(run.runnable)] if safe else None
             families.setdefault(preload and preload.family, []).append((run, preload))
         for members in families.values():

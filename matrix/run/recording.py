@@ -5,15 +5,17 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from matrix.envs.environment import Environment
 from matrix.errors import InputError
-from matrix.intake import syntax
 from matrix.judge.drift import missing_name
-from matrix.model.observation import Frame, Raised
+from matrix.model.observation import Caught, Frame, Raised
 from matrix.model.repro import Runnable
+from matrix.plumbing import syntax
+from matrix.plumbing.handlers import Handler, handlers
 from matrix.plumbing.redact import redact
 from matrix.run.scratch import Scratch
 
@@ -46,12 +48,17 @@ class Recorder:
         """The fields of an `Observation` that come from inside the process."""
         fields: dict[str, Any] = {}
         errors: list[Raised] = []
+        caught: list[Caught] = []
         failed: list[str] = []
         skipped: list[str] = []
         for line in _read(self._scratch.events).splitlines():
             with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
                 event = json.loads(line)  # may be cut short by a crash, or written by the repro
-                errors += [self._raised(each, runnable) for each in event.get("errors", ())]
+                errors += self._chain(event.get("errors", ()), runnable)
+                if "caught" in event:
+                    swallowed = _handler(runnable.repro.text, event["handler"]).swallows
+                    chain = self._chain(event["caught"], runnable)
+                    caught.append(Caught(errors=chain, swallowed=swallowed))
                 if "test" in event:
                     (failed if event["failed"] else skipped).append(self.clean(event["test"]))
                 if "stage" in event:
@@ -65,6 +72,7 @@ class Recorder:
         frames = stack or (errors[0].frames if errors else ())
         return fields | {
             "errors": tuple(errors),
+            "caught": None if runnable.command else tuple(dict.fromkeys(caught)),
             "failed_tests": tuple(failed),
             "skipped_tests": tuple(skipped),
             "stack": stack,
@@ -84,6 +92,13 @@ class Recorder:
             )
         return cases
 
+    def _chain(self, events: Sequence[Mapping[str, Any]], runnable: Runnable) -> tuple[Raised, ...]:
+        errors = [self._raised(each, runnable) for each in events]
+        for number, (outer, inner) in enumerate(pairwise(errors), start=1):
+            if inner.link == "context" and _gave_up(outer, runnable):
+                errors[number] = replace(inner, link="cause")
+        return tuple(errors)
+
     def _raised(self, event: Mapping[str, Any], runnable: Runnable) -> Raised:
         missing = self.clean(event["missing"] or missing_name(event["type"], event["message"]))
         return Raised(
@@ -91,6 +106,7 @@ class Recorder:
             message=self.clean(event["message"]),
             frames=self._frames(event["frames"], runnable),
             link=event["link"] if event["link"] in {"cause", "context"} else "",
+            errno=self.clean(event["errno"]),
             missing=missing,
             provider=missing and self._environment.provider(syntax.root(missing)),
         )
@@ -121,13 +137,27 @@ def _source(file: str, runnable: Runnable) -> str | None:
 
 
 def _importing(frames: Sequence[Frame], runnable: Runnable) -> bool:
-    """Whether the innermost line of the repro's own is an import statement."""
-    frame = next((each for each in reversed(frames) if each.origin == "script"), None)
-    source = frame and _source(frame.file, runnable)
-    try:
-        return bool(frame and source and syntax.is_import_line(syntax.parse(source), frame.line))
-    except SyntaxError:
-        return False
+    """Whether the innermost line of the repro's own holds an import statement."""
+    source, line = _innermost(frames, runnable)
+    return syntax.is_import_line(syntax.parse(source), line)
+
+
+def _gave_up(error: Raised, runnable: Runnable) -> bool:
+    return _handler(*_innermost(error.frames, runnable)).gives_up
+
+
+def _handler(source: str, line: int) -> Handler:
+    around = (each for each in handlers(syntax.parse(source)) if line in each.lines)
+    return min(around, key=lambda each: len(each.lines), default=Handler(range(0), False, False))
+
+
+def _innermost(frames: Sequence[Frame], runnable: Runnable) -> tuple[str, int]:
+    """The source and the line of the repro's own last frame."""
+    for frame in [each for each in frames if each.origin == "script"][-1:]:
+        with contextlib.suppress(SyntaxError):
+            syntax.parse(source := _source(frame.file, runnable) or "")
+            return source, frame.line
+    return "", 0
 
 
 def _read(path: Path) -> str:

@@ -4,9 +4,13 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from matrix.judge.machine import Fault, machine_fault
+from matrix.judge.standing import holds, unreplaced
+from matrix.judge.verdict import OUTVOTING
 from matrix.model.lock import Lock
 from matrix.model.observation import Observation
 from matrix.model.versions import Versions
@@ -39,7 +43,10 @@ class Observations:
         def answering(run: Run) -> list[Observation]:
             command = run.runnable.command
             found = self._commands.get(lock_key(lock), {}) if command else stored(run.repro.code)
-            return [each for each in found.get(run.arguments, ()) if self._answers(each, run)]
+            alike = [
+                each for each in found.get(run.arguments, ()) if each.settings == self._settings.id
+            ]
+            return [each for each in unreplaced(alike) if self._answers(each, run)]
 
         return list(map(answering, runs))
 
@@ -48,7 +55,7 @@ class Observations:
         coming: Counter[object] = Counter()  # two repros may be one code under two names
         for run, seen in zip(runs, self.of(lock, runs), strict=True):
             same = run.repro.code, run.arguments, run.timeout, run.repro.fail_if_output
-            count = max(0, run.repeat - len(seen) - coming[same])
+            count = max(0, _shortfall(run, seen) - coming[same])
             coming[same] += count
             found += [run] * count
         return found
@@ -57,6 +64,8 @@ class Observations:
         return file_lock(self._cache / "locks" / f"run-{digest(lock_key(lock), run.chunk)[:4]}")
 
     def keep(self, lock: Lock, run: Run, installed: Versions, seen: Sequence[Observation]) -> None:
+        if self._settings.rerun:
+            seen = [replace(each, overrules=self._started) for each in seen]
         self.new += seen
         if run.runnable.command:
             self._commands.setdefault(lock_key(lock), {}).setdefault((), []).extend(seen)
@@ -65,14 +74,21 @@ class Observations:
 
     def _answers(self, seen: Observation, run: Run) -> bool:
         repro, settings = run.repro, self._settings
-        fresh_only = run.repeat > 1 or not settings.fork or not repro.fork
-        # A kill from outside or a failed download is tried again by the next command.
-        passing_fault = seen.stopped == "outside" or seen.network_failed
-        holds = seen.holds_under(run.timeout, settings.memory_limit)
-        unwatched = repro.fail_if_output and repro.fail_if_output not in seen.watched
-        return (
-            seen.settings == settings.id
-            and (seen.time >= self._started if passing_fault else holds)
-            and not (seen.forked and fresh_only)
-            and not (seen.clipped and unwatched)
-        )
+        if seen.forked and (run.repeat > 1 or not settings.fork or not repro.fork):
+            return False
+        if seen.clipped and repro.fail_if_output and repro.fail_if_output not in seen.watched:
+            return False
+        # A kill from outside, a failed download or a refused fork may well not happen again.
+        passing = seen.stopped == "outside" or machine_fault(seen) not in {None, Fault.LIMIT}
+        if seen.time < self._started and (passing or settings.rerun):
+            return False
+        return passing or holds(seen, settings.conditions(run.timeout))
+
+
+def _shortfall(run: Run, seen: Sequence[Observation]) -> int:
+    wanted = 1 if run.listing else max(run.repeat, run.at_least)
+    if wanted == run.repeat and len(seen) >= wanted:
+        return 0
+    # Runs of format 1 give way to the new ones, and so does a forked one that is outvoted.
+    forked = [each.forked for each in seen if not each.legacy]
+    return wanted - forked.count(False) - (any(forked) and wanted <= OUTVOTING)

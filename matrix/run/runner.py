@@ -1,6 +1,7 @@
 """Make runs in one environment: forked where that is safe, and else in a fresh process."""
 
 import contextlib
+import time
 
 from matrix.envs.environment import Environment
 from matrix.model.observation import Observation
@@ -17,6 +18,7 @@ class Runner(contextlib.ExitStack):
         super().__init__()
         self.environment = environment
         self._settings = settings
+        self.started = time.time()
         self._preload = preload
         self._fresh: dict[bool, Server] = {}  # suites and scripts get different variables
         self._forking: Server | None = None
@@ -25,8 +27,7 @@ class Runner(contextlib.ExitStack):
         if server := self.warm_up(run):
             observation = server.observe(run)
             if not server.alive:  # its imports hold memory, and another will take its place
-                self.close()
-                self._fresh.clear()
+                self.restart()
             # A crash or a hang may be the fork's doing, so only a fresh process can show one.
             if not observation.signal and not observation.stopped:
                 return observation
@@ -34,6 +35,11 @@ class Runner(contextlib.ExitStack):
         if suite not in self._fresh or not self._fresh[suite].alive:
             self._fresh[suite] = self.enter_context(Server(self.environment, self._settings, run))
         return self._fresh[suite].observe(run)
+
+    def restart(self) -> None:
+        self.close()
+        self._fresh.clear()
+        self.started, self._forking = time.time(), None
 
     def warm_up(self, run: Run) -> Server | None:
         """The fork server, started if need be. None once forking has proved unsafe."""

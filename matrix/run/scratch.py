@@ -51,6 +51,11 @@ class Scratch:
         script.write_text(runnable.repro.text, encoding="utf-8")
         return script
 
+    def overwritten(self) -> tuple[str, ...]:
+        """The side files that the last run changed or removed."""
+        copied = self._copied.items()
+        return tuple(name for name, source in copied if _stamp(self.work / name) != _stamp(source))
+
     def remove(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 

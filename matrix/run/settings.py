@@ -9,6 +9,8 @@ from pathlib import Path
 
 from matrix import ecosystem
 from matrix.envs.environment import Environment
+from matrix.judge.standing import Conditions
+from matrix.run.limits import tight_limits
 from matrix.store.keys import settings_key
 
 # All that a repro inherits. The OPENBLAS pair corrects its choice of kernel on some processors.
@@ -33,6 +35,10 @@ class Settings:
     jobs: int = 1
     fork: bool = True
     sandbox: bool = False
+    rerun: bool = False
+    most_runs: int
+    """The budget for one repro in one lock, where its runs disagree."""
+    limits: dict[str, int] = field(default_factory=tight_limits)
     passed: dict[str, str] = field(default_factory=dict)
     """Variables from --env."""
     secrets: dict[str, str] = field(default_factory=dict)
@@ -42,6 +48,9 @@ class Settings:
         """What may change a result, beyond the limits."""
         values = {n: _sealed(n, v) if _SECRET.search(n) else v for n, v in self.passed.items()}
         return settings_key(values, sandbox=self.sandbox)
+
+    def conditions(self, timeout: float) -> Conditions:
+        return Conditions(timeout, self.memory_limit, self.limits)
 
     @property
     def named(self) -> tuple[str, ...]:

@@ -16,6 +16,7 @@ from typing import Any, Literal, Self
 
 from matrix.envs.environment import Environment
 from matrix.errors import MachineError
+from matrix.judge.machine import Fault, machine_fault
 from matrix.model.observation import Observation
 from matrix.plumbing.processes import check_stopped
 from matrix.run import sandbox
@@ -31,7 +32,6 @@ _GROWTH = 5 * 10**9
 until the cap could have been reached."""
 _FROM_OUTSIDE = {"SIGKILL", "SIGTERM", "SIGINT", "SIGHUP"}
 _NEARLY_FULL = 2**20
-_DISK_FULL = ("No space left on device", "Disk quota exceeded", "Disc quota exceeded")
 
 Limit = Literal["timeout", "memory"]
 
@@ -44,6 +44,7 @@ class Server:
         self._settings = settings
         self._forks = False
         self._preloading = 0.0
+        self._peak = 0
         self._unread = b""
         self._scratch = Scratch()
         self._recorder = Recorder(environment, self._scratch, settings.hidden)
@@ -115,6 +116,7 @@ class Server:
         repro = run.repro
         allowance = 0 if self._forks else run.loading
         started = time.monotonic()
+        self._peak = 0
         self._send(run=self._describe(run))
         reply = self._await(started + run.timeout + allowance)
         seconds = max(0, time.monotonic() - started - allowance)
@@ -128,6 +130,10 @@ class Server:
         if not isinstance(reply, dict):
             self.alive = False
             reply = {"signal": signal.SIGKILL}
+
+        peak = max(reply.get("peak_memory", 0), self._peak)
+        if peak > self._settings.memory_limit:  # it may have been over between two looks
+            stopped = stopped or "memory"
 
         name = _signal_name(reply["signal"])
         clean = self._recorder.clean
@@ -144,6 +150,9 @@ class Server:
             cpu_seconds=round(reply.get("cpu_seconds", 0), 3),
             timeout=run.timeout,
             memory_limit=self._settings.memory_limit,
+            peak_memory=peak,
+            limits=self._settings.limits,
+            overwrote=self._scratch.overwritten(),
             settings=self._settings.id,
             variables=self._settings.named,
             forked=self._forks,
@@ -173,9 +182,8 @@ class Server:
         }
 
     def _check_disk(self, observation: Observation, name: str) -> None:
-        said = "\n".join([*map(str, observation.errors), observation.stderr[-2000:]])
         full = shutil.disk_usage(self._scratch.folder.parent).free < _NEARLY_FULL
-        if observation.failed and (full or any(words in said for words in _DISK_FULL)):
+        if observation.failed and (full or machine_fault(observation) is Fault.DISK):
             raise MachineError(f"the disk filled up while {name} ran; free space, and run again")
 
     def _send(self, **request: object) -> None:
@@ -201,7 +209,8 @@ class Server:
             elif time.monotonic() > deadline:
                 return "timeout"
             elif watch_memory and time.monotonic() > measure_at:
-                if (room := cap - self._resident()) < 0:
+                self._peak = max(self._peak, resident := self._resident())
+                if (room := cap - resident) < 0:
                     return "memory"
                 measure_at = time.monotonic() + room / _GROWTH
         line, _, self._unread = self._unread.partition(b"\n")

@@ -15,7 +15,12 @@ def specifier(releases: Sequence[str], affected: Collection[str], *, open_ended:
     >>> specifier(["1.0", "1.0.post1", "1.1", "1.2", "1.3"], {"1.0.post1", "1.2"}, open_ended=True)
     '>=1.0.post1,<1.3,!=1.1'
     """
+    own = [version for version in releases if version_key(version).local == "local"]
+    releases = [version for version in releases if version not in own]
     positions = [n for n, version in enumerate(releases) if version in affected]
+    if not positions:  # a wheel from --find-links says nothing of any release
+        return f"=={[version for version in own if version in affected][-1]}"
+    open_ended = open_ended and (not own or own[-1] in affected)
     first, last = positions[0], positions[-1]
     public = [version_key(version).public for version in releases]
     parts = [f">={public[first]}"]

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from matrix.intake.clone import compare_link
-from matrix.judge.signature import shows_garbage
 from matrix.judge.trial import Trial, TrialProbe
 from matrix.judge.verdict import Judgement
 from matrix.model.repro import Repro
@@ -12,6 +11,7 @@ from matrix.model.versions import Versions, version_key
 from matrix.search import history
 from matrix.search.affected import specifier
 from matrix.search.blame import Blame, check_blame
+from matrix.search.confirm import MOST_RUNS, patient
 from matrix.search.line import Line, by_position
 from matrix.search.suspects import Suspects
 
@@ -35,6 +35,11 @@ class Transition:
     def adjacent(self) -> bool:
         """No release lies inside the range, so the change came with `after`."""
         return not self.between and not self.passed_over
+
+    @property
+    def runs(self) -> int:
+        """Of the side that has run least."""
+        return min(self.old.judgement.runs, self.new.judgement.runs)
 
     @property
     def failing(self) -> Trial:
@@ -113,12 +118,6 @@ class Answer:
         passes = [version for version, each in self._known.items() if each.verdict == "pass"]
         return specifier(self._line, passes, open_ended=self.open_ended) if passes else ""
 
-    @property
-    def rests_on_luck(self) -> bool:
-        """The bug reads uninitialised memory, which is sometimes just what the script expects."""
-        runs = (each.observation for each in self.tested if each.verdict == "bug")
-        return bool(self.transitions) and any(run and shows_garbage(run) for run in runs)
-
     def undecided(self, failure: Failure) -> list[str]:
         """The releases on which another failure, or no run at all, may hide this one."""
         passes = {version for version, each in self._known.items() if each.verdict == "pass"}
@@ -152,12 +151,14 @@ class Answer:
 
 
 def transitions(
-    line: Line, trials: Mapping[str, Trial], test: TrialProbe
+    line: Line, trials: Mapping[str, Trial], test: TrialProbe, budget: int = MOST_RUNS
 ) -> tuple[Transition, ...]:
     """The changes along a line, each with its blame checked."""
     found = []
     for change in history.changes(by_position(line.builds, trials)):
         before, after = line.builds[change.before], line.builds[change.after]
+        old, new = trials[before], trials[after]
+        sure = patient(test, [old.judgement, new.judgement], budget)
         found.append(
             Transition(
                 kind=change.kind,
@@ -166,9 +167,9 @@ def transitions(
                 after=after,
                 between=line.builds[change.before + 1 : change.after],
                 passed_over=line.passed_over_between(before, after),
-                old=trials[before],
-                new=trials[after],
-                blame=check_blame(line.package, trials[before], trials[after], test),
+                old=old,
+                new=new,
+                blame=check_blame(line.package, old, new, sure),
             )
         )
     return tuple(found)

@@ -1,21 +1,22 @@
 """Search one package's releases: what to hold still, what counts as the bug, and where to look."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from matrix import ecosystem
 from matrix.errors import InputError
-from matrix.judge.trial import Probe, Trial, judging
-from matrix.judge.verdict import Judgement, Rules
+from matrix.judge.trial import Probe, Trial, TrialProbe, judging
+from matrix.judge.verdict import Rules
 from matrix.model.lock import Request
 from matrix.model.release import Release, nearest, newest_on, no_wheel, stand_in_notes
 from matrix.model.repro import Repro, Runnable
 from matrix.model.versions import Versions, allows, names_of
+from matrix.plumbing.text import plural
 from matrix.search.answer import Answer, transitions
-from matrix.search.candidates import Scope, candidates, last_of_each_series
-from matrix.search.history import narrow
-from matrix.search.line import Line, release_line
-from matrix.search.preflight import may_need_something, refuse_if_unrunnable
+from matrix.search.candidates import FEW, Scope, candidates, sample
+from matrix.search.confirm import CONFIRMING, MOST_RUNS
+from matrix.search.line import Line, Test, release_line, search_line
+from matrix.search.preflight import refuse_if_unrunnable
 
 ListReleases = Callable[[str], Sequence[Release]]
 Watcher = Callable[[Line, Mapping[str, Trial]], None]
@@ -29,26 +30,33 @@ class Search:
     releases: ListReleases
     unavailable: Callable[[str], Mapping[str, str]]
     watch: Watcher
+    budget: int = MOST_RUNS
+    """The most runs of one build."""
 
     def line(self, scope: Scope, versions: Sequence[str]) -> Line:
-        others = {each.version: "excluded" for each in self.releases(scope.package)}
+        others = {each.label: "excluded" for each in self.releases(scope.package)}
         others |= self.unavailable(scope.package)
         return release_line(scope.package, versions, others, pre=scope.pre)
 
     def along(
-        self, line: Line, seeds: Sequence[int], test: Callable[[Sequence[str]], Sequence[Trial]]
+        self, line: Line, seeds: Iterable[int], test: Test, good: str | None
     ) -> dict[str, Trial]:
-        """The one search. `test` turns builds into locks, and runs the repro in them."""
-        trials: dict[str, Trial] = {}
+        seen: dict[str, Trial] = {}
 
-        def probe(positions: Sequence[int]) -> list[Judgement]:
-            wanted = [line.builds[position] for position in positions]
-            trials.update(zip(wanted, test(wanted), strict=True))
-            self.watch(line, trials)
-            return [trials[name].judgement for name in wanted]
+        def watched(wanted: Mapping[str, int]) -> list[Trial]:
+            seen.update(zip(wanted, test(wanted), strict=True))
+            self.watch(line, seen)
+            return [seen[name] for name in wanted]
 
-        narrow(len(line.builds), seeds, probe)
-        return trials
+        return search_line(line, seeds, watched, self.budget, vouched=[good])
+
+    def insist(self, test: TrialProbe, bad: Request) -> Trial:
+        """A pass where the user saw the bug may be luck, so it is tried again."""
+        for runs in (1, 2, CONFIRMING, 2 * CONFIRMING, 4 * CONFIRMING):
+            (trial,) = test([bad], [min(runs, self.budget)])
+            if trial.judgement.verdict != "pass":
+                break
+        return trial
 
 
 def bisect(search: Search, base: Request, scope: Scope) -> Answer:
@@ -59,60 +67,66 @@ def bisect(search: Search, base: Request, scope: Scope) -> Answer:
         raise InputError(f"{no_wheel(package, base.python)}; try --python")
     scope, notes = _with_reported(scope, repro, releases)
     found = candidates(releases, scope)
-    versions = [release.version for release in found]
-    line = search.line(scope, versions)
+    pins = {release.label: release.version for release in found}
+    line = search.line(scope, list(pins))
+    labels = {version: label for label, version in pins.items()}
+    good, bad, reported = (labels.get(v or "") for v in (scope.good, scope.bad, scope.reported))
     if scope.hold:
         base = replace(base, held=_held(repro, base, package, found[0], search.releases))
 
-    def at(wanted: Sequence[str]) -> list[Request]:
-        return [replace(base, pins=base.pins | {package: version}) for version in wanted]
+    def at(names: Iterable[str]) -> list[Request]:
+        return [replace(base, pins=base.pins | {package: pins[name]}) for name in names]
 
-    named = [v for v in (scope.bad, scope.good, scope.reported) if v in versions]
-    seeds = {0, len(versions) - 1, *map(versions.index, named)}
-    sampled = [] if scope.plain else last_of_each_series(found)
-    if scope.everything:
-        seeds.update(range(len(found)))
-    elif package not in ecosystem.HEAVY:
-        seeds.update(sampled)
+    def test(requests: Sequence[Request], runs: Sequence[int] = ()) -> list[Trial]:
+        return judging(search.probe, rules)(requests, runs)
+
+    def test_builds(wanted: Mapping[str, int]) -> list[Trial]:
+        return test(at(wanted), list(wanted.values()))
 
     rules = Rules(repro=repro)
     search.watch(line, {})
-    if may_need_something(search.runnable):
-        (observed,) = search.probe(at(named[:1] or versions[-1:]))
-        refuse_if_unrunnable(observed.judge(rules), search.runnable)
-
+    seeds = {
+        0,
+        len(found) - 1,
+        *(line.builds.index(name) for name in (good, bad, reported) if name),
+    }
+    sampled = sample(found, scope)
     # The run that is known to show the bug goes with the first round, as the rules depend on it.
-    known_bad = at([scope.bad]) if scope.bad else _reported_run(repro, base, scope)
-    first = [versions[position] for position in sorted(seeds)]
-    observed, *_ = search.probe([*known_bad, *at(first)])
-    if known_bad:
-        rules = rules.with_reference(observed.judge(rules).judgement)
-
-    def test(requests: Sequence[Request]) -> list[Trial]:
-        return judging(search.probe, rules)(requests)
-
+    known_bad = at([bad]) if bad else _reported_run(repro, base, scope)
+    early = seeds | sampled if len(sampled) <= FEW and package not in ecosystem.HEAVY else seeds
+    first = [line.builds[position] for position in sorted(early)]
+    refuse_if_unrunnable(test([*known_bad, *at(first)]), search.runnable)
+    for request in known_bad:
+        trial = search.insist(test, request) if bad else test([request])[0]
+        rules = rules.with_reference(trial.judgement)
+    rules = rules.informed_by(trial.judgement for trial in test(at(first)))
     opening = dict(zip(first, test(at(first)), strict=True))
-    _check_ends(scope, opening)
+    _check_ends(opening, good, bad)
 
     states = {t.judgement.state for t in opening.values() if t.judgement.verdict != "untestable"}
-    if len(states) < 2:  # with nothing to narrow, even a heavy package's series are sampled
-        seeds.update(sampled)
-    while True:  # again for a pytest file, as a release may have skipped the test that fails
-        trials = search.along(line, sorted(seeds), lambda wanted: test(at(wanted)))
-        _check_ends(scope, trials)
-        if (wiser := rules.with_tests_of(trial.judgement for trial in trials.values())) == rules:
+    if scope.everything or package not in ecosystem.HEAVY or len(states) < 2:
+        seeds |= sampled  # a heavy package's only where there is nothing to narrow
+    while True:  # again where a later release shows how to read an earlier one's run
+        trials = search.along(line, sorted(seeds), test_builds, good)
+        if (wiser := rules.informed_by(trial.judgement for trial in trials.values())) == rules:
             break
         rules = wiser
+    _check_ends(trials, good, bad)
     later = releases[releases.index(found[-1]) + 1 :]
     return Answer(
         repro=repro,
         package=package,
-        versions=tuple(versions),
+        versions=line.builds,
         trials=trials,
-        transitions=transitions(line, trials, test),
+        transitions=transitions(line, trials, test, search.budget),
         open_ended=not any(release.final and not release.yanked for release in later),
-        held={n: v for t in trials.values() for n, v in t.resolution.pins.items() if n != package},
-        notes=(*notes, *_notes(package, versions, trials)),
+        held={
+            n: v
+            for t in trials.values()
+            for n, v in t.resolution.labelled_pins.items()
+            if n != package
+        },
+        notes=(*notes, *_notes(package, line.builds, trials)),
     )
 
 
@@ -146,18 +160,21 @@ def _reported_run(repro: Repro, base: Request, scope: Scope) -> list[Request]:
     ]
 
 
-def _check_ends(scope: Scope, trials: Mapping[str, Trial]) -> None:
-    if scope.good and (good := trials[scope.good].judgement).verdict != "pass":
-        does = "cannot be tested" if good.verdict == "untestable" else "fails"
+def _check_ends(trials: Mapping[str, Trial], good: str | None, bad: str | None) -> None:
+    if good and (seen := trials[good].judgement).verdict != "pass":
+        does = "cannot be tested" if seen.verdict == "untestable" else "fails"
+        often = f" in {seen.alike} of {seen.runs} runs" if seen.flaky else ""
         raise InputError(
-            f"--good {scope.good} {does} ({good.summary}); name a release that passes, "
+            f"--good {good} {does}{often} ({seen.summary}); name a release that passes, "
             "or leave --good out"
         )
-    if scope.bad and (bad := trials[scope.bad].judgement).verdict in {"pass", "untestable"}:
-        does = "passes" if bad.verdict == "pass" else f"cannot be tested ({bad.summary})"
+    if bad and (seen := trials[bad].judgement).verdict in {"pass", "untestable"}:
+        does = f"cannot be tested ({seen.summary})"
+        if seen.verdict == "pass":
+            does = f"passes {plural(seen.runs, 'run')} in a row"
         raise InputError(
-            f"--bad {scope.bad} {does}; name a release that fails, or try --repeat if the bug is "
-            "flaky, --today if it needs a plain install, or --fail-if-output if it only prints"
+            f"--bad {bad} {does}; name a release that fails, or try --repeat if the bug is "
+            "rare, --today if it needs a plain install, or --fail-if-output if it only prints"
         )
 
 

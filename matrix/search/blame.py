@@ -10,13 +10,15 @@ from matrix.model.lock import Request
 from matrix.model.versions import Versions, differences
 from matrix.search.reduce import Subset, reduce
 
+_FEW_FORCED = 4
+
 
 @dataclass(frozen=True, kw_only=True)
 class Blame:
     status: Literal["confirmed", "elsewhere", "unknown"]
     cause: tuple[str, ...] = ()
     forced: tuple[str, ...] = ()
-    """What had to move with the cause, and could not be told apart from it."""
+    """What had to move with the cause, and so may be at fault in its place."""
     together: bool = False
     """The cause flips the verdict only beside the searched package's later release."""
     differences: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)
@@ -25,20 +27,25 @@ class Blame:
 def check_blame(package: str, before: Trial, after: Trial, test: TrialProbe) -> Blame:
     """Move the package alone, both ways. A third behaviour is no evidence for either side."""
     old, new = before.packages, after.packages
-    changed = differences(old, new)
+    changed = differences(before.labelled, after.labelled)
     unknown = Blame(status="unknown", differences=changed)
     confirmed = replace(unknown, status="confirmed", cause=(package,))
     if changed.keys() == {package}:
         return confirmed
 
     base = _base(before, after)
-    forward, backward = test(
-        [
-            move(base, old, new, {package: new[package]}),
-            move(base, new, old, {package: old[package]}),
-        ]
-    )
     was, became = before.judgement.state, after.judgement.state
+
+    def mixed(start: Versions, goal: Versions, names: Subset, stays: Versions) -> Request:
+        """`start`, with these names as `goal` has them."""
+        pins = {name: goal[name] for name in names if name in goal} | stays
+        removed = tuple(name for name in names if name not in goal)
+        return replace(move(base, start, goal, pins), removed=removed)
+
+    def with_package_at(version: str) -> Callable[[Subset], Trial]:
+        return cache(lambda names: test([mixed(old, new, names, {package: version})])[0])
+
+    forward, backward = test([mixed(old, new, (package,), {}), mixed(new, old, (package,), {})])
     moves = [(forward, old, became, was), (backward, new, was, became)]
     flipped = [
         differences(start, trial.packages).keys() - {package}
@@ -47,21 +54,31 @@ def check_blame(package: str, before: Trial, after: Trial, test: TrialProbe) -> 
     ]
     if flipped and all(trial.judgement.state != stay for trial, _, _, stay in moves):
         fewest = min(flipped, key=len)
-        return replace(confirmed, forced=tuple(sorted(fewest)))
+        forced = tuple(sorted(fewest))
+        inseparable: Subset = ()
+        # torch forces a dozen CUDA packages, which would take an environment each.
+        for names in [(name,) for name in forced] if len(forced) <= _FEW_FORCED else [forced]:
+            ahead = with_package_at(old[package])(names)
+            if ahead.judgement.state == became:
+                return replace(
+                    unknown, status="elsewhere", cause=names, forced=_dragged(before, ahead, names)
+                )
+            (behind,) = test([mixed(new, old, names, {package: new[package]})])
+            if behind.judgement.state == was:
+                return replace(
+                    unknown,
+                    status="elsewhere",
+                    cause=names,
+                    forced=_dragged(after, behind, names),
+                    together=ahead.judgement.state == was,
+                )
+            if ahead.judgement.state != was and behind.judgement.state != became:
+                inseparable += names
+        return replace(confirmed, forced=inseparable)
 
     # What the earlier release forces back, such as torch its triton, cannot move without it.
     tied = differences(new, backward.packages) if backward.packages else {package}
     others = tuple(name for name in changed if name not in tied)
-
-    def with_package_at(version: str) -> Callable[[Subset], Trial]:
-        @cache
-        def moving(names: Subset) -> Trial:
-            pins = {name: new[name] for name in names if name in new} | {package: version}
-            removed = tuple(name for name in names if name not in new)
-            return test([replace(move(base, old, new, pins), removed=removed)])[0]
-
-        return moving
-
     # The other changes may do it on their own, or only beside the package's later release.
     for alone in (before, forward):
         if alone.judgement.state == was:
@@ -80,8 +97,10 @@ def check_blame(package: str, before: Trial, after: Trial, test: TrialProbe) -> 
 def _smallest_cause(
     others: Subset, start: Trial, goal: Trial, moving: Callable[[Subset], Trial]
 ) -> Subset:
-    def flips(names: Subset) -> bool:
-        return moving(names).judgement.state == goal.judgement.state
+    def flips(names: Subset) -> bool | None:
+        return {goal.judgement.state: True, start.judgement.state: False}.get(
+            moving(names).judgement.state
+        )
 
     if not others or not flips(others):
         return ()

@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from matrix import ecosystem
 from matrix.errors import InputError
 from matrix.model.release import Release
 from matrix.model.versions import allows, version_key
+
+FEW = 12
+"""So many releases of a light package are all tested."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,5 +78,12 @@ def series(release: Release) -> tuple[int, int]:
     return version.major, version.minor
 
 
-def last_of_each_series(found: Sequence[Release]) -> list[int]:
-    return list({series(release): position for position, release in enumerate(found)}.values())
+def sample(found: Sequence[Release], scope: Scope) -> set[int]:
+    """Where to look besides the ends. Many bugs live in one release, often a series' first."""
+    if scope.plain and not scope.everything:
+        return set()
+    if scope.everything or (len(found) <= FEW and scope.package not in ecosystem.HEAVY):
+        return set(range(len(found)))
+    groups = [list(group) for _, group in groupby(range(len(found)), lambda n: series(found[n]))]
+    firsts = (next((n for n in group if found[n].final), group[0]) for group in groups)
+    return {*firsts, *(group[end] for group in groups for end in (0, -1))}

@@ -1,6 +1,6 @@
 """From a good and a bad environment to the package, the release, and the pin that cures it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -14,6 +14,8 @@ from matrix.search.answer import Answer, Culprits, transitions
 from matrix.search.bisection import Search
 from matrix.search.blame import move
 from matrix.search.candidates import Scope, candidates
+from matrix.search.confirm import patient
+from matrix.search.line import Line, search_line
 from matrix.search.preflight import refuse_if_unrunnable
 from matrix.search.reduce import Subset, reduce
 
@@ -21,13 +23,9 @@ from matrix.search.reduce import Subset, reduce
 def find_culprit(search: Search, good: Freeze, bad: Freeze, python: str, *, pre: bool) -> Answer:
     repro = search.runnable.repro
     base = Request(python=python)
-    rules = Rules(repro=repro)
-    passing, failing, notes = _install_both(search, base, good, bad)
-    rules = rules.with_reference(failing.judgement).with_tests_of([failing.judgement])
-    test = judging(search.probe, rules)
-    (failing,) = test([failing.resolution.request])
-
-    mixer = _Mixer(base, passing, failing, test)
+    passing, failing, notes, test = _install_both(search, base, good, bad)
+    sure = patient(test, [passing.judgement, failing.judgement], search.budget)
+    mixer = _Mixer(base, passing, failing, sure)
     groups = mixer.culprits(declared=repro.packages)
     changes = {name: mixer.changes[name] for group in groups for name in group}
     culprits = Culprits(
@@ -51,7 +49,12 @@ def find_culprit(search: Search, good: Freeze, bad: Freeze, python: str, *, pre:
         pre=pre,
     )
     ends = {scope.good: old, scope.bad: new}
-    versions = [ends.get(r.version, r.version) for r in candidates(search.releases(package), scope)]
+    found = candidates(search.releases(package), scope)
+    pins = {
+        r.label if r.build else ends.get(r.version, r.version): ends.get(r.version, r.version)
+        for r in found
+    }
+    versions = list(pins)
     moving: Callable[[Sequence[Versions]], list[Trial]] = mixer.moved
     if (resolved := mixer.moved([{package: new}])[0]).judgement.state != failing.judgement.state:
         if not mixer.meets_the_needs_of(package):
@@ -62,20 +65,25 @@ def find_culprit(search: Search, good: Freeze, bad: Freeze, python: str, *, pre:
         if others := differences(passing.packages | {package: new}, resolved.packages):
             notes.append(f"{package} {new} is outside what {', '.join(others)} allows")
     line = search.line(scope, versions)
-    trials = search.along(line, (), lambda wanted: moving([{package: each} for each in wanted]))
+
+    def test_builds(wanted: Mapping[str, int]) -> list[Trial]:
+        mixed = moving([{package: pins[name]} for name in wanted])
+        return test([trial.resolution.request for trial in mixed], list(wanted.values()))
+
+    trials = search.along(line, (), test_builds, next(name for name in pins if pins[name] == old))
     # The passing release nearest to the bad one is the smallest step back.
-    passes = [v for v in versions if v in trials and trials[v].judgement.verdict == "pass"]
+    passes = [pins[v] for v in versions if v in trials and trials[v].judgement.verdict == "pass"]
     nearest = (max if version_key(old) < version_key(new) else min)(
         passes or [old], key=version_key
     )
     back = replace(base, dependencies=tuple(failing.packages))
-    (cure,) = test([move(back, failing.packages, passing.packages, {package: nearest})])
+    (cure,) = sure([move(back, failing.packages, passing.packages, {package: nearest})])
     return replace(
         answer,
         package=package,
         versions=tuple(versions),
         trials=trials,
-        transitions=transitions(line, trials, test),
+        transitions=transitions(line, trials, test, search.budget),
         notes=tuple(notes),
         culprits=replace(culprits, cure=cure),
     )
@@ -89,7 +97,8 @@ def _public(search: Search, package: str, version: str) -> str:
 
 def _install_both(
     search: Search, base: Request, good: Freeze, bad: Freeze
-) -> tuple[Trial, Trial, list[str]]:
+) -> tuple[Trial, Trial, list[str], TrialProbe]:
+    """Both environments, confirmed; notes on them; and a probe that knows their failure."""
     test = judging(search.probe, Rules(repro=search.runnable.repro))
     notes = [
         f"left out of both environments, as it cannot be installed: {x}" for x in good.left_out
@@ -113,10 +122,19 @@ def _install_both(
             passing, failing = whole
             notes.append("the files leave out some dependencies, which were resolved by date")
 
-    wiser = Rules(repro=search.runnable.repro).with_tests_of([failing.judgement])
-    (passing,) = judging(search.probe, wiser)([passing.resolution.request])
+    sides = {"good": passing.resolution.request, "bad": failing.resolution.request}
+    failing = search.insist(test, sides["bad"])
+    refuse_if_unrunnable([passing, failing], replace(search.runnable, inferred=False))
+    rules = Rules(repro=search.runnable.repro).informed_by([passing.judgement, failing.judgement])
+    test = judging(search.probe, rules.with_reference(failing.judgement))
+    trials = search_line(
+        Line(package="", names=tuple(sides)),
+        (),
+        lambda wanted: test([sides[name] for name in wanted], list(wanted.values())),
+        search.budget,
+    )
+    passing, failing = trials["good"], trials["bad"]
     hint = f" (left out: {', '.join(good.left_out)})" if good.left_out else ""
-    refuse_if_unrunnable(passing, replace(search.runnable, inferred=False))
     for flag, freeze, trial in (("--good-env", good, passing), ("--bad-env", bad, failing)):
         if trial.judgement.verdict == "untestable":
             raise InputError(
@@ -131,9 +149,9 @@ def _install_both(
     if failing.judgement.verdict == "pass":
         raise InputError(
             f"--bad-env {bad.path} passes{hint}; give an environment in which the repro fails, "
-            "or try --repeat if the bug is flaky"
+            "or try --repeat if the bug is rare"
         )
-    return passing, failing, notes
+    return passing, failing, notes, test
 
 
 def _lacks_a_module(trial: Trial) -> bool:
@@ -145,7 +163,7 @@ class _Mixer:
     """Environments between the good one and the bad one."""
 
     def __init__(self, base: Request, good: Trial, bad: Trial, test: TrialProbe) -> None:
-        self.changes = differences(good.packages, bad.packages)
+        self.changes = differences(good.labelled, bad.labelled)
         self._base = base
         self._good, self._bad = good.packages, bad.packages
         self._state = bad.judgement.state

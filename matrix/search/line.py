@@ -3,13 +3,15 @@
 The search, transitions and blame know a build only by its name and its place on a line.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from matrix.judge.trial import Trial
-from matrix.judge.verdict import Judgement
+from matrix.judge.verdict import Judgement, untestable
 from matrix.model.versions import version_key
+from matrix.search.confirm import doubted, runs_wanted
+from matrix.search.history import changes, narrow
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,3 +47,49 @@ def release_line(
 
 def by_position(builds: Sequence[str], trials: Mapping[str, Trial]) -> dict[int, Judgement]:
     return {n: trials[name].judgement for n, name in enumerate(builds) if name in trials}
+
+
+Test = Callable[[Mapping[str, int]], Sequence[Trial]]
+"""Turns each build into a lock, and has the repro run there at least so many times."""
+
+
+def search_line(
+    line: Line, seeds: Iterable[int], test: Test, budget: int, vouched: Iterable[str | None] = ()
+) -> dict[str, Trial]:
+    """The one search: narrow, confirm, and narrow again if confirming changed a verdict."""
+    trials: dict[str, Trial] = {}
+    asked: dict[str, int] = {}
+
+    def run(wanted: Mapping[str, int]) -> bool:
+        """What was asked for before and did not come, as when the network fails, is let go."""
+        if new := {name: runs for name, runs in wanted.items() if runs > asked.get(name, 0)}:
+            asked.update(new)
+            trials.update(zip(new, test(new), strict=True))
+        return bool(new)
+
+    def probe(positions: Sequence[int]) -> list[Judgement]:
+        run({line.builds[position]: 1 for position in positions})
+        return [trials[line.builds[position]].judgement for position in positions]
+
+    tested = narrow(len(line.builds), seeds, probe)
+    while True:
+        if not run({line.builds[n]: runs for n, runs in runs_wanted(tested, budget).items()}):
+            lone = [n for c in changes(tested) for n in (c.before, c.after) if tested[n].runs < 2]
+            if not lone:
+                return without_luck(line, trials, vouched)
+            for name in (line.builds[position] for position in lone):
+                trials[name] = Trial(
+                    trials[name].resolution, untestable("it could be run only once")
+                )
+        tested = narrow(len(line.builds), tested, probe)
+
+
+def without_luck(
+    line: Line, trials: Mapping[str, Trial], vouched: Iterable[str | None] = ()
+) -> dict[str, Trial]:
+    trusted = [line.builds.index(name) for name in vouched if name]
+    doubts = {
+        line.builds[n]: each
+        for n, each in doubted(by_position(line.builds, trials), trusted).items()
+    }
+    return {name: Trial(t.resolution, doubts.get(name, t.judgement)) for name, t in trials.items()}

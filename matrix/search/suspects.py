@@ -13,10 +13,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from matrix.intake import syntax
 from matrix.intake.clone import Commit
 from matrix.judge.signature import tidy
 from matrix.model.observation import Observation
+from matrix.plumbing import syntax
 
 SHOWN = 5
 _WEIGHTS = {"subject": 3.0, "body": 1.0, "paths": 1.0, "diff": 1.0}

@@ -21,7 +21,8 @@ def code_key(code: str, side_files: Mapping[str, str], *, suite: bool) -> str:
 
 
 def lock_key(lock: Lock) -> str:
-    return digest(lock.packages, lock.builds, lock.python, lock.platform)
+    files = [lock.files] if lock.files else []
+    return digest(lock.packages, lock.builds, lock.python, lock.platform, *files)
 
 
 def request_key(request: Request) -> str:

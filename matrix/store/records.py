@@ -27,7 +27,7 @@ class Runs:
 
 
 def migrated(resolution: Resolution) -> Resolution:
-    """Before `conflict` was a field, the reason's first word said it."""
+    """Format 1 told a conflict by the reason's first word."""
     if resolution.reason.startswith("conflict:"):
         return replace(resolution, conflict=True)
     return resolution

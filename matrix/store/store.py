@@ -26,7 +26,7 @@ from matrix.plumbing.files import write_atomically
 from matrix.store.keys import lock_key, name_key, request_key
 from matrix.store.records import Releases, Runs, migrated
 
-FORMAT = 1
+FORMAT = 2
 
 T = TypeVar("T")
 
@@ -58,9 +58,12 @@ class Store:
         self._damaged: set[str] = set()
 
     def add_repro(self, repro: Repro) -> None:
-        key = name_key(repro.name)
-        if self._read("repros", key)[-1:] != [repro.redacted()]:
-            self._write("repros", key, repro.redacted())
+        if self.repro(repro.name) != repro.redacted():
+            self._write("repros", name_key(repro.name), repro.redacted())
+
+    def repro(self, name: str) -> Repro | None:
+        found: list[Repro] = self._read("repros", name_key(name))
+        return found[-1] if found else None
 
     def repros(self) -> list[Repro]:
         """The newest text of each repro, by name."""

@@ -1,7 +1,5 @@
-import importlib.metadata
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
@@ -11,14 +9,14 @@ from tests.support.index import BEHAVIOURS
 from tests.support.project import CHECK, refusal, story
 
 WHOLE_HISTORY = """\
-bug: broke between lib 1.0 and 1.2; fixed between lib 1.2.3 and 1.3
+bug: broke between lib 1.0 and 1.2; fixed between lib 1.2.9 and 1.3
 
-  1.0             pass
+  1.0             pass        failed 0 of 4 runs
   1.1             untestable  the repro skipped itself
-  1.2             bug         ValueError: bad shape
-  1.2.1 to 1.2.2  untested    2 releases, bug on both sides
-  1.2.3           bug         ValueError: bad shape
-  1.3             pass
+  1.2             bug         failed 4 of 4 runs; ValueError: bad shape
+  1.2.1 to 1.2.8  untested    8 releases, bug on both sides
+  1.2.9           bug         failed 4 of 4 runs; ValueError: bad shape
+  1.3             pass        failed 0 of 4 runs
 
 broke between lib 1.0 and 1.2
   failure   ValueError: bad shape
@@ -26,32 +24,31 @@ broke between lib 1.0 and 1.2
   blame     confirmed: nothing else differs
   locks     lib 1.0 > 1.2
 
-fixed between lib 1.2.3 and 1.3
+fixed between lib 1.2.9 and 1.3
   failure   ValueError: bad shape
   blame     confirmed: lib was fixed in 1.3; nothing else differs
-  locks     lib 1.2.3 > 1.3
+  locks     lib 1.2.9 > 1.3
 
 affected    lib>=1.2,<1.3  (perhaps also 1.1)
-passing     lib>=1.0,!=1.1,!=1.2,!=1.2.1,!=1.2.2,!=1.2.3
+passing     lib>=1.0,!=1.1,!=1.2,!=1.2.1,!=1.2.2,!=1.2.3,!=1.2.4,!=1.2.5,!=1.2.6,!=1.2.7,!=1.2.8,!=1.2.9
 """
 
 
 def test_a_whole_history(project, index):
     index.history("lib", "ps")
-    for version in ("1.2", "1.2.1", "1.2.2", "1.2.3"):
+    for version in ("1.2", *(f"1.2.{patch}" for patch in range(1, 10))):
         index.add("lib", version, "def check(): raise ValueError('bad shape')")
     index.add("lib", "1.3", BEHAVIOURS["p"])
     project.repro(header='reported = { lib = "1.2" }')
     done = project.bisect("--repro", "bug.py")
     assert done.stdout == WHOLE_HISTORY
-    assert "lib 1.0 [+/x..x+] 1.3" in done.stderr
+    assert "lib 1.0 [+/x........x+] 1.3" in done.stderr
     answer = project.answer()
     assert [r["verdict"] for r in answer["releases"]] == [
         "pass",
         "untestable",
         "bug",
-        None,
-        None,
+        *[None] * 8,
         "bug",
         "pass",
     ]
@@ -130,39 +127,26 @@ def test_good_and_bad_take_a_logarithm_of_probes_either_way_round(project, index
     index.history("lib", "b" * 11 + "p" * 5)
     project.repro()
     assert story(project.answer("--good", "1.15", "--bad", "1.0")) == ["fixed 1.10 1.11"]
-    assert len(project.observations()) <= 6
+    assert project.probed() <= 6
 
 
 def test_a_heavy_package_is_sampled_only_when_its_ends_agree(project, index):
     index.history("torch", "bbbbbbbp")
     project.repro(code="import torch\ntorch.check()", needs=["torch"])
     assert story(project.answer()) == ["fixed 1.6 1.7"]
-    assert len(project.observations()) == 5
+    assert project.probed() == 5
 
 
 def test_repeats_find_a_flaky_bug_and_show_the_counts(project, index, tmp_path):
     index.history("lib", "pb")
     counter = tmp_path / "counter"
-    code = f"import lib\nf = open({str(counter)!r} + str(lib.version), 'a')\nif f.tell() == 2: f.write('x'), lib.check()\nelse: f.write('x')"
+    code = f"import lib\nf = open({str(counter)!r} + str(lib.version), 'a')\nif f.tell() % 2: f.write('x'), lib.check()\nelse: f.write('x')"
     project.repro(code=code)
     assert story(project.answer(code=1)) == []
     said = project.bisect("--repro", "bug", "--repeat", "4").stdout
-    assert (
-        "flaky, failed 1 of 4 runs" in said and "failed 0 of 4 runs" in said and "by luck" in said
-    )
+    assert said.startswith("bug: broke between lib 1.0 and 1.1\n")
+    assert "flaky, failed 10 of 20 runs" in said and "by luck" in said
     assert not any(run["forked"] for run in project.observations())
-
-
-def test_a_lucky_pass_on_uninitialised_memory_names_no_fix(project, index, tmp_path):
-    index.history("lib", "ppp")
-    seen = str(tmp_path / "seen")
-    code = f"""
-    import lib, os
-    lucky = lib.version == (1, 1) and not os.path.exists({seen!r}) and open({seen!r}, "w")
-    assert lucky or lib.version == (1, 2), "expected zeros, got [8.4e-45 0.0]"
-    """
-    project.repro(code=code)
-    assert story(project.answer()) == ["fixed 1.1 1.2"]
 
 
 def test_a_report_with_a_side_file_that_only_prints(project, index):
@@ -241,18 +225,6 @@ def test_a_tool_of_another_python_is_refused(project, index):
     assert "another Python" in refusal(project.bisect("--package", "lib", "--", "./tool", code=2))
 
 
-@pytest.fixture
-def with_pytest(index):
-    """Beside one that is as old as lib, and cannot run."""
-    files = {}
-    for name in ("pytest", "pluggy", "iniconfig", "packaging", "pygments"):
-        for file in importlib.metadata.files(name):
-            if file.suffix == ".py" and ".." not in file.parts:
-                files[str(file)] = Path(file.locate()).read_bytes()
-    index.add("pytest", "6.0", "raise AttributeError('__spec__')", day=1)
-    index.add("pytest", "9.0", files=files, day=1800)
-
-
 def test_a_pytest_file_really_runs_its_tests(project, index, with_pytest):
     index.history("lib", "pb")
     project.repro(code="import lib\ndef test_fine(): pass\ndef test_it():\n    lib.check()")
@@ -318,11 +290,11 @@ def test_a_command_runs_here_and_is_never_cached(project, index):
         ),
     ],
 )
-def test_what_no_release_can_give_is_said_after_one_probe(project, index, code, said):
+def test_what_no_release_can_give_is_said_after_the_first_round(project, index, code, said):
     index.history("lib", "pppp")
     project.repro(code=code)
     assert said in refusal(project.bisect("--repro", "bug", code=2))
-    assert len(project.observations()) == 1
+    assert len(project.observations()) == 4
 
 
 def test_a_removed_method_is_drift_and_no_missing_package(project, index):

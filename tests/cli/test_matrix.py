@@ -46,10 +46,10 @@ def stack(project, index):
 def test_the_grid_runs_each_repro_once_per_lock_and_never_again(stack):
     done = stack.matrix("run")
     assert done.stdout.startswith(TABLE)
-    assert len(stack.observations()) == 10
+    assert len(stack.observations()) == 28
     stack.index.requests.clear()
     assert "nothing new to run" in stack.matrix("run", "--pin", "lib==latest").stderr
-    assert len(stack.observations()) == 10
+    assert len(stack.observations()) == 28
     assert stack.index.requests == []
     assert (
         "regression: bug broke between lib 1.0 and 1.1"

@@ -189,7 +189,7 @@ def test_kills_at_random_moments_leave_everything_whole(project, index):
         assert "Traceback" not in said and "damaged" not in said
     answer = project.answer()
     assert story(answer) == ["broke 1.1 1.2", "fixed 1.4 1.5"]
-    assert len(project.observations()) == 8
+    assert project.probed() == 8
     assert not any(release["flaky"] for release in answer["releases"])
 
 

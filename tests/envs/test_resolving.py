@@ -125,7 +125,7 @@ def test_torch_stands_still_during_a_search_of_another_package(project, index, f
 def test_a_maintainers_own_wheel_is_tested_anew_when_it_is_rebuilt(project, index):
     index.history("lib", "bb")
     project.repro()
-    for behaviour, found in (("b", []), ("p", ["fixed 1.1 1.2.dev0"])):
+    for behaviour, found in (("b", []), ("p", ["fixed 1.1 1.2.dev0+local"])):
         name, data = wheel("lib", "1.2.dev0", BEHAVIOURS[behaviour])
         project.write(f"dist/{name}", data)
         assert story(project.answer("--find-links", "dist", code=None)) == found

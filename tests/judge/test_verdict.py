@@ -13,9 +13,14 @@ PACKAGE = Frame(file="lib/x.py", line=1, function="f", origin="package")
 PASS = Observation(exit_code=0)
 
 
-def raising(message, *frames, kind="ValueError", missing="", **fields):
+def raising(message, *frames, kind="ValueError", missing="", errno="", **fields):
     error = Raised(
-        type=kind, message=message, frames=(SCRIPT, *frames), missing=missing, provider="lib 2.0"
+        type=kind,
+        message=message,
+        frames=(SCRIPT, *frames),
+        missing=missing,
+        provider="lib 2.0",
+        errno=errno,
     )
     return Observation(exit_code=1, errors=(error,), **fields)
 
@@ -28,10 +33,12 @@ def judge(*attempts, known_bad=None, **header):
 
 
 DRIFT = raising("no attribute", kind="AttributeError", missing="lib.arith")
-AT_IMPORT = raising("undefined symbol", PACKAGE, importing=True)
+AT_IMPORT = raising("undefined symbol", replace(PACKAGE, function="<module>"), importing=True)
 NO_KEYWORD = "build() got an unexpected keyword argument 'mode'"
 NO_NAME = "AttributeError: module 'lib' has no attribute 'arith'"
 IN_SOCKET = replace(PACKAGE, file="<python>/socket.py")
+IN_ARGPARSE = replace(PACKAGE, file="<python>/argparse.py", function="error")
+STARTING_A_GPU = replace(PACKAGE, file="torch/cuda/__init__.py", function="_lazy_init")
 
 
 def printed_traceback(file, error=NO_NAME):
@@ -87,11 +94,14 @@ def parsed(source, *frames):
         (AT_IMPORT, {}, "other"),
         (AT_IMPORT, {"known_bad": AT_IMPORT}, "bug"),
         (replace(PASS, stdout="ok\nMISMATCH at 3\n"), {"fail_if_output": "MISMATCH"}, "bug"),
-        (indexing("load(sys.argv[1])"), {}, "untestable"),
-        (indexing("run(sys.argv[1] if sys.argv[1:] else 4)[0]"), {}, "bug"),
+        (raising("abort", PACKAGE, importing=True), {}, "bug"),
+        (raising("2", IN_ARGPARSE, kind="SystemExit"), {}, "untestable"),
         (indexing("run(sys.argv[0])[3]"), {}, "bug"),
-        (raising("Found no NVIDIA driver"), {"text": "x.cuda()"}, "untestable"),
-        (raising("Found no NVIDIA driver"), {"text": "x.cpu()"}, "bug"),
+        (raising("no driver", STARTING_A_GPU), {}, "untestable"),
+        (raising("Found no NVIDIA driver"), {"text": "x.cuda()"}, "bug"),
+        (raising("full", errno="ENOSPC"), {}, "untestable"),
+        (raising("full", errno="ENOSPC"), {"failure": ("full",)}, "bug"),
+        (raising("boom"), {"fail_if_output": "MISMATCH"}, "other"),
     ],
 )
 def test_the_first_rule_that_applies_decides(run, options, verdict):
@@ -107,15 +117,10 @@ def test_drift_that_the_script_handled_does_not_hide_the_bug():
     assert judge(replace(DRIFT, errors=(raising("boom").errors[0], handled))).verdict == "bug"
 
 
-@pytest.mark.parametrize(
-    ("pattern", "text", "verdict"),
-    [("FAILED", "lib.arith", "other"), ("FAILED", "lib.f()", "bug"), ("arith", "lib.arith", "bug")],
-)
-def test_drift_that_the_script_prints_is_the_bug_only_if_the_pattern_names_it(
-    pattern, text, verdict
-):
+@pytest.mark.parametrize(("pattern", "verdict"), [("FAILED", "other"), ("arith", "bug")])
+def test_drift_that_the_script_prints_is_the_bug_only_if_the_pattern_names_it(pattern, verdict):
     run = replace(PASS, stdout=f"FAILED: {NO_NAME}")
-    assert judge(run, fail_if_output=pattern, text=text).verdict == verdict
+    assert judge(run, fail_if_output=pattern).verdict == verdict
 
 
 @pytest.mark.parametrize(
@@ -124,7 +129,7 @@ def test_drift_that_the_script_prints_is_the_bug_only_if_the_pattern_names_it(
         (f"checking for a wrong shape\nFAILED: {NO_NAME}\nBUG REPRODUCED", "", "other"),
         ("BUG REPRODUCED", "module 'lib' has no attribute 'arith'", "other"),
         ("BUG: 'Call' object has no attribute 'arith'", "", "other"),
-        ("BUG: 'Call' object has no attribute 'shape'", "", "bug"),
+        ("BUG: 'NoneType' object has no attribute 'shape'", "", "bug"),
         ("BUG: AttributeError: arith", "", "bug"),
         ("BUG: wrong", "UserWarning: No module named 'arith'", "bug"),
     ],

@@ -13,6 +13,10 @@ from tests.released.scenario import FILLING, RELEASED, flags, play, set_up
 each_release = pytest.mark.parametrize("release", sorted(path.name for path in RELEASED.iterdir()))
 
 
+UNTESTED = {".releases[].inferred: str", ".releases[].verdict: NoneType"}
+"""The scenario's few releases are all tested now. A longer history holds these keys, below."""
+
+
 def golden(release, name):
     return json.loads((RELEASED / release / f"{name}.json").read_text())
 
@@ -31,15 +35,26 @@ def test_every_command_keeps_its_exit_code_and_its_keys(project, release):
     for was in golden(release, "commands"):
         now = play(project, was["command"])
         assert now["exit"] == was["exit"], was["command"]
-        assert set(now.get("keys", ())) >= set(was.get("keys", ())), was["command"]
+        assert set(now.get("keys", ())) >= set(was.get("keys", ())) - UNTESTED, was["command"]
         columns = was.get("columns", [])
         assert now.get("columns", [])[: len(columns)] == columns
+
+
+def test_an_untested_release_keeps_its_keys(project, index):
+    for patch in range(13):
+        index.add("lib", f"1.0.{patch}", "def check(): pass")
+    project.repro()
+    untested = project.answer(code=1)["releases"][1]
+    assert untested == {"version": "1.0.1", "verdict": None, "summary": "", "inferred": "pass"}
 
 
 @each_release
 def test_a_released_store_shows_the_same_cells(project, release):
     shutil.copytree(RELEASED / release / "results", project.results)
     expected = golden(release, "cells")
+    for was in expected:  # corrected since: a wheel from --find-links passed for the release
+        if was["local_builds"] and release == "d6abd7c":
+            was |= {"version": "1.2+local", "pins": {"lib": "1.2+local"}}
     pairs = zip(project.cells(), expected, strict=True)
     assert [{key: cell[key] for key in was} for cell, was in pairs] == expected
 

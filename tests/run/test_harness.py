@@ -1,6 +1,6 @@
 import ast
 
-from matrix.intake import syntax
+from matrix.plumbing import syntax
 from matrix.run.recording import HARNESS
 
 

@@ -68,6 +68,33 @@ def test_blame_is_unknown_when_no_mixed_environment_works(project, index):
     assert "cause unconfirmed" in answer["answer"]
 
 
+@pytest.mark.parametrize(
+    ("cap", "broken", "expected"),
+    [
+        ("", "dep", ("elsewhere", ["dep"], [])),
+        ("", "lib", ("confirmed", ["lib"], [])),
+        ("<2", "dep", ("confirmed", ["lib"], ["dep"])),
+    ],
+)
+def test_what_a_move_forces_is_tried_alone_or_else_shares_the_blame(
+    project, index, cap, broken, expected
+):
+    """The old lib cannot be loaded beside the new `idle`, so moving it back tells nothing."""
+    check = f"def check(): assert {'dep.' if broken == 'dep' else ''}version < (2,)"
+    old = f"import dep, idle\nassert idle.version < (2,)\n{check}"
+    index.add("lib", "1.0", old, requires=[f"dep{cap}", "idle"], day=10)
+    index.add("lib", "2.0", f"import dep\n{check}", requires=["dep>=2", "idle"], day=30)
+    for name in ("dep", "idle"):
+        index.add(name, "1.0", day=1)
+        index.add(name, "2.0", day=20)
+    project.repro()
+    (transition,) = project.answer()["transitions"]
+    assert (transition["blame"], transition["cause"], transition["forced"]) == expected
+    said = project.bisect("--repro=bug").stdout
+    assert ("it may be any of them" in said) == bool(cap)
+    assert ("lib broke in 2.0" in said) == (broken == "lib")
+
+
 @pytest.fixture
 def environments(project, index):
     index.add("lib", "1.0", USES_DEP, requires=["dep"])

@@ -2,7 +2,7 @@ import pytest
 
 from matrix.errors import InputError
 from matrix.model.release import Release, nearest, newest_on
-from matrix.search.candidates import Scope, candidates
+from matrix.search.candidates import Scope, candidates, sample
 
 RELEASES = [
     Release(version="1.0", uploaded=10),
@@ -53,3 +53,18 @@ def test_the_nearest_release_is_final(wanted, found):
 @pytest.mark.parametrize(("instant", "found"), [(45, "1.0.post1"), (1, "1.0"), (None, "1.2")])
 def test_the_newest_on_a_date_or_else_the_first(instant, found):
     assert newest_on(RELEASES, instant).version == found
+
+
+@pytest.mark.parametrize(
+    ("package", "series", "expected"),
+    [
+        ("lib", 3, list(range(12))),
+        ("lib", 4, [0, 3, 4, 7, 8, 11, 12, 15]),
+        ("torch", 2, [0, 3, 4, 7]),
+    ],
+)
+def test_a_search_samples_both_ends_of_each_series_or_all_of_a_few(package, series, expected):
+    releases = [
+        Release(version=f"2.{minor}.{patch}") for minor in range(series) for patch in range(4)
+    ]
+    assert sorted(sample(releases, Scope(package=package))) == expected

@@ -5,17 +5,21 @@ import contextlib
 import hashlib
 import io
 import json
+import re
 import threading
 import time
 import zipfile
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote, urlsplit
 
 
 def wheel(name, version, code="", requires=(), tag="py3-none-any", files=None):
     """A file name and its bytes. The module knows its `version` as a tuple of numbers."""
     module = name.replace("-", "_")
-    numbers = tuple(int(part) for part in version.split("rc")[0].split(".") if part.isdigit())
+    numbers = tuple(
+        int(part) for part in re.split(r"rc|\+", version)[0].split(".") if part.isdigit()
+    )
     info = f"{module}-{version}.dist-info"
     metadata = [f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}"]
     contents = {
@@ -28,7 +32,7 @@ def wheel(name, version, code="", requires=(), tag="py3-none-any", files=None):
     with zipfile.ZipFile(buffer, "w") as archive:
         for path, content in contents.items():
             data = content.encode() if isinstance(content, str) else content
-            archive.writestr(path, data)
+            archive.writestr(zipfile.ZipInfo(path), data)  # undated, so always the same bytes
             digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
             record.append(f"{path},sha256={digest},{len(data)}")
         archive.writestr(f"{info}/RECORD", "\n".join([*record, f"{info}/RECORD,,", ""]))
@@ -43,7 +47,10 @@ class LoopbackIndex:
         self.fault = lambda path: None
         """Path -> a status, "slow", "cut", or None."""
         self.login = None
+        self.tls = None
         self.dated = True
+        self.html = False
+        """Serve PEP 503 pages, which have no upload times, as PyTorch's index does."""
         index = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -52,6 +59,16 @@ class LoopbackIndex:
                     index._answer(self)
 
             do_HEAD = do_GET
+
+            def do_CONNECT(self):
+                """As a proxy, it plays the far end of the tunnel itself."""
+                self.send_response(200)
+                self.end_headers()
+                with (
+                    contextlib.suppress(OSError),
+                    index.tls.wrap_socket(self.connection, True) as inner,
+                ):
+                    Handler(inner, self.client_address, self.server)
 
             def log_message(self, *arguments):
                 pass
@@ -106,9 +123,16 @@ class LoopbackIndex:
             handler.wfile.write(body[: len(body) // 2] if fault == "cut" else body)
 
     def _find(self, path):
-        _, section, name = path.rstrip("/").split("/", 2)
+        section, name = unquote(urlsplit(path).path).rstrip("/").split("/")[-2:]
         if section == "files" and name in self.files:
             return 200, "application/octet-stream", self.files[name]
+        if section in {"simple", "cpu"} and name in self.projects and self.html:
+            anchors = (
+                f'<a href="{file["url"]}#sha256={file["hashes"]["sha256"]}"'
+                f"{' data-yanked' if file['yanked'] else ''}>{file['filename']}</a>"
+                for file in self.projects[name]
+            )
+            return 200, "text/html", "".join(anchors).encode()
         if section == "simple" and name in self.projects:
             files = [
                 {key: value for key, value in file.items() if self.dated or key != "upload-time"}

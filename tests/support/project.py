@@ -49,6 +49,7 @@ class Project:
         self.env |= {"PYTHONPATH": str(ROOT), "STACKMATRIX_CACHE_DIR": str(self.cache)}
         if index:
             self.env |= {"UV_DEFAULT_INDEX": index.url, "UV_HTTP_RETRIES": "0"}
+            self.env |= {"XDG_CONFIG_HOME": str(folder / "config"), "UV_NO_SYSTEM_CONFIG": "1"}
             self.env["SSL_CERT_DIR"] = str(self.folder)  # loopback needs none, and they load slowly
 
     def write(self, name, text):
@@ -104,6 +105,10 @@ class Project:
         """After `matrix run`, for grids with one cell to a repro."""
         self.matrix("run", "--no-table", *arguments)
         return {cell["repro"]: (cell["verdict"], cell["summary"]) for cell in self.cells()}
+
+    def probed(self):
+        """How many locks a repro ran in."""
+        return len(list(self.results.glob("observations/*/*")))
 
     def observations(self):
         files = self.results.glob("observations/*/*/*.json")

@@ -11,6 +11,7 @@ import sys
 if __name__ == "__main__" and not getattr(sys.flags, "safe_path", False):
     del sys.path[0]  # the tool's folder
 
+import errno
 import faulthandler
 import json
 import os
@@ -25,6 +26,9 @@ SKIP = 125
 MAX_MESSAGE = 200_000
 MAX_FRAMES = 40
 MAX_CHAIN = 10
+MAX_CAUGHT = 20
+"""For each handler, which may stand in a loop."""
+HOOK = "__stackmatrix_caught__"
 
 
 class Reporter:
@@ -32,6 +36,7 @@ class Reporter:
 
     def __init__(self, job: dict[str, Any]) -> None:
         self.pid = os.getpid()
+        self.handled: dict[int, int] = {}
         self.events = os.open(job["events"], os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         self.stack = os.open(job["stack"], os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         self.arm()
@@ -52,6 +57,16 @@ class Reporter:
 
     def failed(self, error: BaseException) -> None:
         self.send(errors=list(chain(error, "", set())))
+
+    def caught(self, handler: int) -> None:
+        """Called first in each of the script's handlers, with its line."""
+        error = sys.exc_info()[1]
+        self.handled[handler] = self.handled.get(handler, 0) + 1
+        if error is not None and self.handled[handler] <= MAX_CAUGHT:
+            try:  # noqa: SIM105 (contextlib is slow to import)
+                self.send(caught=list(chain(error, "", set())), handler=handler)
+            except (OSError, RecursionError, MemoryError):  # the handler must run all the same
+                pass
 
 
 def chain(error: BaseException, link: str, seen: set[int]) -> Iterator[dict[str, Any]]:
@@ -89,6 +104,7 @@ def describe(error: BaseException, link: str) -> dict[str, Any]:
         "message": message,
         "frames": frames,
         "link": link,
+        "errno": errno.errorcode.get(error.errno or 0, "") if isinstance(error, OSError) else "",
         "missing": lacks(error),
     }
 
@@ -105,7 +121,26 @@ def lacks(error: BaseException) -> str:
     return f"{kind.__module__}.{kind.__qualname__}.{name}" if "site-packages" in home else ""
 
 
-def load(path: str, name: str) -> types.ModuleType:
+def watching_handlers(source: str, path: str) -> Any:
+    """The script, with a call of the hook at the start of each handler. Its lines stay as they are.
+
+    A trace function would do without this, but would slow every call of every package.
+    """
+    if "except" not in source:
+        return source
+    import ast
+
+    tree = ast.parse(source, path)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ExceptHandler):
+            (call,) = ast.parse(f"{HOOK}({node.lineno})").body
+            for part in ast.walk(call):
+                ast.copy_location(part, node)
+            node.body.insert(0, call)
+    return tree
+
+
+def load(path: str, name: str, *, watch: bool = False) -> types.ModuleType:
     """Execute the script as the module `name`."""
     from importlib.machinery import SourceFileLoader
 
@@ -115,8 +150,8 @@ def load(path: str, name: str) -> types.ModuleType:
         __builtins__=sys.modules["builtins"], __cached__=None, __annotations__={}
     )
     with open(path, encoding="utf-8") as file:
-        code = compile(file.read(), path, "exec", dont_inherit=True)
-    exec(code, module.__dict__)
+        source = watching_handlers(file.read(), path) if watch else file.read()
+    exec(compile(source, path, "exec", dont_inherit=True), module.__dict__)
     return module
 
 
@@ -174,7 +209,8 @@ def execute(job: dict[str, Any]) -> None:
         elif job["kind"] == "suite":
             run_case(job, reporter)
         else:
-            load(job["script"], "__main__")
+            setattr(sys.modules["builtins"], HOOK, reporter.caught)
+            load(job["script"], "__main__", watch=True)
     except Reported:
         raise
     except SystemExit as leaving:

@@ -245,6 +245,7 @@ class Server:
             "exit_code": os.WEXITSTATUS(status) if os.WIFEXITED(status) else None,
             "signal": os.WTERMSIG(status) if os.WIFSIGNALED(status) else 0,
             "cpu_seconds": usage.ru_utime + usage.ru_stime,
+            "peak_memory": usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024),
             "stdout": stdout.text(),
             "stderr": stderr.text(),
             "clipped": max(stdout.size, stderr.size) > 2 * KEPT,

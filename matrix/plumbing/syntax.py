@@ -11,7 +11,7 @@ from typing import TypeGuard
 Import = ast.Import | ast.ImportFrom
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
-_TEST_RUNNERS = r"\b(pytest|unittest|testing)\.main\(|\brun_tests\("
+_TEST_RUNNERS = r"\b((pytest|unittest|testing|test|absltest)\.main|run_tests)$"
 
 
 @lru_cache(maxsize=256)
@@ -69,14 +69,15 @@ def strings(tree: ast.Module) -> Iterator[str]:
 
 
 def is_pytest_file(tree: ast.Module) -> bool:
-    """Whether it defines tests that running it as a script would not call, or not fail on."""
+    """Whether it has no way to run its tests, or one that would not fail when they do."""
+    if _ignores_results(tree):
+        return any(map(_is_test_class, tree.body))
+    return bool(uncalled_tests(tree)) and not _has_own_main(tree)
+
+
+def uncalled_tests(tree: ast.Module) -> list[str]:
     tests = [node for node in tree.body if _is_test(node) or _is_test_class(node)]
-    if tests and _has_own_main(tree):  # then `test_model(model, x)` is a helper, and no test
-        tests = [
-            t for t in tests if not isinstance(t, Function) or t.decorator_list or not t.args.args
-        ]
-    unused = any(not _is_used(test, tree) for test in tests)
-    return unused or (bool(tests) and _ignores_results(tree))
+    return [test.name for test in tests if not _is_used(test, tree)]
 
 
 def _ignores_results(tree: ast.Module) -> bool:
@@ -85,8 +86,11 @@ def _ignores_results(tree: ast.Module) -> bool:
 
 
 def _has_own_main(tree: ast.Module) -> bool:
-    guards = [ast.unparse(n) for n in tree.body if isinstance(n, ast.If)]
-    return any("__main__" in text and not re.search(_TEST_RUNNERS, text) for text in guards)
+    """A `__main__` block that hands over to no test runner, itself or through a function."""
+    guarded = any("__main__" in ast.unparse(n.test) for n in tree.body if isinstance(n, ast.If))
+    called = (ast.unparse(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call))
+    main = (name for node in imports(tree) for name in imported_names(node))
+    return guarded and not any(re.search(_TEST_RUNNERS, name) for name in (*called, *main))
 
 
 def _is_used(test: Function | ast.ClassDef, tree: ast.Module) -> bool:

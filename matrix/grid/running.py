@@ -1,0 +1,121 @@
+"""Run repros on a grid, and confirm the transitions that it shows."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from matrix import ecosystem
+from matrix.grid.cells import Cell, Reader, Results, Setup
+from matrix.grid.changes import GridTransition, flaky_lines, grid_transitions
+from matrix.grid.combinations import Combinations
+from matrix.model.lock import Request, Resolution
+from matrix.model.observation import LIST_CASES, Observation
+from matrix.model.repro import Runnable
+from matrix.plumbing.text import plural
+from matrix.run.executor import Run
+from matrix.run.outputs import as_last_run, with_inputs_only
+from matrix.run.probe import Prober, listed_cases
+from matrix.search.confirm import CONFIRMING, runs_wanted
+from matrix.store.keys import request_key
+
+
+@dataclass(frozen=True)
+class Ran:
+    """One repro's results, after a run that asked for some of its cells."""
+
+    results: Results
+    transitions: list[GridTransition]
+    asked: Callable[[Cell], bool]
+
+
+def run_grid(
+    prober: Prober, grid: Combinations, runnables: Sequence[Runnable]
+) -> tuple[Reader, list[Ran]]:
+    store, before = prober.store, len(prober.observations.new)
+    runnables = [as_last_run(each, store.repro(each.repro.name)) for each in runnables]
+    requests = {
+        r.repro.name: list(grid.requests(r.repro, prober.environments.index)) for r in runnables
+    }
+    while (trimmed := _observe(prober, grid, runnables, requests)) != runnables:
+        runnables = trimmed
+
+    reader = Reader(store, [each.repro for each in runnables], prober.settings)
+    found: dict[str, Ran] = {}
+    asked: dict[object, int] = {}
+    unread = sorted(runnables, key=lambda each: each.repro.name)
+    while unread:
+        again = []
+        for runnable in unread:
+            name = runnable.repro.name
+            results = reader.results_of(runnable.repro.redacted())
+            ours = _asks_for(prober, requests[name])
+            found[name] = Ran(results, grid_transitions(reader, results, ours), ours)
+            for cell, count in _unconfirmed(prober, found[name]):
+                if count > asked.get(key := (name, cell.case, cell.setup.lock_id), 0):
+                    asked[key] = count
+                    again.append((_rerun(runnable, cell, count), cell.setup.resolution))
+        prober.observe(again)
+        unread = [each for each in unread if any(run.runnable is each for run, _ in again)]
+
+    new = len(prober.observations.new) - before
+    ran = plural(new, "new run") if new else "nothing new to run"
+    prober.progress(f"{plural(len(runnables), 'repro')}: {ran}")
+    return reader, list(found.values())
+
+
+def _observe(
+    prober: Prober,
+    grid: Combinations,
+    runnables: Sequence[Runnable],
+    requests: Mapping[str, Sequence[Request]],
+) -> list[Runnable]:
+    """Every cell, a suite's in two steps. Returns the repros without their old outputs."""
+    asked = [
+        (run, request)
+        for runnable in runnables
+        for request in requests[runnable.repro.name]
+        for run in grid.runs(runnable)
+    ]
+    for runnable in runnables:
+        prober.store.add_repro(runnable.repro)
+    observed = prober.probe(asked)
+    if cases := listed_cases(asked, observed):
+        prober.probe(cases)
+    seen: dict[str, list[tuple[Resolution, Observation]]] = defaultdict(list)
+    for (run, _), each in zip(asked, observed, strict=True):
+        if not run.arguments:
+            seen[run.repro.name] += [(each.resolution, one) for one in each.observations]
+    return [with_inputs_only(prober, Run(runnable=r), seen[r.repro.name]) for r in runnables]
+
+
+def _asks_for(prober: Prober, requests: Iterable[Request]) -> Callable[[Cell], bool]:
+    keys = set(map(request_key, requests))
+
+    @cache
+    def asked(setup: Setup) -> bool:
+        others_wheels = setup.builds and not prober.environments.sources.find_links
+        return not others_wheels and any(request_key(r.request) in keys for r in setup.resolutions)
+
+    return lambda cell: asked(cell.setup)
+
+
+def _unconfirmed(prober: Prober, ran: Ran) -> Iterator[tuple[Cell, int]]:
+    """The cells that need more runs, and how many. What format 1 stored is left to `triage`, so
+    that an upgrade of this tool alone reruns nothing."""
+    sources = {prober.environments.sources.id, prober.environments.sources.id_without_wheels}
+    for sides in [*((t.before, t.after) for t in ran.transitions), *flaky_lines(ran.results)]:
+        runs = [cell.judgement.observation for cell in sides]
+        here = all(any(r.source in sources for r in cell.setup.resolutions) for cell in sides)
+        if here and any(map(ran.asked, sides)) and not all(run and run.legacy for run in runs):
+            slow = sides[0].repro.suite or ecosystem.SLOW_TO_IMPORT & sides[0].setup.versions.keys()
+            tested = {n: cell.judgement for n, cell in enumerate(sides)}
+            wanted = runs_wanted(tested, prober.settings.most_runs, 2 if slow else CONFIRMING)
+            yield from ((sides[n], count) for n, count in wanted.items())
+
+
+def _rerun(runnable: Runnable, cell: Cell, count: int) -> Run:
+    arguments = (
+        runnable.repro.arguments(cell.case) if cell.case or not runnable.repro.suite else LIST_CASES
+    )
+    return Run(runnable=runnable, arguments=arguments, loading=2 * cell.loading, at_least=count)

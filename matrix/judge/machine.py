@@ -1,0 +1,56 @@
+"""Failures that are the machine's and no release's, known by type, errno and frames. Pure."""
+
+from enum import StrEnum
+
+from matrix.judge.chains import caught_chains, causes, split
+from matrix.model.observation import Observation, Raised
+
+_NETWORK_ERRORS = {
+    *("URLError", "HTTPError", "HTTPStatusError", "HfHubHTTPError", "gaierror", "SSLError"),
+    *("ConnectionError", "ConnectionRefusedError", "ConnectError", "ConnectTimeout", "ReadTimeout"),
+    *("RemoteDisconnected", "IncompleteRead", "ContentTooShortError", "ProxyError"),
+    "ChunkedEncodingError",
+}
+# These have other causes too, so they count only from the standard library's network code.
+_NETWORK_SYMPTOMS = {"TimeoutError", "timeout", "ConnectionResetError", "SSLEOFError"}
+_NETWORK_FILES = ("/socket.py", "/ssl.py", "/http/client.py")
+
+
+class Fault(StrEnum):
+    NETWORK = "network"
+    DISK = "disk"
+    RESOURCES = "out of processes or memory"
+    LIMIT = "a limit of the machine"
+    """One that is recorded with the observation, so the same limit would give the same again."""
+
+
+_BY_ERRNO = {
+    **dict.fromkeys(("ENOSPC", "EDQUOT"), Fault.DISK),
+    **dict.fromkeys(("EAGAIN", "ENOMEM", "ENFILE"), Fault.RESOURCES),
+    **dict.fromkeys(("EMFILE", "EFBIG"), Fault.LIMIT),
+}
+
+
+def machine_fault(run: Observation) -> Fault | None:
+    limits = run.limits or {}
+    if run.signal in {"SIGXCPU", "SIGXFSZ"}:
+        return Fault.LIMIT
+    for chain in (*split(run.errors), *caught_chains(run)):
+        for error in causes(chain):
+            if error.type == "MemoryError" and limits.keys() & {"address space", "data"}:
+                return Fault.LIMIT
+            if fault := _BY_ERRNO.get(error.errno) or _by_frame(error):
+                return fault
+    return None
+
+
+def _by_frame(error: Raised) -> Fault | None:
+    file, function = (
+        (error.frames[-1].file, error.frames[-1].function) if error.frames else ("", "")
+    )
+    if error.type in _NETWORK_ERRORS or (
+        error.type in _NETWORK_SYMPTOMS and file.endswith(_NETWORK_FILES)
+    ):
+        return Fault.NETWORK
+    refused = file.endswith("/threading.py") and function == "start"
+    return Fault.RESOURCES if refused and error.message == "can't start new thread" else None

@@ -1,0 +1,106 @@
+"""Which stored resolution answers a request, so that it need not be resolved again."""
+
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from matrix.envs.environments import Environments
+from matrix.envs.sources import SHORT_LIVED
+from matrix.errors import MachineError
+from matrix.model.lock import Request, Resolution
+from matrix.model.versions import PLATFORM, spell
+from matrix.plumbing.processes import file_lock, in_threads
+from matrix.plumbing.progress import Progress
+from matrix.store.keys import request_key
+from matrix.store.records import Releases
+from matrix.store.store import Store
+
+_PATIENCE = 8
+
+
+class Resolutions:
+    def __init__(self, store: Store, environments: Environments, progress: Progress) -> None:
+        self._store = store
+        self._environments = environments
+        self._progress = progress
+        self._started = time.time()
+        self._known: dict[str, Resolution] = {}
+        self._recorded: set[tuple[str, str]] = set()
+
+    def of(
+        self, requests: Sequence[Request], threads: int
+    ) -> tuple[list[Resolution | None], list[MachineError]]:
+        """One package's page may be down, so a fault stops the rest only once faults pile up."""
+        keys, known = list(map(request_key, requests)), self._known
+        new = {key: each for key, each in zip(keys, requests, strict=True) if key not in known}
+        known |= {key: found for key in new if (found := self._stored(new[key]))}
+        before, faults = len(known), list[MachineError]()
+
+        def resolve(key: str) -> None:
+            try:
+                if len(faults) < _PATIENCE + len(known) - before:
+                    known[key] = self._resolve(new[key])
+            except MachineError as fault:
+                faults.append(fault)
+
+        in_threads(resolve, [key for key in new if key not in known], threads)
+        self._record_releases(known[key] for key in new if key in known)
+        return list(map(known.get, keys)), faults
+
+    def _stored(self, request: Request) -> Resolution | None:
+        """That something was absent is never taken for good: the index may have had a gap."""
+        sources, stored = self._environments.sources, self._store.resolutions(request)
+        for found in reversed(stored):
+            young = time.time() - found.time < SHORT_LIVED
+            sound = found.lock and not sources.refresh and (found.lasting or young)
+            if found.source == sources.id and (
+                sound or sources.offline or found.time >= self._started
+            ):
+                rivals = (e for e in stored if e.lock and e.time > found.time and not e.lock.builds)
+                if (
+                    found.lock
+                    and not found.lock.builds
+                    and any(e.lock != found.lock for e in rivals)
+                ):
+                    # A reader goes by the newest, which is another index's.
+                    self._store.add_resolution(replace(found, time=time.time()))
+                return found
+        return None
+
+    def _resolve(self, request: Request) -> Resolution:
+        with file_lock(self._environments.cache / "locks" / f"resolve-{request_key(request)[:3]}"):
+            if found := self._stored(request):  # by another process, while this one waited
+                return found
+            source = self._environments.sources.id
+            earlier = [each for each in self._store.resolutions(request) if each.source == source]
+            with self._progress.doing(f"resolving {spell(request.held | request.pins)[:60]}"):
+                doubted = any(not each.lock for each in earlier[-1:])
+                found = self._environments.resolver.resolve(request, afresh=doubted)
+            for last in earlier[-1:]:
+                if found.lock and last.lock == replace(found.lock, files={}):
+                    found = replace(
+                        found, lock=last.lock
+                    )  # of format 1, and its results still hold
+                if not found.lock and replace(found, time=last.time) == last:
+                    return last
+            self._store.add_resolution(found)
+        return found
+
+    def _record_releases(self, resolutions: Iterable[Resolution]) -> None:
+        """So that a reader of the store can tell neighbours from releases with others between."""
+        index = self._environments.index
+        cells = [each for each in resolutions if each.mode in {"dated", "today"}]
+        pinned = {(package, each.request.python) for each in cells for package in each.pins}
+        for package, python in sorted(pinned - self._recorded):
+            if index.has_listed(package, python):
+                listed = index.releases(package, python)
+                releases = Releases(
+                    package=package,
+                    versions=tuple(r.version for r in listed if not r.yanked and not r.build),
+                    unavailable=index.unavailable(package, python),
+                    python=python,
+                    platform=PLATFORM,
+                )
+                with file_lock(self._environments.cache / "locks" / "releases"):
+                    self._store.add_releases(releases)
+                self._recorded.add((package, python))
