@@ -8,7 +8,7 @@
 # reported = { coreai-torch = "0.4.0", torch = "2.11.0" }
 # failure = ["output (normed|decoded) differs from eager torch"]
 # cases = { workaround = ["--float-mask"] }
-# platform = "macos"
+# platform = "macos 27"
 # tags = ["mask", "buffer-reuse", "wrong-result"]
 # ///
 """Core AI overwrites a live tensor when a mask is made by comparing int64 indices.

@@ -1,7 +1,7 @@
 """A script's PEP 723 header."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from msgspec import Meta
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -29,13 +29,17 @@ _TOOL: Schema = {
     "timeout": (Annotated[float, Meta(gt=0, le=1e6)], "300"),
     "repeat": (Annotated[int, Meta(gt=0, le=10_000)], "5"),
     "tags": (_STRINGS, '["mask"]'),
-    "platform": (Literal["linux", "macos"], '"macos"'),
+    "platform": (
+        Annotated[str, Meta(pattern=r"^(linux|macos)( \d{1,3})?$")],
+        '"macos" or "macos 27"',
+    ),
     "today": (bool, "true"),
     "fork": (bool, "false"),
     "files": (_STRINGS, '["data/*.npy"]'),
     "suite": (bool, "true"),
     "unsupported": (_STRINGS, '["is not supported"]'),
     "cases-from": (str, '"onnx"'),
+    "conditions": (dict[str, str], '{ "-const" = "its shapes are constants" }'),
 }
 
 
@@ -79,6 +83,9 @@ def parse_header(text: str, where: str) -> dict[str, Any]:
         for name, version in fields.get("reported", {}).items()
         if name != "python"  # no package: `requires-python` chooses it
     }
+    if " " in fields.get("platform", ""):
+        fields["platform"], version = fields["platform"].split()
+        fields["platform_version"] = int(version)
     if isinstance(fields.get("failure"), str):
         fields["failure"] = (fields["failure"],)
     for key in ("failure", "unsupported"):

@@ -4,9 +4,12 @@ import re
 from typing import Literal, get_args
 
 from matrix.judge.verdict import Judgement
+from matrix.model.observation import COMPARING
 from matrix.model.repro import Repro
 
-Outcome = Literal["wrong result", "crash", "error", "unsupported", "works", "not tested"]
+Outcome = Literal[
+    "wrong result", "crash", "wrong optional output", "error", "unsupported", "works", "not tested"
+]
 
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 """What matters most to a user comes first."""
@@ -20,8 +23,8 @@ def outcome(suite: Repro, judgement: Judgement) -> Outcome:
         return "not tested"
     if run.signal or run.stopped:
         return "crash"
-    if run.stage == "compare":
-        return "wrong result"
+    if run.stage in COMPARING:
+        return "wrong result" if run.stage == COMPARING[0] else "wrong optional output"
     text = "\n".join(map(str, run.errors))
     refusals = (r"^NotImplementedError\b", *suite.unsupported)
     refused = any(re.search(pattern, text, re.MULTILINE) for pattern in refusals)

@@ -13,7 +13,7 @@ from matrix.judge.drift import Drift, drift_in, printed_drift
 from matrix.judge.machine import machine_fault
 from matrix.judge.needs import Need, shown_need, suspected_need
 from matrix.judge.signature import signature, summary
-from matrix.model.observation import LIST_CASES, SKIP, Observation
+from matrix.model.observation import COMPARING, LIST_CASES, SKIP, Observation
 from matrix.model.repro import Repro
 from matrix.plumbing.text import joined, one_line, plain
 
@@ -90,17 +90,29 @@ class Rules:
     def judge(self, runs: Sequence[Observation], platform: str) -> Judgement:
         """One judgement for all runs. Where they disagree the worst stands, marked flaky."""
         fresh = [run for run in runs if not run.forked]
-        judged = list(map(self._judge, fresh if len(fresh) >= OUTVOTING else runs))
+        judged = [
+            self._on_platform(self._judge(run), run, platform)
+            for run in (fresh if len(fresh) >= OUTVOTING else runs)
+        ]
         judged = [each for each in judged if each.verdict != "untestable"] or judged
         worst = max(judged, key=lambda each: (each.verdict == "bug", each.verdict == "other"))
-        if worst.verdict == "pass" and self.repro.reported_elsewhere(platform):
-            worst = replace(worst, summary="not reproduced on this platform", elsewhere=True)
         if names := worst.observation and worst.observation.variables:
             worst = replace(
                 worst, summary=joined(f"with --env {', '.join(names)}", worst.summary, by=": ")
             )
         alike = [each.failure for each in judged if each.verdict == worst.verdict]
         return replace(worst, runs=len(judged), alike=len(alike), varies=len(set(alike)) > 1)
+
+    def _on_platform(self, judged: Judgement, run: Observation, platform: str) -> Judgement:
+        """On an older release of the reported system a pass is none, or it would read as a fix of
+        what a newer one showed. Other systems' results are never compared with that one's."""
+        repro = self.repro
+        if judged.verdict == "pass" and repro.reported_elsewhere(platform):
+            return replace(judged, summary="not reproduced on this platform", elsewhere=True)
+        if judged.verdict == "pass" and repro.needs_newer(run.system):
+            said = f"reported on {repro.reported_system}, and not tested there"
+            return replace(judged, verdict="untestable", summary=said, elsewhere=True)
+        return judged
 
     def _judge(self, run: Observation) -> Judgement:
         """The first rule that applies decides. docs/verdicts.md lists them."""
@@ -209,7 +221,7 @@ def _searchable(run: Observation) -> str:
 
 def _fault_of_suite(run: Observation) -> bool:
     """A case that failed before it reached the backend, or in the suite's own comparison."""
-    if run.stage == "compare":
+    if run.stage in COMPARING:
         return bool(run.errors) and run.errors[0].type != "AssertionError"
     return run.stage in {"prepare", "export"} or run.arguments == LIST_CASES
 

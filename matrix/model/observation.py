@@ -6,6 +6,9 @@ from typing import Literal
 SKIP = 125
 """The exit code by which a repro says that it cannot be tested here."""
 
+COMPARING = ("compare", "compare optional")
+"""The stages in which a suite checks a case's outputs: the required ones, then the others."""
+
 LIST_CASES = ("--list",)
 """The arguments of the run that lists a suite's cases."""
 
@@ -87,6 +90,8 @@ class Observation:
     """A digest of the sandbox and the passed variables, where there are any."""
     variables: tuple[str, ...] = ()
     """The names of those variables, less the tokens."""
+    system: str = ""
+    """The release of the operating system."""
     forked: bool = False
     stage: str = ""
     cases: dict[str, str] = field(default_factory=dict)

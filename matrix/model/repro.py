@@ -34,6 +34,8 @@ class Repro:
     tags: tuple[str, ...] = ()
     platform: str = ""
     """Where the bug was reported, if a pass elsewhere says nothing about it."""
+    platform_version: int = 0
+    """The oldest release of that system on which the bug can show."""
     today: bool = False
     fork: bool = True
     files: tuple[str, ...] = ()
@@ -43,6 +45,8 @@ class Repro:
     unsupported: tuple[str, ...] = ()
     cases_from: str = ""
     """The package that ships a suite's tests. In two of its releases, a name may be two tests."""
+    conditions: dict[str, str] = field(default_factory=dict)
+    """The ending of some cases' names -> what holds in those cases."""
     pytest: bool = False
     origin: str = ""
     """The file as a command should name it. Never an absolute path."""
@@ -68,6 +72,16 @@ class Repro:
 
     def reported_elsewhere(self, platform: str) -> bool:
         return not platform.startswith(self.platform)
+
+    def needs_newer(self, system: str) -> bool:
+        """Whether a run on this release of the reported system cannot show the bug."""
+        major = system.partition(".")[0]
+        return (int(major) if major.isdigit() else 0) < self.platform_version
+
+    @property
+    def reported_system(self) -> str:
+        name = {"macos": "macOS"}.get(self.platform, self.platform.capitalize())
+        return f"{name} {self.platform_version}" if self.platform_version else name
 
     def default_python(self) -> str:
         """The tool's own Python, or the nearest that the header allows."""

@@ -18,6 +18,7 @@ Versions = dict[str, str]
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 PLATFORM = f"{'macos' if sys.platform == 'darwin' else sys.platform}-{platform.machine()}"
+SYSTEM_VERSION = platform.mac_ver()[0] or platform.release().partition("-")[0]
 
 
 version_key = cache(Version)

@@ -13,7 +13,7 @@ from matrix.judge.standing import holds, unreplaced
 from matrix.judge.verdict import OUTVOTING
 from matrix.model.lock import Lock
 from matrix.model.observation import Observation
-from matrix.model.versions import Versions
+from matrix.model.versions import PLATFORM, SYSTEM_VERSION, Versions
 from matrix.plumbing.files import digest
 from matrix.plumbing.processes import file_lock
 from matrix.run.executor import Run
@@ -77,6 +77,9 @@ class Observations:
         if seen.forked and (run.repeat > 1 or not settings.fork or not repro.fork):
             return False
         if seen.clipped and repro.fail_if_output and repro.fail_if_output not in seen.watched:
+            return False
+        here = not repro.reported_elsewhere(PLATFORM) and not repro.needs_newer(SYSTEM_VERSION)
+        if here and repro.needs_newer(seen.system):
             return False
         # A kill from outside, a failed download or a refused fork may well not happen again.
         passing = seen.stopped == "outside" or machine_fault(seen) not in {None, Fault.LIMIT}

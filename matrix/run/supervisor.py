@@ -18,6 +18,7 @@ from matrix.envs.environment import Environment
 from matrix.errors import MachineError
 from matrix.judge.machine import Fault, machine_fault
 from matrix.model.observation import Observation
+from matrix.model.versions import SYSTEM_VERSION
 from matrix.plumbing.processes import check_stopped
 from matrix.run import sandbox
 from matrix.run.executor import LOADING_TIMEOUT, Run
@@ -155,6 +156,7 @@ class Server:
             overwrote=self._scratch.overwritten(),
             settings=self._settings.id,
             variables=self._settings.named,
+            system=SYSTEM_VERSION,
             forked=self._forks,
             **self._recorder.report(run.runnable),
         )

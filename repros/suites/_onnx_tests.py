@@ -1,4 +1,8 @@
-"""ONNX's own node tests, for the suites that run them through a backend."""
+"""ONNX's own node tests, for the suites that run them through a backend.
+
+They feed shapes, axes and weights at run time, where a model holds constants. So a test with
+several inputs is a second case too, NAME-const, in which all but the first are initializers.
+"""
 
 import functools
 import warnings
@@ -10,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from onnx import numpy_helper
 from onnx.backend.test.loader import load_model_tests
 
+CONSTANT = "-const"
 RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomUniform"}
 RANDOM |= {"RandomNormalLike", "RandomUniformLike"}
 
@@ -29,13 +34,20 @@ def _model(test):
 
 
 def cases():
-    return {name: _model(test).graph.node[-1].op_type for name, test in sorted(_tests().items())}
+    found = {}
+    for name, test in sorted(_tests().items()):
+        graph = _model(test).graph
+        found[name] = graph.node[-1].op_type
+        if graph.input[1:] and all(each.type.HasField("tensor_type") for each in graph.input[1:]):
+            found[name + CONSTANT] = found[name]
+    return found
 
 
 class NodeTest:
     def __init__(self, name):
-        self._test = test = _tests()[name]
-        self.model = _model(test)
+        self._test = test = _tests()[name.removesuffix(CONSTANT)]
+        self.model = onnx.ModelProto()
+        self.model.CopyFrom(_model(test))
         graph = self.model.graph
         if test.data_sets:
             inputs, outputs = test.data_sets[0]
@@ -45,6 +57,16 @@ class NodeTest:
             info.name: _value(each) for info, each in zip(graph.input, inputs, strict=False)
         }
         self.expected = [_value(each) for each in outputs]
+        self.random = self._is_random()
+        self._outputs = self._output_names()
+        if name.endswith(CONSTANT):
+            self._make_constant(list(self.inputs)[1:])
+
+    def _make_constant(self, names):
+        graph = self.model.graph
+        graph.initializer.extend(numpy_helper.from_array(self.inputs.pop(n), n) for n in names)
+        del graph.input[1:]
+        self.model.ir_version = max(self.model.ir_version, 4)  # before, they had to be inputs too
 
     def _read(self, kind, infos):
         for number, info in enumerate(infos):
@@ -56,8 +78,7 @@ class NodeTest:
             )
             yield proto.FromString(path.read_bytes())
 
-    @property
-    def random(self):
+    def _is_random(self):
         """Then only shape and dtype can be right or wrong."""
         nodes = self.model.graph.node
         training = any(
@@ -68,17 +89,45 @@ class NodeTest:
         )
         return training or any(node.op_type in RANDOM for node in nodes)
 
-    def check(self, got, expected=None):
-        expected = self.expected if expected is None else expected
-        assert len(got) == len(expected), f"{len(got)} values, expected {len(expected)}"
-        for one, want in zip(got, expected, strict=True):
-            if want is None or one is None:
-                assert one is want, "an optional value is present on one side only"
-            elif isinstance(want, list):
-                assert isinstance(one, list), "a tensor, expected a sequence"
-                self.check(one, want)
-            else:
-                self._check_tensor(one, want)
+    def compare(self, got):
+        """Yields its stages. The optional outputs come last, so that their fault is told apart."""
+        names = self._outputs
+        for stage, optional in (("compare", False), ("compare optional", True)):
+            for number in [n for n in range(len(self.expected)) if names[n][1] == optional]:
+                yield stage
+                try:
+                    assert number < len(got), "it is missing"
+                    self._check(got[number], self.expected[number])
+                except AssertionError as error:
+                    kind = "optional output" if optional else "output"
+                    said = str(error).strip()
+                    raise AssertionError(f"{kind} {names[number][0]} is wrong: {said}") from None
+        assert len(got) == len(self.expected), f"{len(got)} outputs, expected {len(self.expected)}"
+
+    def _output_names(self):
+        """Each output's name in the operator's specification, and whether it is optional there.
+        The first counts as the main one, even of an operator such as LSTM that requires none."""
+        node, found = self.model.graph.node[-1], []
+        opsets = {each.domain: each.version for each in self.model.opset_import}
+        formal = onnx.defs.get_schema(node.op_type, opsets[node.domain], node.domain).outputs
+        specified = dict(zip(node.output, formal, strict=False))
+        for number, info in enumerate(self.model.graph.output):
+            spec = specified.get(info.name)
+            option = spec.option.name if spec else "Variadic"
+            name = info.name if option == "Variadic" else spec.name
+            found.append((name, option == "Optional" and number > 0))
+        return found
+
+    def _check(self, got, want):
+        if want is None or got is None:
+            assert got is want, "a value is present on one side only"
+        elif isinstance(want, list):
+            assert isinstance(got, list), "a tensor, expected a sequence"
+            assert len(got) == len(want), f"{len(got)} values, expected {len(want)}"
+            for pair in zip(got, want, strict=True):
+                self._check(*pair)
+        else:
+            self._check_tensor(got, want)
 
     def _check_tensor(self, got, want):
         assert isinstance(got, np.ndarray), "a sequence, expected a tensor"

@@ -4,6 +4,7 @@
 # [tool.stackmatrix]
 # suite = true
 # cases-from = "onnx"
+# conditions = { "-const" = "every input but the first is a constant" }
 # timeout = 60
 # unsupported = [
 #     "NOT_IMPLEMENTED",
@@ -46,8 +47,7 @@ def run(name):
     yield "run"
     got = session.run(None, test.inputs)
 
-    yield "compare"
-    test.check(got)
+    yield from test.compare(got)
 
 
 if __name__ == "__main__":

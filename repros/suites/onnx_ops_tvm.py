@@ -4,6 +4,7 @@
 # [tool.stackmatrix]
 # suite = true
 # cases-from = "onnx"
+# conditions = { "-const" = "every input but the first is a constant" }
 # timeout = 60
 # unsupported = [
 #     "^OpNotImplemented",
@@ -37,7 +38,7 @@ def run(name):
 
     yield "compare"
     got = from_tvm(result)
-    test.check(got if len(test.expected) > 1 else [got])
+    yield from test.compare(got if len(test.expected) > 1 and isinstance(got, list) else [got])
 
 
 def warm_up():

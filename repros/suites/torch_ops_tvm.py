@@ -132,13 +132,14 @@ def is_random(program):
 
 def compare(got, expected, by_value):
     assert len(got) == len(expected), f"{len(got)} outputs, expected {len(expected)}"
-    for one, want in zip(got, expected, strict=True):
-        assert one.shape == want.shape, f"shape {one.shape}, expected {want.shape}"
-        assert one.dtype == want.dtype, f"dtype {one.dtype}, expected {want.dtype}"
+    for number, (one, want) in enumerate(zip(got, expected, strict=True)):
+        wrong = f"output {number} is wrong:"
+        assert one.shape == want.shape, f"{wrong} shape {one.shape}, expected {want.shape}"
+        assert one.dtype == want.dtype, f"{wrong} dtype {one.dtype}, expected {want.dtype}"
         if by_value and want.dtype.kind in "fc":
-            assert_allclose(one, want, rtol=1e-3, atol=1e-3)
+            assert_allclose(one, want, rtol=1e-3, atol=1e-3, err_msg=wrong.rstrip(":"))
         elif by_value:
-            assert_array_equal(one, want)
+            assert_array_equal(one, want, err_msg=wrong.rstrip(":"))
 
 
 def warm_up():
