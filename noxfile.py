@@ -1,12 +1,16 @@
 """`nox -s matrix` is the main job, and `nox -l` lists the rest. A bare `nox` downloads no torch."""
 
+import atexit
 import fcntl
 import hashlib
 import itertools
+import json
 import os
 import shutil
+import subprocess
 import sys
 import tomllib
+from datetime import UTC, datetime
 from pathlib import Path
 
 import nox
@@ -19,11 +23,13 @@ PYPROJECT = (ROOT / "pyproject.toml").read_text(encoding="utf-8")
 SETTINGS = tomllib.loads(PYPROJECT)
 AXES: dict[str, list[str]] = SETTINGS["tool"]["stackmatrix"]["axes"]
 SUITES: list[str] = SETTINGS["tool"]["stackmatrix"]["schedule"]["suites"]
+TOOLS = ROOT / ".nox" / "stackmatrix"
+NOTES = "STACKMATRIX_NOX_NOTES"
 
 
 def tool(session: nox.Session, *command: str, group: str = "") -> None:
     """Run a command from the one environment that all sessions share."""
-    folder = ROOT / ".nox" / "stackmatrix"
+    folder = TOOLS
     # Written once an install has ended well, so a failed one is never taken for done.
     done = folder / f"installed-{group}-{hashlib.sha256(PYPROJECT.encode()).hexdigest()[:12]}"
     folder.parent.mkdir(exist_ok=True)
@@ -39,7 +45,7 @@ def tool(session: nox.Session, *command: str, group: str = "") -> None:
                 done.touch()  # not under --install-only, which runs nothing
     path = f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"
     # Without bytecode, each session would compile the tool again.
-    variables = {"PATH": path, "PYTHONDONTWRITEBYTECODE": None}
+    variables = {"PATH": path, "PYTHONDONTWRITEBYTECODE": None, NOTES: None}
     # By default nox joins standard error to the output, which would put progress into --json.
     session.run(folder / "bin" / command[0], *command[1:], env=variables, stderr=None, log=False)
 
@@ -54,12 +60,27 @@ def tool(session: nox.Session, *command: str, group: str = "") -> None:
 )
 def matrix(session: nox.Session, pins: tuple[str, ...]) -> None:
     """Run every repro on this combination."""
+    note = Path(os.environ[NOTES], str(os.getpid()) + session.name)
+    note.parent.mkdir(parents=True, exist_ok=True)
+    note.touch()
     tool(session, "matrix", "run", "--no-table", *(f"--pin={p}" for p in pins), *session.posargs)
-    arguments = _results_flag(session.posargs)
-    try:
-        session.notify("show", arguments)
-    except ValueError:  # under `nox -j`, where the last session to end prints the whole table
-        tool(session, "matrix", "show", *arguments)
+    note.write_text(json.dumps(_results_flag(session.posargs)))
+
+
+def end_on_the_answer(notes: Path, started: str) -> None:
+    """After nox's own list of sessions, if they all ended well. Under `nox -j` each is a process
+    of its own, so they leave notes: empty at the start, and then where the results are."""
+    said = [note.read_text() for note in notes.glob("*")]
+    shutil.rmtree(notes, ignore_errors=True)
+    if said and all(said) and (TOOLS / "bin" / "matrix").exists():
+        for command in (["show"], ["summary", f"--since={started}", "--site=site/public"]):
+            print(flush=True)
+            subprocess.run([TOOLS / "bin" / "matrix", *command, *json.loads(said[0])], cwd=ROOT)
+
+
+if NOTES not in os.environ:
+    os.environ[NOTES] = str(ROOT / ".nox" / f"notes-{os.getpid()}")
+    atexit.register(end_on_the_answer, Path(os.environ[NOTES]), datetime.now(UTC).isoformat())
 
 
 @nox.session(python=False)

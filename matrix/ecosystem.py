@@ -91,6 +91,9 @@ RUN_VARIABLES = {
     "TVM_FFI_DISABLE_TORCH_C_DLPACK": "1",
 }
 
+# Those of them that a visitor of the site is to set too, each with the package that it is for.
+TELLING_VARIABLES = {"MALLOC_PERTURB_": "", "ORT_DISABLE_TELEMETRY": "onnxruntime"}
+
 # Each names a folder that outlives a run, for what a package would compile in every scratch HOME.
 LASTING_FOLDERS = ("TVM_FFI_CACHE_DIR",)
 

@@ -53,14 +53,10 @@ jobs:
         timeout-minutes: 330 # before GitHub's six hours, so that what is done is kept
         env:
           JOB: ${{ toJSON(matrix.job) }}
-      - uses: actions/upload-artifact@v7
+      - uses: ./.github/actions/hand-in
         if: ${{ !cancelled() }}
         with:
-          name: results-${{ matrix.job.name }}
-          path: |
-            .matrix/results
-            !.matrix/results/.git
-          include-hidden-files: true
+          name: ${{ matrix.job.name }}
 
   triage:
     needs: run
@@ -80,17 +76,16 @@ jobs:
           pattern: results-*
           path: incoming
           merge-multiple: true
-      - run: mkdir -p incoming && matrix merge incoming
+      - name: Take in the other jobs' results, so that they are not handed in again
+        run: |
+          mkdir -p incoming && matrix merge incoming
+          git -C .matrix/results add --all
       - run: matrix triage ${SANDBOX:+--sandbox}
         timeout-minutes: 330
-      - uses: actions/upload-artifact@v7
+      - uses: ./.github/actions/hand-in
         if: ${{ !cancelled() }}
         with:
-          name: results-triage
-          path: |
-            .matrix/results
-            !.matrix/results/.git
-          include-hidden-files: true
+          name: triage
 
   publish:
     needs: [run, triage]
@@ -115,25 +110,38 @@ jobs:
           merge-multiple: true
       - id: merge
         run: mkdir -p incoming && matrix merge incoming --fail-on-regression
-      - name: Keep the results on their branch
+      - id: keep
+        name: Keep the results on their branch
         if: ${{ !cancelled() && steps.merge.conclusion != 'skipped' }}
         working-directory: .matrix/results
+        # Also with nothing new: the deployment takes its name from this commit.
         run: |
           git add --all
-          git diff --cached --quiet && exit
           git -c user.name="github-actions[bot]" \
             -c user.email="41898282+github-actions[bot]@users.noreply.github.com" \
-            commit --message "Add the results of run $GITHUB_RUN_NUMBER"
-          git push origin HEAD:refs/heads/results
+            commit --quiet --allow-empty \
+            --message "Add the results of run $GITHUB_RUN_NUMBER, attempt $GITHUB_RUN_ATTEMPT"
+          git push --quiet origin HEAD:refs/heads/results
+          echo "commit=$(git rev-parse HEAD)" >> "$GITHUB_OUTPUT"
         env:
           GH_TOKEN: ${{ github.token }}
       - id: site
-        if: ${{ !cancelled() && steps.merge.conclusion != 'skipped' }}
-        run: matrix site
-      - uses: actions/upload-pages-artifact@v5
+        if: ${{ !cancelled() && steps.keep.conclusion == 'success' }}
+        run: |
+          matrix site 2> >(sed 's/^/::warning::/')
+          echo "$COMMIT" > site/public/deployed.txt
+        env:
+          COMMIT: ${{ steps.keep.outputs.commit }}
+      - id: upload
+        uses: actions/upload-pages-artifact@v5
         if: ${{ !cancelled() && steps.site.conclusion == 'success' }}
         with:
+          name: github-pages-attempt-${{ github.run_attempt }}
           path: site/public
       - id: deploy
-        uses: actions/deploy-pages@v5
-        if: ${{ !cancelled() && steps.site.conclusion == 'success' }}
+        if: ${{ !cancelled() && steps.upload.conclusion == 'success' }}
+        run: .github/deploy-pages.sh "$ARTIFACT" "$COMMIT"
+        env:
+          ARTIFACT: ${{ steps.upload.outputs.artifact_id }}
+          COMMIT: ${{ steps.keep.outputs.commit }}
+          GH_TOKEN: ${{ github.token }}

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
@@ -13,10 +14,13 @@ from matrix.errors import InputError
 from matrix.grid.advice import best_stack, general_repros, usable_cells
 from matrix.grid.cells import Cell, Reader, Results
 from matrix.grid.changes import grid_transitions
+from matrix.grid.overview import overview
 from matrix.intake import script
 from matrix.model.versions import PLATFORM, names_of, parse_requirement
 from matrix.report import advice, export
+from matrix.report.summary import summary_lines
 from matrix.report.terminal import results_lines
+from matrix.store.store import Store
 
 if TYPE_CHECKING:
     import pandas
@@ -46,6 +50,14 @@ def results_text(
     return Text("\n").join(results_lines(changed, every_operator=every_operator))
 
 
+def summary_text(session: Session, since: datetime | None) -> Text:
+    now, before = session.reader(), None
+    if since:
+        earlier = Store(session.store.folder, session.progress.warn, until=since.timestamp())
+        before = overview(Reader(earlier))
+    return Text("\n").join(summary_lines(overview(now), before))
+
+
 def site(out: StrPath = "site/public", **options: Unpack[Options]) -> list[Path]:
     """Render the static site. Returns its pages, the front page first."""
     from matrix.report.site.render import render_site
@@ -53,7 +65,9 @@ def site(out: StrPath = "site/public", **options: Unpack[Options]) -> list[Path]
     with Session(options) as session:
         if os.path.exists(out) and not os.path.isdir(out):
             raise InputError(f"--out: {out} is a file; name a folder")
-        return render_site(session.reader(), list(session.config.axes), Path(out))
+        return render_site(
+            session.reader(), list(session.config.axes), Path(out), session.progress.warn
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 from rich.text import Text
 
 from matrix.api.bisecting import Transition, public_transition
+from matrix.api.choosing import choose
 from matrix.api.reading import results_text
 from matrix.api.session import Options, Session, StrPath, texts
 from matrix.errors import InputError, suggest
@@ -14,7 +15,6 @@ from matrix.grid.cells import Reader
 from matrix.grid.changes import regressions
 from matrix.grid.combinations import Combinations
 from matrix.grid.running import Ran, run_grid
-from matrix.intake import script
 from matrix.intake.config import Axes, axis_version, check_size, positive
 from matrix.model.versions import package_name
 from matrix.report.export import record
@@ -64,19 +64,26 @@ def run(
     today: bool = False,
     together: bool = False,
     sample: int | None = None,
+    shipped: bool = False,
+    tags: Sequence[str] = (),
+    without: Sequence[str] = (),
     **options: Unpack[Options],
 ) -> Grid:
     """Run the repros, or else all of `repros/`, on the config's axes and those of `pins`."""
     with Session(options | {"refresh": True} if today else options) as session:
-        config, given = session.config, _axes(pins or {})
-        runnables = script.load_all(texts(repros), config.repros)
+        given = _axes(pins or {})
+        config, runnables, left_out = choose(
+            session.config, texts(repros), shipped, texts(tags), texts(without)
+        )
         used = {name for each in runnables for name in (*each.repro.packages, each.repro.package)}
         for name in given.keys() - used - {"python", *config.axes}:
             raise InputError(f"--pin: no repro depends on {name}; {suggest(name, sorted(used))}")
         axes = config.axes | given
         check_size(axes, "the axes")
 
-        grid = Combinations(axes=axes, today=today, sample=positive(sample, "--sample"))
+        grid = Combinations(
+            axes=axes, today=today, without=left_out, sample=positive(sample, "--sample")
+        )
         if together:
             # A repro of a package that is no axis needs its own releases of it.
             runnables = [r for r in runnables if repros or r.repro.package in axes] or runnables

@@ -10,7 +10,13 @@ from matrix.api.searching import OldOutputError, make_search
 from matrix.api.session import Session
 from matrix.errors import InputError, MachineError
 from matrix.grid.cells import Reader
-from matrix.grid.changes import GridTransition, grid_transitions, regressions
+from matrix.grid.changes import (
+    GridTransition,
+    all_transitions,
+    grid_transitions,
+    regressions,
+    unknown_to,
+)
 from matrix.grid.combinations import Combinations
 from matrix.grid.running import run_grid
 from matrix.grid.schedule import PlannedJob, plan_jobs
@@ -60,7 +66,7 @@ def triage(session: Session) -> Iterator[str]:
     runnables = [
         as_last_run(r, session.store.repro(r.repro.name)) for r in _scheduled(session.config)
     ]
-    reader = Reader(session.store, [each.repro for each in runnables])
+    reader = Reader(session.store, runnables)
     count, faults = 0, []
     for runnable in runnables:
         kinds = {"broke"} if runnable.repro.suite else {"broke", "fixed"}
@@ -88,14 +94,11 @@ def merge(session: Session, stores: Sequence[Path], *, compare: bool) -> tuple[i
             raise InputError(f"no such store: {folder}; name a folder of results")
 
     def present() -> list[GridTransition]:
-        if not compare:
-            return []
-        reader = session.reader()
-        return regressions(t for own in reader.results() for t in grid_transitions(reader, own))
+        return regressions(all_transitions(session.reader())) if compare else []
 
     known = present()
     copied = sum(session.store.merge(Store(folder, session.progress.warn)) for folder in stores)
-    new = [each for each in present() if not any(map(each.overlaps, known))]
+    new = unknown_to(known, present())
     return copied, [f"{each.after.label} {event(each.transition)}; {each.view}" for each in new]
 
 

@@ -120,7 +120,7 @@ class Session(contextlib.ExitStack):
             homes = (Path(), self.config.folder, self.config.repros)
             if path := next(filter(os.path.isfile, (home / stored.origin for home in homes)), None):
                 try:
-                    at_hand.append(as_last_run(script.load(path, stored.packages), stored).repro)
+                    at_hand.append(as_last_run(script.load(path, stored.packages), stored))
                 except InputError as error:
                     self.progress.warn(f"{error} (using the stored header)")
         reader = Reader(self.store, at_hand)

@@ -2,11 +2,17 @@
 
 import argparse
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 
 from matrix.cli.boundary import Parser, guarded
 from matrix.cli.console import Console
 from matrix.cli.options import add_results, add_running, add_sources, add_version, given
+
+
+def time(text: str) -> datetime:
+    """argparse puts this name in its message."""
+    return datetime.fromisoformat(text)
 
 
 def parser() -> Parser:
@@ -22,8 +28,17 @@ def parser() -> Parser:
     def repros(added: argparse.ArgumentParser, summary: str) -> None:
         added.add_argument("--repro", dest="repros", metavar="FILE", action="append", help=summary)
 
+    def choosing(added: argparse.ArgumentParser) -> None:
+        add = added.add_argument
+        add("--shipped", action="store_true", help="the repros that come with stackmatrix")
+        add(
+            "--tag", dest="tags", metavar="TAG", action="append", help="only those with a tag given"
+        )
+        add("--without", metavar="PACKAGE", action="append", help="not those that need it")
+
     run = command("run", "run the repros on the grid in pyproject.toml")
     repros(run, "only this one; a suite runs only when named")
+    choosing(run)
     add = run.add_argument
     add(
         "--pin",
@@ -48,6 +63,14 @@ def parser() -> Parser:
     add("--json", action="store_true", help="an object for each repro, case and environment")
     add("--csv", action="store_true", help="a row for each")
     add_results(show)
+
+    summary = command("summary", "say what is broken, and what is new")
+    add = summary.add_argument
+    add("--since", type=time, metavar="TIME", help="compare with then, like 2026-12-01T08:00")
+    add("--site", type=Path, metavar="DIR", help="also render the site there")
+    add_results(summary)
+
+    choosing(command("repros", "list the repros, with their tags"))
 
     site = command("site", "render the static site")
     site.add_argument(

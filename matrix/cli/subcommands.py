@@ -2,13 +2,15 @@
 
 import sys
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Unpack
 
 from matrix import api
 from matrix.api import schedule
 from matrix.api.cache import cache_lines
-from matrix.api.reading import stored_cells, stored_text
+from matrix.api.choosing import repros_text
+from matrix.api.reading import stored_cells, stored_text, summary_text
 from matrix.api.running import regression_lines
 from matrix.api.session import Options, Session
 from matrix.cli.boundary import FOUND, NOT_FOUND
@@ -54,6 +56,25 @@ def show(
 def site(console: Console, **keywords: Any) -> int:
     front, *others = api.site(**keywords)
     console.answer(f"{front} and {plural(len(others), 'more page')}")
+    return FOUND
+
+
+def summary(
+    console: Console,
+    since: datetime | None = None,
+    site: Path | None = None,
+    **options: Unpack[Options],
+) -> int:
+    with Session(options) as session:
+        text = summary_text(session, since)
+    if site:
+        text.append(f"\n\nThe site: {api.site(site, **options)[0]}")
+    console.answer(text)
+    return FOUND
+
+
+def repros(console: Console, **keywords: Any) -> int:
+    console.answer(repros_text(**keywords))
     return FOUND
 
 

@@ -1,6 +1,6 @@
 """Read the store as cells: one for each repro, case and environment, with its verdict."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -14,12 +14,12 @@ from matrix.judge.trial import Observed, Probe
 from matrix.judge.verdict import Judgement, Rules, Verdict
 from matrix.model.lock import Lock, Request, Resolution
 from matrix.model.observation import LIST_CASES, Observation
-from matrix.model.repro import Repro
+from matrix.model.repro import Repro, Runnable
 from matrix.model.versions import Versions, local_label, spell
 from matrix.plumbing.text import joined, plural
 from matrix.run.settings import Settings
 from matrix.store.keys import lock_key, request_key
-from matrix.store.records import Releases
+from matrix.store.records import Releases, SideFiles
 from matrix.store.store import Store
 
 State = Verdict | Literal["flaky"]
@@ -126,12 +126,13 @@ class Results:
 
 class Reader:
     def __init__(
-        self, store: Store, at_hand: Iterable[Repro] = (), settings: Settings | None = None
+        self, store: Store, at_hand: Sequence[Runnable] = (), settings: Settings | None = None
     ) -> None:
         """A header in `at_hand` decides over the stored one, as long as the code is the same.
         Where a cell ran under several settings, `settings` chooses."""
         self.store = store
-        self._at_hand = {repro.name: repro for repro in at_hand}
+        self._at_hand = {each.repro.name: each.repro for each in at_hand}
+        self._by_code = {each.repro.code: each for each in at_hand}
         self._settings = settings
         self._releases: dict[tuple[str, str, str], Releases] = {}
 
@@ -162,6 +163,11 @@ class Reader:
         if not repro.suite and (wiser := rules.informed_by(c.judgement for c in cells)) != rules:
             rules, cells = wiser, _all_cells(wiser, runs)
         return Results(rules=rules, cells=cells)
+
+    def side_files(self, repro: Repro) -> SideFiles | None:
+        """Format 1 kept none, so there they are known only while the files are at hand."""
+        at_hand = self._by_code.get(repro.code)
+        return self.store.side_files(repro.code) or (SideFiles.of(at_hand) if at_hand else None)
 
     def releases(self, package: str, python: str, platform: str) -> Releases:
         key = package, python, platform

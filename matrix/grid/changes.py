@@ -1,6 +1,7 @@
 """Transitions as the store shows them: along each pinned package, with the other pins equal."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -33,6 +34,8 @@ class GridTransition:
     transition: Transition
     before: Cell
     after: Cell
+    line: Mapping[str, Cell]
+    """By release, oldest first."""
     since: tuple[Cell, ...]
     """`after`, and the later cells up to the next change of verdict."""
     others: Versions
@@ -89,7 +92,8 @@ def _places(setup: Setup) -> Iterator[tuple[str, str, Versions, Resolution]]:
 def grid_transitions(
     reader: Reader, results: Results, only: Callable[[Cell], bool] = lambda cell: True
 ) -> list[GridTransition]:
-    """Where several lines show one transition, the narrowest range stands for it.
+    """The one query for what changed: the terminal and every page of the site start from it.
+    Where several lines show one transition, the narrowest range stands for it.
 
     With `only`, a transition counts if it led to the state of one of the chosen cells.
     """
@@ -103,7 +107,9 @@ def grid_transitions(
     kept: list[GridTransition] = []
     for group in groups.values():
         narrowest: list[GridTransition] = []
-        for change in sorted(group, key=lambda f: (len(f.transition.between), not f.checked)):
+        for change in sorted(
+            group, key=lambda f: (len(f.transition.between), not f.checked, -len(f.line))
+        ):
             if not any(_contains(change.transition, other.transition) for other in narrowest):
                 narrowest.append(change)
         kept += narrowest
@@ -118,12 +124,26 @@ def flaky_lines(results: Results) -> list[list[Cell]]:
     return [cells for cells in ordered if is_flaky(cell.judgement for cell in cells)]
 
 
+def all_transitions(reader: Reader) -> list[GridTransition]:
+    return [each for own in reader.results() for each in grid_transitions(reader, own)]
+
+
+def unknown_to(
+    known: Sequence[GridTransition], found: Iterable[GridTransition]
+) -> list[GridTransition]:
+    """Those of `found` that are news. A range that has only narrowed is none."""
+    alike = defaultdict(list)
+    for each in known:
+        alike[each.after.label, each.transition.kind].append(each)
+    return [f for f in found if not any(map(f.overlaps, alike[f.after.label, f.transition.kind]))]
+
+
 def regressions(found: Iterable[GridTransition]) -> list[GridTransition]:
     return [each for each in found if each.transition.kind == "broke"]
 
 
 def along(reader: Reader, results: Results, line: CellLine) -> Iterator[GridTransition]:
-    cells = {version: cell for version, (cell, _) in line.points.items()}
+    cells = {v: line.points[v][0] for v in sorted(line.points, key=version_key)}
     if len({cell.outcome or cell.judgement.state for cell in cells.values()}) < 2:
         return
     recorded = reader.recorded(results.repro, line.cell.case)
@@ -152,6 +172,7 @@ def along(reader: Reader, results: Results, line: CellLine) -> Iterator[GridTran
             transition=transition,
             before=before,
             after=after,
+            line=cells,
             since=tuple(next(groupby(later, key=lambda cell: cell.judgement.verdict))[1]),
             others=line.others,
             untested=tuple(version for version in transition.between if version not in trials),

@@ -22,6 +22,8 @@ class Combinations:
     today: bool = False
     extra: tuple[str, ...] = ()
     """Requirements to add to every repro's own."""
+    without: frozenset[str] = frozenset()
+    """Packages that are not to be installed."""
     latest: Versions = field(default_factory=dict)
     """What `latest` means, where that was settled beforehand."""
     sample: int | None = None

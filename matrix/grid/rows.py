@@ -1,7 +1,7 @@
 """Lay cells out as tables of repros against releases, for the terminal and the site alike."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 from packaging.version import Version
@@ -30,7 +30,7 @@ class Row:
     def telling(self) -> Cell:
         """The cell whose summary says most: the newest bug, else the newest of the next worst."""
         ordered = sorted(self.cells, key=release_order, reverse=True)
-        return min((self.cells[version] for version in ordered), key=_badness)
+        return min((self.cells[version] for version in ordered), key=badness)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +64,20 @@ def tables(cells: Iterable[Cell]) -> list[Table]:
     )
 
 
+def without_sparse_prereleases(table: Table) -> Table:
+    """Those that a final release has superseded, and that few repros ran on."""
+    finals = [release_order(v) for v in table.versions if not release_order(v).is_prerelease]
+    sparse = {
+        version
+        for version in table.versions
+        if release_order(version).is_prerelease
+        and any(final > release_order(version) for final in finals)
+        and 2 * sum(version in row.cells for row in table.rows) <= len(table.rows)
+    }
+    needed = {v for row in table.rows if sparse >= row.cells.keys() for v in row.cells}
+    return replace(table, versions=[v for v in table.versions if v not in sparse - needed])
+
+
 def bug_condition(rows: Sequence[Row], version: str) -> str:
     """The other pins that a repro's bug takes on this release. Empty if all its rows have it."""
     there = [row for row in rows if version in row.cells]
@@ -91,7 +105,7 @@ def _rows(cells: Sequence[Cell], package: str) -> list[Row]:
             if count == len(names) or all(map(_agree, places)):
                 return [
                     Row(
-                        cells={v: min(place, key=_badness) for v, place in row.items()},
+                        cells={v: min(place, key=badness) for v, place in row.items()},
                         condition=key,
                     )
                     for key, row in sorted(
@@ -120,5 +134,5 @@ def _agree(place: Sequence[Cell]) -> bool:
     return len({cell.state for cell in place}) == 1
 
 
-def _badness(cell: Cell) -> int:
+def badness(cell: Cell) -> int:
     return _WORST_FIRST.index(cell.state)

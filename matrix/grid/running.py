@@ -11,7 +11,7 @@ from matrix.grid.changes import GridTransition, flaky_lines, grid_transitions
 from matrix.grid.combinations import Combinations
 from matrix.model.lock import Request, Resolution
 from matrix.model.observation import LIST_CASES, Observation
-from matrix.model.repro import Runnable
+from matrix.model.repro import Repro, Runnable
 from matrix.plumbing.text import plural
 from matrix.run.executor import Run
 from matrix.run.outputs import as_last_run, with_inputs_only
@@ -34,13 +34,12 @@ def run_grid(
 ) -> tuple[Reader, list[Ran]]:
     store, before = prober.store, len(prober.observations.new)
     runnables = [as_last_run(each, store.repro(each.repro.name)) for each in runnables]
-    requests = {
-        r.repro.name: list(grid.requests(r.repro, prober.environments.index)) for r in runnables
-    }
+    requests = {r.repro.name: _requests(prober, grid, r.repro) for r in runnables}
+    runnables = [each for each in runnables if requests[each.repro.name]]
     while (trimmed := _observe(prober, grid, runnables, requests)) != runnables:
         runnables = trimmed
 
-    reader = Reader(store, [each.repro for each in runnables], prober.settings)
+    reader = Reader(store, runnables, prober.settings)
     found: dict[str, Ran] = {}
     asked: dict[object, int] = {}
     unread = sorted(runnables, key=lambda each: each.repro.name)
@@ -64,6 +63,19 @@ def run_grid(
     return reader, list(found.values())
 
 
+def _requests(prober: Prober, grid: Combinations, repro: Repro) -> list[Request]:
+    """A package that is left out may come in through another, which only the lock shows."""
+    requests = list(grid.requests(repro, prober.environments.index))
+    if not grid.without:
+        return requests
+    locks = (each.lock if each else None for each in prober.resolve(requests)[0])
+    return [
+        request
+        for request, lock in zip(requests, locks, strict=True)
+        if not lock or grid.without.isdisjoint(lock.packages)
+    ]
+
+
 def _observe(
     prober: Prober,
     grid: Combinations,
@@ -79,6 +91,7 @@ def _observe(
     ]
     for runnable in runnables:
         prober.store.add_repro(runnable.repro)
+        prober.store.add_side_files(runnable, prober.settings.hidden)
     observed = prober.probe(asked)
     if cases := listed_cases(asked, observed):
         prober.probe(cases)

@@ -1,6 +1,6 @@
 """How a repro stands on the newest release that it ran on."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import groupby
 from typing import Literal, NamedTuple
 
@@ -8,7 +8,7 @@ from matrix.grid.cells import Cell, State
 from matrix.grid.changes import GridTransition
 from matrix.grid.rows import Row, Table, bug_condition, release_order
 from matrix.search.answer import Transition
-from matrix.search.history import changes
+from matrix.search.history import Kind
 
 
 def still_broken(grid: Sequence[Table]) -> list[tuple[Cell, str]]:
@@ -25,17 +25,17 @@ def still_broken(grid: Sequence[Table]) -> list[tuple[Cell, str]]:
     return found
 
 
-def statuses(row: Row) -> list[str]:
-    """What the site's filter goes by."""
-    judgements = [row.cells[v].judgement for v in sorted(row.cells, key=release_order)]
-    verdicts = [each.verdict for each in judgements]
-    kinds = {
-        "broken": verdicts[-1] == "bug",
-        "fixed": verdicts[-1] == "pass" and "bug" in verdicts,
-        "regressed": any(each.kind == "broke" for each in changes(dict(enumerate(judgements)))),
-        "unclear": verdicts[-1] in {"other", "untestable"},
+def statuses(row: Row, kinds: Container[Kind]) -> list[str]:
+    """What the site's filter goes by. `kinds` are those of the repro's transitions."""
+    verdict = row.newest.judgement.verdict
+    holds = {
+        "broken": verdict == "bug",
+        "fixed": verdict == "pass" and "fixed" in kinds,
+        "regressed": "broke" in kinds
+        and any(c.judgement.verdict == "bug" for c in row.cells.values()),
+        "unclear": verdict in {"other", "untestable"},
     }
-    return [kind for kind, holds in kinds.items() if holds]
+    return [status for status in holds if holds[status]]
 
 
 class Standing(NamedTuple):
@@ -54,10 +54,10 @@ def standing_of(table: Table, found: Sequence[GridTransition]) -> Standing:
     states = {cell.state for cell in there}
     if states & {"bug", "flaky"}:
         return Standing("bug" if "bug" in states else "flaky", newest, bug_condition(rows, newest))
-    if "pass" not in states:
-        return Standing(min(states), newest)
     if any(cell.judgement.elsewhere for cell in there):
         return Standing("elsewhere", newest)
+    if "pass" not in states:
+        return Standing(min(states), newest)
     own = [f for f in found if f.view == table.view and f.after.case is None]
     bugs = [v for row in rows for v, cell in row.cells.items() if cell.judgement.verdict == "bug"]
     for last in [f.transition for f in own if f.transition.package == table.package][-1:]:

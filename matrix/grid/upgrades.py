@@ -1,125 +1,160 @@
-"""What a move between any two releases of a package does to each repro and case."""
+"""What a move between two releases of a package does: the sum of the transitions on its way."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
+from functools import cache, cached_property
+from typing import NamedTuple
 
-from matrix.grid.cells import Cell, Results, View
-from matrix.grid.changes import CellLine, GridTransition, lines
-from matrix.judge.outcome import Outcome
-from matrix.model.versions import spell, version_key
-from matrix.search.answer import Transition
-from matrix.search.history import Kind, kind_of
+from matrix.grid.cells import Cell, View
+from matrix.grid.changes import GridTransition
+from matrix.grid.rows import badness
+from matrix.model.versions import version_key
+from matrix.search.history import kind_of
 
-Effect = Kind | Literal["still broken"]
+
+class Effect(StrEnum):
+    BROKE = "broke"
+    FIXED = "fixed"
+    PERHAPS_BROKE = "perhaps-broke"
+    """The transition's range reaches beyond the move, so it may lie outside."""
+    PERHAPS_FIXED = "perhaps-fixed"
+    BROKE_ELSEWHERE = "broke-elsewhere"
+    """Blame found another package at fault."""
+    FIXED_ELSEWHERE = "fixed-elsewhere"
+    CHANGED = "changed"
+
+
+_PAIRS = [
+    (Effect.BROKE, Effect.FIXED),
+    (Effect.PERHAPS_BROKE, Effect.PERHAPS_FIXED),
+    (Effect.BROKE_ELSEWHERE, Effect.FIXED_ELSEWHERE),
+]
+_BACKWARDS = {one: other for pair in _PAIRS for one, other in (pair, pair[::-1])}
 
 
 class Shift(NamedTuple):
-    effect: Effect
+    change: GridTransition
     before: Cell
     after: Cell
-    pins: tuple[str, ...]
-    """The other pins with which it was seen. Empty if it was seen with all that were compared."""
-    causes: tuple[str, ...]
-    """The other packages that blame found at fault."""
 
 
-class Upgrade(NamedTuple):
-    shifts: list[Shift]
-    uncompared: int
-    """Repros that were not tested on both releases."""
-
-
-class _Subject(NamedTuple):
-    """A repro or a case."""
-
-    lines: list[tuple[str, dict[str, Cell]]]
-    """The other pins, and with them the cells by release."""
-    transitions: list[Transition]
+Shifts = dict[Effect, list[Shift]]
+"""In the order of `Effect`, with repros before the cases of suites. None is empty."""
 
 
 class Upgrades:
     """Of one package, in one view."""
 
-    def __init__(self) -> None:
-        self._subjects: dict[str, _Subject] = {}
-        self._versions: set[str] = set()
-
-    @property
-    def versions(self) -> list[str]:
-        return sorted(self._versions, key=version_key)
-
-    def add(self, line: CellLine, found: Iterable[GridTransition]) -> None:
-        self._versions.update(line.points)
-        cells = {version: cell for version, (cell, _) in line.points.items()}
-        subject = self._subjects.setdefault(line.cell.label, _Subject([], []))
-        subject.lines.append((spell(line.others), cells))
-        subject.transitions[:] = [each.transition for each in found]
+    def __init__(self, package: str, view: View) -> None:
+        self.package, self.view = package, view
+        self.cells: dict[str, list[Cell]] = defaultdict(list)
+        """By release."""
+        self.changes: list[GridTransition] = []
+        self.between = cache(self._between)
 
     @cached_property
-    def _notable(self) -> list[_Subject]:
-        """A suite's cases matter only where they change. Repros come before them."""
-        found = [
-            each
-            for each in self._subjects.values()
-            if any(
-                _outcomes(cells) == {None} or len(_outcomes(cells)) > 1 for _, cells in each.lines
-            )
-        ]
-        return sorted(found, key=lambda each: _outcomes(each.lines[0][1]) != {None})
+    def versions(self) -> list[str]:
+        return sorted(self.cells, key=version_key)
 
-    def between(self, old: str, new: str) -> Upgrade:
-        shifts, uncompared = [], 0
-        low, high = sorted(map(version_key, (old, new)))
-        for rows, found in self._notable:
-            pairs = [
-                (pins, cells[old], cells[new])
-                for pins, cells in rows
-                if _testable(cells.get(old)) and _testable(cells.get(new))
-            ]
-            uncompared += not pairs and _outcomes(rows[0][1]) == {None}
-            groups: dict[Effect, list[tuple[str, Cell, Cell]]] = {}
-            for pair in pairs:
-                if effect := effect_of(*pair[1:]):
-                    groups.setdefault(effect, []).append(pair)
-            for effect, group in groups.items():
-                causes = (
-                    name
-                    for each in found
-                    if each.blame.status == "elsewhere"
-                    and low <= version_key(each.before) < version_key(each.after) <= high
-                    for name in each.blame.cause
-                )
-                pins = tuple(pair[0] for pair in group) if len(group) < len(pairs) else ()
-                shifts.append(Shift(effect, *group[0][1:], pins, tuple(dict.fromkeys(causes))))
-        return Upgrade(shifts, uncompared)
+    @property
+    def newest(self) -> str:
+        """A pre-release only for want of a final one."""
+        return [self.versions[-1], *self._finals][-1]
+
+    def baselines(self, version: str) -> list[str]:
+        """What a release is compared with, newest first: the final one before it, the series before
+        it, and the start of the widest break or fix that ends in it."""
+        key = version_key(version)
+        earlier = [v for v in self._finals if version_key(v) < key]
+        earlier = earlier or [v for v in self.versions if version_key(v) < key]
+        series = [v for v in earlier if version_key(v).release[:2] != key.release[:2]]
+        ending = (each.transition for each in self.changes if each.transition.after == version)
+        starts = sorted((each.before for each in ending if each.kind != "changed"), key=version_key)
+        return sorted({*earlier[-1:], *series[-1:], *starts[:1]}, key=version_key, reverse=True)
+
+    def unmoved(self, old: str, new: str) -> tuple[list[Cell], list[Cell]]:
+        """The repros that show their bug on both, and those that were not tested on both."""
+        moved = {each.after.label for group in self.between(old, new).values() for each in group}
+        broken, untested = [], []
+        for label, by_release in self._repros.items():
+            sides = [by_release.get(version) for version in (old, new)]
+            verdicts = {cell.judgement.verdict if cell else "untestable" for cell in sides}
+            if label not in moved and verdicts == {"bug"}:
+                broken.append(by_release[new])
+            elif label not in moved and "untestable" in verdicts:
+                untested.append(next(iter(by_release.values())))
+        return broken, untested
+
+    def _between(self, old: str, new: str) -> Shifts:
+        backwards = version_key(new) < version_key(old)
+        found: dict[Effect, dict[str, Shift]] = {effect: {} for effect in Effect}
+        for change in self.changes:
+            if seen := _effect(change, *((new, old) if backwards else (old, new))):
+                effect, before, after = seen
+                if backwards:
+                    effect, before, after = _BACKWARDS.get(effect, effect), after, before
+                found[effect][after.label] = Shift(change, before, after)
+        for sure, perhaps in zip(*_PAIRS[:2], strict=True):
+            found[perhaps] = {k: v for k, v in found[perhaps].items() if k not in found[sure]}
+        return {
+            effect: sorted(group.values(), key=lambda s: (s.after.repro.suite, s.after.label))
+            for effect, group in found.items()
+            if group
+        }
+
+    @cached_property
+    def _finals(self) -> list[str]:
+        return [v for v in self.versions if not version_key(v).is_prerelease]
+
+    @cached_property
+    def _repros(self) -> dict[str, dict[str, Cell]]:
+        """By label and release, the cell that says most against it."""
+        found: dict[str, dict[str, Cell]] = defaultdict(dict)
+        for version, cells in self.cells.items():
+            for cell in sorted((c for c in cells if not c.outcome), key=badness, reverse=True):
+                found[cell.label][version] = cell
+        return dict(sorted(found.items()))
 
 
-def effect_of(before: Cell, after: Cell) -> Effect | None:
-    if after.outcome and after.outcome == before.outcome:
-        return None  # a suite's case that is refused in other words is no news
-    stays = after.judgement.verdict == "bug" and not after.outcome
-    return kind_of(before.judgement, after.judgement) or ("still broken" if stays else None)
+def _effect(change: GridTransition, low: str, high: str) -> tuple[Effect, Cell, Cell] | None:
+    """None where the transition lies outside the move, or another one on the way undoes it."""
+    found, start, end = change.transition, version_key(low), version_key(high)
+    before, after = version_key(found.before), version_key(found.after)
+    if after <= start or end <= before:
+        return None
+    if before < start or end < after:
+        if found.kind == "changed" or found.innocent:
+            return None
+        return Effect(f"perhaps-{found.kind}"), change.before, change.after
+    first, *_, last = (
+        cell
+        for version, cell in change.line.items()
+        if start <= version_key(version) <= end and cell.judgement.verdict != "untestable"
+    )
+    alike = last.outcome and last.outcome == first.outcome
+    if alike or kind_of(first.judgement, last.judgement) != found.kind:
+        return None
+    elsewhere = found.innocent and found.kind != "changed"
+    return Effect(f"{found.kind}-elsewhere" if elsewhere else found.kind), first, last
 
 
 def collect_upgrades(
-    results: Iterable[tuple[Results, Sequence[GridTransition]]],
-) -> dict[tuple[str, View], Upgrades]:
-    found: dict[tuple[str, View], Upgrades] = defaultdict(Upgrades)
-    for own, changes in results:
-        by_line: dict[object, list[GridTransition]] = defaultdict(list)
-        for each in changes:
-            by_line[each.transition.package, each.view, each.after.case].append(each)
-        for line in lines(own.cells):
-            key = line.package, line.cell.setup.view
-            found[key].add(line, by_line[*key, line.cell.case])
-    return dict(found)
+    cells: Iterable[Cell], changes: Iterable[GridTransition], axes: Sequence[str]
+) -> list[Upgrades]:
+    """The grid's own packages first, and for each its fullest view first."""
+    found: dict[tuple[str, View], Upgrades] = {}
+    for cell in cells:
+        for package, version in cell.setup.pins.items():
+            if (key := (package, cell.setup.view)) not in found:
+                found[key] = Upgrades(*key)
+            found[key].cells[version].append(cell)
+    for change in changes:
+        found[change.transition.package, change.view].changes.append(change)
+    order = [*axes, *sorted(package for package, _ in found)]
 
+    def place(each: Upgrades) -> tuple[object, ...]:
+        size = sum(map(len, each.cells.values()))
+        return order.index(each.package), each.view.mode, -size, each.view
 
-def _outcomes(cells: Mapping[str, Cell]) -> set[Outcome | None]:
-    return {cell.outcome for cell in cells.values()}
-
-
-def _testable(cell: Cell | None) -> bool:
-    return cell is not None and cell.judgement.verdict != "untestable"
+    return sorted(found.values(), key=place)

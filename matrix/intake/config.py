@@ -2,14 +2,14 @@
 
 import math
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, TypeVar
 
 from matrix.errors import InputError, suggest
 from matrix.intake.tables import Schema, checked, parse_toml, tool_table
 from matrix.model.versions import package_name, parse_version
-from matrix.plumbing.files import read_text
+from matrix.plumbing.files import read_text, shipped
 
 Axes = dict[str, tuple[str, ...]]
 N = TypeVar("N", int, float)
@@ -54,6 +54,12 @@ def load_config() -> Config:
         if (parent / "pyproject.toml").is_file():
             return _read(Path(*[".."] * steps) / "pyproject.toml")
     return Config(folder=Path())
+
+
+def shipped_config(own: Config) -> Config:
+    """For the shipped repros: the user's settings, and the shipped grid unless they have one."""
+    ours = _read(shipped("pyproject.toml"))
+    return replace(own, folder=ours.folder, axes=own.axes or ours.axes)
 
 
 def _read(path: Path) -> Config:

@@ -45,7 +45,9 @@ def load_all(names: Sequence[str], folder: Path) -> list[Runnable]:
     loaded = {path.resolve(): load(path) for path in paths}.values()
     found = [runnable for runnable in loaded if names or not runnable.repro.suite]
     if not found:
-        raise InputError(f"no repro in {folder}/; add one, or name a script with --repro")
+        raise InputError(
+            f"no repro in {folder}/; add one, name one with --repro, or run ours with --shipped"
+        )
     stems = [runnable.repro.name for runnable in found]
     if twice := next((stem for stem in stems if stems.count(stem) > 1), None):
         raise InputError(f"two repros are named {twice}; rename one of the files")
@@ -96,12 +98,12 @@ def load(
         title=(ast.get_docstring(tree) or "").partition("\n")[0],
         dependencies=dependencies,
         pytest=pytest,
+        filename=_filename(path, tree),
         origin=_origin(path),
         **fields,
     )
     return Runnable(
         repro=repro,
-        filename=_filename(path, tree),
         side_files=beside,
         notes=tuple(notes),
         inferred=inferred,

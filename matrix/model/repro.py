@@ -7,7 +7,7 @@ from packaging.specifiers import SpecifierSet
 
 from matrix.errors import InputError, suggest
 from matrix.model.lock import Request
-from matrix.model.versions import PYTHON, Versions, names_of
+from matrix.model.versions import PYTHON, Versions, names_of, system_name
 from matrix.plumbing.redact import redact
 
 DEFAULT_TIMEOUT = 300.0
@@ -48,6 +48,8 @@ class Repro:
     conditions: dict[str, str] = field(default_factory=dict)
     """The ending of some cases' names -> what holds in those cases."""
     pytest: bool = False
+    filename: str = "repro.py"
+    """What it is called when it runs."""
     origin: str = ""
     """The file as a command should name it. Never an absolute path."""
 
@@ -80,7 +82,7 @@ class Repro:
 
     @property
     def reported_system(self) -> str:
-        name = {"macos": "macOS"}.get(self.platform, self.platform.capitalize())
+        name = system_name(self.platform)
         return f"{name} {self.platform_version}" if self.platform_version else name
 
     def default_python(self) -> str:
@@ -112,7 +114,6 @@ class Runnable:
     """A repro whose files are at hand, or a command that stands in for one."""
 
     repro: Repro
-    filename: str = "repro.py"
     side_files: dict[str, Path] = field(default_factory=dict)
     """Path relative to the script -> the file."""
     command: tuple[str, ...] = ()

@@ -118,3 +118,7 @@ def allows(requirements: Iterable[str], name: str, version: str) -> bool:
 def local_label(version: str) -> str:
     """What a wheel from --find-links is called, unless its version is marked as local."""
     return version if version_key(version).local else f"{version}+local"
+
+
+def system_name(system: str) -> str:
+    return "macOS" if system == "macos" else system.capitalize()

@@ -55,11 +55,11 @@ def read_text(path: Path) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
 
 
-def shipped(folder: str) -> Path:
-    """`repros` or `site`: inside the package when installed, beside it in a checkout."""
+def shipped(name: str) -> Path:
+    """Such as `repros`: inside the package when installed, beside it in a checkout."""
     package = Path(__file__).parents[1]
-    inside = package / "shipped" / folder
-    return inside if inside.is_dir() else package.parent / folder
+    inside = package / "shipped" / name
+    return inside if inside.exists() else package.parent / name
 
 
 @contextlib.contextmanager

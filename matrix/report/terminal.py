@@ -12,6 +12,7 @@ from matrix.grid.changes import GridTransition
 from matrix.grid.operators import Support, changed, supports, tally
 from matrix.grid.rows import Row, Table, tables
 from matrix.judge.outcome import OUTCOMES, Outcome
+from matrix.model.repro import Repro
 from matrix.model.versions import version_key
 from matrix.plumbing.text import plural
 from matrix.report import wording
@@ -49,6 +50,15 @@ def results_lines(
     first, *rest = list(filter(None, grid + suites)) or [[Text(NO_RESULTS)]]
     yield from first
     yield from (line for section in rest for line in (Text(), *section))
+
+
+def repro_lines(repros: Sequence[Repro]) -> Iterator[Text]:
+    heads = [Text(head, "bold") for head in ("repro", "needs", "tags")]
+    rows = (
+        [printable(each.name), " ".join(each.packages), printable(" ".join(each.tags))]
+        for each in repros
+    )
+    yield from columns([heads, *rows])
 
 
 def grid_lines(cells: Sequence[Cell]) -> Iterator[Text]:
@@ -111,7 +121,7 @@ def support_lines(support: Support, every_operator: bool) -> Iterator[Text]:
     rows = []
     for operator, by_release in support.operators.items():
         counts = [tally(by_release.get(version, ())) for version in versions]
-        alarming = any(count[name] for count in counts for name in _ALARMS)
+        alarming = any(count[name] for count in counts for name in OUTCOMES[:3])
         if every_operator or changed(by_release) or alarming:
             rows.append([printable(operator), *map(_share, counts)])
     if rows:
@@ -128,6 +138,8 @@ def support_lines(support: Support, every_operator: bool) -> Iterator[Text]:
 def _share(count: Counter[Outcome]) -> str:
     tested = count.total() - count["not tested"]
     alarms = [f"{count[name]} {name.split()[0]}!" for name in _ALARMS if count[name]]
+    if optional := count["wrong optional output"]:
+        alarms.append(f"({optional} optional wrong)")
     return " ".join([f"{count['works']}/{tested}" if tested else "-", *alarms])
 
 

@@ -173,7 +173,8 @@ def _history_line(answer: Answer) -> str:
         return f"still broken: fails {how}, on {verdicts.count('bug')} {scope}{doubt}"
     if "pass" in verdicts:
         if where := next((each.summary for each in tested if each.elsewhere), ""):
-            reported = f"; it was reported on {answer.repro.platform}"
+            system = answer.repro.reported_system
+            reported = f"; cannot tell, as it was reported on {system} and not tested there"
             return f"{where}, in {verdicts.count('pass')} {scope}{reported}"
         return f"not reproduced in {verdicts.count('pass')} {scope}"
     if "other" in verdicts:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from matrix.envs.environments import Environments
+from matrix.errors import MachineError
 from matrix.judge.trial import Observed
 from matrix.model.lock import Lock, Request, Resolution
 from matrix.model.observation import Observation
@@ -38,10 +39,14 @@ class Prober:
 
         return LocalExecutor(self.environments, self.settings, self.progress)
 
+    def resolve(
+        self, requests: Sequence[Request]
+    ) -> tuple[list[Resolution | None], list[MachineError]]:
+        return self._resolutions.of(requests, threads=2 * self.settings.jobs)
+
     def probe(self, asked: Sequence[Asked]) -> list[Observed]:
         """A fault of the machine is raised only once all other runs are stored."""
-        requests = [request for _, request in asked]
-        resolutions, faults = self._resolutions.of(requests, threads=2 * self.settings.jobs)
+        resolutions, faults = self.resolve([request for _, request in asked])
         pairs = zip(asked, resolutions, strict=True)
         observed = self.observe([(run, resolution) for (run, _), resolution in pairs if resolution])
         if faults:

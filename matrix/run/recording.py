@@ -129,7 +129,7 @@ class Recorder:
 
 
 def _source(file: str, runnable: Runnable) -> str | None:
-    if file == runnable.filename:
+    if file == runnable.repro.filename:
         return runnable.repro.text
     if file in runnable.side_files and file.endswith(".py"):
         return runnable.side_files[file].read_text(encoding="utf-8-sig", errors="replace")

@@ -47,7 +47,7 @@ class Scratch:
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.unlink(missing_ok=True)
             shutil.copy2(copies[copy], copy)
-        script = self.work / runnable.filename
+        script = self.work / runnable.repro.filename
         script.write_text(runnable.repro.text, encoding="utf-8")
         return script
 

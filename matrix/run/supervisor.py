@@ -102,7 +102,7 @@ class Server:
     def preload(self, preload: Preload, example: Run) -> bool:
         """Import what the runs share. If this is false, the server is of no further use."""
         suite = bool(preload.suite)
-        script = self._scratch.work / example.runnable.filename
+        script = self._scratch.work / example.runnable.repro.filename
         if suite:
             self._scratch.prepare(example.runnable)
         started = time.monotonic()

@@ -1,6 +1,7 @@
 """Results on disk: plain JSON, written atomically and never changed, so stores merge by copying.
 
     repros/KEY/RANDOM.json                a repro's text and header
+    files/CODE/RANDOM.json                its side files
     releases/KEY/RANDOM.json              a package's releases, so a reader knows what was not run
     resolutions/KEY/RANDOM.json           a request and its lock
     observations/CODE/LOCK/RANDOM.json    runs of one repro's code in one lock
@@ -8,10 +9,11 @@
 docs/format.md describes the fields.
 """
 
+import math
 import os
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -20,11 +22,11 @@ import msgspec
 from matrix.errors import InputError
 from matrix.model.lock import Lock, Request, Resolution
 from matrix.model.observation import Observation
-from matrix.model.repro import Repro
+from matrix.model.repro import Repro, Runnable
 from matrix.model.versions import Versions
 from matrix.plumbing.files import write_atomically
 from matrix.store.keys import lock_key, name_key, request_key
-from matrix.store.records import Releases, Runs, migrated
+from matrix.store.records import Releases, Runs, SideFiles, migrated
 
 FORMAT = 2
 
@@ -43,6 +45,7 @@ class _Format(msgspec.Struct):
 
 _KINDS: dict[str, Any] = {
     "repros": _Envelope[Repro],
+    "files": _Envelope[SideFiles],
     "releases": _Envelope[Releases],
     "resolutions": _Envelope[Resolution],
     "observations": _Envelope[Runs],
@@ -50,16 +53,25 @@ _KINDS: dict[str, Any] = {
 
 
 class Store:
-    def __init__(self, folder: Path, warn: Callable[[str], None]) -> None:
+    def __init__(self, folder: Path, warn: Callable[[str], None], until: float = math.inf) -> None:
+        """With `until` it is read as it stood at that time."""
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder} is a file; results go in a folder")
         self.folder = folder
         self._warn = warn
+        self._until = until
         self._damaged: set[str] = set()
 
     def add_repro(self, repro: Repro) -> None:
         if self.repro(repro.name) != repro.redacted():
             self._write("repros", name_key(repro.name), repro.redacted())
+
+    def add_side_files(self, runnable: Runnable, secrets: Mapping[str, str]) -> None:
+        if not self._keys(f"files/{runnable.repro.code}"):
+            self._write("files", runnable.repro.code, SideFiles.of(runnable, secrets))
+
+    def side_files(self, code: str) -> SideFiles | None:
+        return next(iter(self._read("files", code)), None)
 
     def repro(self, name: str) -> Repro | None:
         found: list[Repro] = self._read("repros", name_key(name))
@@ -138,7 +150,8 @@ class Store:
     def _read(self, kind: str, key: str) -> list[Any]:
         names = [name for name in self._keys(f"{kind}/{key}") if name.endswith(".json")]
         opened = (self._open(kind, f"{self.folder}/{kind}/{key}/{name}") for name in names)
-        return [each.record for each in sorted(filter(None, opened), key=lambda e: e.written)]
+        found = sorted(filter(None, opened), key=lambda each: each.written)
+        return [each.record for each in found if each.written < self._until]
 
     def _open(self, kind: str, path: str) -> _Envelope[Any] | None:
         try:

@@ -9,9 +9,9 @@
 <entry>
   <id>urn:stackmatrix:transition:{{ change.id }}</id>
   <title type="text">{{ change.after.label }}: {{ wording.event(change.transition) }}</title>
-  <link href="{% if change.after.outcome %}{{ change.after | link }}{% else %}repros/{{ change.after.repro.name | slug }}.html{% endif %}"/>
+  <link href="{% if change.after.outcome %}{{ change.after | link }}{% else %}{{ repro_path(change.after.repro) }}{% endif %}"/>
   <updated>{{ time | instant }}</updated>
-  <summary type="text">{{ change.transition.failing.judgement.summary }} ({{ change.view }})</summary>
+  <summary type="text">{{ change.transition.failing.judgement.summary }} ({{ change.view | view }})</summary>
 </entry>
 {% endfor %}
 </feed>

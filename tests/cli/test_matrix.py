@@ -3,6 +3,7 @@ import io
 import json
 import subprocess
 import sys
+from datetime import UTC, datetime
 
 import pytest
 
@@ -275,3 +276,50 @@ def test_nox_lists_a_session_for_each_combination():
     sessions = [entry["session"] for entry in json.loads(listed.stdout)]
     assert len(sessions) == 12
     assert "matrix(apache-tvm 0.26.0, torch latest, onnx 1.22.0)" in sessions
+
+
+def test_repros_are_chosen_by_tag_and_by_what_they_need(project, index):
+    index.history("lib", "p"), index.history("torch", "p")
+    index.add("wrapper", "1.0", requires=["torch"])
+    project.repro("light", header='tags = ["a"]')
+    project.repro("heavy", needs=["lib", "torch"], header='tags = ["a"]')
+    project.repro("indirect", needs=["lib", "wrapper"], header='tags = ["b"]')
+    project.repro("untagged")
+    assert set(project.verdicts("--tag=a", "--tag=b", "--without=torch")) == {"light"}
+    assert not list(project.cache.glob("envs/*/lib/*/site-packages/torch"))
+    assert "--tag: no repro has c" in refusal(project.matrix("run", "--tag=c", code=2))
+
+
+def test_the_shipped_repros_are_at_hand_in_any_folder(project):
+    assert "--shipped" in refusal(project.matrix("run", code=2))
+    listed = project.matrix("repros", "--tag=mask", "--without=torch").stdout.splitlines()
+    assert [line.split()[0] for line in listed[1:]] == [
+        "ort_attention_causal",
+        "ort_mask_not_folded",
+    ]
+
+
+def test_the_summary_says_what_is_broken_and_what_is_new(project, index):
+    index.history("lib", "bp")
+    project.grid(lib=["1.0"])
+    project.repro()
+    project.repro("later", "import lib\nassert lib.version < (1, 1)")
+
+    def run(*flags):
+        started = datetime.now(UTC).isoformat()
+        project.matrix("run", *flags)
+        return project.matrix("summary", f"--since={started}", "--site=out").stdout
+
+    assert "1 of 2 repros\n  lib 1.0: bug\n\nThis was the first run." in run()
+    assert run("--pin=lib==1.1").splitlines()[3:] == [
+        "New since the last run",
+        "  now broken on lib 1.1: later",
+        "  no longer seen broken: bug",
+        "broke between lib 1.0 and 1.1",
+        "  later",
+        "fixed between lib 1.0 and 1.1",
+        "  bug",
+        "",
+        "The site: out/index.html",
+    ]
+    assert "Nothing has changed since the last run." in run()

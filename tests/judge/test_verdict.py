@@ -155,6 +155,17 @@ def test_a_pass_away_from_the_reported_platform_says_so():
     assert judge(PASS, platform="linux").summary == ""
 
 
+def test_a_pass_on_an_older_macos_is_no_pass_and_so_no_fix():
+    rules = Rules(repro=Repro(name="r", text="", platform="macos", platform_version=27))
+    old, new = (rules.judge([replace(PASS, system=v)], "macos-arm64") for v in ("26.4", "27.0"))
+    assert (old.verdict, old.summary) == (
+        "untestable",
+        "reported on macOS 27, and not tested there",
+    )
+    assert new.verdict == "pass"
+    assert rules.judge([replace(raising("boom"), system="26.4")], "macos-arm64").verdict == "bug"
+
+
 def test_a_longer_run_outdoes_a_timeout_and_any_run_a_kill():
     finished = Observation(exit_code=0, timeout=60, seconds=9, time=1)
     cut = Observation(stopped="timeout", timeout=5, time=2)
@@ -167,6 +178,7 @@ def test_a_longer_run_outdoes_a_timeout_and_any_run_a_kill():
     [
         (PASS, "works"),
         (raising("off", kind="AssertionError", stage="compare"), "wrong result"),
+        (raising("off", kind="AssertionError", stage="compare optional"), "wrong optional output"),
         (raising("cannot read", stage="compare"), "not tested"),
         (raising("graph break", stage="export"), "not tested"),
         (Observation(signal="SIGSEGV", stage="export"), "not tested"),

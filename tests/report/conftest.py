@@ -1,20 +1,40 @@
+import shutil
+
 import pytest
+from playwright.sync_api import sync_playwright
 
 from tests.support.index import LoopbackIndex
-from tests.support.project import Project
+from tests.support.project import Project, program
 
 HOSTILE = "=<script>alert(1)</script>&\"'\x1b[31m\x07]]>"
 
 SUITE = """
 import lib
-cases = lambda: {"add": "Add", "add_int": "Add", "conv": "Conv", "<odd>/name": "../<Odd>", "odd2": "../<Odd>"}
+from _names import CASES
+cases = lambda: CASES
 def run(name):
     yield "import"
-    if name == "conv" and lib.version < (1, 2):
-        raise NotImplementedError("no conv")
+    if name in ("conv", "pool") and lib.version < (1, 2):
+        raise NotImplementedError(f"no {name}")
+    if name == "reshape":
+        raise NotImplementedError(f"/opt/build/src/shape.cc:{lib.version[1]}: a shape at {hex(id(name))} must be a constant")
     yield "compare"
-    assert name != "add_int" or lib.version < (1, 2)
+    assert name not in ("add_int", "pool") or lib.version < (1, 2), "output y is wrong"
+    yield "compare optional"
+    assert name != "norm", "optional output Mean is wrong"
 """
+CASES = {
+    "add": "Add",
+    "add_int": "Add",
+    "conv": "Conv",
+    "pool": "Pool",
+    "norm": "Norm",
+    "reshape": "Reshape",
+    "reshape-const": "Reshape",
+    "<odd>/name": "../<Odd>",
+    "odd2": "../<Odd>",
+}
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
 @pytest.fixture(scope="session")
@@ -43,12 +63,41 @@ def published(tmp_path_factory):
         f"'''<img src=x onerror=alert(1)>'''\nprint({HOSTILE!r})\nraise ValueError({HOSTILE!r})",
         header='upstream = "javascript:alert(1)"\ntags = ["<i>"]',
     )
-    project.repro("suites/ops", SUITE, header="suite = true")
+    project.repro(
+        "reads",
+        "import lib\nlimit = open('limit.txt').read()\nassert lib.version[1] < int(limit), f'over {limit} in {__file__}\\nsee the second line'",
+    )
+    project.write("repros/limit.txt", "2")
+    project.repro("nested", "raise KeyError(open('data/page.html').read())")
+    project.write("repros/data/page.html", "deep")
+    project.repro("apple", "import lib", header='platform = "macos 27"')
+    conditions = 'conditions = { "-const" = "its shape is a constant" }'
+    project.repro("suites/ops", SUITE, header=f"suite = true\n{conditions}")
+    project.write("repros/suites/_names.py", f"CASES = {CASES}")
     project.matrix("run")
     project.matrix("run", "--repro", "ops")
     project.matrix("run", "--repro", "pair", "--today", "--pin", "dep==1.0")
     project.bisect("--repro", "mended")
+    shutil.rmtree(project.folder / "repros")  # the store alone must do
     project.matrix("site")
-    index.close()
     project.site = project.folder / "site" / "public"
-    return project
+    yield project
+    index.close()
+
+
+@pytest.fixture(scope="session")
+def browser():
+    chrome = shutil.which("google-chrome") or program("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chrome, args=QUIET)
+
+
+@pytest.fixture
+def page(browser):
+    opened, errors = browser.new_page(), []
+    opened.on("console", lambda message: errors.append(message.text))
+    opened.on("pageerror", errors.append)
+    opened.on("dialog", errors.append)
+    yield opened
+    opened.close()
+    assert errors == []

@@ -29,8 +29,8 @@ def test_a_fix_after_a_yanked_release_may_have_come_with_that_one(project, index
     site = render(project)
     assert badge(site) == "bug: fixed by lib 1.2"
     assert "1.1 (yanked) could not be run" in text(site / "repros/bug.html")
-    assert "1.0 (1 between)" in text(site / "releases/lib-1.2.html")
-    assert "1.2 0 1*" in text(site / "upgrade.html")
+    assert "Since 1.0, 0 broke and 1 got fixed" in text(site / "releases/lib-1.2.html")
+    assert "1.2 1.0 0 1" in text(site / "upgrade.html")
 
 
 def test_a_bug_that_takes_another_pin_names_it(project, index):
@@ -49,7 +49,9 @@ def test_a_repro_that_stops_passing_for_another_reason_is_news(project, index):
     project.repro(header='failure = ["bad shape"]')
     site = render(project)
     assert badge(site) == "bug: cannot tell on lib 1.1"
-    assert "changed lib 1.0 to 1.1" in text(site / "index.html")
+    assert "lib 1.0 to 1.1 0 broke and 0 got fixed; 1 changed in another way" in text(
+        site / "index.html"
+    )
 
 
 def test_a_release_lists_what_its_pre_releases_changed_for_good(project, index):
@@ -61,8 +63,40 @@ def test_a_release_lists_what_its_pre_releases_changed_for_good(project, index):
     project.repro("brief", "import lib\nassert lib.name != '1.10rc0'")
     site = render(project)
     final = text(site / "releases/lib-1.10.html")
-    assert "1 broke" in final and "lasting pass bug 1.9 (by 1.10rc0)" in final
-    assert "brief pass bug" not in final
+    assert "1 broke" in final and "lasting pass to bug between 1.9 and 1.10rc0" in final
+    assert "brief pass to bug" not in final
     assert "2 broke" in text(site / "releases/lib-1.10rc0.html")
-    assert "broke lib 1.9 to 1.10rc0 brief , lasting fixed" in text(site / "index.html")
-    assert re.findall(r"(?:pass|bug) lib (\S+)", text(site / "runs/brief--1.html")) == versions
+    assert "lib 1.9 to 1.10 1 broke and 0 got fixed" in text(site / "index.html")
+    places = re.findall(r"lib (\S+): lock file", text(site / "runs/brief--1.html"))
+    assert places == ["1.9", "1.10rc1", "1.10", "1.10rc0"]
+
+
+def test_a_pre_release_that_few_repros_ran_on_gets_no_column(project, index):
+    for version in ("1.9", "1.10rc0", "1.10", "1.11rc0"):
+        index.add("lib", version, BEHAVIOURS["p"])
+    project.grid(lib=["1.9", "1.10"])
+    project.repro(), project.repro("second"), project.repro("third", "import lib")
+    project.matrix("run", "--repro=third", "--pin=lib==1.10rc0", "--pin=lib==1.11rc0")
+    site = render(project)
+    assert "Bug 1.9 1.10 1.11rc0 " in text(site / "index.html")
+    assert "1.9 1.10rc0 1.10" in text(site / "repros/third.html")
+
+
+def test_a_break_that_another_package_caused_is_not_the_releases(project, index):
+    for minor, day in ((0, 10), (1, 30)):
+        index.add("lib", f"1.{minor}", requires=["dep"], day=day)
+        index.add("dep", f"1.{minor}", BEHAVIOURS["pb"[minor]], day=day)
+    project.grid(lib=["1.0", "1.1"])
+    project.repro(code="import lib, dep\ndep.check()")
+    project.bisect("--repro=bug")
+    said = text(render(project) / "releases/lib-1.1.html")
+    assert "0 broke and 0 got fixed; 1 broke because of another package" in said
+
+
+def test_a_secret_beside_a_script_is_neither_stored_nor_published(one_release):
+    one_release.repro(code="open('remote.txt'), open('plain.txt')")
+    one_release.write("repros/remote.txt", "https://me:hunter2@example.invalid/")
+    one_release.write("repros/plain.txt", "1")
+    site = render(one_release)
+    assert sorted(path.name for path in site.glob("source/bug/*")) == ["bug.py", "plain.txt"]
+    assert "with your own copy of remote.txt" in text(site / "runs/bug--1.html")

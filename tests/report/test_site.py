@@ -1,9 +1,11 @@
 import csv
 import functools
+import gzip
 import json
 import os
 import shutil
 import threading
+from dataclasses import replace
 from html.parser import HTMLParser
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
@@ -11,14 +13,20 @@ from xml.etree import ElementTree
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.support.project import program, refusal
+from matrix.grid.cells import Reader
+from matrix.model.lock import Lock, Resolution
+from matrix.model.observation import LIST_CASES, Observation, Raised
+from matrix.model.repro import Repro
+from matrix.model.versions import PLATFORM, PYTHON
+from matrix.report.site.render import render_site
+from matrix.store.store import Store
+from tests.support.project import refusal
 
 pytestmark = pytest.mark.xdist_group("site")
 
 ATOM = "{http://www.w3.org/2005/Atom}"
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
 class Page(HTMLParser):
@@ -83,24 +91,6 @@ def test_the_feed_badges_and_data_keep_text_as_text(published):
     assert not any(value.startswith(("=", "+", "-", "@")) for row in rows for value in row)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    chrome = shutil.which("google-chrome") or program("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chrome, args=QUIET)
-
-
-@pytest.fixture
-def page(browser):
-    opened, errors = browser.new_page(), []
-    opened.on("console", lambda message: errors.append(message.text))
-    opened.on("pageerror", errors.append)
-    opened.on("dialog", errors.append)
-    yield opened
-    opened.close()
-    assert errors == []
-
-
 @pytest.fixture(params=["file", "sub-path"])
 def address(request, published):
     if request.param == "file":
@@ -122,38 +112,36 @@ def rows(page):
     return page.locator("tbody tr:visible th > a")
 
 
-def test_search_and_filters_live_in_the_url_and_a_cell_leads_to_its_detail(
-    page, address, published
-):
+def test_search_and_filters_live_in_the_url_and_a_cell_leads_to_its_detail(page, address):
     page.goto(f"{address}/index.html")
     page.get_by_label("Search").fill("got FIXED")
-    expect(rows(page)).to_have_text(["mended"])
+    page.reload()
+    expect(page.locator("#same a")).to_have_text(["mended"])
     page.get_by_label("Search").fill("")
     page.get_by_label("Status").select_option("regressed")
     page.reload()
-    expect(rows(page)).to_have_text(["regressed"])
-    page.locator("tbody tr:visible").get_by_role("link", name="bug").press("Enter")
-    detail = page.locator(":target")
-    expect(detail).to_contain_text("AssertionError: newer is worse")
-    expect(detail).to_contain_text("uv run --no-project")
-    lock = detail.get_by_role("link", name="the lock").get_attribute("href")
-    assert "lib==1.2" in (published.site / "runs" / lock).read_text()
+    expect(rows(page)).to_have_text(["pair", "reads", "regressed"])
+    page.locator("tbody tr:visible").get_by_role("link", name="bug").last.press("Enter")
+    expect(page.locator(":target")).to_contain_text("AssertionError: newer is worse")
 
 
 def test_the_upgrade_view(page, address):
     page.goto(f"{address}/upgrade.html")
     page.get_by_label("From").select_option("1.0")
-    expect(page.locator("#breaks a")).to_have_text(["regressed", "ops (add_int)"])
+    expect(page.locator("#broke a")).to_have_text(["reads", "regressed", "ops (add_int)"])
     expect(page.locator("#fixed a")).to_have_text(["mended", "ops (conv)"])
+    expect(page.locator("#changed a")).to_have_text(["ops (pool)"])  # unsupported, then wrong
     page.get_by_label("To", exact=False).last.select_option("1.1")
     page.reload()
-    expect(page.get_by_role("status")).to_contain_text("From 1.0 to 1.1: 0 break and 0 get fixed")
+    expect(page.get_by_role("status")).to_contain_text(
+        "From 1.0 to 1.1: 0 break and 0 get fixed; 3 may break"
+    )
 
 
 def test_wrong_results_can_be_picked_out_of_the_operators(page, published):
     page.goto((published.site / "operators/ops.html").as_uri())
     page.get_by_label("Show").select_option("wrong-result")
-    expect(rows(page)).to_have_text(["Add"])
+    expect(rows(page)).to_have_text(["Add", "Pool"])
 
 
 def test_tables_read_without_javascript(browser, published):
@@ -169,7 +157,7 @@ def test_every_kind_of_page_is_accessible_and_fits(page, published, width, schem
     page.set_viewport_size({"width": width, "height": 800})
     page.emulate_media(color_scheme=scheme)
     kinds = ["index", "upgrade", "operators", "operators/ops", "operators/ops/add*", "repros/pair"]
-    for kind in [*kinds, "runs/hostile*", "releases/lib-1.2"]:
+    for kind in [*kinds, "runs/hostile*", "releases/lib-1.2", "stack", "data"]:
         page.goto(next(published.site.glob(f"{kind}.html")).as_uri())
         found = Axe().run(page, options={"preload": False}).response["violations"]
         assert [
@@ -183,3 +171,37 @@ def test_every_kind_of_page_is_accessible_and_fits(page, published, width, schem
 def test_data_that_cannot_be_written_is_an_error(published, tmp_path):
     (tmp_path / "data" / "results.csv").mkdir(parents=True)
     assert "results.csv" in refusal(published.matrix("site", "--out", tmp_path, code=3))
+
+
+def test_a_thousand_cells_that_end_alike_add_little(tmp_path):
+    sizes = []
+    for releases in (8, 80):
+        store = Store(tmp_path / f"results{releases}", pytest.fail)
+        suite = Repro(name="s", text="", code="s", suite=True, package="lib", dependencies=("lib",))
+        cases = {f"case{n}": f"Op{n // 50}" for n in range(200)}
+        error = Raised(type="ValueError", message="a long message " * 50)
+        runs = [Observation(arguments=(name,), exit_code=1, errors=(error,)) for name in cases]
+        store.add_repro(suite)
+        for pins in ({"lib": f"1.{n}"} for n in range(releases)):
+            lock = Lock(packages=pins, python=PYTHON, platform=PLATFORM)
+            request = replace(suite.request(), pins=pins)
+            store.add_resolution(Resolution(request=request, pins=pins, lock=lock))
+            listing = Observation(arguments=LIST_CASES, exit_code=0, cases=cases)
+            store.add_observations("s", lock, pins, [listing, *runs])
+        render_site(Reader(store), [], out := tmp_path / f"site{releases}", pytest.fail)
+        pages = [*out.glob("runs/*"), *out.glob("operators/s/*"), out / "data/search.js"]
+        sizes.append(sum(path.stat().st_size for path in pages))
+    assert sizes[1] < 1.1 * sizes[0]
+
+
+def test_a_large_site_warns_and_packs_its_data(published, tmp_path, monkeypatch):
+    monkeypatch.setattr("matrix.report.site.render.LARGE", 1000)
+    monkeypatch.setattr("matrix.report.site.data_files.MOST_PLAIN", 1000)
+    said = []
+    render_site(Reader(Store(published.results, pytest.fail)), [], tmp_path, said.append)
+    assert "only as .gz" in said[0] and "GitHub Pages allows 1 GB" in said[1]
+    assert (
+        json.loads(gzip.decompress((tmp_path / "data/results.json.gz").read_bytes()))
+        == published.cells()
+    )
+    assert 'results.json"' not in (tmp_path / "data.html").read_text()

@@ -21,8 +21,8 @@ runs:
         cd .matrix/results
         git config credential.helper '!gh auth git-credential'
         git remote add origin "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
-        branch=$(git ls-remote --heads origin results)
-        [ -z "$branch" ] || git pull --quiet --depth 1 origin results
+        branch=$(git ls-remote origin refs/heads/results)
+        [ -z "$branch" ] || git pull --quiet --depth 1 origin refs/heads/results
       shell: bash
       env:
         GH_TOKEN: ${{ github.token }}

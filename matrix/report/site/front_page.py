@@ -1,37 +1,24 @@
 """The front page: the answers first, then the grid."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from matrix.grid.advice import best_stack, general_repros, usable_cells
 from matrix.grid.cells import Cell, Reader, View
-from matrix.grid.changes import GridTransition
-from matrix.grid.releases import TestedRelease
-from matrix.grid.rows import Table, tables
+from matrix.grid.rows import Table, tables, without_sparse_prereleases
 from matrix.grid.status import statuses, still_broken
-from matrix.model.versions import version_key
+from matrix.grid.upgrades import Upgrades
 from matrix.report import advice
 from matrix.report.site.output import CELLS_PER_PAGE, Output, page_paths, paged
-
-
-@dataclass(frozen=True, kw_only=True)
-class News:
-    """What broke, stopped passing or got fixed over one range into a package's newest series."""
-
-    release: TestedRelease
-    kind: str
-    before: str
-    repros: list[Cell]
-    cases: int
-    checked: bool
+from matrix.search.history import Kind
 
 
 def write_front(
     out: Output,
     reader: Reader,
     cells: Sequence[Cell],
-    releases: Mapping[str, Sequence[TestedRelease]],
+    upgrades: Sequence[Upgrades],
     axes: Sequence[str],
     updated: float,
 ) -> None:
@@ -47,8 +34,12 @@ def write_front(
     if stack and view:
         notes = list(advice.uncounted(stack, here, counted))
         out.write("requirements.txt", advice.requirements(stack, view.platform, notes))
+        out.page("stack.html", "stack.html", stack=stack)
 
-    parts = list(_parts(grid))
+    kinds: dict[tuple[str, View], set[Kind]] = defaultdict(set)
+    for change in (change for each in upgrades for change in each.changes):
+        kinds[change.after.label, change.view].add(change.transition.kind)
+    parts = list(_parts(list(map(without_sparse_prereleases, grid))))
     paths = page_paths("index.html", len(parts))
     for path, part in zip(paths, parts, strict=True):
         out.page(
@@ -57,18 +48,14 @@ def write_front(
             updated=updated,
             view=view,
             stack=stack,
-            news=sorted(
-                (each for pages in releases.values() for each in _news(pages, view)),
-                key=lambda each: ("broke", "fixed", "changed").index(each.kind),
-            ),
+            news=[found for each in upgrades if each.view == view for found in _news(each)],
             broken=still_broken([table for table in grid if table.view == view]),
             tables=part,
-            released={name: {page.version for page in pages} for name, pages in releases.items()},
+            released={(each.package, v) for each in upgrades for v in each.versions},
             paths=paths,
             tags=sorted({tag for t in part for row in t.rows for tag in row.newest.repro.tags}),
-            statuses=statuses,
+            statuses=lambda row: statuses(row, kinds[row.newest.label, row.newest.setup.view]),
             repros=len({cell.repro.name for cell in plain}),
-            results=len(cells),
         )
 
 
@@ -86,27 +73,9 @@ def _parts(grid: Sequence[Table]) -> Iterator[list[Table]]:
     yield part
 
 
-def _news(pages: Sequence[TestedRelease], view: View | None) -> list[News]:
-    """Breaks first, then the narrowest ranges."""
-    newest = next((p for p in pages if not version_key(p.version).is_prerelease), pages[0])
-    series = version_key(newest.version).release[:2]
-    groups: dict[tuple[str, str, str], list[GridTransition]] = {}
-    for page in pages:
-        for change in page.changes if version_key(page.version).release[:2] == series else ():
-            t = change.transition
-            notable = t.kind != "changed" or t.old.judgement.verdict == "pass"
-            if change.view == view and notable and not t.innocent and t.after == page.version:
-                groups.setdefault((t.kind, t.before, t.after), []).append(change)
-    return [
-        News(
-            release=next(page for page in pages if page.version == after),
-            kind=kind,
-            before=before,
-            repros=[each.after for each in found if not each.after.outcome],
-            cases=sum(bool(each.after.outcome) for each in found),
-            checked=all(each.transition.blame.status != "unknown" for each in found),
-        )
-        for (kind, before, after), found in sorted(
-            groups.items(), key=lambda g: (g[0][0], len(g[1][0].transition.between), g[0])
-        )
-    ]
+def _news(upgrades: Upgrades) -> Iterator[tuple[Upgrades, str, str]]:
+    """The newest release against the series before it, and a newer pre-release against that."""
+    for version in dict.fromkeys([upgrades.versions[-1], upgrades.newest]):
+        for old in upgrades.baselines(version)[-1:]:
+            if upgrades.between(old, version):
+                yield upgrades, old, version

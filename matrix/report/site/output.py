@@ -1,5 +1,6 @@
 """The site's folder: file names, templates, and clearing away what an earlier render left."""
 
+import os
 import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,10 +9,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import jinja2
+import msgspec
 from markupsafe import Markup
 
+from matrix.grid.cells import View
 from matrix.judge.outcome import OUTCOMES
-from matrix.model.versions import spell
+from matrix.model.repro import Repro
+from matrix.model.versions import spell, system_name
 from matrix.plumbing.files import digest, shipped
 from matrix.plumbing.text import plural
 from matrix.report import wording
@@ -31,6 +35,18 @@ def slug(text: str) -> str:
     """A file name that no other text gets, even where case does not count."""
     safe = re.sub(r"[^a-z0-9_.-]+", "-", text.lower()).strip(".-")[:60]
     return safe if safe == text and "--" not in text else f"{safe}--{digest(text)[:8]}"
+
+
+def repro_path(repro: Repro) -> str:
+    return f"repros/{slug(repro.name)}.html"
+
+
+def operator_path(suite: Repro, operator: str) -> str:
+    return f"operators/{slug(suite.name)}/{slug(operator)}.html"
+
+
+def release_path(package: str, version: str) -> str:
+    return f"releases/{slug(f'{package}-{version}')}.html"
 
 
 def day(seconds: float) -> str:
@@ -67,7 +83,9 @@ class Output:
         )
         self.templates.globals.update(OUTCOMES=OUTCOMES, wording=wording, plural=plural)
         self.templates.filters.update(slug=slug, spell=spell, instant=instant, day=day)
-        self.templates.filters.update(state_class=state_class, mark=_mark)
+        self.templates.globals.update(repro_path=repro_path, operator_path=operator_path)
+        self.templates.globals.update(release_path=release_path)
+        self.templates.filters.update(state_class=state_class, mark=_mark, view=_view)
 
     def page(self, path: str, template: str, **values: Any) -> None:
         root = "../" * path.count("/")
@@ -75,14 +93,24 @@ class Output:
             path, self.templates.get_template(template).render(root=root, path=path, **values)
         )
 
-    def write(self, path: str, text: str | Iterable[str]) -> None:
+    def write(self, path: str, content: str | bytes | Iterable[str]) -> None:
         target = self.folder / path
         if target.parent not in self._folders:
             target.parent.mkdir(parents=True, exist_ok=True)
             self._folders.add(target.parent)
-        with target.open("w", encoding="utf-8", newline="\n") as file:
-            file.writelines([text] if isinstance(text, str) else text)
+        with target.open("wb") as file:
+            if isinstance(content, bytes):
+                file.write(content)
+            else:
+                file.writelines(map(str.encode, [content] if isinstance(content, str) else content))
         self.written.add(path)
+
+    def script(self, path: str, function: str, *values: object) -> None:
+        """Data as a script that hands it over, since a page opened from a file may not fetch."""
+        self.write(path, b"%b(...%b);\n" % (function.encode(), msgspec.json.encode(values)))
+
+    def size(self) -> int:
+        return sum(os.path.getsize(f"{self.folder}/{path}") for path in self.written)
 
     def copy_assets(self) -> None:
         for asset in sorted((shipped("site") / "assets").iterdir()):
@@ -109,3 +137,10 @@ def _visible(value: object) -> object:
 @cache
 def _mark(state: str) -> Markup:
     return Markup('<span class="s {}">{}</span>').format(state_class(state), state)
+
+
+def _view(view: View) -> str:
+    """In a visitor's words."""
+    system, _, machine = view.platform.partition("-")
+    when = "today's dependencies" if view.mode == "today" else "dependencies of each release's day"
+    return f"{system_name(system)} {machine}, with {when}"

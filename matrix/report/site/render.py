@@ -1,47 +1,63 @@
 """Render the whole site, one repro's logs in memory at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from matrix.grid.cells import Cell, Reader, Results, without_log
 from matrix.grid.changes import GridTransition, grid_transitions
-from matrix.grid.releases import collect_releases
 from matrix.grid.upgrades import collect_upgrades
 from matrix.plumbing.processes import alongside
-from matrix.report import export
+from matrix.plumbing.text import size
+from matrix.report.site import data_files
+from matrix.report.site.downloads import Downloads, write_downloads
 from matrix.report.site.front_page import write_front
 from matrix.report.site.output import Output
-from matrix.report.site.release_pages import release_path, write_release
 from matrix.report.site.repro_pages import write_repro
-from matrix.report.site.runs import RunPages
+from matrix.report.site.runs import RunPages, distinct_results, state_of
+from matrix.report.site.search_index import SearchIndex
 from matrix.report.site.suite_pages import SupportPage, write_suite
-from matrix.report.site.upgrade_page import write_upgrades
+from matrix.report.site.upgrade_pages import list_anchor, view_key, write_upgrades
 
+LARGE = 500 * 10**6
+"""Half of what GitHub Pages allows."""
 _FEED_ENTRIES = 500
-_JSON, _CSV = "data/results.json", "data/results.csv"
 
 
-def render_site(reader: Reader, axes: Sequence[str], folder: Path) -> list[Path]:
+def render_site(
+    reader: Reader, axes: Sequence[str], folder: Path, warn: Callable[[str], None]
+) -> list[Path]:
     """Returns the pages, the front page first."""
-    out = Output(folder)
+    out, index = Output(folder), SearchIndex()
     runs = RunPages(out)
-    out.templates.filters.update(release_path=release_path, link=runs.link, chip=runs.chip)
-    everything: list[Results] = []
+    out.templates.filters.update(link=runs.link, chip=runs.chip, state=state_of)
+    out.templates.globals.update(list_anchor=list_anchor, view_key=view_key)
+    everything: list[tuple[Results, Downloads]] = []
     for results in reader.results():
-        runs.write(results.cells)
-        everything.append(replace(results, cells=list(map(without_log, results.cells))))
-    cells = [cell for results in everything for cell in results.cells]
+        downloads = write_downloads(out, results.repro, reader.side_files(results.repro))
+        runs.write(distinct := distinct_results(results.cells), downloads)
+        for alike in distinct:
+            index.add(alike, runs.link(alike[0]))
+        everything.append(
+            (replace(results, cells=list(map(without_log, results.cells))), downloads)
+        )
+    index.write(out)
+    cells = [cell for results, _ in everything for cell in results.cells]
 
-    def write_data() -> None:
-        out.write(_JSON, export.json_lines(cells))
-        out.write(_CSV, export.csv_text(cells))
-
-    with alongside(write_data):
-        _write_pages(out, reader, everything, cells, axes)
-    out.written |= {_JSON, _CSV}
+    with alongside(lambda: data_files.write_data(out, cells)):
+        _write_pages(out, reader, everything, axes, runs.link)
+    out.written = out.written.difference(data_files.PLAIN) | data_files.offered(out)
+    plain = data_files.JSON in out.written
+    out.page("data.html", "data.html", plain=plain, results=len(cells))
     out.copy_assets()
     out.finish()
+    if not plain:
+        warn(f"{len(cells):,} results are many, so the site offers its JSON and CSV only as .gz")
+    if (total := out.size()) > LARGE:
+        warn(
+            f"the site takes {size(total)}, and GitHub Pages allows 1 GB; "
+            "shorten the schedule's axes, or remove old results from the store"
+        )
     pages = sorted(path for path in out.written if path.endswith(".html"))
     return [folder / path for path in dict.fromkeys(["index.html", *pages])]
 
@@ -49,31 +65,25 @@ def render_site(reader: Reader, axes: Sequence[str], folder: Path) -> list[Path]
 def _write_pages(
     out: Output,
     reader: Reader,
-    everything: Sequence[Results],
-    cells: Sequence[Cell],
+    everything: Sequence[tuple[Results, Downloads]],
     axes: Sequence[str],
+    link: Callable[[Cell], str],
 ) -> None:
-    changed = [(results, grid_transitions(reader, results)) for results in everything]
     found: list[GridTransition] = []
     suites: list[SupportPage] = []
-    for results, changes in changed:
-        own = results.cells
+    for results, downloads in everything:
+        own, changes = results.cells, grid_transitions(reader, results)
         if plain := [cell for cell in own if not cell.outcome]:  # a suite's, if it did not load
-            write_repro(out, reader, plain, [f for f in changes if not f.after.outcome])
+            write_repro(out, reader, plain, [f for f in changes if not f.after.outcome], downloads)
         if any(cell.outcome for cell in own):
-            suites += write_suite(out, own)
+            suites += write_suite(out, own, downloads, link)
         found += changes
 
-    releases = collect_releases(cells, found)
-    order = [name for name in dict.fromkeys([*axes, *sorted(releases)]) if name in releases]
-    releases = {name: releases[name] for name in order}
-    for pages in releases.values():
-        for page in pages:
-            write_release(out, page, pages)
+    cells = [cell for results, _ in everything for cell in results.cells]
+    upgrades = collect_upgrades(cells, found, axes)
     updated = max((cell.time for cell in cells), default=0)
-    write_front(out, reader, cells, releases, axes, updated)
-    choices = write_upgrades(out, collect_upgrades(changed), order)
-    out.page("upgrade.html", "upgrade.html", choices=choices, releases=releases)
+    write_upgrades(out, upgrades)
+    write_front(out, reader, cells, upgrades, axes, updated)
     out.page("operators.html", "operators.html", pages=suites)
     out.page("feed.xml", "feed.xml", entries=_entries(found), updated=updated)
 

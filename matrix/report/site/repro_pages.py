@@ -11,10 +11,10 @@ from matrix.grid.status import standing_of
 from matrix.model.versions import version_key
 from matrix.plumbing.text import joined
 from matrix.report.logs import excerpt
-from matrix.report.site.output import Output, slug
+from matrix.report.site.downloads import Downloads
+from matrix.report.site.output import Output, repro_path, slug
 
 _MAX_SOURCE = 100_000
-_MAX_CELLS = 1_500
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +33,11 @@ class Badge(NamedTuple):
 
 
 def write_repro(
-    out: Output, reader: Reader, cells: Sequence[Cell], found: Sequence[GridTransition]
+    out: Output,
+    reader: Reader,
+    cells: Sequence[Cell],
+    found: Sequence[GridTransition],
+    downloads: Downloads,
 ) -> None:
     repro = cells[0].repro
     strips = [_with_gaps(reader, table) for table in tables(cells)]
@@ -41,18 +45,17 @@ def write_repro(
     standing = _badge(next(reported, strips[0]), found)
     name = slug(repro.name)
     out.page(
-        f"repros/{name}.html",
+        repro_path(repro),
         "repro.html",
         repro=repro,
         standing=standing,
         strips=strips,
         heat_maps=[each for table in strips for each in _heat_maps(table, cells)],
-        changes=found[:200],
-        cells=sorted(cells, key=_order)[-_MAX_CELLS:],
+        changes=found,
+        downloads=downloads,
         source=excerpt(repro.text, _MAX_SOURCE),
         upstream=repro.upstream.startswith(("https://", "http://")),
     )
-    out.write(f"source/{name}.py", repro.text)
     out.page(f"badges/{name}.svg", "badge.svg", label=repro.name[:40], standing=standing)
 
 
@@ -61,7 +64,10 @@ def _badge(table: Table, found: Sequence[GridTransition]) -> Badge:
     state, version, condition, fix = standing_of(table, found)
     where = joined(f"{table.package} {version}".strip(), condition, by=" with ")
     if state == "elsewhere":
-        return Badge("not reproduced on this platform", "untestable")
+        return Badge(
+            f"reported on {table.rows[0].newest.repro.reported_system}, not tested there",
+            "untestable",
+        )
     if fix:
         return Badge(f"fixed {'in' if fix.adjacent else 'by'} {fix.package} {fix.after}", state)
     verb = {"bug": "fails", "flaky": "flaky", "pass": "passes"}.get(state, "cannot tell")
@@ -95,14 +101,3 @@ def _heat_maps(table: Table, cells: Sequence[Cell]) -> Iterator[HeatMap]:
         ):
             ordered = sorted(rows, key=release_order, reverse=True)
             yield HeatMap(table=table, other=other, rows={v: rows[v] for v in ordered})
-
-
-def _order(cell: Cell) -> tuple[object, ...]:
-    setup = cell.setup
-    pins = [(name, version_key(version)) for name, version in sorted(setup.pins.items())]
-    return (
-        setup.view,
-        cell.case or "",
-        release_order(setup.versions.get(cell.repro.package, "")),
-        pins,
-    )

@@ -1,60 +1,82 @@
-"""Operator tables: a page for each suite and setup, and one for each operator."""
+"""Operator tables: a page for each suite and setting, and one for each operator."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
 
 from matrix.grid.cells import Cell
-from matrix.grid.operators import Support, changed, supports, tally
-from matrix.plumbing.text import joined
-from matrix.report.site.output import CELLS_PER_PAGE, Output, page_paths, paged, slug, state_class
+from matrix.grid.operators import Support, ability, changed, supports, tally
+from matrix.report.operator_wording import briefly, sentence
+from matrix.report.site.downloads import Downloads
+from matrix.report.site.output import Output, operator_path, slug
 
 
 @dataclass(frozen=True)
 class SupportPage:
     support: Support
-    path: str
+    number: int
+
+    @property
+    def path(self) -> str:
+        setting = f"--v{self.number}" if self.number else ""
+        return f"operators/{slug(self.support.suite.name)}{setting}.html"
 
 
-def write_suite(out: Output, cells: Sequence[Cell]) -> list[SupportPage]:
-    suite = cells[0].repro
-    name = slug(suite.name)
-    pages = [
-        SupportPage(each, f"operators/{name}{f'--v{number}' if number else ''}.html")
-        for number, each in enumerate(supports(cells))
-    ]
+class CaseRow(NamedTuple):
+    case: str
+    summary: str
+    spans: list[tuple[int, Cell | None]]
+    """Releases in a row that ended alike are one wide cell."""
+
+
+class CaseTable(NamedTuple):
+    pages: list[SupportPage]
+    """The settings that it holds for."""
+    sentence: str
+    rows: list[CaseRow]
+
+
+def write_suite(
+    out: Output, cells: Sequence[Cell], downloads: Downloads, link: Callable[[Cell], str]
+) -> list[SupportPage]:
+    suite = downloads.repro
+    pages = [SupportPage(each, number) for number, each in enumerate(supports(cells))]
+    tables: dict[str, dict[object, CaseTable]] = {}
     for page in pages:
-        support = page.support
-        per_page = max(1, CELLS_PER_PAGE // 2 // len(support.versions))
-        parts = paged(list(support.operators.items()), per_page)
-        paths = page_paths(page.path, len(parts))
-        for path, part in zip(paths, parts, strict=True):
-            rows = [
-                (operator, by_release, _write_operator(out, page, operator), _kinds(by_release))
-                for operator, by_release in part
-            ]
-            out.page(
-                path, "suite.html", page=page, others=pages, rows=rows, paths=paths, tally=tally
+        support, rows = page.support, []
+        for operator, by_release in support.operators.items():
+            able = ability(support, operator)
+            cases = _case_rows(support, operator, link)
+            shown = [[(count, cell and link(cell)) for count, cell in row.spans] for row in cases]
+            table = CaseTable([], sentence(operator, suite.package, able), cases)
+            alike = tables.setdefault(operator, {}).setdefault(
+                str((support.versions, shown)), table
             )
-    out.write(f"source/{name}.py", suite.text)
+            alike.pages.append(page)
+            counts = [tally(by_release.get(version, ())) for version in support.versions]
+            rows.append((operator, briefly(able), counts, changed(by_release)))
+        out.page(page.path, "suite.html", page=page, others=pages, rows=rows, downloads=downloads)
+    for operator, found in tables.items():
+        out.page(
+            operator_path(suite, operator),
+            "operator.html",
+            suite=suite,
+            operator=operator,
+            tables=list(found.values()),
+        )
     return pages
 
 
-def _write_operator(out: Output, page: SupportPage, operator: str) -> str | None:
-    """Its cases against the releases. An operator of one case needs no page."""
+def _case_rows(support: Support, operator: str, link: Callable[[Cell], str]) -> list[CaseRow]:
     cases: dict[str, dict[str, Cell]] = {}
-    for version, cells in page.support.operators[operator].items():
+    for version, cells in support.operators[operator].items():
         for cell in cells:
             cases.setdefault(cell.case or "", {})[version] = cell
-    if len(cases) < 2:
-        return None
-    parts = paged(sorted(cases.items()), max(1, CELLS_PER_PAGE // len(page.support.versions)))
-    paths = page_paths(f"{page.path.removesuffix('.html')}/{slug(operator)}.html", len(parts))
-    for path, part in zip(paths, parts, strict=True):
-        out.page(path, "operator.html", page=page, operator=operator, cases=part, paths=paths)
-    return paths[0]
-
-
-def _kinds(by_release: dict[str, list[Cell]]) -> str:
-    """What the filters go by: the outcomes on any release, and whether they differ."""
-    kinds = {state_class(name) for cells in by_release.values() for name in tally(cells)}
-    return joined(*sorted(kinds), "changed" if changed(by_release) else "", by=" ")
+    rows = []
+    for case, by_release in sorted(cases.items()):
+        along = [by_release.get(version) for version in support.versions]
+        runs = [list(run) for _, run in groupby(along, key=lambda cell: cell and link(cell))]
+        newest = next(filter(None, reversed(along)))
+        rows.append(CaseRow(case, newest.judgement.summary, [(len(run), run[-1]) for run in runs]))
+    return rows
