@@ -12,6 +12,15 @@ IMPORTS: dict[str, tuple[str, ...]] = {
     "torch": ("torch", "numpy"),
     "torchvision": ("torchvision", "torch"),
     "torchaudio": ("torchaudio", "torch"),
+    "torch.onnx.export": ("onnx", "onnxscript"),
+    "onnxsim": ("onnxsim", "onnx"),
+    "onnxslim": ("onnxslim", "onnx"),
+    "onnxoptimizer": ("onnxoptimizer", "onnx"),
+    "onnxconverter_common": ("onnxconverter-common", "onnx"),
+    "skl2onnx": ("skl2onnx", "scikit-learn"),
+    "tf2onnx": ("tf2onnx",),
+    "onnx_graphsurgeon": ("onnx-graphsurgeon",),
+    "onnxruntime_extensions": ("onnxruntime-extensions",),
     "onnxscript": ("onnxscript",),
     "onnx": ("onnx",),
     "onnx_ir": ("onnx-ir",),
@@ -22,24 +31,108 @@ IMPORTS: dict[str, tuple[str, ...]] = {
     "onnxruntime.quantization": ("onnx",),
     "torch.testing._internal": ("expecttest",),
     "transformers": ("transformers",),
+    "torchao": ("torchao", "torch"),
+    "executorch": ("executorch",),
+    "timm": ("timm",),
+    "diffusers": ("diffusers",),
+    "optimum": ("optimum",),
+    "accelerate": ("accelerate",),
+    "tokenizers": ("tokenizers",),
+    "safetensors": ("safetensors",),
+    "huggingface_hub": ("huggingface-hub",),
+    "coremltools": ("coremltools",),
+    "openvino": ("openvino",),
+    "tensorflow": ("tensorflow",),
+    "keras": ("keras",),
     "jax": ("jax",),
+    "flax": ("flax",),
+    "xgboost": ("xgboost",),
+    "lightgbm": ("lightgbm",),
+    "numba": ("numba",),
+    "einops": ("einops",),
     "sklearn": ("scikit-learn",),
     "scipy": ("scipy",),
     "pandas": ("pandas",),
+    "pyarrow": ("pyarrow",),
     "sympy": ("sympy",),
     "ml_dtypes": ("ml-dtypes",),
     "google.protobuf": ("protobuf",),
     "numpy": ("numpy",),
     "PIL": ("pillow",),
+    "cv2": ("opencv-python-headless",),
+    "matplotlib": ("matplotlib",),
+    "h5py": ("h5py",),
+    "cloudpickle": ("cloudpickle",),
+    "requests": ("requests",),
     "yaml": ("pyyaml",),
+    "tqdm": ("tqdm",),
     "psutil": ("psutil",),
     "packaging": ("packaging",),
     "typing_extensions": ("typing-extensions",),
     "pytest": ("pytest",),
 }
 
+PACKAGES = frozenset(name for names in IMPORTS.values() for name in names)
+
+# Imports that a report may leave out, by the name that its code then uses.
+CONVENTIONAL = {
+    "np": "import numpy as np",
+    "pd": "import pandas as pd",
+    "sp": "import scipy as sp",
+    "jnp": "import jax.numpy as jnp",
+    "tf": "import tensorflow as tf",
+    "nn": "from torch import nn",
+    "F": "import torch.nn.functional as F",
+    "ort": "import onnxruntime as ort",
+    "Path": "from pathlib import Path",
+    "I": "from tvm.script import ir as I",
+    "R": "from tvm.script import relax as R",
+    "T": "from tvm.script import tir as T",
+    **{name: f"from tvm import {name}" for name in ("relax", "te", "topi")},
+    **{name: f"from onnx import {name}" for name in ("helper", "numpy_helper", "TensorProto")},
+}
+
+# Old name -> new name, for pure renames only: the same thing, called in the same way.
+RENAMED = {
+    "tvm.nd.array": "tvm.runtime.tensor",
+    "tvm.nd.empty": "tvm.runtime.empty",
+    "tvm.nd.from_dlpack": "tvm.runtime.from_dlpack",
+    "tvm.nd.NDArray": "tvm.runtime.Tensor",
+    "tvm.runtime.NDArray": "tvm.runtime.Tensor",
+    "tvm.runtime.ndarray.array": "tvm.runtime.tensor",
+    "tvm.runtime.ndarray.NDArray": "tvm.runtime.Tensor",
+    "tvm.tir": "tvm.tirx",
+    "tvm.tir.Schedule": "tvm.s_tir.Schedule",
+    "tvm.script.tir": "tvm.script.tirx",
+    "numpy.NaN": "numpy.nan",
+    "numpy.Inf": "numpy.inf",
+    "numpy.float_": "numpy.float64",
+    "numpy.product": "numpy.prod",
+}
+
+# What reports call a package, and builds of it that are tested here by the plain one.
+SPELLINGS = {
+    "tvm": "apache-tvm",
+    "pytorch": "torch",
+    "onnx-weekly": "onnx",
+    "sklearn": "scikit-learn",
+    **dict.fromkeys(("onnx-runtime", "onnxruntime-gpu", "ort"), "onnxruntime"),
+}
+
+# conda's name -> the wheel's, or none for a part that conda splits off.
+CONDA_NAMES = {
+    "pytorch": "torch",
+    "matplotlib-base": "matplotlib",
+    "python-tzdata": "tzdata",
+    "python-flatbuffers": "flatbuffers",
+    "brotli-python": "brotli",
+    **dict.fromkeys(("numpy-base", "mkl-service", "mkl_fft", "mkl_random", "conda"), ""),
+}
+
+MODEL_ENDINGS = (".onnx", ".ort", ".pt", ".pt2", ".pth", ".pb", ".safetensors", ".tflite")
+
 # Imported by most scripts, and seldom what one is about: a package that the user names comes first.
-HELPERS = frozenset({"numpy", "pytest", "packaging", "typing-extensions"})
+HELPERS = frozenset({"numpy", "pytest", "packaging", "typing-extensions", "tqdm", "requests"})
 
 # Distributions that people name when they mean another. Never installed.
 MISNOMERS = {"tvm": "apache-tvm", "pytorch": "torch"}

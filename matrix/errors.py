@@ -9,7 +9,8 @@ class Error(Exception):
 
 
 class InputError(Error):
-    """Bad usage or input. The message names the cause and the next step."""
+    """Bad usage or input. The message names the cause and the next step. What there is to choose
+    from follows in its notes."""
 
 
 class MachineError(Error):

@@ -8,14 +8,18 @@ from typing import Literal, Unpack
 
 from rich.text import Text
 
+from matrix.api.opening import Opener
 from matrix.api.question import Question
 from matrix.api.searching import OldOutputError, make_search
 from matrix.api.session import Options, Session, StrPath, texts
 from matrix.errors import InputError
 from matrix.intake import script
 from matrix.intake.clone import check_clone, commits_between, release_tag
-from matrix.intake.config import Config, axis_version
-from matrix.intake.freeze import read_pair
+from matrix.intake.config import axis_version
+from matrix.intake.freeze import read_freeze, read_pair
+from matrix.intake.reports.packages import Given
+from matrix.intake.stand_ins import Shims
+from matrix.model.lock import Request
 from matrix.model.repro import Repro, Runnable
 from matrix.model.versions import Versions, exact_version, version_key
 from matrix.plumbing.files import digest, read_text, shipped
@@ -109,6 +113,9 @@ def bisect(
     bad_env: StrPath | None = None,
     command: Sequence[str] = (),
     git: StrPath | None = None,
+    block: int | None = None,
+    shim: StrPath | Sequence[StrPath] | None = None,
+    no_shim: bool = False,
     **options: Unpack[Options],
 ) -> Answer:
     """Find the releases that broke or fixed a repro.
@@ -135,12 +142,15 @@ def bisect(
         pre=pre,
         good_env=Path(good_env) if good_env else None,
         bad_env=Path(bad_env) if bad_env else None,
+        block=block,
+        shim=None if shim is None else tuple(map(Path, texts(shim))),
+        no_shim=no_shim,
         command=texts(command),
     ).checked()
     with Session(options | {"refresh": True} if today else options) as session:
-        runnable = _runnable(asked, session.config)
         if git:
             check_clone(Path(git))
+        runnable = _runnable(asked, session)
         if runnable.inferred:
             session.progress(f"no header, so installing: {', '.join(runnable.repro.dependencies)}")
         runnable = as_last_run(runnable, session.store.repro(runnable.repro.name))
@@ -171,7 +181,7 @@ def _answer(asked: Question, runnable: Runnable, prober: Prober) -> tuple[answer
         return _answer(asked, script.without_outputs(runnable, found.outputs), prober)
 
 
-def _runnable(asked: Question, config: Config) -> Runnable:
+def _runnable(asked: Question, session: Session) -> Runnable:
     given = [*filter(None, [asked.package]), *(each.name for each in asked.parsed_requirements)]
     if not asked.repro:
         repro = Repro(
@@ -181,14 +191,44 @@ def _runnable(asked: Question, config: Config) -> Runnable:
             dependencies=(*given[:1], *{"pytest"}.intersection(asked.command[:3])),
         )
         return Runnable(repro=repro, command=asked.command)
-    path = script.find(asked.repro, config.repros)
+    path = script.find(asked.repro, session.config.repros)
     pinned = {each.name for each in asked.parsed_requirements if exact_version(each)} - {
         asked.package
     }
-    runnable = script.load(path, given, pinned=pinned, infer=not asked.good_env)
+    shims = Shims(ours=not asked.no_shim, files=asked.shim or ())
+    opener = Opener(
+        session,
+        Given(
+            package=asked.package or "",
+            packages=given,
+            pinned=pinned,
+            infer=not asked.good_env,
+            shims=shims,
+        ),
+        block=asked.block,
+        shimmed=asked.shim is not None,
+        failing=lambda repro: _failing(asked, repro),
+    )
+    runnable = opener.open(path)
+    opener.warn()
     if runnable.repro.suite and not asked.case:
         raise InputError(f"{path} is a suite; choose one of its cases with --case NAME")
     return runnable
+
+
+def _failing(asked: Question, repro: Repro) -> Request:
+    """Where the bug is known to show: by the user's word, or else by the report's."""
+    python = axis_version("python", asked.python or repro.default_python(), "--python")
+    if asked.bad_env:
+        return Request(
+            python=python, mode="exact", pins=read_freeze(asked.bad_env, python).packages
+        )
+    wanted = {each.name for each in asked.parsed_requirements if each.specifier}
+    held = {name: version for name, version in repro.reported.items() if name not in wanted}
+    held |= {repro.package: asked.bad} if asked.bad else {}
+    return replace(
+        repro.request(python), held=held, extra=tuple(map(str, asked.parsed_requirements))
+    )
 
 
 def _search(asked: Question, prober: Prober, runnable: Runnable, python: str) -> Search:
@@ -200,10 +240,12 @@ def _search(asked: Question, prober: Prober, runnable: Runnable, python: str) ->
         fail_if_output=asked.fail_if_output or written.fail_if_output,
         timeout=asked.timeout or written.timeout,
         repeat=asked.repeat or written.repeat,
+        only_prints=written.only_prints and not asked.match and not asked.fail_if_output,
+        pass_if_output="" if asked.match or asked.fail_if_output else written.pass_if_output,
     )
     # Without the pattern, a later reader would take a script that only prints for a pass.
     stored = replace(written, fail_if_output=repro.fail_if_output)
-    makes_cells = not runnable.command and not asked.good_env
+    makes_cells = not runnable.command and not asked.good_env and asked.shim is None
     return make_search(
         prober,
         replace(runnable, repro=repro),

@@ -38,6 +38,10 @@ class Question:
     pre: bool
     good_env: Path | None
     bad_env: Path | None
+    block: int | None
+    shim: tuple[Path, ...] | None
+    """Empty to give a script file our stand-ins alone."""
+    no_shim: bool
     command: tuple[str, ...]
 
     def checked(self) -> "Question":
@@ -64,6 +68,7 @@ class Question:
             raise InputError("--with takes packages; choose the Python with --python X.Y")
         checked_pattern(self.match or "", "--match")
         checked_pattern(self.fail_if_output or "", "--fail-if-output")
+        positive(self.block, "--block")
         positive(self.repeat, "--repeat", 10_000)
         positive(self.timeout, "--timeout", 10**6)
         package = self.package and package_name(self.package, "--package")
@@ -84,7 +89,12 @@ class Question:
                 if value is True:
                     words.append(_flag(key))
                 else:
-                    words += [f"{_flag(key)}={text}"] if text[0] == "-" else [_flag(key), text]
+                    words += (
+                        [f"{_flag(key)}={text}"]
+                        if text[0] == "-" and text[1:]
+                        else [_flag(key), text]
+                    )
+        words += ["--shim"] if self.shim == () else []
         words += [*more, "--", *self.command] if self.command else more
         return redact(shlex.join(words))
 

@@ -73,7 +73,7 @@ def run(
     with Session(options | {"refresh": True} if today else options) as session:
         given = _axes(pins or {})
         config, runnables, left_out = choose(
-            session.config, texts(repros), shipped, texts(tags), texts(without)
+            session, texts(repros), shipped, texts(tags), texts(without)
         )
         used = {name for each in runnables for name in (*each.repro.packages, each.repro.package)}
         for name in given.keys() - used - {"python", *config.axes}:

@@ -49,6 +49,9 @@ def make_search(
     return Search(
         runnable=runnable,
         probe=probe,
+        resolve=lambda requests: [
+            r.lock.packages if r and r.lock else {} for r in prober.resolve(requests)[0]
+        ],
         releases=lambda package: index.releases(package, python),
         unavailable=lambda package: index.unavailable(package, python),
         budget=prober.settings.most_runs,

@@ -118,7 +118,10 @@ class Session(contextlib.ExitStack):
         at_hand = []
         for stored in self.store.repros():
             homes = (Path(), self.config.folder, self.config.repros)
-            if path := next(filter(os.path.isfile, (home / stored.origin for home in homes)), None):
+            path = next(filter(os.path.isfile, (home / stored.origin for home in homes)), None)
+            if (
+                path and path.suffix.lower() == ".py"
+            ):  # a report's script is the one that was stored
                 try:
                     at_hand.append(as_last_run(script.load(path, stored.packages), stored))
                 except InputError as error:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from matrix.cli.boundary import FOUND, NOT_FOUND, Parser, guarded
 from matrix.cli.console import Console
-from matrix.cli.options import add_running, add_version, given
+from matrix.cli.options import add_reports, add_running, add_version, given
 
 _USAGE = """\
 bisect --repro FILE [--good V] [--bad V] [options]
@@ -23,12 +23,18 @@ def parser() -> Parser:
     )
     add_version(made)
     add = made.add_argument_group("what to run").add_argument
-    add("--repro", metavar="FILE", help="a script, a pytest file, or a bug report that holds one")
+    add(
+        "--repro",
+        metavar="FILE",
+        help="a script, a pytest file, a report or a notebook; - for stdin",
+    )
     add("--case", metavar="NAME", help="one of its cases, or of a suite's")
     add("--match", metavar="REGEX", help="only a failure that matches is the bug")
     add("--fail-if-output", metavar="REGEX", help="output that matches is the bug")
     add("--repeat", type=int, metavar="N", help="runs per release, if rare")
     add("--timeout", type=float, metavar="S", help="seconds per run (default: 300)")
+
+    add_reports(made)
 
     add = made.add_argument_group("what to search").add_argument
     add("--package", metavar="NAME", help="default: the header's, else the first dependency")
@@ -41,8 +47,8 @@ def parser() -> Parser:
     add("--pre", action="store_true", help="include pre-releases")
     add("--all", action="store_true", help="test every release in the range")
     add("--today", action="store_true", help="resolve as a plain install would now")
-    add("--good-env", type=Path, metavar="FILE", help="a freeze file on which the repro passes")
-    add("--bad-env", type=Path, metavar="FILE", help="a freeze file on which it fails")
+    add("--good-env", type=Path, metavar="FILE", help="a listing or lock on which the repro passes")
+    add("--bad-env", type=Path, metavar="FILE", help="one on which it fails")
 
     output = made.add_argument_group("the answer")
     output.add_argument("--git", type=Path, metavar="PATH", help="a clone, to rank suspect commits")

@@ -27,8 +27,9 @@ class Parser(argparse.ArgumentParser):
 
 
 def guarded(program: str, command: Callable[[Console], int]) -> int:
-    def fail(code: int, message: str) -> int:
-        print(f"{program}: {' '.join(redact(message).split())}", file=sys.stderr)
+    def fail(code: int, message: str, *choices: str) -> int:
+        lines = (" ".join(redact(line).split()) for line in (f"{program}: {message}", *choices))
+        print(*lines, sep="\n  ", file=sys.stderr)
         return code
 
     for ending in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
@@ -40,7 +41,7 @@ def guarded(program: str, command: Callable[[Console], int]) -> int:
             code = command(console)
             sys.stdout.flush()
     except InputError as error:
-        return fail(BAD_INPUT, str(error))
+        return fail(BAD_INPUT, str(error), *getattr(error, "__notes__", ()))
     except MachineError as error:
         return fail(MACHINE_FAULT, str(error))
     except KeyboardInterrupt:

@@ -7,7 +7,14 @@ from pathlib import Path
 
 from matrix.cli.boundary import Parser, guarded
 from matrix.cli.console import Console
-from matrix.cli.options import add_results, add_running, add_sources, add_version, given
+from matrix.cli.options import (
+    add_reports,
+    add_results,
+    add_running,
+    add_sources,
+    add_version,
+    given,
+)
 
 
 def time(text: str) -> datetime:
@@ -55,6 +62,21 @@ def parser() -> Parser:
     )
     add("--no-table", action="store_true", help="print only the count of runs")
     add_running(run)
+
+    new = command("new", "write a report's script into repros/, to read and edit")
+    add = new.add_argument
+    add("report", metavar="REPORT", help="Markdown, a mail, plain text or a notebook; - for stdin")
+    add("--name", help="default: the report's file name")
+    add("--package", metavar="NAME", help="the one that it is about")
+    add(
+        "--with",
+        dest="requirements",
+        metavar="NAME",
+        action="append",
+        help="a package that it needs",
+    )
+    add_reports(new)
+    add_running(new)
 
     show = command("show", "print the stored results")
     repros(show, "only this one")

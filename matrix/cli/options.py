@@ -46,6 +46,20 @@ def add_running(parser: argparse.ArgumentParser) -> None:
     add("--memory", metavar="SIZE", help="cap on a run's resident memory (default: its share)")
 
 
+def add_reports(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("for a report").add_argument
+    add("--block", type=int, metavar="N", help="which of its scripts, if that is asked")
+    add(
+        "--shim",
+        type=Path,
+        nargs="*",
+        action="extend",
+        metavar="FILE",
+        help="Python to run first, with your own stand-ins; also gives a script file ours",
+    )
+    add("--no-shim", action="store_true", help="no stand-ins of ours for renamed names")
+
+
 def given(args: argparse.Namespace) -> dict[str, Any]:
     """The flags as the API's keywords, which have the same names."""
     return {key: value for key, value in vars(args).items() if value is not None}

@@ -1,5 +1,6 @@
 """`matrix`'s subcommands: each calls the API, prints what it gives, and picks the exit code."""
 
+import shlex
 import sys
 from collections.abc import Sequence
 from datetime import datetime
@@ -10,6 +11,7 @@ from matrix import api
 from matrix.api import schedule
 from matrix.api.cache import cache_lines
 from matrix.api.choosing import repros_text
+from matrix.api.new import new_repro
 from matrix.api.reading import stored_cells, stored_text, summary_text
 from matrix.api.running import regression_lines
 from matrix.api.session import Options, Session
@@ -18,6 +20,7 @@ from matrix.cli.console import Console
 from matrix.errors import InputError
 from matrix.plumbing.text import plural
 from matrix.report import export
+from matrix.report.logs import printable
 
 
 def run(
@@ -33,6 +36,18 @@ def run(
     if not no_table:
         console.answer(grid)
     return _fail_on(console, "regression", regression_lines(grid) if fail_on_regression else [])
+
+
+def new(console: Console, **keywords: Any) -> int:
+    (script, *beside), notes = new_repro(**keywords)
+    lines = [
+        f"wrote {script}",
+        *(f"  and {path}" for path in beside),
+        *(f"note: {n}" for n in notes),
+    ]
+    next_step = f"Read it, then run: {shlex.join(['bisect', '--repro', str(script)])}"
+    console.answer(printable("\n".join([*lines, next_step])))
+    return FOUND
 
 
 def show(

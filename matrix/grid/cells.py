@@ -236,7 +236,7 @@ def _precedence(resolution: Resolution) -> tuple[bool, float]:
 def _rules(repro: Repro, runs: Mapping[Setup, ByArguments]) -> Rules:
     """Without a `failure`, what happened at the reported versions counts as the bug."""
     rules = Rules(repro=repro)
-    if repro.failure or not repro.reported:
+    if not repro.known_by_its_report:
         return rules
 
     def asked(setup: Setup) -> bool:

@@ -43,7 +43,7 @@ class Combinations:
                 choices[repro.package] = self._reported_and_latest(repro, python, index)
             for versions in product(*map(dict.fromkeys, choices.values())):
                 yield replace(base, pins=dict(zip(choices, versions, strict=True)))
-            if repro.reported and not repro.failure:  # its failure there is what counts as the bug
+            if repro.known_by_its_report:
                 yield repro.reported_request(python)
 
     def runs(self, runnable: Runnable) -> list[Run]:

@@ -1,6 +1,8 @@
 """A script's PEP 723 header."""
 
+import json
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from msgspec import Meta
@@ -25,12 +27,14 @@ _TOOL: Schema = {
     "reported": (dict[str, str], '{ apache-tvm = "0.26.0" }'),
     "failure": (_STRINGS | str, '["CodeGenVM cannot"]'),
     "fail-if-output": (str, '"MISMATCH"'),
+    "pass-if-output": (str, '"^OK$"'),
+    "only-prints": (bool, "true"),
     "cases": (dict[str, _STRINGS], '{ workaround = ["--float-mask"] }'),
     "timeout": (Annotated[float, Meta(gt=0, le=1e6)], "300"),
     "repeat": (Annotated[int, Meta(gt=0, le=10_000)], "5"),
     "tags": (_STRINGS, '["mask"]'),
     "platform": (
-        Annotated[str, Meta(pattern=r"^(linux|macos)( \d{1,3})?$")],
+        Annotated[str, Meta(pattern=r"^(linux|macos|windows)( \d{1,3})?$")],
         '"macos" or "macos 27"',
     ),
     "today": (bool, "true"),
@@ -49,6 +53,25 @@ def has_header(text: str) -> bool:
 
 def without_header(text: str) -> str:
     return _BLOCK.sub("", text, count=1)
+
+
+def written_header(values: Mapping[str, Any]) -> str:
+    """Of `dependencies` and those keys of the table that have a value."""
+    table = [f"{key} = {_toml(values[key])}" for key in _TOOL if values.get(key)]
+    lines = ["/// script", f"dependencies = {_toml(values['dependencies'])}"]
+    lines += ["", "[tool.stackmatrix]", *table] if table else []
+    return "".join(f"# {line}".rstrip() + "\n" for line in (*lines, "///"))
+
+
+def _toml(value: object) -> str:
+    """On one line, and with a pattern's backslashes as they are."""
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{key} = {_toml(each)}' for key, each in value.items())} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml, value))}]"
+    if isinstance(value, str) and "\\" in value and "'" not in value and value.isprintable():
+        return f"'{value}'"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
 
 
 def parse_header(text: str, where: str) -> dict[str, Any]:
@@ -91,7 +114,8 @@ def parse_header(text: str, where: str) -> dict[str, Any]:
     for key in ("failure", "unsupported"):
         for pattern in fields.get(key, ()):
             checked_pattern(pattern, f"{where}: {key}")
-    checked_pattern(fields.get("fail_if_output", ""), f"{where}: fail-if-output")
+    for key in ("fail-if-output", "pass-if-output"):
+        checked_pattern(fields.get(key.replace("-", "_"), ""), f"{where}: {key}")
     try:
         SpecifierSet(fields.get("requires_python", ""))
     except InvalidSpecifier:

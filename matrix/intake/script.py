@@ -2,14 +2,14 @@
 
 import ast
 import os
-from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from matrix import ecosystem
 from matrix.errors import InputError, suggest
+from matrix.intake import imports
 from matrix.intake.header import parse_header, without_header
-from matrix.intake.posted import script_in
 from matrix.intake.side_files import outside_files, parse_script, side_files
 from matrix.model.repro import Repro, Runnable
 from matrix.model.versions import names_of
@@ -17,10 +17,12 @@ from matrix.plumbing import syntax
 from matrix.plumbing.files import file_digest, read_text, shipped
 from matrix.store.keys import code_key
 
+STDIN = "-"
+
 
 def find(name: str, folder: Path = Path("repros")) -> Path:
     """A path, else a file under `folder`, else one that the package ships."""
-    if os.path.isfile(name):
+    if name == STDIN or os.path.isfile(name):
         return Path(name)
     homes = [home / sub for home in (folder, shipped("repros")) for sub in ("", "suites")]
     for home in homes:
@@ -39,10 +41,12 @@ def scripts_in(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("*.py") if not path.name.startswith(("_", ".")))
 
 
-def load_all(names: Sequence[str], folder: Path) -> list[Runnable]:
+def load_all(
+    names: Sequence[str], folder: Path, read: Callable[[Path], Runnable] | None = None
+) -> list[Runnable]:
     """The named repros, or else all in the folder. Suites run only when named."""
     paths = [find(name, folder) for name in names] or scripts_in(folder)
-    loaded = {path.resolve(): load(path) for path in paths}.values()
+    loaded = [(read or load)(path) for path in {p.resolve(): p for p in paths}.values()]
     found = [runnable for runnable in loaded if names or not runnable.repro.suite]
     if not found:
         raise InputError(
@@ -54,19 +58,30 @@ def load_all(names: Sequence[str], folder: Path) -> list[Runnable]:
     return found
 
 
+def is_script(path: Path, text: str) -> bool:
+    """And not a report. A notebook is valid Python too, but imports nothing."""
+    return path.suffix.lower() == ".py" or (
+        not syntax.fault(text) and any(syntax.imports(syntax.parse(text)))
+    )
+
+
 def load(
-    path: Path, given: Sequence[str] = (), *, pinned: Container[str] = (), infer: bool = True
+    path: Path,
+    given: Sequence[str] = (),
+    *,
+    pinned: Container[str] = (),
+    infer: bool = True,
+    text: str | None = None,
+    made: Mapping[str, Path] | None = None,
 ) -> Runnable:
-    """Read a script or a bug report.
+    """Read a script, or take this `text` as if it stood there, with the files `made` for it.
 
     `given` are packages that the user named with it. Those that are `pinned` to one release are
     not what it is about. Without `infer`, it is to run in environments that are given whole, so
     its imports need not be known.
     """
-    text = read_text(path)
+    text = read_text(path) if text is None else text
     notes: list[str] = []
-    if path.suffix.lower() != ".py" and not _is_script(text):
-        text, notes = script_in(text, str(path))
     fields = parse_header(text, str(path))
     tree = parse_script(text, str(path))
     if not tree.body:
@@ -74,6 +89,7 @@ def load(
             f"{path} holds no code; a repro is a script that fails when the bug is there"
         )
     beside = side_files(path, tree, fields, [*given, *names_of(fields.get("dependencies", ()))])
+    beside = dict(sorted((beside | dict(made or {})).items()))
 
     inferred = infer and "dependencies" not in fields
     if inferred:
@@ -126,13 +142,6 @@ def _key(text: str, beside: Mapping[str, Path], *, suite: bool) -> str:
     return code_key(_code_of(text, syntax.parse(text)), digests, suite=suite)
 
 
-def _is_script(text: str) -> bool:
-    try:
-        return any(syntax.imports(syntax.parse(text)))
-    except (SyntaxError, ValueError):
-        return False
-
-
 def _code_of(text: str, tree: ast.Module) -> str:
     """The text without its header and docstring, so that editing those reruns nothing."""
     lines = text.split("\n")
@@ -149,52 +158,19 @@ def _infer(
     given: Sequence[str],
     pinned: Container[str],
 ) -> tuple[str, ...]:
-    local = {syntax.root(name.partition("/")[0]) for name in beside if name.endswith(".py")}
-    trees = [tree] + [
-        parse_script(read_text(file), str(file))
-        for name, file in beside.items()
-        if name.endswith(".py") and syntax.root(name.partition("/")[0]) in local
-    ]
-    imported = _imported(trees, guarded=True)
-    matched = [
-        module
-        for module in ecosystem.IMPORTS
-        if any(f"{name}.".startswith(f"{module}.") for name in imported)
-    ]
-    packages = [package for module in matched for package in ecosystem.IMPORTS[module]]
-
-    accounted = local | set(map(syntax.root, matched))
-    unknown = sorted(
-        {
-            syntax.root(name)
-            for name in _imported(trees, guarded=False)
-            if not syntax.is_standard(name)
-        }
-        - accounted
+    modules = {name: file for name, file in beside.items() if name.endswith(".py")}
+    trees = [tree, *(parse_script(read_text(file), str(file)) for file in modules.values())]
+    local = {syntax.root(name.partition("/")[0]) for name in modules}
+    packages = imports.from_table(trees)
+    imports.check_provided(
+        str(path), imports.outside_table(trees, local), set(given) - set(packages)
     )
-    # Which import a named package provides is only known by running it.
-    if unknown and set(given) <= set(packages):
-        raise InputError(
-            f"{path} imports {', '.join(unknown)}, and which package provides that is never "
-            "guessed; name it with `bisect --with PACKAGE`, or in a `# /// script` header"
-        )
-    top = [package for package in packages[:1] if package not in ecosystem.HELPERS]
-    free = [package for package in given if package not in pinned]
-    return tuple(dict.fromkeys([*top, *free, *packages, *given]))
-
-
-def _imported(trees: Iterable[ast.Module], *, guarded: bool) -> set[str]:
-    return {
-        name
-        for tree in trees
-        for statement in syntax.imports(tree, guarded=guarded)
-        for name in syntax.imported_names(statement)
-    }
+    return imports.in_order(packages, given, pinned)
 
 
 def _filename(path: Path, tree: ast.Module) -> str:
     """Its own name, unless that is no module's or would shadow one."""
-    taken = set(map(syntax.root, _imported([tree], guarded=True))) | set(ecosystem.IMPORTS)
+    taken = set(map(syntax.root, imports.imported([tree]))) | set(ecosystem.IMPORTS)
     shadows = path.stem in taken or syntax.is_standard(path.stem)
     return (
         path.name if path.suffix == ".py" and "." not in path.stem and not shadows else "repro.py"

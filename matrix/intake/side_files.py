@@ -80,12 +80,11 @@ def _holds_modules(folder: str) -> bool:
 def parse_script(text: str, where: str) -> ast.Module:
     try:
         return syntax.parse(text)
-    except (SyntaxError, ValueError, RecursionError) as error:
-        line = f", line {error.lineno}," if isinstance(error, SyntaxError) and error.lineno else ""
-        cause = error.msg if isinstance(error, SyntaxError) else str(error)
+    except SyntaxError as error:
+        line = f", line {error.lineno}," if error.lineno else ""
         raise InputError(
-            f"{where}{line} is not valid Python {PYTHON}: {cause}; correct it, or for newer syntax "
-            "install stackmatrix on a newer Python"
+            f"{where}{line} is not valid Python {PYTHON}: {error.msg}; correct it, or for newer "
+            "syntax install stackmatrix on a newer Python"
         ) from None
 
 

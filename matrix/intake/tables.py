@@ -17,7 +17,7 @@ Schema = Mapping[str, tuple[Any, str]]
 def parse_toml(text: str, where: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{where} is not valid TOML: {error}; correct it") from None
 
 
@@ -53,7 +53,7 @@ def tool_table(document: Mapping[str, Any], where: str) -> object:
 def checked_pattern(pattern: str, where: str) -> str:
     try:
         re.compile(pattern)
-    except re.error as error:
+    except (re.error, RecursionError, OverflowError) as error:
         raise InputError(
             f"{where}: {pattern!r} is no regular expression ({error}); escape it with \\"
         ) from None

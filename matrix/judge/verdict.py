@@ -12,7 +12,7 @@ from matrix.judge.chains import caught_chains, causes, failed_importing, raised_
 from matrix.judge.drift import Drift, drift_in, printed_drift
 from matrix.judge.machine import machine_fault
 from matrix.judge.needs import Need, shown_need, suspected_need
-from matrix.judge.signature import signature, summary
+from matrix.judge.signature import normalise, signature, summary
 from matrix.model.observation import COMPARING, LIST_CASES, SKIP, Observation
 from matrix.model.repro import Repro
 from matrix.plumbing.text import joined, one_line, plain
@@ -129,7 +129,7 @@ class Rules:
             if skipped := self.deciding.intersection(run.skipped_tests):
                 return cannot_tell(one_line(f"it skipped {', '.join(sorted(skipped))}"))
             if run.failed or not (run.caught and (self._drift(run) or machine_fault(run))):
-                return Judgement(verdict="pass", observation=run)
+                return self._by_output(run)
 
         real = self._without_drift(run)
         said = one_line(f"printed: {printed}") if printed else summary(real, self.repro.text)
@@ -152,12 +152,21 @@ class Rules:
         bug = replace(bug, needs=suspected_need(run))
         return bug if self._is_the_bug(real, failure) else replace(bug, verdict="other")
 
+    def _by_output(self, run: Observation) -> Judgement:
+        """Where the right output is known, one that is merely different is no pass."""
+        output = plain(run.stdout)
+        if re.search(self.repro.pass_if_output, output, re.MULTILINE):
+            return Judgement(verdict="pass", observation=run)
+        said = one_line(f"printed neither the bug nor the right output: {output[-120:]}")
+        return Judgement(verdict="other", summary=said, failure=normalise(output), observation=run)
+
     def _is_the_bug(self, run: Observation, failure: str) -> bool:
         if self.repro.failure:
             return False
         if self.reference:
             return failure == self.reference
-        return not (failed_importing(run) or self.repro.fail_if_output or _fault_of_script(run))
+        printing = self.repro.fail_if_output or self.repro.only_prints
+        return not (printing or failed_importing(run) or _fault_of_script(run))
 
     def _passes(self, run: Observation) -> bool:
         """It exited 0, or only tests that do not show the bug failed, and those by drift."""

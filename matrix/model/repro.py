@@ -27,6 +27,9 @@ class Repro:
     reported: Versions = field(default_factory=dict)
     failure: tuple[str, ...] = ()
     fail_if_output: str = ""
+    pass_if_output: str = ""
+    only_prints: bool = False
+    """The bug shows in its output alone, so an exception is another failure."""
     cases: dict[str, tuple[str, ...]] = field(default_factory=dict)
     timeout: float = DEFAULT_TIMEOUT
     repeat: int = 1
@@ -71,6 +74,11 @@ class Repro:
         if case not in self.cases:
             raise InputError(f"{self.name} has no case {case!r}; {suggest(case, self.cases)}")
         return self.cases[case]
+
+    @property
+    def known_by_its_report(self) -> bool:
+        """Whatever fails at the reported versions counts as the bug."""
+        return bool(self.reported) and not self.failure and not self.only_prints
 
     def reported_elsewhere(self, platform: str) -> bool:
         return not platform.startswith(self.platform)

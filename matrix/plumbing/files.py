@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import hashlib
+import io
 import json
 import os
 import uuid
@@ -40,19 +41,25 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 
 def read_text(path: Path) -> str:
-    """A user's file, with any byte-order mark and line endings."""
     try:
-        if path.stat().st_size > MAX_TEXT_BYTES:
-            raise InputError(
-                f"{path} is over {MAX_TEXT_BYTES // 10**6} MB; move its data to a side file"
-            )
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(
-            f"{path} is not UTF-8 text (UTF-16 or a Windows code page?); save it as UTF-8"
-        ) from None
+        with path.open("rb") as file:
+            return decoded(file.read(MAX_TEXT_BYTES + 1), str(path))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
+
+
+def decoded(data: bytes, where: str) -> str:
+    """UTF-8 or PowerShell's UTF-16, with any byte-order mark and line endings."""
+    if len(data) > MAX_TEXT_BYTES:
+        raise InputError(
+            f"{where} is over {MAX_TEXT_BYTES // 10**6} MB; move its data to a side file"
+        )
+    try:
+        return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
+    except UnicodeError:
+        raise InputError(
+            f"{where} is not UTF-8 text (a Windows code page?); save it as UTF-8"
+        ) from None
 
 
 def shipped(name: str) -> Path:

@@ -11,13 +11,36 @@ from typing import TypeGuard
 Import = ast.Import | ast.ImportFrom
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
+_DEEPEST = 200
+_TOO_DEEP = "it is nested too deeply"
 _TEST_RUNNERS = r"\b((pytest|unittest|testing|test|absltest)\.main|run_tests)$"
 
 
-@lru_cache(maxsize=256)
-def parse(text: str) -> ast.Module:
-    with warnings.catch_warnings(action="ignore"):  # such as of invalid escapes: not ours to print
-        return ast.parse(text)
+def parse_once(text: str) -> ast.Module:
+    """Whatever is wrong with the text, it raises SyntaxError."""
+    try:
+        with warnings.catch_warnings(
+            action="ignore"
+        ):  # such as of invalid escapes: not ours to print
+            tree = ast.parse(text)
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise SyntaxError(str(error) if isinstance(error, ValueError) else _TOO_DEEP) from None
+    return tree
+
+
+parse = lru_cache(maxsize=256)(parse_once)
+
+
+def fault(text: str) -> str:
+    """Why it is not valid Python, or is nested too deeply to be read."""
+    try:
+        level: list[ast.AST] = [parse(text)]
+    except SyntaxError as error:
+        return f"line {error.lineno}: {error.msg}" if error.lineno else error.msg
+    for _ in range(_DEEPEST):
+        if not (level := [child for node in level for child in ast.iter_child_nodes(node)]):
+            return ""
+    return _TOO_DEEP
 
 
 def imported_names(statement: Import) -> list[str]:

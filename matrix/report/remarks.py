@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from packaging.utils import canonicalize_name
+
 from matrix.judge.luck import ACCEPTED, luck
 from matrix.judge.machine import machine_fault
 from matrix.judge.printed import complaints
@@ -50,6 +52,14 @@ def notes(answer: Answer) -> Iterator[str]:
 def _printing(answer: Answer) -> Iterator[str]:
     """A script that only prints needs a pattern, and one that fits no other failure."""
     judgements = answer.tested
+    if answer.repro.only_prints and not answer.repro.pass_if_output:
+        for each in [each for each in answer.transitions if each.kind != "changed"]:
+            version, side = (
+                (each.before, each.old) if each.kind == "broke" else (each.after, each.new)
+            )
+            if (run := side.judgement.observation) and run.stdout.strip():
+                printed = one_line(plain(run.stdout)[-120:])
+                yield f"a pass is any other output, so check it: {version} prints {printed!r}"
     if answer.repro.fail_if_output:
         matched = {normalise(each.summary) for each in judgements if each.verdict == "bug"}
         if len(matched) > 1:
@@ -81,6 +91,14 @@ def _absent_modules(answer: Answer) -> Iterator[str]:
     names = {run.errors[0].missing for run in runs if run and run.errors}
     for name in sorted(filter(str.isidentifier, names)):
         yield f"{name} is not installed; unless that is the bug, add its package with --with"
+    for each in answer.transitions:
+        run = each.new.judgement.observation
+        missing = canonicalize_name(run.errors[0].missing) if run and run.errors else ""
+        if each.blame.differences.get(missing, (None, ""))[1] is None:
+            yield (
+                f"{missing} came along with {each.package} {each.before}, and does not with "
+                f"{each.after}; the cure is to add {missing} to your own requirements"
+            )
 
 
 def side_file_notes(runnable: Runnable) -> Iterator[str]:
@@ -136,4 +154,5 @@ def _culprit_remarks(answer: Answer, culprits: Culprits) -> Iterator[tuple[str, 
     along = differences(culprits.bad.packages, cure.packages)
     pins = [f"{name}=={new}" for name, (_, new) in along.items() if new and name != answer.package]
     with_it = f", which takes {' '.join(pins)} with it" if pins else ""
-    yield "cure", f"{pin}{with_it}  (tested in the bad environment)"
+    added = "" if answer.package in culprits.bad.packages else "add "
+    yield "cure", f"{added}{pin}{with_it}  (tested in the bad environment)"

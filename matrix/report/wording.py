@@ -6,7 +6,7 @@ from itertools import groupby, takewhile
 
 from matrix.judge.trial import Trial
 from matrix.judge.verdict import Judgement
-from matrix.model.versions import version_key
+from matrix.model.versions import PLATFORM, version_key
 from matrix.plumbing.text import joined, one_line, plural
 from matrix.search.answer import Answer, Culprits, Transition
 from matrix.search.history import open_gaps
@@ -176,12 +176,23 @@ def _history_line(answer: Answer) -> str:
             system = answer.repro.reported_system
             reported = f"; cannot tell, as it was reported on {system} and not tested there"
             return f"{where}, in {verdicts.count('pass')} {scope}{reported}"
-        return f"not reproduced in {verdicts.count('pass')} {scope}"
+        passing = f"{verdicts.count('pass')} {scope}"
+        if answer.repro.only_prints and not answer.repro.pass_if_output:
+            shown = (
+                "never prints what the report shows"
+                if answer.repro.fail_if_output
+                else "checks nothing"
+            )
+            return f"cannot tell: it runs on {passing}, but {shown}"
+        return f"not reproduced in {passing}"
     if "other" in verdicts:
         said = next(each for each in reversed(tested) if each.verdict == "other").summary
-        return (
-            f"cannot tell: it fails for another reason on {verdicts.count('other')} {scope}: {said}"
-        )
+        count = f"{verdicts.count('other')} {scope}"
+        if answer.repro.reported_elsewhere(PLATFORM):
+            system = answer.repro.reported_system
+            here = f"here it ran, and failed in another way on {count}"
+            return f"cannot tell: it was reported on {system}; {here}: {said}"
+        return f"cannot tell: it fails for another reason on {count}: {said}"
     return f"cannot tell: none {scope} can be tested: {tested[-1].summary}"
 
 

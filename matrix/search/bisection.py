@@ -19,6 +19,8 @@ from matrix.search.line import Line, Test, release_line, search_line
 from matrix.search.preflight import refuse_if_unrunnable
 
 ListReleases = Callable[[str], Sequence[Release]]
+Resolve = Callable[[Sequence[Request]], list[Versions]]
+"""The packages of each request's lock, with nothing installed or run."""
 Watcher = Callable[[Line, Mapping[str, Trial]], None]
 """Hears the line and the trials so far, after every round."""
 
@@ -27,6 +29,7 @@ Watcher = Callable[[Line, Mapping[str, Trial]], None]
 class Search:
     runnable: Runnable
     probe: Probe
+    resolve: Resolve
     releases: ListReleases
     unavailable: Callable[[str], Mapping[str, str]]
     watch: Watcher
@@ -153,7 +156,7 @@ def _held(
 
 
 def _reported_run(repro: Repro, base: Request, scope: Scope) -> list[Request]:
-    if repro.failure or not repro.reported:
+    if not repro.known_by_its_report:
         return []
     return [
         replace(base, pins=base.pins | ({scope.package: scope.reported} if scope.reported else {}))

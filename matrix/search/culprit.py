@@ -11,7 +11,7 @@ from matrix.judge.verdict import Rules
 from matrix.model.lock import Request
 from matrix.model.versions import Versions, differences, version_key
 from matrix.search.answer import Answer, Culprits, transitions
-from matrix.search.bisection import Search
+from matrix.search.bisection import Resolve, Search
 from matrix.search.blame import move
 from matrix.search.candidates import Scope, candidates
 from matrix.search.confirm import patient
@@ -25,7 +25,7 @@ def find_culprit(search: Search, good: Freeze, bad: Freeze, python: str, *, pre:
     base = Request(python=python)
     passing, failing, notes, test = _install_both(search, base, good, bad)
     sure = patient(test, [passing.judgement, failing.judgement], search.budget)
-    mixer = _Mixer(base, passing, failing, sure)
+    mixer = _Mixer(base, passing, failing, sure, search.resolve)
     groups = mixer.culprits(declared=repro.packages)
     changes = {name: mixer.changes[name] for group in groups for name in group}
     culprits = Culprits(
@@ -40,7 +40,7 @@ def find_culprit(search: Search, good: Freeze, bad: Freeze, python: str, *, pre:
         return answer
     ((package, (old, new)),) = changes.items()
     if not (old and new):  # added or removed: there is no release to look for
-        return replace(answer, package=package)
+        return _without_releases(answer, culprits, mixer, package)
 
     scope = Scope(
         package=package,
@@ -87,6 +87,20 @@ def find_culprit(search: Search, good: Freeze, bad: Freeze, python: str, *, pre:
         notes=tuple(notes),
         culprits=replace(culprits, cure=cure),
     )
+
+
+def _without_releases(answer: Answer, culprits: Culprits, mixer: "_Mixer", package: str) -> Answer:
+    """One that is missing is cured by adding it. A note says who stopped bringing it along."""
+    old, _ = culprits.changes[package]
+    if not old:
+        return replace(answer, package=package)
+    bringers = mixer.stopped_bringing(package)
+    notes = [
+        f"{package} came along with {name} {before}, and does not with {name} {after}"
+        for name, (before, after) in bringers.items()
+    ]
+    cure = replace(culprits, cure=mixer.with_added(package))
+    return replace(answer, package=package, notes=(*answer.notes, *notes), culprits=cure)
 
 
 def _public(search: Search, package: str, version: str) -> str:
@@ -162,12 +176,15 @@ def _lacks_a_module(trial: Trial) -> bool:
 class _Mixer:
     """Environments between the good one and the bad one."""
 
-    def __init__(self, base: Request, good: Trial, bad: Trial, test: TrialProbe) -> None:
+    def __init__(
+        self, base: Request, good: Trial, bad: Trial, test: TrialProbe, resolve: Resolve
+    ) -> None:
         self.changes = differences(good.labelled, bad.labelled)
         self._base = base
         self._good, self._bad = good.packages, bad.packages
         self._state = bad.judgement.state
         self._test = test
+        self._resolve_only = resolve
         self._resolved = cache(self._resolve)
 
     def culprits(self, declared: Sequence[str]) -> list[Subset]:
@@ -206,6 +223,27 @@ class _Mixer:
     def swapped(self, pin_sets: Sequence[Versions]) -> list[Trial]:
         """The good environment with these pins, and with nothing else moved."""
         return [self._exactly(pins, ()) for pins in pin_sets]
+
+    def with_added(self, package: str) -> Trial:
+        """The bad environment with the good one's release of a package that it lacks."""
+        back = replace(self._base, dependencies=(*self._bad, package))
+        pin = {package: self._good[package]}
+        (trial,) = self._test([move(back, self._bad, self._good, pin)])
+        exact = replace(self._base, mode="exact", pins=self._bad | pin)
+        return trial if trial.resolution.lock else self._test([exact])[0]
+
+    def stopped_bringing(self, package: str) -> dict[str, tuple[str, str]]:
+        """The changed packages that need this one in the good environment, and not in the bad."""
+        found = {}
+        for name in [name for name in self.changes if name in self._good and name in self._bad]:
+            alone = replace(self._base, dependencies=(name,))
+            sides = [
+                move(alone, side, side, {name: side[name]}) for side in (self._good, self._bad)
+            ]
+            before, after = self._resolve_only(sides)
+            if package in before and after and package not in after:
+                found[name] = self._good[name], self._bad[name]
+        return found
 
     def meets_the_needs_of(self, package: str) -> bool:
         """Whether the good environment has all that the package's bad release requires."""

@@ -19,6 +19,38 @@ marker = "sys_platform == 'win32'"
 """
 
 
+UV_LOCK = """
+version = 1
+[[package]]
+name = "app"
+version = "0.1"
+source = { virtual = "." }
+dependencies = [
+    { name = "colorama", marker = "sys_platform == 'win32'" },
+    { name = "numpy", version = "1.20.0", marker = "python_full_version < '3.9'" },
+    { name = "numpy", version = "1.26.4", extra = ["more"], marker = "python_full_version >= '3.9'" },
+]
+[[package]]
+name = "colorama"
+version = "0.4"
+source = { registry = "index" }
+[[package]]
+name = "ml-dtypes"
+version = "0.5.0"
+source = { registry = "index" }
+[[package]]
+name = "numpy"
+version = "1.20.0"
+source = { registry = "index" }
+[[package]]
+name = "numpy"
+version = "1.26.4"
+source = { registry = "index" }
+[package.optional-dependencies]
+more = [{ name = "ml-dtypes" }]
+"""
+
+
 @pytest.fixture
 def saved(tmp_path):
     def write(text, name="freeze.txt"):
@@ -36,11 +68,29 @@ def saved(tmp_path):
         "--index-url https://example.invalid\nml-dtypes[dev]==0.5.0 \\\n  --hash=sha256:ab \\\n  --hash=sha256:cd\n  # via x\nnumpy==1.26.4",
         "ml-dtypes==0.5.0\nnumpy==1.26.4; python_version > '3.8'\nnumpy==1.0; python_version <= '3.8'",
         "-r base.txt\nml-dtypes==0.5.0",
+        "```\n(env) me@box:~$ pip freeze\nml-dtypes==0.5.0\nnumpy==1.26.4\n```",
+        "$ pip list\nPackage   Version\n--------- -------\nml_dtypes 0.5.0\nnumpy     1.26.4\npip       23.2\n\n[notice] A new release of pip is available",
+        '[{"name": "ml_dtypes", "version": "0.5.0"}, {"name": "numpy", "version": "1.26.4"}]',
+        "# packages in environment at /x:\n#\n# Name  Version  Build  Channel\nlibgcc-ng 11.2.0 h1234567_1\nml-dtypes 0.5.0 pypi_0 pypi\nnumpy 1.26.4 py311h08b1b3b_0\nnumpy-base 1.26.4 py311hf175353_0\npython 3.11.9 h955ad1f_0\ntzdata 2024a h04d1e81_0",
+        "Collecting environment information...\nOS: Ubuntu\n\nVersions of relevant libraries:\n[pip3] ml_dtypes==0.5.0\n[pip3] numpy==1.26.4\n[conda] numpy 1.20.0 py311_0\n[conda] mkl 2023.1.0 h213fc3f_46344",
+        UV_LOCK,
     ],
 )
 def test_a_freeze_as_people_have_it(saved, text):
     saved("numpy==1.26.4", "base.txt")
     assert read_freeze(saved(text), "3.11").packages == PACKAGES
+
+
+def test_a_freeze_that_powershell_saved(saved):
+    (path := saved("")).write_bytes("ml_dtypes==0.5.0\r\nnumpy==1.26.4\r\n".encode("utf-16"))
+    assert read_freeze(path, "3.11").packages == PACKAGES
+
+
+def test_a_pylock_gives_its_default_groups(saved):
+    groups = 'dependency-groups = ["old"]\ndefault-groups = ["new"]\n'
+    old = '[[packages]]\nname = "numpy"\nversion = "1.0"\nmarker = "\'old\' in dependency_groups"\n'
+    text = PYLOCK.replace('"1.26.4"', '"1.26.4"\nmarker = "\'new\' in dependency_groups"')
+    assert read_freeze(saved(groups + text + old, "pylock.toml"), "3.11").packages == PACKAGES
 
 
 def test_pylock(saved):

@@ -27,11 +27,12 @@ def test_how_a_file_was_saved_changes_nothing(load):
         codecs.BOM_UTF8 + text.encode(),
         text.replace("\n", "\r\n"),
         text.replace("\n", "\r"),
+        text.replace("\n", "\r\n").encode("utf-16"),
     ):
         assert load(saved).repro == clean
     assert load(text, "my bug (1).py").repro.code == clean.code
     with pytest.raises(InputError, match="save it as UTF-8"):
-        load(text.encode("utf-16"))
+        load(f"{text}# café".encode("cp1252"))
 
 
 def test_only_code_and_side_files_are_in_the_key(load, tmp_path):
@@ -109,12 +110,12 @@ def test_dependencies_come_from_a_fixed_table(load):
         "apache-tvm",
         {"apache-tvm", "numpy", "torch", "onnx"},
     )
-    with pytest.raises(InputError, match=r"imports einops, .* --with PACKAGE"):
-        load("import torch, einops")
-    assert "einops" in load("import torch, einops", given=["einops"]).repro.dependencies
-    assert load("import onnx\ntry: import tqdm\nexcept ImportError: pass").repro.dependencies == (
-        "onnx",
-    )
+    with pytest.raises(InputError, match=r"imports rarelib, .* --with PACKAGE"):
+        load("import torch, rarelib")
+    assert "rarelib" in load("import torch, rarelib", given=["rarelib"]).repro.dependencies
+    assert load(
+        "import onnx\ntry: import rarelib\nexcept ImportError: pass"
+    ).repro.dependencies == ("onnx",)
 
 
 def test_a_pin_takes_the_search_neither_from_the_header_nor_from_the_top_of_the_stack(load):
@@ -122,49 +123,6 @@ def test_a_pin_takes_the_search_neither_from_the_header_nor_from_the_top_of_the_
     assert load("import numpy, tvm", **pins).repro.package == "apache-tvm"
     header = "# /// script\n# [tool.stackmatrix]\n# package = 'apache-tvm'\n# ///\n"
     assert load(f"{header}import onnx", **pins).repro.package == "apache-tvm"
-
-
-LOG = 'Traceback (most recent call last):\n  File "r.py", line 1\n    import tvm\nError: no\n'
-
-
-def indented(text, margin="    "):
-    return "".join(margin + line for line in text.splitlines(keepends=True))
-
-
-@pytest.mark.parametrize(
-    "posted",
-    [
-        f"### Steps\n```python\n{CODE}```\nIt says\n```\n{LOG}```\n```sh\npip install x\n```",
-        f"```\n{LOG}```\n<details>\n<summary>Code</summary>\n\n~~~\n{CODE}~~~\n</details>",
-        f"1. Run\n   ```py\n{indented(CODE, '   ')}   ```\n2. Cry",
-        f"From: someone\nSubject: crash\n\nThis fails:\n{indented(CODE)}\nwith\n\n{indented(LOG)}",
-        f"```python\n!pip install apache-tvm\n%env A=1\n{CODE}```",
-        f"They wrote:\n\n{indented(indented(CODE), '> ')}",
-        f"```python\nimport tvm\nprint(tvm.__version__)\n```\n```python\n{CODE}```".replace(
-            "\n", "\r\n"
-        ),
-    ],
-)
-def test_the_script_is_found_in_a_report_as_posted(load, posted):
-    assert load(posted, "issue.md").repro.text == CODE
-
-
-@pytest.mark.parametrize(
-    ("posted", "said"),
-    [
-        ("It crashes.", "no code block holds a script"),
-        ("```python\nimport tvm\nx = (\n```", "not valid Python"),
-        (f"```\nimport tvm\nx = (\n```\nA workaround:\n```\n{CODE}```", "not valid Python"),
-        (f"```\n{CODE}```\n```\nimport onnx\nonnx.load()\n```", "holds 2 scripts"),
-        (
-            "```\nimport tvm\ndef f(): pass\n```\nthen\n```\nf()\n```",
-            "goes on in a later code block",
-        ),
-    ],
-)
-def test_a_report_is_never_guessed_at(load, posted, said):
-    with pytest.raises(InputError, match=said):
-        load(posted, "issue.md")
 
 
 @pytest.mark.parametrize(

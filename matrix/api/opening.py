@@ -1,0 +1,161 @@
+"""From the user's file to one repro. Among a report's scripts, the evidence decides."""
+
+import sys
+import tempfile
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from matrix.api.session import Session
+from matrix.errors import InputError
+from matrix.intake import script
+from matrix.intake.reports.candidates import Candidate
+from matrix.intake.reports.packages import Given
+from matrix.intake.reports.report import Report
+from matrix.intake.stand_ins import Draft, add_stand_ins
+from matrix.judge.verdict import Judgement, Rules
+from matrix.model.lock import Request
+from matrix.model.repro import Repro, Runnable
+from matrix.plumbing.files import MAX_TEXT_BYTES, decoded, read_text
+from matrix.plumbing.text import joined, one_line, plural
+from matrix.run.executor import Run
+
+_MOST_TRIED = 8
+
+
+def as_reported(repro: Repro) -> Request:
+    return repro.reported_request(repro.default_python())
+
+
+class Opener:
+    def __init__(
+        self,
+        session: Session,
+        given: Given,
+        *,
+        block: int | None = None,
+        shimmed: bool = False,
+        failing: Callable[[Repro], Request] = as_reported,
+    ) -> None:
+        """`shimmed` gives a script file stand-ins too. `failing` says where the bug shows."""
+        self._session, self._given = session, given
+        self._block, self._shimmed, self._failing = block, shimmed, failing
+        self._from_a_stranger = self._warned = False
+
+    def open(self, path: Path) -> Runnable:
+        piped = str(path) == script.STDIN
+        text = (
+            decoded(sys.stdin.buffer.read(MAX_TEXT_BYTES + 1), "the input")
+            if piped
+            else read_text(path)
+        )
+        path = Path("report") if piped else path
+        try:
+            runnable = (
+                self._script(path, text)
+                if script.is_script(path, text)
+                else self._report(path, text)
+            )
+        except RecursionError:
+            raise InputError(f"{path} is nested too deeply to be read; flatten it") from None
+        return (
+            replace(runnable, repro=replace(runnable.repro, origin=script.STDIN))
+            if piped
+            else runnable
+        )
+
+    def warn(self) -> None:
+        """Once, before anything of a report runs."""
+        if self._from_a_stranger and not self._warned and not self._session.options.get("sandbox"):
+            self._warned = True
+            self._session.progress.warn(
+                "a report is a stranger's program, and runs with your rights; --sandbox confines it"
+            )
+
+    def _script(self, path: Path, text: str) -> Runnable:
+        if self._block:
+            raise InputError(
+                f"--block chooses among the scripts of a report, and {path} is one script"
+            )
+        draft = Draft(code=text)
+        if self._shimmed:
+            self._load(path, draft)  # its own faults come first
+            add_stand_ins(draft, self._given.shims)
+        return self._load(path, draft)
+
+    def _report(self, path: Path, text: str) -> Runnable:
+        report, self._from_a_stranger = Report(text, path), True
+        scripts = report.scripts
+        if self._block:
+            if not 0 < self._block <= len(scripts):
+                raise _ask(report, f"none is number {self._block}", {})
+            return self._candidate(report, scripts[self._block - 1])
+        if report.is_plain:
+            return self._candidate(report, scripts[0])
+        if report.witness:
+            return self._candidate(
+                report, report.witness, "the report shows it giving what it quotes"
+            )
+        return self._by_evidence(report)
+
+    def _by_evidence(self, report: Report) -> Runnable:
+        """A script that goes on from one that already shows the bug adds nothing."""
+        if not report.facts.quotes_a_symptom or len(report.scripts) > _MOST_TRIED:
+            raise _ask(report, "nothing tells which shows the bug", {})
+        endings, showing = {}, []
+        for number, each in enumerate(report.scripts, start=1):
+            try:
+                where, judgement = self._try(self._candidate(report, each))
+            except InputError as error:
+                endings[number] = f"cannot run: {error}"
+                continue
+            shows = judgement.verdict == "bug"
+            endings[number] = (
+                f"on {where}, {'the quoted failure' if shows else judgement.summary or 'passes'}"
+            )
+            showing += [(each, where)] if shows else []
+        if not showing or not all(each.code.startswith(showing[0][0].code) for each, _ in showing):
+            raise _ask(
+                report, f"{'several give' if showing else 'none gives'} the quoted failure", endings
+            )
+        chosen, where = showing[0]
+        return self._candidate(
+            report, chosen, f"it is the one that gives the quoted failure on {where}"
+        )
+
+    def _try(self, runnable: Runnable) -> tuple[str, Judgement]:
+        self.warn()
+        repro = runnable.repro
+        (seen,) = self._session.prober.probe([(Run(runnable=runnable), self._failing(repro))])
+        trial = seen.judge(Rules(repro=repro))
+        version = trial.labelled.get(repro.package)
+        return f"{repro.package} {version}" if version else "this machine", trial.judgement
+
+    def _candidate(self, report: Report, chosen: Candidate, why: str = "") -> Runnable:
+        draft = report.draft(chosen, self._given)
+        if why:
+            draft.notes[0] += f", out of {plural(len(report.scripts), 'script')}: {why}"
+        return replace(self._load(report.path, draft), inferred=self._given.infer)
+
+    def _load(self, path: Path, draft: Draft) -> Runnable:
+        made, given = {}, self._given
+        if draft.files:
+            folder = Path(self._session.enter_context(tempfile.TemporaryDirectory()))
+            for name, text in draft.files.items():
+                made[name] = folder / name
+                made[name].parent.mkdir(parents=True, exist_ok=True)
+                made[name].write_text(text, encoding="utf-8")
+        runnable = script.load(
+            path, given.packages, pinned=given.pinned, infer=given.infer, text=draft.code, made=made
+        )
+        return replace(runnable, notes=(*draft.notes, *runnable.notes))
+
+
+def _ask(report: Report, why: str, endings: Mapping[int, str]) -> InputError:
+    count = plural(len(report.scripts), "script")
+    error = InputError(f"{report.path} holds {count}, and {why}; choose one with --block N")
+    for number, each in enumerate(report.scripts[:20], start=1):
+        last = one_line(each.code.strip().rpartition("\n")[2])[:60]
+        ending = one_line(endings.get(number, "not valid Python" if each.broken else ""))
+        error.add_note(joined(f"{number}. {each.place}, ending in `{last}`", ending, by=": "))
+    return error

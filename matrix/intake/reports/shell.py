@@ -1,0 +1,148 @@
+"""Lines for the shell: what they install, which files they make, and the Python that they run."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import dropwhile, groupby, pairwise, takewhile
+
+_PROMPT = re.compile(
+    r"(\([\w.-]+\) ?)?([\w.-]+@[\w.-]+[: ]\S* ?|~\S* ?|PS [^>]+)?[$%#>\u276f] |~: "
+)
+_COMMAND = re.compile(r"(\w+=\S* +)*[!%]?(python[\d.]*|pip3?|uv|conda|cat|export|pytest)( |$)")
+_HEREDOC = re.compile(r"<<-? ?(['\"]?)(\w+)\1")
+_WITH_VALUE = {
+    "-r",
+    "-c",
+    "-e",
+    "-i",
+    "-f",
+    "-t",
+    "-p",
+    "--requirement",
+    "--constraint",
+    "--editable",
+}
+_WITH_VALUE |= {
+    "--index-url",
+    "--extra-index-url",
+    "--find-links",
+    "--index",
+    "--python",
+    "--target",
+}
+_MOST_LINES = 300
+
+
+@dataclass(frozen=True, kw_only=True)
+class Command:
+    words: tuple[str, ...]
+    variables: dict[str, str]
+    document: str = ""
+    """What it was given with `<<`."""
+    output: str = ""
+
+    @property
+    def runs_python(self) -> bool:
+        return any(re.fullmatch(r"(\S*/)?python[\d.]*", word) for word in self.words[:6])
+
+    @property
+    def code(self) -> str:
+        if not self.runs_python or "-m" in self.words:
+            return ""
+        return (
+            "".join(self.words[self.words.index("-c") + 1 :][:1])
+            if "-c" in self.words
+            else self.document
+        )
+
+    @property
+    def file(self) -> tuple[str, str] | None:
+        """The name and the text of one that it writes or shows."""
+        names = [word.lstrip(">") for word in self.words[1:] if word.strip(">") and word[0] != "-"]
+        text = self.document or self.output
+        return (
+            (names[0], text) if self.words[:1] in {("cat",), ("tee",)} and names and text else None
+        )
+
+    @property
+    def installs(self) -> list[str]:
+        words = self.words
+        if "install" not in words[1:5] or not any(w.endswith(("pip", "pip3")) for w in words[:4]):
+            return [after for word, after in pairwise(words) if word == "--with"]
+        given = words[words.index("install") :]
+        return [w for before, w in pairwise(given) if w[:1] != "-" and before not in _WITH_VALUE]
+
+
+def is_shell(text: str) -> bool:
+    first = next(
+        (line for line in text.split("\n") if line.strip() and not line.startswith("# ")), ""
+    )
+    return first.startswith("$ ") or bool(_COMMAND.match(_PROMPT.sub("", first[:300], count=1)))
+
+
+def commands(text: str) -> Iterator[Command]:
+    lines = text.split("\n")
+    starts = [bool(_command_in(line)) for line in lines]
+    at = 0
+    while at < len(lines):
+        if not starts[at]:
+            at += 1
+            continue
+        line, at = _whole(lines, at)
+        document = ""
+        if marker := _HEREDOC.search(line.partition("\n")[0]):
+            end = next(
+                (n for n in range(at, len(lines)) if lines[n].strip() == marker[2]), len(lines)
+            )
+            document, line, at = (
+                "\n".join(lines[at:end]) + "\n",
+                line.replace(marker[0], ""),
+                end + 1,
+            )
+        end = next((n for n in range(at, len(lines)) if starts[n]), len(lines))
+        parts = _split(line)
+        for number, words in enumerate(parts, start=1):
+            words = words[1:] if words[:1] in (["export"], ["env"]) else words
+            settings = [word.partition("=") for word in takewhile(_is_setting, words)]
+            last = number == len(parts)
+            yield Command(
+                words=tuple(dropwhile(_is_setting, words)),
+                variables={name: value for name, _, value in settings},
+                document=document if last else "",
+                output="\n".join(lines[at:end]) + "\n" if last and "".join(lines[at:end]) else "",
+            )
+        at = max(at, end)
+
+
+def _command_in(line: str) -> str:
+    prompt = _PROMPT.match(line[:300])
+    rest = line[prompt.end() :] if prompt else line
+    return rest.lstrip("!%") if line.startswith("$ ") or _COMMAND.match(rest[:300]) else ""
+
+
+def _whole(lines: list[str], at: int) -> tuple[str, int]:
+    """A command with the lines that its quotes and backslashes take in, and the line after it."""
+    text = _command_in(lines[at])
+    for end in range(at + 1, min(len(lines), at + _MOST_LINES)):
+        if text.endswith("\\"):
+            text = f"{text[:-1]} {lines[end]}"
+        elif not _split(text) and len(text) < 20_000:
+            text += f"\n{lines[end]}"
+        else:
+            return text, end
+    return (text, len(lines)) if _split(text) else (_command_in(lines[at]), at + 1)
+
+
+def _split(line: str) -> list[list[str]]:
+    """The words of each command in it. None if a quote is still open."""
+    try:
+        words = shlex.split(line[:20_000], comments=True)
+    except ValueError:
+        return []
+    parts = groupby(words, key={"&&", ";", "|"}.__contains__)
+    return [list(part) for joining, part in parts if not joining] or [[]]
+
+
+def _is_setting(word: str) -> bool:
+    return bool(re.match(r"[A-Za-z_]\w*=", word))
