@@ -135,7 +135,7 @@ class Opener:
         draft = report.draft(chosen, self._given)
         if why:
             draft.notes[0] += f", out of {plural(len(report.scripts), 'script')}: {why}"
-        return replace(self._load(report.path, draft), inferred=self._given.infer)
+        return replace(self._load(report.path, draft), posted=True, inferred=self._given.infer)
 
     def _load(self, path: Path, draft: Draft) -> Runnable:
         made, given = {}, self._given

@@ -127,5 +127,7 @@ class Runnable:
     command: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     """What its answer must be read with."""
+    posted: bool = False
+    """It comes from a report, so somebody has seen its bug."""
     inferred: bool = False
     """It has no header, so its dependencies come from its imports."""

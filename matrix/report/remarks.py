@@ -40,6 +40,9 @@ def remarks(answer: Answer) -> Iterator[tuple[str, str]]:
 def notes(answer: Answer) -> Iterator[str]:
     if (count := len(answer.failures)) > 1:
         yield f"{count} different failures were seen; --match REGEX picks yours"
+    untested = len(answer.versions) - len(answer.trials)
+    if untested and all(each.verdict in {"pass", "untestable"} for each in answer.tested):
+        yield f"a bug may live in one release only; --all tests the other {untested}"
     yield from (
         *_flakiness(answer),
         *_needs(answer),

@@ -109,9 +109,15 @@ def bisect(search: Search, base: Request, scope: Scope) -> Answer:
     states = {t.judgement.state for t in opening.values() if t.judgement.verdict != "untestable"}
     if scope.everything or package not in ecosystem.HEAVY or len(states) < 2:
         seeds |= sampled  # a heavy package's only where there is nothing to narrow
+    # Somebody has seen a report's bug, so if the sample lacks it, it may live in one patch release.
+    thorough = search.runnable.posted and package not in ecosystem.HEAVY
     while True:  # again where a later release shows how to read an earlier one's run
         trials = search.along(line, sorted(seeds), test_builds, good)
-        if (wiser := rules.informed_by(trial.judgement for trial in trials.values())) == rules:
+        wiser = rules.informed_by(trial.judgement for trial in trials.values())
+        unseen = all(trial.judgement.verdict != "bug" for trial in trials.values())
+        if unseen and thorough and len(trials) < len(found):
+            seeds = set(range(len(found)))
+        elif wiser == rules:
             break
         rules = wiser
     _check_ends(trials, good, bad)

@@ -218,3 +218,10 @@ def test_a_setup_whose_use_cannot_run_is_no_pass(posted):
     project = posted(f"```\nimport demo\nrun = demo.f\n```\n```\nrun(my_model)\n```\n{QUOTE}")
     answer = project.answer(repro="issue.md", code=1)
     assert "cannot tell" in answer["answer"] and "did not run the code at line 6" in answer["notes"]
+
+
+def test_a_reports_bug_is_looked_for_on_every_release(project, index):
+    for patch in range(13):
+        index.add("demo", f"1.0.{patch}", f"def f(): assert {patch} != 5")
+    project.write("issue.md", f"```\npip install demo\n```\n{BUG}")
+    assert story(project.answer(repro="issue.md")) == ["broke 1.0.4 1.0.5", "fixed 1.0.5 1.0.6"]
