@@ -45,8 +45,9 @@ def _handlers(tree: ast.Module) -> Iterator[Handler]:
 
 def _standard_names(tree: ast.Module) -> Iterator[str]:
     for statement in syntax.imports(tree):
-        if all(map(syntax.is_standard, syntax.imported_names(statement))):
-            yield from (syntax.root(alias.asname or alias.name) for alias in statement.names)
+        for dotted, alias in zip(syntax.imported_names(statement), statement.names, strict=False):
+            if syntax.is_standard(dotted):
+                yield syntax.root(alias.asname or alias.name)
 
 
 def _only_reports(statement: ast.stmt, harmless: set[str]) -> bool:

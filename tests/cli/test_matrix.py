@@ -49,7 +49,7 @@ def test_the_grid_runs_each_repro_once_per_lock_and_never_again(stack):
     assert done.stdout.startswith(TABLE)
     assert len(stack.observations()) == 28
     stack.index.requests.clear()
-    assert "nothing new to run" in stack.matrix("run", "--pin", "lib==latest").stderr
+    assert "nothing new to run" in stack.matrix("run").stderr
     assert len(stack.observations()) == 28
     assert stack.index.requests == []
     assert (

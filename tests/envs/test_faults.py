@@ -1,5 +1,6 @@
 """A fault of the machine is exit 3 with its cause, and stores nothing false."""
 
+import gzip
 import random
 import shlex
 import signal
@@ -79,7 +80,8 @@ def test_credentials_and_home_reach_no_result_log_or_page(project, index):
     index.fault = lambda path: 500
     said.append(project.bisect("--repro", "bug", "--refresh", "--index-url", url, code=3))
     files = [*project.results.rglob("*.json"), *project.folder.glob("site/**/*.*")]
-    for text in [*(done.stdout + done.stderr for done in said), *(f.read_text() for f in files)]:
+    read = [(gzip.decompress if f.suffix == ".gz" else bytes)(f.read_bytes()) for f in files]
+    for text in [*(done.stdout + done.stderr for done in said), *map(bytes.decode, read)]:
         assert "s3cr3t" not in text and home not in text
 
 

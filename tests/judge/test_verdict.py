@@ -192,3 +192,23 @@ def test_a_longer_run_outdoes_a_timeout_and_any_run_a_kill():
 def test_outcomes_of_a_suite(run, expected):
     suite = Repro(name="s", text="", suite=True, unsupported=("decline",))
     assert outcome(suite, judge(run, suite=True)) == expected
+
+
+def test_fresh_runs_outvote_a_forked_one_only_when_they_are_enough():
+    forked = raising("boom", PACKAGE, forked=True)
+    assert judge(forked, *[PASS] * 3).flaky
+    assert judge(forked, *[PASS] * 4).verdict == "pass"
+
+
+def test_output_that_is_not_the_right_one_is_no_pass():
+    verdicts = [judge(replace(PASS, stdout=said), pass_if_output="^7$").verdict for said in "78"]
+    assert verdicts == ["pass", "other"]
+
+
+def test_drift_at_the_known_bad_release_is_not_taken_for_the_bug():
+    assert judge(raising("boom", PACKAGE), known_bad=DRIFT).verdict == "bug"
+
+
+def test_a_run_that_cannot_tell_does_not_count_against_the_others():
+    judged = judge(Observation(exit_code=125), PASS)
+    assert (judged.verdict, judged.runs, judged.flaky) == ("pass", 1, False)

@@ -92,7 +92,7 @@ def test_two_thousand_histories():
 
 def test_passes_that_may_be_luck_widen_the_range_as_far_as_their_runs_need():
     failing = Judgement(verdict="bug", runs=40, alike=10)
-    tested = dict.fromkeys(range(4), Judgement(verdict="pass", runs=15)) | {4: failing}
+    tested = dict.fromkeys(range(4), Judgement(verdict="pass", runs=15, alike=15)) | {4: failing}
     assert luck(failing, 15) > ACCEPTED > luck(failing, 30)
     assert set(doubted(tested)) == {3}
     assert set(doubted({3: tested[3], 4: failing}, vouched=[3])) == set()

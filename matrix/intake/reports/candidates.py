@@ -52,10 +52,10 @@ class Candidates:
         """It is introduced as one, and other code may have been the bug."""
         return bool(self.loose) and _is_alternative(script.pieces[-1])
 
-    def goes_on(self, script: Candidate) -> bool:
-        """Whether code that cannot be run uses what it defines, so that it may be a mere setup."""
+    def going_on(self, script: Candidate) -> list[Piece]:
+        """Code that cannot be run and uses what it defines, so that it may be a mere setup."""
         own = _own_names(script.code)
-        return any(own & _needs(piece.code) for piece in self.loose)
+        return [piece for piece in self.loose if own & _needs(piece.code)]
 
     def _place(self, piece: Piece) -> None:
         """A block that needs the names of an earlier one goes on from it."""

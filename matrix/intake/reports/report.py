@@ -89,9 +89,9 @@ class Report:
         )
         draft.notes += dict.fromkeys(change for piece in script.pieces for change in piece.changes)
         draft.notes += [f"saved {p.block.place} as {name}" for name, p in self._files.items()]
-        others = [p for each in self.scripts for p in each.pieces] + [
-            p for p in self._found.loose if p.code != p.said
-        ]
+        going_on = self._found.going_on(script)
+        others = [p for each in self.scripts for p in each.pieces]
+        others += [p for p in self._found.loose if p.code != p.said or p in going_on]
         if left := [p.block.place for p in others if p not in script.pieces]:
             draft.notes.append(f"did not run the code at {', '.join(dict.fromkeys(left))}")
         if has_header(script.code):
@@ -101,7 +101,7 @@ class Report:
         self._find_models(draft)
         header = packages_for(self.facts, draft, given, self.path)
         header |= checks_for(self.facts, script, draft, header.get("reported", {}).values())
-        header |= {"only-prints": True} if self._found.goes_on(script) else {}
+        header |= {"only-prints": True} if going_on else {}
         header |= {"upstream": self.facts.link, "platform": self.facts.platform}
         add_stand_ins(draft, given.shims, str(self.facts.failure))
         draft.code = written_header(header) + self._docstring(draft) + draft.code
