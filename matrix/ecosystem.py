@@ -131,6 +131,17 @@ CONDA_NAMES = {
 
 MODEL_ENDINGS = (".onnx", ".ort", ".pt", ".pt2", ".pth", ".pb", ".safetensors", ".tflite")
 
+# What can run a model -> the errors by which it declines one.
+_DECLINES = r"(?i)unsupported|not (yet |currently )?support|only .*support"
+BACK_ENDS = {
+    "apache-tvm": (
+        "^OpNotImplemented",
+        _DECLINES,
+        "must be a constant|unknown dtype|datatype should be one of|only applies to",
+    ),
+    "onnxruntime": ("NOT_IMPLEMENTED", "is not a registered function/op", _DECLINES),
+}
+
 # Imported by most scripts, and seldom what one is about: a package that the user names comes first.
 HELPERS = frozenset({"numpy", "pytest", "packaging", "typing-extensions", "tqdm", "requests"})
 

@@ -4,23 +4,29 @@ The names below are promised. The modules that they come from are private, as is
 """
 
 from matrix.api.bisecting import Answer, Transition, bisect
+from matrix.api.explaining import Explanation, explain
 from matrix.api.reading import Advice, recommend, site, table
 from matrix.api.running import Grid, run
 from matrix.api.session import Options
+from matrix.api.shrinking import Shrunk, shrink
 from matrix.errors import Error, InputError, MachineError
 
 __all__ = [
     "Advice",
     "Answer",
     "Error",
+    "Explanation",
     "Grid",
     "InputError",
     "MachineError",
     "Options",
+    "Shrunk",
     "Transition",
     "bisect",
+    "explain",
     "recommend",
     "run",
+    "shrink",
     "site",
     "table",
 ]

@@ -8,6 +8,7 @@ from typing import Literal, Unpack
 
 from rich.text import Text
 
+from matrix.api.models import model_flags
 from matrix.api.opening import Opener
 from matrix.api.question import Question
 from matrix.api.searching import OldOutputError, make_search
@@ -160,11 +161,12 @@ def bisect(
             found = replace(found, transitions=tuple(ranked))
         more = [f"--env={name}" for name in session.prober.settings.passed]
         more += [f"--find-links={Path(each).name}" for each in texts(options.get("find_links"))]
+        more += model_flags(options)
     again = replace(asked, repro=runnable.repro.origin).as_command(more)
     found = replace(
         found, case=case, notes=(*runnable.notes, *side_file_notes(runnable), *found.notes)
     )
-    return Answer(found, again, runnable.side_files)
+    return Answer(found, again, () if runnable.shelved else runnable.side_files)
 
 
 def _answer(asked: Question, runnable: Runnable, prober: Prober) -> tuple[answers.Answer, Runnable]:
@@ -191,28 +193,27 @@ def _runnable(asked: Question, session: Session) -> Runnable:
             dependencies=(*given[:1], *{"pytest"}.intersection(asked.command[:3])),
         )
         return Runnable(repro=repro, command=asked.command)
-    path = script.find(asked.repro, session.config.repros)
-    pinned = {each.name for each in asked.parsed_requirements if exact_version(each)} - {
-        asked.package
-    }
+    pins = {each.name: v for each in asked.parsed_requirements if (v := exact_version(each))}
     shims = Shims(ours=not asked.no_shim, files=asked.shim or ())
     opener = Opener(
         session,
         Given(
             package=asked.package or "",
             packages=given,
-            pinned=pinned,
+            pinned=pins.keys() - {asked.package},
             infer=not asked.good_env,
             shims=shims,
         ),
         block=asked.block,
         shimmed=asked.shim is not None,
         failing=lambda repro: _failing(asked, repro),
+        pins=pins,
     )
-    runnable = opener.open(path)
+    runnable = opener.open(asked.repro, session.config.repros)
+    opener.refuse_unused_flags()
     opener.warn()
     if runnable.repro.suite and not asked.case:
-        raise InputError(f"{path} is a suite; choose one of its cases with --case NAME")
+        raise InputError(f"{asked.repro} is a suite; choose one of its cases with --case NAME")
     return runnable
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from matrix.api.session import Session
 from matrix.envs.budget import Disk, Entry
 from matrix.envs.environment import cache_folder
+from matrix.envs.shelf import Shelf
 from matrix.envs.sources import Sources
 from matrix.envs.uv import Uv
 from matrix.plumbing.processes import file_lock, try_lock
@@ -16,7 +17,9 @@ from matrix.plumbing.text import plural, size
 def cache_lines(session: Session, *, prune: bool) -> Iterator[str]:
     folder = cache_folder()
     disk = Disk(folder, Uv(Sources(), folder), session.disk_budget)
+    shelf = Shelf(folder)
     if prune:
+        shelf.clear()
         keep = disk.budget if session.options.get("disk_budget") else -1
         with file_lock(disk.install_lock):
             count, usage = len(disk.entries()), disk.usage()
@@ -31,6 +34,8 @@ def cache_lines(session: Session, *, prune: bool) -> Iterator[str]:
         f"{size(disk.usage())} of a {size(disk.budget)} budget, with shared wheels counted once"
     )
     yield from (f"  {_describe(entry)}" for entry in reversed(entries))
+    if models := shelf.size():
+        yield f"and {size(models)} of models and their reference values"
 
 
 def _describe(entry: Entry) -> str:

@@ -10,8 +10,6 @@ from matrix.api.session import Options, Session
 from matrix.errors import InputError, suggest
 from matrix.intake import script
 from matrix.intake.config import Config, shipped_config
-from matrix.intake.reports.packages import Given
-from matrix.intake.stand_ins import Shims
 from matrix.model.repro import Runnable
 from matrix.model.versions import package_name
 from matrix.report.terminal import repro_lines
@@ -19,6 +17,7 @@ from matrix.report.terminal import repro_lines
 
 def choose(
     session: Session,
+    opener: Opener,
     names: Sequence[str],
     shipped: bool,
     tags: Sequence[str],
@@ -26,10 +25,11 @@ def choose(
 ) -> tuple[Config, list[Runnable], frozenset[str]]:
     """With the config that they run under, and the packages to leave out.
     Whoever has no repros, and chooses among some, means the shipped ones."""
-    config, opener = session.config, Opener(session, Given(shims=Shims(ours=True)))
+    config = session.config
     if shipped or ((tags or without) and not names and not script.scripts_in(config.repros)):
         config = shipped_config(config)
-    found = script.load_all(names, config.repros, opener.open)
+    found = script.load_all(names, config.repros, opener.open_all)
+    opener.refuse_unused_flags()
     opener.warn()
     known = sorted({tag for each in found for tag in each.repro.tags})
     for tag in [tag for tag in tags if tag not in known]:
@@ -53,5 +53,5 @@ def repros_text(
 ) -> Text:
     with Session(options) as session:
         shipped = shipped or not script.scripts_in(session.config.repros)
-        _, found, _ = choose(session, (), shipped, tags, without)
+        _, found, _ = choose(session, Opener(session), (), shipped, tags, without)
     return Text("\n").join(repro_lines([each.repro for each in found]))

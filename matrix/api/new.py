@@ -41,7 +41,8 @@ def new_repro(
             block=block,
             shimmed=shim is not None,
         )
-        runnable = opener.open(script.find(report, session.config.repros))
+        runnable = opener.open(report, session.config.repros)
+        opener.refuse_unused_flags()
         repro, folder = runnable.repro, session.config.repros
         stem = name or (repro.title if report == script.STDIN and repro.title else repro.name)
         stem = re.sub(r"\W+", "_", stem.removesuffix(".py")).strip("_")[:60] or "report"

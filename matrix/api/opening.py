@@ -1,4 +1,4 @@
-"""From the user's file to one repro. Among a report's scripts, the evidence decides."""
+"""From what `--repro` names to a repro. Among a report's scripts, the evidence decides."""
 
 import sys
 import tempfile
@@ -6,16 +6,21 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from matrix import ecosystem
+from matrix.api.models import Models, Prepared, model_flags
 from matrix.api.session import Session
 from matrix.errors import InputError
 from matrix.intake import script
+from matrix.intake.models.entries import Entry, entry_of, is_list, listed
+from matrix.intake.models.files import HUB, is_model
 from matrix.intake.reports.candidates import Candidate
 from matrix.intake.reports.packages import Given
 from matrix.intake.reports.report import Report
-from matrix.intake.stand_ins import Draft, add_stand_ins
+from matrix.intake.stand_ins import Draft, Shims, add_stand_ins
 from matrix.judge.verdict import Judgement, Rules
 from matrix.model.lock import Request
 from matrix.model.repro import Repro, Runnable
+from matrix.model.versions import Versions
 from matrix.plumbing.files import MAX_TEXT_BYTES, decoded, read_text
 from matrix.plumbing.text import joined, one_line, plural
 from matrix.run.executor import Run
@@ -31,18 +36,56 @@ class Opener:
     def __init__(
         self,
         session: Session,
-        given: Given,
+        given: Given | None = None,
         *,
         block: int | None = None,
         shimmed: bool = False,
         failing: Callable[[Repro], Request] = as_reported,
+        pins: Versions | None = None,
     ) -> None:
-        """`shimmed` gives a script file stand-ins too. `failing` says where the bug shows."""
-        self._session, self._given = session, given
+        """`shimmed` gives a script file stand-ins too. `failing` says where the bug shows.
+        `pins` choose a model's back end, and its torch."""
+        self.models: dict[str, Prepared] = {}
+        """Of the repros that were opened, those that are models."""
+        self._pins = pins or {}
+        self._session, self._given = session, given or Given(shims=Shims(ours=True))
         self._block, self._shimmed, self._failing = block, shimmed, failing
-        self._from_a_stranger = self._warned = False
+        self._stranger, self._warned = "", False
 
-    def open(self, path: Path) -> Runnable:
+    def open(self, name: str, folder: Path) -> Runnable:
+        if others := self._entries(name, folder)[1:]:
+            raise InputError(f"{name} lists several models; choose one, as in {others[0].origin}")
+        return self.open_all(name, folder)[0]
+
+    def open_all(self, name: str, folder: Path) -> list[Runnable]:
+        """One repro, unless it names a list of models."""
+        if entries := self._entries(name, folder):
+            return list(map(self._model, entries))
+        return [self._file(script.find(name, folder))]
+
+    def refuse_unused_flags(self) -> None:
+        if not self.models and (flags := model_flags(self._session.options)):
+            raise InputError(f"{flags[0]} is for a model, and --repro names none; leave it out")
+
+    def _entries(self, name: str, folder: Path) -> list[Entry]:
+        return listed(name, folder) if is_list(name) else [entry_of(name)] if is_model(name) else []
+
+    def _model(self, entry: Entry) -> Runnable:
+        if entry.source.startswith(HUB) and entry.source.lower().endswith(".pt2"):
+            self._stranger = "a .pt2 file from the hub"
+            self.warn()
+        if self._given.package not in {"", *ecosystem.BACK_ENDS}:
+            raise InputError(
+                f"--package {self._given.package} runs no model; "
+                f"choose {' or '.join(ecosystem.BACK_ENDS)}"
+            )
+        prepared = Models(self._session, [*self._given.packages, *self._pins], self._pins).prepare(
+            entry
+        )
+        self.models[prepared.runnable.repro.name] = prepared
+        return prepared.runnable
+
+    def _file(self, path: Path) -> Runnable:
         piped = str(path) == script.STDIN
         text = (
             decoded(sys.stdin.buffer.read(MAX_TEXT_BYTES + 1), "the input")
@@ -65,11 +108,12 @@ class Opener:
         )
 
     def warn(self) -> None:
-        """Once, before anything of a report runs."""
-        if self._from_a_stranger and not self._warned and not self._session.options.get("sandbox"):
+        """Once, before anything of a stranger's runs."""
+        if self._stranger and not self._warned and not self._session.options.get("sandbox"):
             self._warned = True
             self._session.progress.warn(
-                "a report is a stranger's program, and runs with your rights; --sandbox confines it"
+                f"{self._stranger} is a stranger's program, and runs with your rights; "
+                "--sandbox confines it"
             )
 
     def _script(self, path: Path, text: str) -> Runnable:
@@ -84,7 +128,7 @@ class Opener:
         return self._load(path, draft)
 
     def _report(self, path: Path, text: str) -> Runnable:
-        report, self._from_a_stranger = Report(text, path), True
+        report, self._stranger = Report(text, path), "a report"
         scripts = report.scripts
         if self._block:
             if not 0 < self._block <= len(scripts):

@@ -8,15 +8,16 @@ from rich.text import Text
 
 from matrix.api.bisecting import Transition, public_transition
 from matrix.api.choosing import choose
+from matrix.api.explaining import explain_cells
+from matrix.api.opening import Opener
 from matrix.api.reading import results_text
-from matrix.api.session import Options, Session, StrPath, texts
+from matrix.api.session import Options, Session, StrPath, pinned_axes, texts
 from matrix.errors import InputError, suggest
 from matrix.grid.cells import Reader
 from matrix.grid.changes import regressions
 from matrix.grid.combinations import Combinations
 from matrix.grid.running import Ran, run_grid
-from matrix.intake.config import Axes, axis_version, check_size, positive
-from matrix.model.versions import package_name
+from matrix.intake.config import check_size, positive
 from matrix.report.export import record
 from matrix.report.wording import event
 
@@ -67,13 +68,15 @@ def run(
     shipped: bool = False,
     tags: Sequence[str] = (),
     without: Sequence[str] = (),
+    explain: bool = False,
     **options: Unpack[Options],
 ) -> Grid:
     """Run the repros, or else all of `repros/`, on the config's axes and those of `pins`."""
     with Session(options | {"refresh": True} if today else options) as session:
-        given = _axes(pins or {})
+        given = pinned_axes(pins or {})
+        opener = Opener(session, pins={name: versions[0] for name, versions in given.items()})
         config, runnables, left_out = choose(
-            session, texts(repros), shipped, texts(tags), texts(without)
+            session, opener, texts(repros), shipped, texts(tags), texts(without)
         )
         used = {name for each in runnables for name in (*each.repro.packages, each.repro.package)}
         for name in given.keys() - used - {"python", *config.axes}:
@@ -82,7 +85,11 @@ def run(
         check_size(axes, "the axes")
 
         grid = Combinations(
-            axes=axes, today=today, without=left_out, sample=positive(sample, "--sample")
+            axes=axes,
+            pinned=frozenset(given),
+            today=today,
+            without=left_out,
+            sample=positive(sample, "--sample"),
         )
         if together:
             # A repro of a package that is no axis needs its own releases of it.
@@ -90,17 +97,6 @@ def run(
             every = {each for runnable in runnables for each in runnable.repro.dependencies}
             grid = replace(grid, extra=tuple(sorted(every)))
         reader, ran = run_grid(session.prober, grid, runnables)
+        if explain:
+            explain_cells(session, opener.models, ran)
         return Grid(reader, ran, len(session.prober.observations.new))
-
-
-def _axes(pins: Mapping[str, str | Sequence[str]]) -> Axes:
-    axes: Axes = {}
-    for given, versions in pins.items():
-        name = package_name(given, "--pin")
-        if not versions:
-            raise InputError(f"--pin: {name} has no version; give one, or latest")
-        axes[name] = (
-            *axes.get(name, ()),
-            *(axis_version(name, v, "--pin") for v in texts(versions)),
-        )
-    return axes

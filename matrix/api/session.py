@@ -10,11 +10,13 @@ from typing import Literal, TypedDict
 
 from matrix.envs.environment import cache_folder
 from matrix.envs.environments import Environments
+from matrix.envs.shelf import Shelf
 from matrix.envs.sources import Sources
 from matrix.errors import InputError, suggest
 from matrix.grid.cells import Reader
 from matrix.intake import script
-from matrix.intake.config import Config, load_config, parse_size, positive
+from matrix.intake.config import Axes, Config, axis_version, load_config, parse_size, positive
+from matrix.model.versions import package_name
 from matrix.plumbing.files import own_errors
 from matrix.plumbing.progress import Progress
 from matrix.run import sandbox
@@ -45,6 +47,10 @@ class Options(TypedDict, total=False):
     memory: str
     rerun: bool
     max_runs: int
+    shapes: Mapping[str, str] | Sequence[str]
+    inputs: StrPath
+    tolerance: float
+    dynamic: bool
 
 
 class Session(contextlib.ExitStack):
@@ -113,6 +119,12 @@ class Session(contextlib.ExitStack):
         )
         return Prober(self.store, self.environments, settings, self.progress)
 
+    @cached_property
+    def shelf(self) -> Shelf:
+        made = Shelf(cache_folder())
+        self.enter_context(made.in_use())
+        return made
+
     def reader(self) -> Reader:
         """Where a repro's file is at hand, its present header decides the verdicts."""
         at_hand = []
@@ -137,6 +149,19 @@ class Session(contextlib.ExitStack):
 def texts(given: StrPath | Iterable[StrPath] | None) -> tuple[str, ...]:
     """Where several may be given, one alone will do."""
     return tuple(map(str, [given] if isinstance(given, str | os.PathLike) else given or ()))
+
+
+def pinned_axes(pins: Mapping[str, str | Sequence[str]]) -> Axes:
+    axes: Axes = {}
+    for given, versions in pins.items():
+        name = package_name(given, "--pin")
+        if not versions:
+            raise InputError(f"--pin: {name} has no version; give one, or latest")
+        axes[name] = (
+            *axes.get(name, ()),
+            *(axis_version(name, v, "--pin") for v in texts(versions)),
+        )
+    return axes
 
 
 def _variable(text: str) -> tuple[str, str]:

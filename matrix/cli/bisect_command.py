@@ -6,7 +6,7 @@ from pathlib import Path
 
 from matrix.cli.boundary import FOUND, NOT_FOUND, Parser, guarded
 from matrix.cli.console import Console
-from matrix.cli.options import add_reports, add_running, add_version, given
+from matrix.cli.options import add_models, add_reports, add_running, add_version, given
 
 _USAGE = """\
 bisect --repro FILE [--good V] [--bad V] [options]
@@ -26,7 +26,7 @@ def parser() -> Parser:
     add(
         "--repro",
         metavar="FILE",
-        help="a script, a pytest file, a report or a notebook; - for stdin",
+        help="a script, a pytest file, a report, a notebook or a model; - for stdin",
     )
     add("--case", metavar="NAME", help="one of its cases, or of a suite's")
     add("--match", metavar="REGEX", help="only a failure that matches is the bug")
@@ -35,6 +35,7 @@ def parser() -> Parser:
     add("--timeout", type=float, metavar="S", help="seconds per run (default: 300)")
 
     add_reports(made)
+    add_models(made)
 
     add = made.add_argument_group("what to search").add_argument
     add("--package", metavar="NAME", help="default: the header's, else the first dependency")

@@ -8,6 +8,7 @@ from pathlib import Path
 from matrix.cli.boundary import Parser, guarded
 from matrix.cli.console import Console
 from matrix.cli.options import (
+    add_models,
     add_reports,
     add_results,
     add_running,
@@ -61,11 +62,44 @@ def parser() -> Parser:
         "--fail-on-regression", action="store_true", help="exit 1 if a later release breaks a repro"
     )
     add("--no-table", action="store_true", help="print only the count of runs")
+    add("--explain", action="store_true", help="find a failing model's nodes too, for the site")
+    add_models(run)
     add_running(run)
 
-    new = command("new", "write a report's script into repros/, to read and edit")
+    def pinned(name: str, summary: str, what: str) -> argparse.ArgumentParser:
+        added = command(name, summary)
+        added.add_argument("--repro", metavar="FILE", required=True, help=what)
+        added.add_argument(
+            "--pin",
+            metavar="NAME==V",
+            action="append",
+            required=True,
+            help="the release on which it fails",
+        )
+        add_models(added)
+        add_running(added)
+        return added
+
+    explain = pinned(
+        "explain",
+        "name the nodes of a model that are at fault",
+        "FILE.onnx, FILE.pt2 or hf://OWNER/NAME/FILE",
+    )
+    explain.add_argument("--json", action="store_true", help="an object for each of those nodes")
+
+    add = pinned(
+        "shrink", "cut a model or a script down to a small repro", "a model, a script or a report"
+    ).add_argument
+    add("--out", type=Path, default=Path("small.py"), metavar="FILE", help="default: %(default)s")
+    add("--good", metavar="V", help="a release that passes (default: search for them)")
+
+    new = command("new", "write a report's or a model's script into repros/, to read and edit")
     add = new.add_argument
-    add("report", metavar="REPORT", help="Markdown, a mail, plain text or a notebook; - for stdin")
+    add(
+        "report",
+        metavar="REPORT",
+        help="Markdown, a mail, plain text, a notebook or a model; - for stdin",
+    )
     add("--name", help="default: the report's file name")
     add("--package", metavar="NAME", help="the one that it is about")
     add(
@@ -76,6 +110,7 @@ def parser() -> Parser:
         help="a package that it needs",
     )
     add_reports(new)
+    add_models(new)
     add_running(new)
 
     show = command("show", "print the stored results")

@@ -60,6 +60,20 @@ def add_reports(parser: argparse.ArgumentParser) -> None:
     add("--no-shim", action="store_true", help="no stand-ins of ours for renamed names")
 
 
+def add_models(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("for a model").add_argument
+    add(
+        "--shape",
+        dest="shapes",
+        metavar="NAME=1x128",
+        action="append",
+        help="of an input, or one named size",
+    )
+    add("--inputs", type=Path, metavar="FILE.npz", help="real inputs (default: seeded ones)")
+    add("--tolerance", type=float, metavar="X", help="relative (default: 0.001 for float32)")
+    add("--dynamic", action="store_true", help="import into TVM with its sizes left open")
+
+
 def given(args: argparse.Namespace) -> dict[str, Any]:
     """The flags as the API's keywords, which have the same names."""
     return {key: value for key, value in vars(args).items() if value is not None}

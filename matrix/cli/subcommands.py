@@ -26,16 +26,24 @@ from matrix.report.logs import printable
 def run(
     console: Console, pin: Sequence[str], no_table: bool, fail_on_regression: bool, **keywords: Any
 ) -> int:
-    pins: dict[str, list[str]] = {}
-    for text in pin:
-        name, equals, version = map(str.strip, text.partition("=="))
-        if not equals:
-            raise InputError(f"--pin: {text!r} is no pin; write NAME==VERSION or NAME==latest")
-        pins.setdefault(name, []).append(version)
-    grid = api.run(pins=pins, **keywords)
+    grid = api.run(pins=_pins(pin), **keywords)
     if not no_table:
         console.answer(grid)
     return _fail_on(console, "regression", regression_lines(grid) if fail_on_regression else [])
+
+
+def explain(console: Console, pin: Sequence[str], json: bool, **keywords: Any) -> int:
+    found = api.explain(pins=_pins(pin), **keywords)
+    if json and found.doubt:
+        console.warn(f"cannot tell: {found.doubt}")
+    console.answer(found.json() if json else found)
+    return FOUND if found.nodes else NOT_FOUND
+
+
+def shrink(console: Console, pin: Sequence[str], **keywords: Any) -> int:
+    shrunk = api.shrink(pins=_pins(pin), **keywords)
+    console.answer(printable(shrunk.text))
+    return FOUND if shrunk.path else NOT_FOUND
 
 
 def new(console: Console, **keywords: Any) -> int:
@@ -131,6 +139,16 @@ def merge(
         copied, new = schedule.merge(session, stores, compare=fail_on_regression)
     console.answer(f"copied {plural(copied, 'record')} from {plural(len(stores), 'store')}")
     return _fail_on(console, "new regression", new)
+
+
+def _pins(texts: Sequence[str]) -> dict[str, list[str]]:
+    pins: dict[str, list[str]] = {}
+    for text in texts:
+        name, equals, version = map(str.strip, text.partition("=="))
+        if not equals:
+            raise InputError(f"--pin: {text!r} is no pin; write NAME==VERSION or NAME==latest")
+        pins.setdefault(name, []).append(version)
+    return pins
 
 
 def _fail_on(console: Console, what: str, lines: Sequence[str]) -> int:

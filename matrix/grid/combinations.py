@@ -19,6 +19,8 @@ from matrix.run.executor import Run
 @dataclass(frozen=True, kw_only=True)
 class Combinations:
     axes: Axes
+    pinned: frozenset[str] = frozenset()
+    """The axes that the user named. A model takes minutes, so it varies along no other."""
     today: bool = False
     extra: tuple[str, ...] = ()
     """Requirements to add to every repro's own."""
@@ -34,6 +36,7 @@ class Combinations:
         for python in self.axes.get("python") or [repro.default_python()]:
             base = replace(repro.request(python, today=self.today), extra=self.extra)
             wanted = {*names_of(base.wanted), repro.package}
+            wanted &= {*self.pinned, repro.package} if repro.reference else wanted
             choices = {
                 name: [self._version(name, version, python, index) for version in versions]
                 for name, versions in self.axes.items()

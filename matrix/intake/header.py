@@ -40,6 +40,7 @@ _TOOL: Schema = {
     "today": (bool, "true"),
     "fork": (bool, "false"),
     "files": (_STRINGS, '["data/*.npy"]'),
+    "reference": (str, '"eager torch, within 0.001"'),
     "suite": (bool, "true"),
     "unsupported": (_STRINGS, '["is not supported"]'),
     "cases-from": (str, '"onnx"'),
@@ -49,6 +50,12 @@ _TOOL: Schema = {
 
 def has_header(text: str) -> bool:
     return bool(_OPENING.search(text))
+
+
+def header_of(text: str) -> str:
+    """With no `files`, for a script that is to stand alone."""
+    found = _BLOCK.search(text)
+    return re.sub(r"(?ms)^# files *= *\[.*?\][ \t]*\n", "", found[0]) if found else ""
 
 
 def without_header(text: str) -> str:

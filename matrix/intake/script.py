@@ -2,7 +2,7 @@
 
 import ast
 import os
-from collections.abc import Callable, Collection, Container, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -42,12 +42,18 @@ def scripts_in(folder: Path) -> list[Path]:
 
 
 def load_all(
-    names: Sequence[str], folder: Path, read: Callable[[Path], Runnable] | None = None
+    names: Sequence[str], folder: Path, read: Callable[[str, Path], list[Runnable]] | None = None
 ) -> list[Runnable]:
     """The named repros, or else all in the folder. Suites run only when named."""
-    paths = [find(name, folder) for name in names] or scripts_in(folder)
-    loaded = [(read or load)(path) for path in {p.resolve(): p for p in paths}.values()]
-    found = [runnable for runnable in loaded if names or not runnable.repro.suite]
+    loaded = [
+        runnable
+        for name in names or map(str, scripts_in(folder))
+        for runnable in (read(name, folder) if read else [load(find(name, folder))])
+    ]
+    distinct = {
+        (each.repro.name, each.repro.text, each.repro.code): each for each in loaded
+    }.values()
+    found = [runnable for runnable in distinct if names or not runnable.repro.suite]
     if not found:
         raise InputError(
             f"no repro in {folder}/; add one, name one with --repro, or run ours with --shipped"
@@ -115,7 +121,7 @@ def load(
         dependencies=dependencies,
         pytest=pytest,
         filename=_filename(path, tree),
-        origin=_origin(path),
+        origin=origin(path),
         **fields,
     )
     return Runnable(
@@ -135,6 +141,14 @@ def without_outputs(runnable: Runnable, outputs: Collection[str]) -> Runnable:
     code = _key(repro.text, kept, suite=repro.suite)
     repro = replace(repro, code=code, outputs=tuple(sorted({*repro.outputs, *outputs})))
     return replace(runnable, repro=repro, side_files=kept)
+
+
+def rewritten(runnable: Runnable, text: str, side_files: Iterable[str]) -> Runnable:
+    """With another text under the same header, and only these of its side files."""
+    kept = {name: runnable.side_files[name] for name in side_files}
+    pytest = syntax.is_pytest_file(syntax.parse(text))
+    repro = replace(runnable.repro, text=text, code=_key(text, kept, suite=False), pytest=pytest)
+    return replace(runnable, repro=repro, side_files=kept, notes=())
 
 
 def _key(text: str, beside: Mapping[str, Path], *, suite: bool) -> str:
@@ -177,7 +191,7 @@ def _filename(path: Path, tree: ast.Module) -> str:
     )
 
 
-def _origin(path: Path) -> str:
+def origin(path: Path) -> str:
     for base in (Path.cwd(), shipped("repros")):
         if path.absolute().is_relative_to(base):
             return path.absolute().relative_to(base).as_posix()

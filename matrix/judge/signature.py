@@ -94,6 +94,14 @@ def signature(observation: Observation, source: str = "") -> str:
     return f"exit {observation.exit_code} at {line}: {' '.join(said)}"
 
 
+def failure_site(observation: Observation) -> tuple[object, ...]:
+    """Equal for two models that fail at one place of a package, whatever their names and sizes."""
+    errors = list(_telling(observation.errors))
+    frames = observation.stack or (errors[0].frames if errors else ())
+    inside = [(frame.file, frame.line) for frame in frames if frame.origin == "package"]
+    return observation.stopped, observation.signal, *(e.type for e in errors[:1]), *inside[-1:]
+
+
 def summary(observation: Observation, source: str = "") -> str:
     """One line that says how a run failed."""
     match observation.stopped:

@@ -122,7 +122,7 @@ class Rules:
 
         if run.exit_code == SKIP or run.stopped == "outside":
             return cannot_tell(summary(run).replace(f"exit {SKIP}", "the repro skipped itself"))
-        if self.repro.suite and run.failed and _fault_of_suite(run):
+        if self.repro.staged and run.failed and _fault_of_staging(run):
             return cannot_tell(summary(run))
         printed = printed_line(run, self.repro)
         if not printed and self._passes(run):
@@ -133,6 +133,7 @@ class Rules:
 
         real = self._without_drift(run)
         said = one_line(f"printed: {printed}") if printed else summary(real, self.repro.text)
+        said = joined(run.stage if self.repro.reference else "", said, by=": ")
         failure = "" if printed else signature(real, self.repro.text)
         bug = Judgement(verdict="bug", summary=said, failure=failure, observation=run)
         named = (re.search(each, _searchable(run), re.MULTILINE) for each in self.repro.failure)
@@ -228,8 +229,8 @@ def _searchable(run: Observation) -> str:
     return plain("\n".join(parts))
 
 
-def _fault_of_suite(run: Observation) -> bool:
-    """A case that failed before it reached the backend, or in the suite's own comparison."""
+def _fault_of_staging(run: Observation) -> bool:
+    """It failed before it reached the back end, or in its own comparison."""
     if run.stage in COMPARING:
         return bool(run.errors) and run.errors[0].type != "AssertionError"
     return run.stage in {"prepare", "export"} or run.arguments == LIST_CASES

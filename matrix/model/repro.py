@@ -50,6 +50,8 @@ class Repro:
     """The package that ships a suite's tests. In two of its releases, a name may be two tests."""
     conditions: dict[str, str] = field(default_factory=dict)
     """The ending of some cases' names -> what holds in those cases."""
+    reference: str = ""
+    """For a model's script: what its outputs are compared with, and how closely."""
     pytest: bool = False
     filename: str = "repro.py"
     """What it is called when it runs."""
@@ -74,6 +76,11 @@ class Repro:
         if case not in self.cases:
             raise InputError(f"{self.name} has no case {case!r}; {suggest(case, self.cases)}")
         return self.cases[case]
+
+    @property
+    def staged(self) -> bool:
+        """Its runs say which stage they have reached."""
+        return self.suite or bool(self.reference)
 
     @property
     def known_by_its_report(self) -> bool:
@@ -124,6 +131,8 @@ class Runnable:
     repro: Repro
     side_files: dict[str, Path] = field(default_factory=dict)
     """Path relative to the script -> the file."""
+    shelved: frozenset[Path] = frozenset()
+    """Folders of the cache that never change. Side files in them are linked, and not copied."""
     command: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     """What its answer must be read with."""
@@ -131,3 +140,6 @@ class Runnable:
     """It comes from a report, so somebody has seen its bug."""
     inferred: bool = False
     """It has no header, so its dependencies come from its imports."""
+
+    def is_shelved(self, file: Path) -> bool:
+        return not self.shelved.isdisjoint(file.parents)

@@ -132,3 +132,8 @@ def _is_test_class(node: ast.stmt) -> TypeGuard[ast.ClassDef]:
 
 def _is_test(node: ast.stmt) -> TypeGuard[Function]:
     return isinstance(node, Function) and node.name.startswith("test")
+
+
+def docstring(text: str) -> str:
+    """As source, whatever quotes it holds."""
+    return '"""{}"""'.format(re.sub(r'["\\]', r"\\\g<0>", text))

@@ -21,6 +21,7 @@ def answer_json(answer: Answer) -> str:
         "case": answer.case,
         "package": answer.package,
         "held": answer.held,
+        "reference": answer.repro.reference or None,
         "releases": [
             _release(answer, version, inferred.get(version)) for version in answer.versions
         ],

@@ -21,12 +21,12 @@ def answer_lines(answer: Answer) -> Iterator[Text]:
     for transition in answer.transitions:
         yield Text()
         yield Text(f"{transition.kind} {wording.span(transition)}", "bold")
-        yield from (_labelled(f"  {label}", text) for label, text in _details(transition))
+        yield from (labelled(f"  {label}", text) for label, text in _details(transition))
     if not answer.transitions:
         yield from _error(answer)
     if closing := list(remarks(answer)):
         yield Text()
-        yield from (_labelled(label, text) for label, text in closing)
+        yield from (labelled(label, text) for label, text in closing)
 
 
 def _history_row(row: wording.HistoryRow, width: int) -> Text:
@@ -36,7 +36,7 @@ def _history_row(row: wording.HistoryRow, width: int) -> Text:
     return Text.assemble(f"  {row.releases:<{width}}  ", (verdict, STYLES[row.verdict]), detail)
 
 
-def _labelled(label: str, text: str) -> Text:
+def labelled(label: str, text: str) -> Text:
     return Text.assemble((f"{label:<12}", "dim"), text)
 
 

@@ -34,6 +34,8 @@ def remarks(answer: Answer) -> Iterator[tuple[str, str]]:
         yield from _culprit_remarks(answer, answer.culprits)
     if answer.held:
         yield "held", spell(answer.held)
+    if answer.repro.reference:
+        yield "reference", answer.repro.reference
     yield from (("note", note) for note in notes(answer))
 
 
@@ -70,7 +72,7 @@ def _printing(answer: Answer) -> Iterator[str]:
                 f"{len(matched)} different lines matched --fail-if-output and count as one bug; "
                 "if one is another failure, the range may be wrong, so narrow the pattern"
             )
-    elif all(each.verdict in {"pass", "untestable"} for each in judgements):
+    elif judgements and all(each.verdict in {"pass", "untestable"} for each in judgements):
         text = answer.repro.text
         runs = (each.observation for each in judgements if each.verdict == "pass")
         if said := [line for run in runs if run for line in complaints(plain(run.stdout))]:
@@ -105,7 +107,7 @@ def _absent_modules(answer: Answer) -> Iterator[str]:
 
 
 def side_file_notes(runnable: Runnable) -> Iterator[str]:
-    if runnable.side_files:
+    if runnable.side_files and not runnable.shelved:
         names = list(runnable.side_files)
         more = f" and {len(names) - 50:,} more" if names[50:] else ""
         yield f"taken along from beside the script: {', '.join(names[:50])}{more}"

@@ -154,7 +154,8 @@ def _history_line(answer: Answer) -> str:
     tested = answer.tested
     verdicts = [judgement.verdict for judgement in tested]
     scope = f"of {len(answer.versions)} {answer.package} releases ({_range(answer.versions)})"
-    if answer.transitions:
+    unseen_here = answer.repro.reported_elsewhere(PLATFORM) and "bug" not in verdicts
+    if answer.transitions and not unseen_here:
         events = "; ".join(event(each) for each in answer.transitions[:3])
         more = f"; and {len(answer.transitions) - 3} more" if answer.transitions[3:] else ""
         if "bug" not in verdicts:

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Protocol
 
 from matrix.model.lock import Lock
@@ -31,6 +32,8 @@ class Run:
     """Observations that are wanted. Any after the first come from fresh processes."""
     choose: Callable[[Collection[str]], list[str]] | None = None
     """For a suite's listing: which of the listed cases are wanted."""
+    out: Path | None = None
+    """The folder that gets the files which it writes into `out/`."""
 
     @property
     def repro(self) -> Repro:
@@ -92,6 +95,9 @@ class Caller(Protocol):
 class Executor(Protocol):
     def execute(self, batches: Sequence[Batch], caller: Caller) -> None:
         """A fault of the machine spoils only its own batch: it is raised after the rest."""
+
+    def keeping_warm(self) -> AbstractContextManager[object]:
+        """While this lasts, many small batches will follow one another in the same locks."""
 
 
 def once_each(runs: Iterable[Run]) -> list[Run]:

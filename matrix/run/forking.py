@@ -39,6 +39,8 @@ def preload_of(runnable: Runnable) -> Preload | None:
         return None
     if repro.suite:
         return Preload(suite=repro.code)
+    if runnable.shelved:  # a sandbox shows a model to its own script alone
+        return None
     tree = syntax.parse(repro.text)
     body = tree.body[1:] if ast.get_docstring(tree) is not None else tree.body
     local = {syntax.root(name.partition("/")[0]) for name in runnable.side_files}

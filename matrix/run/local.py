@@ -15,7 +15,7 @@ from matrix.plumbing.processes import TICK, check_stopped, in_threads, pause
 from matrix.plumbing.progress import Progress
 from matrix.run.executor import Batch, Caller, Run, once_each
 from matrix.run.queues import Queue, make_queues
-from matrix.run.runner import Runner
+from matrix.run.runner import Runner, Runners
 from matrix.run.settings import Settings
 
 
@@ -25,12 +25,13 @@ class LocalExecutor:
         self._settings = settings
         self._progress = progress
         self._cores = threading.Semaphore(settings.jobs)
+        self._runners = Runners(settings)
         self._done: list[Run] = []
         self._total = 0
 
     def execute(self, batches: Sequence[Batch], caller: Caller) -> None:
         cores = self._settings.jobs
-        queues = make_queues(batches, fork=self._settings.fork)
+        queues = make_queues(batches, fork=self._settings.fork, warm=self._runners.keeps)
         self._total += sum(len(batch.runs) for batch in batches)
         self._progress.count(len(self._done), self._total)
         lanes = [(queue, False) for queue in queues]
@@ -41,6 +42,9 @@ class LocalExecutor:
         faults = in_threads(lambda lane: list(self._empty(*lane, caller)), lanes, cores + 1)
         for fault in chain(*faults):
             raise fault
+
+    def keeping_warm(self) -> contextlib.AbstractContextManager[object]:
+        return self._runners.keeping()
 
     def _empty(self, queue: Queue, helping: bool, caller: Caller) -> Iterator[MachineError]:
         """Run the queue's chunks, and give the faults that were met."""
@@ -53,7 +57,7 @@ class LocalExecutor:
             with (
                 self._environments.installer.environment(batch.lock, batch.label) as environment,
                 self._core(),
-                Runner(environment, self._settings, queue.preload) as runner,
+                self._runners.lend(environment, queue.preload) as runner,
             ):
                 while chunk := queue.take():
                     try:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
 
@@ -14,7 +15,7 @@ from matrix.model.versions import Versions, spell
 from matrix.plumbing.progress import Progress
 from matrix.run.executor import Batch, Executor, Run, once_each
 from matrix.run.resolutions import Resolutions
-from matrix.run.reuse import Observations
+from matrix.run.reuse import Observations, Unstored
 from matrix.run.settings import Settings
 from matrix.store.keys import lock_key
 from matrix.store.store import Store
@@ -73,6 +74,16 @@ class Prober:
         for key, batch in batches.items():
             seen.update(zip(places[key], self.observations.of(batch.lock, batch.runs), strict=True))
         return [Observed(each, seen.get(place, ())) for place, (_, each) in enumerate(resolved)]
+
+    def make(self, run: Run, resolution: Resolution) -> Observation:
+        """One run that is wanted for the files that it writes, and so is never stored."""
+        assert resolution.lock
+        label, caller = _label(resolution.pins, resolution.lock), Unstored()
+        self._executor.execute([Batch(lock=resolution.lock, label=label, runs=[run])], caller)
+        return caller.seen[-1]
+
+    def keeping_warm(self) -> AbstractContextManager[object]:
+        return self._executor.keeping_warm()
 
 
 def _label(pins: Versions, lock: Lock) -> str:

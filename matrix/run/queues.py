@@ -54,8 +54,9 @@ class Queue:
         return each > 0.2 and each * len(self.chunks) > max(0.5, 1.5 * self._loading)
 
 
-def make_queues(batches: Sequence[Batch], *, fork: bool) -> list[Queue]:
-    """Heavy environments come first, and those that share a heavy release come together."""
+def make_queues(batches: Sequence[Batch], *, fork: bool, warm: bool) -> list[Queue]:
+    """Heavy environments come first, and those that share a heavy release come together.
+    A server that is kept `warm` pays even for one run."""
     runnables = {id(run.runnable): run.runnable for batch in batches for run in batch.runs}
     preloads = {key: forking.preload_of(runnable) for key, runnable in runnables.items()}
     queues = []
@@ -68,7 +69,7 @@ def make_queues(batches: Sequence[Batch], *, fork: bool) -> list[Queue]:
         for members in families.values():
             forkable = [preload for _, preload in members if preload]
             growing = any(run.choose for run, _ in members)
-            shares = len(forkable) > 1 or (forkable and growing)
+            shares = len(forkable) > 1 or (forkable and (growing or warm))
             shared = forking.shared(forkable) if shares else None
             queues.append(Queue(batch=batch, preload=shared, growing=growing))
             queues[-1].add(run for run, _ in members)

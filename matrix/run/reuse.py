@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -86,6 +86,22 @@ class Observations:
         if seen.time < self._started and (passing or settings.rerun):
             return False
         return passing or holds(seen, settings.conditions(run.timeout))
+
+
+class Unstored:
+    """The `Caller` of runs that nothing stored can answer."""
+
+    def __init__(self) -> None:
+        self.seen: list[Observation] = []
+
+    def lacking(self, lock: Lock, runs: Sequence[Run]) -> list[Run]:
+        return list(runs)
+
+    def claim(self, lock: Lock, run: Run) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def keep(self, lock: Lock, run: Run, installed: Versions, seen: Sequence[Observation]) -> None:
+        self.seen += seen
 
 
 def _shortfall(run: Run, seen: Sequence[Observation]) -> int:

@@ -1,7 +1,9 @@
 """Make runs in one environment: forked where that is safe, and else in a fresh process."""
 
 import contextlib
+import threading
 import time
+from collections.abc import Iterator
 
 from matrix.envs.environment import Environment
 from matrix.model.observation import Observation
@@ -20,7 +22,7 @@ class Runner(contextlib.ExitStack):
         self._settings = settings
         self.started = time.time()
         self._preload = preload
-        self._fresh: dict[bool, Server] = {}  # suites and scripts get different variables
+        self._fresh: dict[object, Server] = {}
         self._forking: Server | None = None
 
     def observe(self, run: Run) -> Observation:
@@ -31,10 +33,10 @@ class Runner(contextlib.ExitStack):
             # A crash or a hang may be the fork's doing, so only a fresh process can show one.
             if not observation.signal and not observation.stopped:
                 return observation
-        suite = run.repro.suite
-        if suite not in self._fresh or not self._fresh[suite].alive:
-            self._fresh[suite] = self.enter_context(Server(self.environment, self._settings, run))
-        return self._fresh[suite].observe(run)
+        kind = run.repro.suite, run.runnable.shelved  # these decide its variables and its sandbox
+        if kind not in self._fresh or not self._fresh[kind].alive:
+            self._fresh[kind] = self.enter_context(Server(self.environment, self._settings, run))
+        return self._fresh[kind].observe(run)
 
     def restart(self) -> None:
         self.close()
@@ -52,3 +54,42 @@ class Runner(contextlib.ExitStack):
                 else:
                     self._preload = self._forking = None
         return self._forking
+
+
+class Runners:
+    """Lends runners out. While it is `keeping`, the last few stay alive for the next batch."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.keeps = False
+        self._settings = settings
+        self._idle: list[tuple[object, Runner]] = []
+        self._guard = threading.Lock()
+
+    @contextlib.contextmanager
+    def keeping(self) -> Iterator[None]:
+        self.keeps = True
+        try:
+            yield
+        finally:
+            self.keeps = False
+            self._close_all_but(0)
+
+    @contextlib.contextmanager
+    def lend(self, environment: Environment, preload: Preload | None) -> Iterator[Runner]:
+        key = environment, preload
+        with self._guard:
+            fitting = [n for n, (each, _) in enumerate(self._idle) if each == key]
+            kept = self._idle.pop(fitting[-1])[1] if fitting else None
+        with contextlib.ExitStack() as lent:
+            yield (
+                runner := lent.enter_context(kept or Runner(environment, self._settings, preload))
+            )
+            if self.keeps and preload:
+                lent.pop_all()
+                self._idle.append((key, runner))
+                self._close_all_but(self._settings.jobs)
+
+    def _close_all_but(self, count: int) -> None:
+        with self._guard:
+            while len(self._idle) > count:
+                self._idle.pop(0)[1].close()

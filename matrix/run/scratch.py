@@ -46,7 +46,7 @@ class Scratch:
         for copy in [copy for copy in copies if copy not in intact or not copy.exists()]:
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.unlink(missing_ok=True)
-            shutil.copy2(copies[copy], copy)
+            (os.symlink if runnable.is_shelved(copies[copy]) else shutil.copy2)(copies[copy], copy)
         script = self.work / runnable.repro.filename
         script.write_text(runnable.repro.text, encoding="utf-8")
         return script
@@ -55,6 +55,13 @@ class Scratch:
         """The side files that the last run changed or removed."""
         copied = self._copied.items()
         return tuple(name for name, source in copied if _stamp(self.work / name) != _stamp(source))
+
+    def hand_over(self, folder: Path) -> None:
+        """Move the plain files that the last run left in `out/`."""
+        out = self.work / "out"
+        for path in out.iterdir() if out.is_dir() and not out.is_symlink() else ():
+            if path.is_file() and not path.is_symlink():
+                shutil.move(path, folder / path.name)
 
     def remove(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import select
 import shutil
 import signal
@@ -33,6 +34,7 @@ _GROWTH = 5 * 10**9
 until the cap could have been reached."""
 _FROM_OUTSIDE = {"SIGKILL", "SIGTERM", "SIGINT", "SIGHUP"}
 _NEARLY_FULL = 2**20
+_STAGE = re.compile(r"^stage: (\w+)$", re.MULTILINE)
 
 Limit = Literal["timeout", "memory"]
 
@@ -55,7 +57,9 @@ class Server:
         if settings.sandbox:
             sandbox.precompile(environment)
             own = [Path.cwd()] if example.runnable.command else []
-            wrapper = sandbox.wrapper(environment, folder, [HARNESS, *own])
+            wrapper = sandbox.wrapper(
+                environment, folder, [HARNESS, *own, *example.runnable.shelved]
+            )
         theirs, self._lifeline = os.pipe()
         self._process = subprocess.Popen(
             [*wrapper, environment.python, HARNESS / "server.py", str(theirs), folder],
@@ -164,6 +168,11 @@ class Server:
             observation = replace(
                 observation, watched={repro.fail_if_output: clean(reply["match"])}
             )
+        if repro.reference:
+            stages = _STAGE.findall(observation.stdout)
+            observation = replace(observation, stage=stages[-1] if stages else "")
+        if run.out:
+            self._scratch.hand_over(run.out)
         self._check_disk(observation, repro.name)
         self.alive &= self._scratch.restore_files()
         return observation

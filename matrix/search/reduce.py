@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import TypeVar
+
+T = TypeVar("T")
 
 Subset = tuple[str, ...]
 
 
-def reduce(changes: Sequence[str], flips: Callable[[Subset], bool | None]) -> Subset:
+def reduce(changes: Sequence[T], flips: Callable[[tuple[T, ...]], bool | None]) -> tuple[T, ...]:
     """A subset that still flips the verdict, and from which no one change can go.
 
     All of `changes` together must flip it. `flips` gives None where it cannot tell, and such a
@@ -30,3 +33,10 @@ def reduce(changes: Sequence[str], flips: Callable[[Subset], bool | None]) -> Su
         else:
             break
     return current
+
+
+def reduce_fully(
+    changes: Sequence[T], flips: Callable[[tuple[T, ...]], bool | None]
+) -> tuple[T, ...]:
+    """Where none at all may be enough."""
+    return () if flips(()) else reduce(changes, flips)

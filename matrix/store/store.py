@@ -5,6 +5,7 @@
     releases/KEY/RANDOM.json              a package's releases, so a reader knows what was not run
     resolutions/KEY/RANDOM.json           a request and its lock
     observations/CODE/LOCK/RANDOM.json    runs of one repro's code in one lock
+    explanations/CODE/LOCK/RANDOM.json    the nodes at fault, where that repro is a model
 
 docs/format.md describes the fields.
 """
@@ -20,6 +21,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from matrix.errors import InputError
+from matrix.model.explanation import Explained
 from matrix.model.lock import Lock, Request, Resolution
 from matrix.model.observation import Observation
 from matrix.model.repro import Repro, Runnable
@@ -49,6 +51,7 @@ _KINDS: dict[str, Any] = {
     "releases": _Envelope[Releases],
     "resolutions": _Envelope[Resolution],
     "observations": _Envelope[Runs],
+    "explanations": _Envelope[Explained],
 }
 
 
@@ -125,6 +128,13 @@ class Store:
 
     def observed_locks(self, code: str) -> list[str]:
         return self._keys(f"observations/{code}")
+
+    def add_explanation(self, code: str, lock: Lock, explained: Explained) -> None:
+        if explained != self.explanation(code, lock):
+            self._write("explanations", f"{code}/{lock_key(lock)}", explained)
+
+    def explanation(self, code: str, lock: Lock) -> Explained | None:
+        return next(reversed(self._read("explanations", f"{code}/{lock_key(lock)}")), None)
 
     def merge(self, other: "Store") -> int:
         """Copy in the sound records that this store lacks, and count them."""

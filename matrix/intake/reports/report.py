@@ -110,7 +110,7 @@ class Report:
     def _docstring(self, draft: Draft) -> str:
         if not self.facts.title or ast.get_docstring(syntax.parse(draft.code)) is not None:
             return ""
-        return '"""{}"""\n\n'.format(re.sub(r'["\\]', r"\\\g<0>", self.facts.title))
+        return f"{syntax.docstring(self.facts.title)}\n\n"
 
     def _add_imports(self, draft: Draft) -> None:
         lacking = sorted(names.undefined(syntax.parse(draft.code)))

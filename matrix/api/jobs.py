@@ -1,0 +1,83 @@
+"""Work on a model that takes onnx or torch, and so is done in an environment."""
+
+import json
+import shutil
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from matrix.api.session import Session
+from matrix.errors import InputError, MachineError
+from matrix.intake.models import scripts
+from matrix.intake.models.scripts import Shelved
+from matrix.judge.machine import machine_fault
+from matrix.judge.signature import summary
+from matrix.model.lock import Request
+from matrix.model.versions import Versions, spell
+from matrix.plumbing.files import digest, file_digest
+from matrix.run.executor import Run
+
+T = TypeVar("T")
+
+
+class JobError(InputError):
+    """The library that was to do it failed."""
+
+    def __init__(self, what: str, why: str) -> None:
+        super().__init__(f"{what}: {why}")
+        self.why = why
+
+
+class Jobs:
+    """The jobs of one module of `intake/models/inside`, in the environment of these pins."""
+
+    def __init__(self, session: Session, name: str, module: str, pins: Versions) -> None:
+        self.pins = pins
+        self._session, self._name, self._module = session, name, module
+        self._request = Request(dependencies=tuple(sorted({*pins, "numpy"})), pins=pins)
+
+    def shelved(self, doing: str, files: Shelved, **task: Any) -> Path:
+        """The folder of its results. It is done only once."""
+        code = scripts.job(self._name, self._module, self._request.dependencies, files).repro.code
+        return self._session.shelf.folder(
+            digest(code, self.pins, task), lambda out: self.run(doing, files, out, **task)
+        )
+
+    def run(self, doing: str, files: Shelved, out: Path, **task: Any) -> None:
+        prober = self._session.prober
+        (resolution,), faults = prober.resolve([self._request])
+        if not resolution:
+            raise faults[0]
+        if not resolution.lock:
+            raise InputError(f"{self._name} needs {spell(self.pins)}, but: {resolution.reason}")
+        job = scripts.job(self._name, self._module, self._request.dependencies, files)
+        with prober.progress.doing(f"{doing} {self._name}", slow=True):
+            seen = prober.make(
+                Run(runnable=job, arguments=(json.dumps(task),), out=out), resolution
+            )
+        if seen.errors and seen.errors[0].type == "Refusal":
+            raise InputError(f"{self._name}: {seen.errors[0].message}")
+        if seen.failed and (seen.stopped == "outside" or machine_fault(seen)):
+            raise MachineError(f"{doing} {self._name} was cut short: {summary(seen)}")
+        if seen.failed:
+            raise JobError(f"{doing} {self._name} failed with {spell(self.pins)}", summary(seen))
+
+
+def about(folder: Path, kind: Callable[..., T]) -> T:
+    """What a job said of its results."""
+    found: T = msgspec.json.decode((folder / "about.json").read_bytes(), type=kind)
+    return found
+
+
+def shelve(session: Session, files: Mapping[str, Path]) -> dict[str, tuple[Path, str]]:
+    """Copies, since onnx follows no link to a model's data, and the user may change the files."""
+
+    def copy(folder: Path) -> None:
+        for name, path in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, folder / name)
+
+    folder = session.shelf.folder(digest({n: file_digest(p) for n, p in files.items()}), copy)
+    return {name: (folder, name) for name in files}

@@ -1,0 +1,241 @@
+"""From a model to its script. The reference runs once, in an environment of its own."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from matrix import ecosystem
+from matrix.api.jobs import JobError, Jobs, about, shelve
+from matrix.api.session import Options, Session, texts
+from matrix.errors import InputError
+from matrix.intake.config import LATEST, positive
+from matrix.intake.models import scripts
+from matrix.intake.models.entries import Entry, parse_shapes
+from matrix.intake.models.files import HUB, Kind, read_model
+from matrix.intake.models.hub import Hub
+from matrix.intake.models.scripts import Expected, Route, Shelved
+from matrix.model.repro import Runnable
+from matrix.model.versions import PYTHON, Versions
+from matrix.report import reference_wording
+
+_EXPORTER = ("torch", "onnx", "onnxscript")
+_PRETRAINED = ("config.json", "model.safetensors")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reference:
+    jobs: Jobs
+    by: str
+    """The package that gives the values."""
+    by_value: bool = True
+    """False where that is the back end's own, whose values are no evidence about itself."""
+
+    @property
+    def task(self) -> dict[str, Any]:
+        return {"by": self.by, "by_value": self.by_value}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prepared:
+    runnable: Runnable
+    route: Route
+    files: Shelved
+    """The model first; then its data, its inputs and what is expected."""
+    reference: Reference | None = None
+    tolerance: float = 0.0
+    failure: str = ""
+    """Why there is no reference."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Model:
+    """On the shelf."""
+
+    kind: Kind
+    files: Shelved
+    inputs: Shelved
+    torch: str = ""
+    note: str = ""
+
+
+class Models:
+    def __init__(self, session: Session, packages: Sequence[str], pins: Versions) -> None:
+        """`packages` are those that the user named, and `pins` their versions where given."""
+        self._session, self._packages, self._pins = session, packages, pins
+        options = session.options
+        self._hub = Hub(
+            progress=session.progress,
+            offline=options.get("offline", False),
+            refresh=options.get("refresh", False),
+        )
+
+    def prepare(self, entry: Entry) -> Prepared:
+        entry = self._with_options(entry)
+        model = self._exported(entry) if entry.export else self._shelved(entry)
+        if model.kind == "pt2" and entry.package == "onnxruntime":
+            model = self._converted(entry, model)
+        route = Route(
+            kind=model.kind, package=entry.package, dynamic=entry.dynamic, torch=model.torch
+        )
+        prepared = self._with_reference(entry, model, route)
+        runnable = prepared.runnable
+        repro = replace(runnable.repro, title=_title(entry), origin=entry.origin)
+        notes = tuple(filter(None, [model.note, *runnable.notes]))
+        return replace(prepared, runnable=replace(runnable, repro=repro, notes=notes))
+
+    def _with_options(self, entry: Entry) -> Entry:
+        options = self._session.options
+        inputs = options.get("inputs")
+        return replace(
+            entry,
+            package=self._back_end(entry),
+            shapes=entry.shapes | _shapes(options),
+            inputs=Path(inputs) if inputs else entry.inputs,
+            tolerance=positive(options.get("tolerance"), "--tolerance", 1) or entry.tolerance,
+            dynamic=options.get("dynamic") or entry.dynamic,
+        )
+
+    def _back_end(self, entry: Entry) -> str:
+        named = (*self._packages, entry.package, *self._session.config.axes)
+        for package in filter(ecosystem.BACK_ENDS.__contains__, named):
+            return package
+        raise InputError(
+            f"{entry.origin} is a model, and needs a back end; "
+            f"name or pin {' or '.join(ecosystem.BACK_ENDS)}, as with --package"
+        )
+
+    def _inputs(self, entry: Entry) -> Shelved:
+        if entry.inputs and not os.path.isfile(entry.inputs):
+            raise InputError(f"--inputs: no such file: {entry.inputs}; write it with numpy.savez")
+        return shelve(self._session, {"given.npz": entry.inputs}) if entry.inputs else {}
+
+    def _shelved(self, entry: Entry) -> _Model:
+        on_hub = entry.source.startswith(HUB)
+        model = (
+            self._hub.model(entry.source)
+            if on_hub
+            else read_model(Path(entry.source), entry.source)
+        )
+        return _Model(
+            kind=model.kind,
+            inputs=self._inputs(entry),
+            files=shelve(self._session, model.files),
+            torch=self._version("torch", model.torch) if model.kind == "pt2" else "",
+        )
+
+    def _exported(self, entry: Entry) -> _Model:
+        found = {name: self._hub.file(f"{entry.source}/{name}") for name in _PRETRAINED}
+        pins = {n: entry.exporter.get(n) or self._version(n) for n in (*_EXPORTER, "transformers")}
+        jobs = Jobs(self._session, entry.name, "_export_jobs.py", pins)
+        task = {"job": "export", "folder": ".", "kind": entry.export, "shapes": entry.shapes}
+        folder = jobs.shelved("exporting", shelve(self._session, found), **task)
+        return self._made(folder, entry, pins["torch"])
+
+    def _converted(self, entry: Entry, model: _Model) -> _Model:
+        """What torch's exporter gets wrong is then in the model, and never onnxruntime's fault."""
+        pins = {"torch": model.torch} | {name: self._version(name) for name in _EXPORTER[1:]}
+        jobs = Jobs(self._session, entry.name, "_torch_jobs.py", pins)
+        folder = jobs.shelved(
+            "exporting", {**model.files, **model.inputs}, job="convert", **_feeding(entry, model)
+        )
+        return self._made(folder, replace(entry, inputs=None), model.torch)
+
+    def _made(self, folder: Path, entry: Entry, torch: str) -> _Model:
+        return _Model(
+            kind="onnx",
+            files={
+                name: (folder, name)
+                for name in read_model(folder / "model.onnx", "model.onnx").files
+            },
+            inputs=self._inputs(entry) or {"given.npz": (folder, "inputs.npz")},
+            note=f"it was exported to ONNX by torch {torch}",
+        )
+
+    def _version(self, package: str, otherwise: str = "") -> str:
+        index, wanted = self._session.environments.index, self._pins.get(package) or otherwise
+        if wanted in {"", LATEST}:
+            return index.latest(package, PYTHON)
+        return index.require(package, wanted, PYTHON).version
+
+    def _references(self, entry: Entry, model: _Model) -> list[Reference]:
+        """Best first."""
+        if model.kind == "pt2":
+            jobs = Jobs(self._session, entry.name, "_torch_jobs.py", {"torch": model.torch})
+            return [Reference(jobs=jobs, by="torch")]
+        index = self._session.environments.index
+        pins = {name: index.latest(name, PYTHON) for name in ("onnx", "onnxruntime")}
+        jobs = Jobs(self._session, entry.name, "_onnx_jobs.py", pins)
+        runtime, evaluator = (Reference(jobs=jobs, by=name) for name in ("onnxruntime", "onnx"))
+        if entry.package == "onnxruntime":
+            return [evaluator, replace(runtime, by_value=False)]
+        return [runtime, evaluator]
+
+    def _with_reference(self, entry: Entry, model: _Model, route: Route) -> Prepared:
+        name, failures = self._name(entry), []
+        for reference in self._references(entry, model):
+            task = {"job": "reference", **reference.task, **_feeding(entry, model)}
+            try:
+                folder = reference.jobs.shelved(
+                    "running the reference on", {**model.files, **model.inputs}, **task
+                )
+            except JobError as error:
+                failures.append(
+                    reference_wording.failed(reference.by, reference.jobs.pins, error.why)
+                )
+                continue
+            expected = about(folder, Expected)
+            expected = replace(expected, tolerance=entry.tolerance or expected.tolerance)
+            files = {**model.files, **{n: (folder, n) for n in ("inputs.npz", "expected.npz")}}
+            said = reference_wording.described(
+                reference.by, reference.jobs.pins, expected, by_value=reference.by_value
+            )
+            runnable = scripts.whole(name, _title(entry), route, files, expected, said)
+            notes = (
+                *failures,
+                *reference_wording.notes(
+                    expected, route, given=bool(entry.inputs), by_value=reference.by_value
+                ),
+            )
+            return Prepared(
+                runnable=replace(runnable, notes=notes),
+                route=route,
+                files=files,
+                reference=reference,
+                tolerance=expected.tolerance,
+            )
+        failure = f"{failures[0]}; other --shape or --inputs may help"
+        runnable = replace(
+            scripts.unchecked(name, _title(entry), route, failure), notes=tuple(failures)
+        )
+        return Prepared(runnable=runnable, route=route, files=model.files, failure=failure)
+
+    def _name(self, entry: Entry) -> str:
+        """One model on two back ends is two repros."""
+        stored = self._session.store.repro(entry.name)
+        taken = stored and (stored.package != entry.package or not stored.reference)
+        return f"{entry.name}-{entry.package}" if taken else entry.name
+
+
+def _feeding(entry: Entry, model: _Model) -> dict[str, Any]:
+    path, inputs = next(iter(model.files)), next(iter(model.inputs), "")
+    return {"path": path, "shapes": entry.shapes, "inputs": inputs}
+
+
+def _title(entry: Entry) -> str:
+    return entry.title or f"The model {entry.name} through {entry.package}."
+
+
+def model_flags(options: Options) -> list[str]:
+    """As a command gives them, with no path of this machine."""
+    shapes = _shapes(options).items()
+    flags = [f"--shape={name}={'x'.join(map(str, shape))}" for name, shape in shapes]
+    flags += [f"--inputs={Path(options['inputs']).name}"] if options.get("inputs") else []
+    flags += [f"--tolerance={options['tolerance']}"] if options.get("tolerance") else []
+    return [*flags, "--dynamic"] if options.get("dynamic") else flags
+
+
+def _shapes(options: Options) -> dict[str, list[int]]:
+    given = options.get("shapes", ())
+    return parse_shapes(given if isinstance(given, Mapping) else texts(given), "--shape")

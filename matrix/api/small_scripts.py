@@ -1,0 +1,94 @@
+"""Shrink a script."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from matrix.api.pinned import Pinned, try_out
+from matrix.api.session import Session
+from matrix.intake import script
+from matrix.intake.header import header_of, without_header, written_header
+from matrix.judge.signature import signature
+from matrix.judge.verdict import Judgement
+from matrix.model.lock import Request
+from matrix.model.repro import Runnable
+from matrix.plumbing import syntax
+from matrix.plumbing.text import plural
+from matrix.search.reduce import reduce_fully
+from matrix.search.statements import shrink_statements
+
+_MOST_PACKED = 100_000
+"""Bytes of side files that are put into the text."""
+
+_UNPACKING = """\
+import os, pathlib, sys, tempfile
+
+os.chdir(tempfile.mkdtemp())
+__file__ = os.path.abspath("repro.py")
+sys.path.insert(0, os.getcwd())
+for name, content in {{
+{files}
+}}.items():
+    pathlib.Path(name).parent.mkdir(parents=True, exist_ok=True)
+    pathlib.Path(name).write_bytes(content)
+
+"""
+
+
+class ScriptShrinker:
+    def __init__(self, session: Session, pinned: Pinned, failing: Judgement) -> None:
+        self._session, self._request, self._original = session, pinned.request, pinned.runnable
+        repro = self._original.repro
+        self._failure = self._failure_of(failing)
+        self._header = header_of(repro.text) or written_header(
+            {"dependencies": list(repro.dependencies), "package": repro.package}
+        )
+        self._title = f"{syntax.docstring(repro.title)}\n\n" if repro.title else ""
+        self.extent = f"cut from {plural(repro.text.count(chr(10)), 'line')}"
+
+    def smallest(self, guards: Sequence[Request]) -> Runnable | str:
+        def keeps_the_bug(candidate: Runnable) -> bool:
+            seen = try_out(self._session, candidate, self._request).judgement
+            return self._failure_of(seen) == self._failure and all(
+                try_out(self._session, candidate, guard).judgement.verdict == "pass"
+                for guard in guards
+            )
+
+        def fails(code: str) -> bool:
+            if found := keeps_the_bug(self._candidate(code, everything)):
+                lines = plural(len(_tidied(code).splitlines()), "line")
+                self._session.progress.status(f"{self._original.repro.name}: {lines} of code left")
+            return found
+
+        everything = list(self._original.side_files)
+        code = _tidied(shrink_statements(without_header(self._original.repro.text), fails))
+        needed = reduce_fully(everything, lambda kept: keeps_the_bug(self._candidate(code, kept)))
+        files = [self._original.side_files[name] for name in needed]
+        if needed and sum(file.stat().st_size for file in files) <= _MOST_PACKED:
+            items = (
+                f"    {name!r}: {file.read_bytes()!r},"
+                for name, file in zip(needed, files, strict=True)
+            )
+            packed = self._candidate(_UNPACKING.format(files="\n".join(items)) + code, ())
+            if keeps_the_bug(packed):
+                return packed
+        small = self._candidate(code, needed)
+        if not keeps_the_bug(small):
+            return "it does not fail alike in every run"
+        return replace(small, notes=tuple(f"it still needs {name} beside it" for name in needed))
+
+    def _candidate(self, code: str, side_files: Sequence[str]) -> Runnable:
+        has_title = code.lstrip().startswith(('"""', "'''"))
+        text = self._header + ("" if has_title else self._title) + code
+        return script.rewritten(self._original, text, side_files)
+
+    def _failure_of(self, judgement: Judgement) -> tuple[str, str]:
+        """A header's `failure` may match more than this one."""
+        run = judgement.observation
+        return judgement.verdict, signature(
+            run, self._original.repro.text
+        ) if run and run.failed else ""
+
+
+def _tidied(code: str) -> str:
+    return re.sub(r"\n{4,}", "\n\n\n", code).strip("\n") + "\n"

@@ -1,0 +1,129 @@
+"""A model's files, checked as far as that can be done without onnx or torch."""
+
+import mmap
+import os
+import re
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Literal
+
+from matrix import ecosystem
+from matrix.errors import InputError
+
+HUB = "hf://"
+
+Kind = Literal["onnx", "pt2"]
+
+_LOCATION = re.compile(rb"\n\x08location\x12")
+"""How protobuf spells the key that names a tensor's external file."""
+_IR_VERSION, _GRAPH, _OPSETS = 1, 7, 8
+_AGAIN = "download or export it again"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    kind: Kind
+    files: dict[str, Path]
+    """By their names beside the model, which comes first."""
+    torch: str = ""
+    """The release that saved a .pt2 file, where it says so."""
+
+    @property
+    def path(self) -> str:
+        return next(iter(self.files))
+
+
+def is_model(name: str) -> bool:
+    return name.startswith(HUB) or name.lower().endswith(ecosystem.MODEL_ENDINGS)
+
+
+def kind_of(name: str) -> Kind:
+    if name.lower().endswith(".onnx"):
+        return "onnx"
+    if name.lower().endswith(".pt2"):
+        return "pt2"
+    raise InputError(
+        f"{name} is no .onnx or .pt2 file; export it with torch.onnx.export or torch.export.save"
+    )
+
+
+def read_model(path: Path, shown: str, beside: Callable[[str], Path] | None = None) -> Model:
+    """`beside` finds a file that the model names."""
+    kind = kind_of(shown)
+    if not os.path.isfile(path):
+        raise InputError(f"no such model: {shown}; check the path")
+    with path.open("rb") as file:
+        start = file.read(100)
+    if not start:
+        raise InputError(f"{shown} is empty; {_AGAIN}")
+    if start.startswith(b"version https://git-lfs"):
+        raise InputError(f"{shown} is only a Git LFS pointer; fetch the model with `git lfs pull`")
+    if kind == "pt2":
+        return Model(kind=kind, files={"model.pt2": path}, torch=_saved_by(path, shown, start))
+    external = {name: (beside or path.parent.joinpath)(name) for name in _external(path, shown)}
+    for name in [name for name in external if not os.path.isfile(external[name])]:
+        raise InputError(
+            f"{shown} keeps its external data in {name}, which is missing; put it beside the model"
+        )
+    return Model(kind=kind, files={"model.onnx": path} | external)
+
+
+def _external(path: Path, shown: str) -> list[str]:
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        if data[0] != _IR_VERSION << 3:
+            raise InputError(f"{shown} is no ONNX model; {_AGAIN}")
+        try:
+            if not {_GRAPH, _OPSETS} <= set(_fields(data)):
+                raise IndexError
+            spans = [_varint(data, found.end()) for found in _LOCATION.finditer(data)]
+        except IndexError:
+            raise InputError(f"{shown} is truncated or damaged; {_AGAIN}") from None
+        names = sorted({os.fsdecode(data[start : start + size]) for size, start in spans})
+    for name in names:
+        if name.startswith("/") or ".." in PurePosixPath(name).parts or name == "model.onnx":
+            raise InputError(
+                f"{shown} names external data in {name!r}, which is not beside it; save it again"
+            )
+    return names
+
+
+def _fields(data: mmap.mmap) -> Iterator[int]:
+    """The numbers of a model's top fields, each of which is a number or has a length."""
+    at = 0
+    while at < len(data):
+        tag, at = _varint(data, at)
+        value, at = _varint(data, at)
+        at += value if tag & 7 == 2 else 0
+        if at > len(data) or tag & 7 not in {0, 2}:
+            raise IndexError
+        yield tag >> 3
+
+
+def _varint(data: mmap.mmap, at: int) -> tuple[int, int]:
+    """Its value, and where it ends."""
+    value = 0
+    for count in range(10):
+        value |= (data[at + count] & 0x7F) << 7 * count
+        if data[at + count] < 0x80:
+            return value, at + count + 1
+    raise IndexError
+
+
+def _saved_by(path: Path, shown: str, start: bytes) -> str:
+    if not zipfile.is_zipfile(path):
+        fault = "truncated or damaged" if start.startswith(b"PK") else "no torch.export file"
+        raise InputError(f"{shown} is {fault}; {_AGAIN}")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            programs = [
+                n for n in archive.namelist() if re.search(r"(models/.*|_program)\.json$", n)
+            ]
+            texts = list(map(archive.read, programs))
+    except zipfile.BadZipFile:
+        raise InputError(f"{shown} is truncated or damaged; {_AGAIN}") from None
+    if not texts:
+        raise InputError(f"{shown} holds no exported program; write it with torch.export.save")
+    found = re.search(rb'"torch_version": ?"(\d+(\.\d+)+)[+"]', texts[0])
+    return found[1].decode() if found else ""

@@ -1,0 +1,73 @@
+"""What the jobs share. One takes its task as JSON, and leaves files and `about.json` in `out/`."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+OUT = Path("out")
+
+
+def main(*jobs: Callable[..., dict[str, Any]]) -> None:
+    task = json.loads(sys.argv[1])
+    OUT.mkdir()
+    about = {job.__name__: job for job in jobs}[task.pop("job")](**task)
+    (OUT / "about.json").write_text(json.dumps(about), encoding="utf-8")
+
+
+def save(name: str, values: Iterable[Any]) -> None:
+    """By position, since a model's names may be anything."""
+    np.savez(OUT / name, *values)
+
+
+def read(name: str) -> list[Any]:
+    with np.load(name) as archive:
+        return list(archive.values())
+
+
+def is_plain(value: Any) -> bool:
+    """Whether a file can hold it. numpy would forget a type such as bfloat16."""
+    return isinstance(value, np.ndarray) and value.dtype.type.__module__ == "numpy"
+
+
+def first_accepted(attempts: Iterable[Any], run: Callable[[Any], Any]) -> tuple[Any, Any]:
+    """The first inputs that run, and their result."""
+    errors = []
+    for inputs in attempts:
+        try:
+            return inputs, run(inputs)
+        except Exception as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def about_reference(
+    inputs: dict[str, Any], outputs: list[tuple[str, str, Any]], *, quantised: bool, halves: bool
+) -> dict[str, Any]:
+    """Keep the inputs, and the outputs with their names and what of them is to agree."""
+    values = [value for _, _, value in outputs]
+    for value in [each for each in [*inputs.values(), *values] if not is_plain(each)]:
+        raise TypeError(f"inputs and outputs of {value.dtype} cannot be compared")
+    save("inputs.npz", (x.astype(str) if x.dtype == object else x for x in inputs.values()))
+    save("expected.npz", values)
+    return {
+        "inputs": {name: value.shape for name, value in inputs.items()},
+        "outputs": [(name, agreeing) for name, agreeing, _ in outputs],
+        "tolerance": 0.1 if quantised else 0.02 if halves else 0.001,
+    }
+
+
+def joined(count: int, pairs: Iterable[tuple[int, int]]) -> list[list[int]]:
+    """The numbers below `count` in groups, so that each pair is in one."""
+    groups = [[number] for number in range(count)]
+    for one, other in pairs:
+        if groups[one] is not groups[other]:
+            merged = sorted(groups[one] + groups[other])
+            for number in merged:
+                groups[number] = merged
+    return [group for number, group in enumerate(groups) if group[0] == number]

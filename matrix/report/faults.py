@@ -1,0 +1,63 @@
+"""The nodes at fault, in the terminal and as JSON."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+
+from rich.text import Text
+
+from matrix.judge.trial import Trial
+from matrix.model.explanation import Explained, Node
+from matrix.model.repro import Runnable
+from matrix.model.versions import spell
+from matrix.plumbing.text import one_line, plural
+from matrix.report.answer_terminal import labelled
+
+_MOST_NAMED = 3
+
+
+def explanation_json(nodes: Sequence[Node]) -> str:
+    return json.dumps(list(map(asdict, nodes)), indent=2)
+
+
+def by_kind(explained: Explained) -> dict[tuple[str, tuple[str, ...]], list[tuple[Node, ...]]]:
+    """By outcome and operators, in the order that they were met."""
+    found: dict[tuple[str, tuple[str, ...]], list[tuple[Node, ...]]] = {}
+    for group in explained.groups:
+        found.setdefault((group[0].outcome, tuple(node.op for node in group)), []).append(group)
+    return found
+
+
+def explanation_lines(runnable: Runnable, trial: Trial, explained: Explained) -> Iterator[Text]:
+    where = f"{runnable.repro.name} on {spell(trial.resolution.labelled_pins)}"
+    yield Text(one_line(f"{where}: {_headline(trial, explained)}"), "bold")
+    for (outcome, operators), groups in by_kind(explained).items():
+        count = plural(len(groups), "group" if operators[1:] else "node")
+        together = ", which fail only together" if operators[1:] else ""
+        yield Text()
+        yield Text.assemble(
+            (outcome, "bold red"), one_line(f": {' + '.join(operators)}{together}"), f" ({count})"
+        )
+        yield Text(f"  {groups[0][0].summary}")
+        for group in groups[:_MOST_NAMED]:
+            yield Text(f"  at {', '.join(one_line(node.node) for node in group)}")
+        if groups[_MOST_NAMED:]:
+            yield Text(f"  and {len(groups) - _MOST_NAMED:,} more, which --json lists", "dim")
+    yield Text()
+    if explained.doubt:
+        yield labelled("cannot tell", explained.doubt)
+    elif explained.groups:
+        yield labelled("the rest", "works, when it is fed the reference's values for these")
+    yield labelled("reference", runnable.repro.reference)
+    yield from (labelled("note", note) for note in runnable.notes)
+
+
+def _headline(trial: Trial, explained: Explained) -> str:
+    if trial.judgement.verdict == "pass":
+        return "it works, so no node is at fault"
+    if not explained.groups:
+        return "cannot tell which node is at fault"
+    count = sum(map(len, explained.groups))
+    operators = dict.fromkeys(node.op for group in explained.groups for node in group)
+    verb = "is" if count == 1 else "are"
+    return f"{count:,} of {plural(explained.nodes, 'node')} {verb} at fault: {', '.join(operators)}"
