@@ -90,6 +90,12 @@ def operators(session: nox.Session) -> None:
 
 
 @nox.session(python=False)
+def models(session: nox.Session) -> None:
+    """Run the public models on the grid, and find the nodes that block them."""
+    tool(session, "matrix", "run", "--repro=suites/models.toml", "--explain", *session.posargs)
+
+
+@nox.session(python=False)
 def show(session: nox.Session) -> None:
     """Print the stored results."""
     tool(session, "matrix", "show", *session.posargs)

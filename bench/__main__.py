@@ -1,14 +1,14 @@
-"""`python -m bench [matrix] [bisect] [cases] [site]`."""
+"""`python -m bench [matrix] [bisect] [cases] [site] [models]`."""
 
 import argparse
 import os
 import tempfile
 from pathlib import Path
 
-from bench import bisection, cases, grid, site
+from bench import bisection, cases, grid, models, site
 from matrix.envs.environment import cache_folder
 
-BENCHMARKS = {"matrix": grid, "bisect": bisection, "cases": cases, "site": site}
+BENCHMARKS = {"matrix": grid, "bisect": bisection, "cases": cases, "site": site, "models": models}
 
 parser = argparse.ArgumentParser(prog="nox -s bench --")
 parser.add_argument("names", nargs="*", metavar="|".join(BENCHMARKS), help="default: all")

@@ -6,12 +6,13 @@ from typing import Unpack
 
 from rich.text import Text
 
-from matrix.api.jobs import JobError, about
 from matrix.api.models import Prepared
 from matrix.api.pinned import first_trial, open_pinned
 from matrix.api.session import Options, Session, StrPath
+from matrix.api.tasks import TaskError, about
 from matrix.errors import InputError
 from matrix.grid.running import Ran
+from matrix.intake.config import positive
 from matrix.intake.models import scripts
 from matrix.judge.outcome import outcome
 from matrix.judge.trial import Trial
@@ -21,9 +22,9 @@ from matrix.model.lock import Request
 from matrix.model.repro import Runnable
 from matrix.model.versions import spell
 from matrix.plumbing.text import plural
-from matrix.report.faults import explanation_json, explanation_lines
+from matrix.report.faults import briefly, explanation_json, explanation_lines
 from matrix.run.executor import Run
-from matrix.search.faults import Fault, Piece, Unnarrowed, find_faults
+from matrix.search.faults import LATER_SECONDS, Fault, Piece, Unit, Unnarrowed, find_faults
 
 _LOADING = 120.0
 """Seconds for a fresh process to read a model and its values."""
@@ -53,28 +54,38 @@ class _Trace:
     nodes: list[tuple[str, str]]
     """Each one's name and operator."""
     units: list[list[int]]
+    sources: list[list[int | None]]
+    """For each node, those that make its inputs."""
 
 
 class Cutter:
     """Runs the pieces of one model."""
 
     def __init__(self, session: Session, model: Prepared) -> None:
-        assert model.reference
         self._session, self._name = session, model.runnable.repro.name
-        task = {"job": "trace", "path": next(iter(model.files)), **model.reference.task}
-        folder = model.reference.jobs.shelved("tracing", model.files, **task)
+        arguments = {"task": "trace", "path": next(iter(model.files)), **model.reference.arguments}
+        folder = model.reference.tasks.shelved("tracing", model.files, **arguments)
         self.files = {
             **model.files,
             **{f"trace/{p.name}": (folder, p.name) for p in sorted(folder.iterdir())},
         }
         self._trace = about(folder, _Trace)
-        self._suite = scripts.pieces(self._name, model.route, self.files, model.tolerance)
+        self._suite = scripts.pieces(self._name, model.route, self.files, model.expected)
         self.count, self.units = len(self._trace.nodes), len(self._trace.units)
 
-    def faults(self, request: Request) -> Iterator[Fault | Unnarrowed]:
-        nodes = self._trace.nodes
-        operators = [" ".join(nodes[n][1] for n in unit) for unit in self._trace.units]
-        return find_faults(operators, lambda pieces: self.test(pieces, request))
+    def faults(self, request: Request, seconds: float) -> Iterator[Fault | Unnarrowed]:
+        trace = self._trace
+        homes = {node: number for number, unit in enumerate(trace.units) for node in unit}
+        graph = [
+            Unit(
+                " ".join(trace.nodes[node][1] for node in unit),
+                tuple(
+                    None if n is None else homes[n] for node in unit for n in trace.sources[node]
+                ),
+            )
+            for unit in trace.units
+        ]
+        return find_faults(graph, lambda pieces: self.test(pieces, request), seconds)
 
     def test(self, pieces: Sequence[Piece], request: Request) -> list[Judgement]:
         suite, prober = self._suite, self._session.prober
@@ -97,18 +108,27 @@ class Cutter:
 
 
 def explain(
-    repro: StrPath, *, pins: Mapping[str, str | Sequence[str]], **options: Unpack[Options]
+    repro: StrPath,
+    *,
+    pins: Mapping[str, str | Sequence[str]],
+    seconds: float = LATER_SECONDS,
+    **options: Unpack[Options],
 ) -> Explanation:
     """Name the nodes of a model that are at fault on the pinned back end."""
+    positive(seconds, "--seconds")
     with Session(options) as session:
         pinned = open_pinned(session, repro, pins)
-        if not pinned.model:
+        if not pinned.is_model:
             raise InputError(f"{repro} is no model; `matrix shrink` cuts a script down")
         trial = first_trial(session, pinned)
-        return Explanation(pinned.runnable, trial, _explained(session, pinned.model, trial))
+        return Explanation(
+            pinned.runnable, trial, _explained(session, pinned.model, trial, seconds)
+        )
 
 
-def explain_cells(session: Session, models: Mapping[str, Prepared], ran: Sequence[Ran]) -> None:
+def explain_cells(
+    session: Session, models: Mapping[str, Prepared | None], ran: Sequence[Ran]
+) -> None:
     """The failing cells of the models among a grid's repros, for the site."""
     for each in ran:
         for cell in filter(each.asked, each.results.cells):
@@ -118,25 +138,26 @@ def explain_cells(session: Session, models: Mapping[str, Prepared], ran: Sequenc
                 )
 
 
-def _explained(session: Session, model: Prepared, trial: Trial) -> Explained:
+def _explained(
+    session: Session, model: Prepared | None, trial: Trial, seconds: float = LATER_SECONDS
+) -> Explained:
     whole, lock = trial.judgement, trial.resolution.lock
-    if whole.verdict != "bug" or not lock:
-        return Explained(doubt="" if whole.verdict == "pass" else model.failure or whole.summary)
+    if whole.verdict != "bug" or not lock or not model:
+        return Explained(doubt="" if whole.verdict == "pass" else whole.summary)
     try:
         cutter = Cutter(session, model)
-    except JobError as error:
+    except TaskError as error:
         return Explained(doubt=str(error))
     found = Explained(nodes=cutter.count)
     where = f"{model.runnable.repro.name} on {spell(trial.resolution.pins)}"
     session.progress.status(f"{where}: looking among {plural(cutter.count, 'node')}")
     with session.prober.keeping_warm():
-        for each in cutter.faults(trial.resolution.request):
+        for each in cutter.faults(trial.resolution.request, seconds):
             if isinstance(each, Unnarrowed):
                 found = replace(found, doubt=str(each))
                 continue
             found = replace(found, groups=(*found.groups, cutter.named(each)))
-            operators = dict.fromkeys(node.op for group in found.groups for node in group)
-            session.progress.status(f"{where}: so far {', '.join(operators)}")
+            session.progress.status(f"{where}: so far {briefly(found)}")
     if not found.groups and not found.doubt:
         found = replace(found, doubt=f"the model fails, but not once it is cut ({whole.summary})")
     session.store.add_explanation(model.runnable.repro.code, lock, found)

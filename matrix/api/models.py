@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from matrix import ecosystem
-from matrix.api.jobs import JobError, Jobs, about, shelve
 from matrix.api.session import Options, Session, texts
+from matrix.api.tasks import TaskError, Tasks, about, shelve
 from matrix.errors import InputError
 from matrix.intake.config import LATEST, positive
 from matrix.intake.models import scripts
@@ -26,14 +26,14 @@ _PRETRAINED = ("config.json", "model.safetensors")
 
 @dataclass(frozen=True, kw_only=True)
 class Reference:
-    jobs: Jobs
+    tasks: Tasks
     by: str
     """The package that gives the values."""
     by_value: bool = True
     """False where that is the back end's own, whose values are no evidence about itself."""
 
     @property
-    def task(self) -> dict[str, Any]:
+    def arguments(self) -> dict[str, Any]:
         return {"by": self.by, "by_value": self.by_value}
 
 
@@ -43,10 +43,8 @@ class Prepared:
     route: Route
     files: Shelved
     """The model first; then its data, its inputs and what is expected."""
-    reference: Reference | None = None
-    tolerance: float = 0.0
-    failure: str = ""
-    """Why there is no reference."""
+    reference: Reference
+    expected: Expected
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,19 +69,26 @@ class Models:
             refresh=options.get("refresh", False),
         )
 
-    def prepare(self, entry: Entry) -> Prepared:
+    def prepare(self, entry: Entry) -> Prepared | Runnable:
+        """If no reference can run it, only a script that says so."""
         entry = self._with_options(entry)
         model = self._exported(entry) if entry.export else self._shelved(entry)
         if model.kind == "pt2" and entry.package == "onnxruntime":
             model = self._converted(entry, model)
+        entry = replace(entry, name=self._name(entry))
         route = Route(
             kind=model.kind, package=entry.package, dynamic=entry.dynamic, torch=model.torch
         )
-        prepared = self._with_reference(entry, model, route)
-        runnable = prepared.runnable
-        repro = replace(runnable.repro, title=_title(entry), origin=entry.origin)
-        notes = tuple(filter(None, [model.note, *runnable.notes]))
-        return replace(prepared, runnable=replace(runnable, repro=repro, notes=notes))
+        failures: list[str] = []
+        for reference in self._references(entry, model):
+            try:
+                return _checked(entry, model, route, reference, failures)
+            except TaskError as error:
+                failures.append(
+                    reference_wording.failed(reference.by, reference.tasks.pins, error.why)
+                )
+        reason = f"{failures[0]}; other --shape or --inputs may help"
+        return replace(scripts.unchecked(entry, route, reason), notes=tuple(failures[1:]))
 
     def _with_options(self, entry: Entry) -> Entry:
         options = self._session.options
@@ -128,17 +133,17 @@ class Models:
     def _exported(self, entry: Entry) -> _Model:
         found = {name: self._hub.file(f"{entry.source}/{name}") for name in _PRETRAINED}
         pins = {n: entry.exporter.get(n) or self._version(n) for n in (*_EXPORTER, "transformers")}
-        jobs = Jobs(self._session, entry.name, "_export_jobs.py", pins)
-        task = {"job": "export", "folder": ".", "kind": entry.export, "shapes": entry.shapes}
-        folder = jobs.shelved("exporting", shelve(self._session, found), **task)
+        tasks = Tasks(self._session, entry.name, "_export_tasks.py", pins)
+        arguments = {"task": "export", "folder": ".", "kind": entry.export, "shapes": entry.shapes}
+        folder = tasks.shelved("exporting", shelve(self._session, found), **arguments)
         return self._made(folder, entry, pins["torch"])
 
     def _converted(self, entry: Entry, model: _Model) -> _Model:
         """What torch's exporter gets wrong is then in the model, and never onnxruntime's fault."""
         pins = {"torch": model.torch} | {name: self._version(name) for name in _EXPORTER[1:]}
-        jobs = Jobs(self._session, entry.name, "_torch_jobs.py", pins)
-        folder = jobs.shelved(
-            "exporting", {**model.files, **model.inputs}, job="convert", **_feeding(entry, model)
+        tasks = Tasks(self._session, entry.name, "_torch_tasks.py", pins)
+        folder = tasks.shelved(
+            "exporting", {**model.files, **model.inputs}, task="convert", **_feeding(entry, model)
         )
         return self._made(folder, replace(entry, inputs=None), model.torch)
 
@@ -162,54 +167,15 @@ class Models:
     def _references(self, entry: Entry, model: _Model) -> list[Reference]:
         """Best first."""
         if model.kind == "pt2":
-            jobs = Jobs(self._session, entry.name, "_torch_jobs.py", {"torch": model.torch})
-            return [Reference(jobs=jobs, by="torch")]
+            tasks = Tasks(self._session, entry.name, "_torch_tasks.py", {"torch": model.torch})
+            return [Reference(tasks=tasks, by="torch")]
         index = self._session.environments.index
         pins = {name: index.latest(name, PYTHON) for name in ("onnx", "onnxruntime")}
-        jobs = Jobs(self._session, entry.name, "_onnx_jobs.py", pins)
-        runtime, evaluator = (Reference(jobs=jobs, by=name) for name in ("onnxruntime", "onnx"))
+        tasks = Tasks(self._session, entry.name, "_onnx_tasks.py", pins)
+        runtime, evaluator = (Reference(tasks=tasks, by=name) for name in ("onnxruntime", "onnx"))
         if entry.package == "onnxruntime":
             return [evaluator, replace(runtime, by_value=False)]
         return [runtime, evaluator]
-
-    def _with_reference(self, entry: Entry, model: _Model, route: Route) -> Prepared:
-        name, failures = self._name(entry), []
-        for reference in self._references(entry, model):
-            task = {"job": "reference", **reference.task, **_feeding(entry, model)}
-            try:
-                folder = reference.jobs.shelved(
-                    "running the reference on", {**model.files, **model.inputs}, **task
-                )
-            except JobError as error:
-                failures.append(
-                    reference_wording.failed(reference.by, reference.jobs.pins, error.why)
-                )
-                continue
-            expected = about(folder, Expected)
-            expected = replace(expected, tolerance=entry.tolerance or expected.tolerance)
-            files = {**model.files, **{n: (folder, n) for n in ("inputs.npz", "expected.npz")}}
-            said = reference_wording.described(
-                reference.by, reference.jobs.pins, expected, by_value=reference.by_value
-            )
-            runnable = scripts.whole(name, _title(entry), route, files, expected, said)
-            notes = (
-                *failures,
-                *reference_wording.notes(
-                    expected, route, given=bool(entry.inputs), by_value=reference.by_value
-                ),
-            )
-            return Prepared(
-                runnable=replace(runnable, notes=notes),
-                route=route,
-                files=files,
-                reference=reference,
-                tolerance=expected.tolerance,
-            )
-        failure = f"{failures[0]}; other --shape or --inputs may help"
-        runnable = replace(
-            scripts.unchecked(name, _title(entry), route, failure), notes=tuple(failures)
-        )
-        return Prepared(runnable=runnable, route=route, files=model.files, failure=failure)
 
     def _name(self, entry: Entry) -> str:
         """One model on two back ends is two repros."""
@@ -218,13 +184,29 @@ class Models:
         return f"{entry.name}-{entry.package}" if taken else entry.name
 
 
+def _checked(
+    entry: Entry, model: _Model, route: Route, reference: Reference, failures: Sequence[str]
+) -> Prepared:
+    arguments = {"task": "reference", **reference.arguments, **_feeding(entry, model)}
+    folder = reference.tasks.shelved(
+        "running the reference on", {**model.files, **model.inputs}, **arguments
+    )
+    expected = about(folder, Expected)
+    expected = replace(expected, tolerance=entry.tolerance or expected.tolerance)
+    files = {**model.files, **{name: (folder, name) for name in ("inputs.npz", "expected.npz")}}
+    said = reference_wording.described(reference.by, reference.tasks.pins, expected)
+    notes = [model.note, *failures, *reference_wording.notes(expected, given=bool(entry.inputs))]
+    runnable = replace(
+        scripts.whole(entry, route, files, expected, said), notes=tuple(filter(None, notes))
+    )
+    return Prepared(
+        runnable=runnable, route=route, files=files, reference=reference, expected=expected
+    )
+
+
 def _feeding(entry: Entry, model: _Model) -> dict[str, Any]:
     path, inputs = next(iter(model.files)), next(iter(model.inputs), "")
     return {"path": path, "shapes": entry.shapes, "inputs": inputs}
-
-
-def _title(entry: Entry) -> str:
-    return entry.title or f"The model {entry.name} through {entry.package}."
 
 
 def model_flags(options: Options) -> list[str]:

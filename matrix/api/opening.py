@@ -45,8 +45,8 @@ class Opener:
     ) -> None:
         """`shimmed` gives a script file stand-ins too. `failing` says where the bug shows.
         `pins` choose a model's back end, and its torch."""
-        self.models: dict[str, Prepared] = {}
-        """Of the repros that were opened, those that are models."""
+        self.models: dict[str, Prepared | None] = {}
+        """Of the repros that were opened, the models. None for one that has no reference."""
         self._pins = pins or {}
         self._session, self._given = session, given or Given(shims=Shims(ours=True))
         self._block, self._shimmed, self._failing = block, shimmed, failing
@@ -82,6 +82,9 @@ class Opener:
         prepared = Models(self._session, [*self._given.packages, *self._pins], self._pins).prepare(
             entry
         )
+        if isinstance(prepared, Runnable):
+            self.models[prepared.repro.name] = None
+            return prepared
         self.models[prepared.runnable.repro.name] = prepared
         return prepared.runnable
 

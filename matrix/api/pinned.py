@@ -22,7 +22,9 @@ from matrix.run.outputs import as_last_run
 @dataclass(frozen=True, kw_only=True)
 class Pinned:
     runnable: Runnable
+    is_model: bool
     model: Prepared | None
+    """None too where no reference can run it."""
     request: Request
 
 
@@ -51,6 +53,7 @@ def open_pinned(
         chosen[name] = index.require(name, wanted, request.python).version
     return Pinned(
         runnable=runnable,
+        is_model=bool(opener.models),
         model=opener.models.get(runnable.repro.name),
         request=replace(request, pins=chosen),
     )

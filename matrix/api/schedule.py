@@ -6,6 +6,8 @@ from pathlib import Path
 
 import msgspec
 
+from matrix.api.explaining import explain_cells
+from matrix.api.opening import Opener
 from matrix.api.searching import OldOutputError, make_search
 from matrix.api.session import Session
 from matrix.errors import InputError, MachineError
@@ -22,6 +24,7 @@ from matrix.grid.running import run_grid
 from matrix.grid.schedule import PlannedJob, plan_jobs
 from matrix.intake import script
 from matrix.intake.config import Config
+from matrix.intake.models.entries import listed
 from matrix.model.repro import Runnable
 from matrix.model.versions import PLATFORM
 from matrix.plumbing.text import plural
@@ -35,9 +38,11 @@ from matrix.store.store import Store
 
 
 def plan(session: Session) -> str:
-    repros = [each.repro for each in _scheduled(session.config)]
+    config = session.config
+    repros = [each.repro for each in _scheduled(config)]
+    models = [entry for name in config.models for entry in listed(name, config.repros)]
     return msgspec.json.encode(
-        plan_jobs(session.config, repros, session.environments.index)
+        plan_jobs(config, repros, models, session.environments.index)
     ).decode()
 
 
@@ -46,14 +51,16 @@ def run_job(session: Session, text: str) -> None:
         planned = msgspec.json.decode(text, type=PlannedJob)
     except msgspec.DecodeError as error:
         raise InputError(f"that is no job ({error}); pass one that `matrix plan` printed") from None
-    runnables = script.load_all(planned.repros, session.config.repros)
+    opener = Opener(session)
+    runnables = script.load_all(planned.repros, session.config.repros, opener.open_all)
     grid = Combinations(axes=planned.axes, latest=planned.latest)
-    # Today's locks change from run to run, and would repeat thousands of a suite's cases each time.
-    today = [each for each in runnables if not each.repro.suite]
+    # Today's locks change from run to run, and would repeat every suite and model each time.
+    today = [each for each in runnables if not each.repro.staged]
     faults = []
     for part, members in ((grid, runnables), (replace(grid, today=True), today)):
         try:
-            run_grid(session.prober, part, members)
+            _, ran = run_grid(session.prober, part, members)
+            explain_cells(session, opener.models, ran)
         except MachineError as fault:
             faults.append(fault)
     if faults:

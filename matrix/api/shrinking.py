@@ -12,6 +12,7 @@ from matrix.api.session import Options, Session, StrPath
 from matrix.api.small_models import ModelShrinker
 from matrix.api.small_scripts import ScriptShrinker
 from matrix.errors import InputError
+from matrix.intake import script
 from matrix.model.lock import Request
 from matrix.model.repro import Runnable
 from matrix.model.versions import parse_version, spell, version_key
@@ -43,13 +44,16 @@ def shrink(
 ) -> Shrunk:
     """Cut a model's nodes or a script's statements while the same failure remains."""
     path, good = Path(out), good and parse_version(good, "--good")
-    if os.path.isdir(path) or (
-        os.path.exists(path) and os.path.exists(repro) and path.samefile(repro)
-    ):
-        raise InputError(f"--out: {path} is a folder or the repro itself; name a new file")
+    if path.suffix != ".py" or os.path.isdir(path):
+        raise InputError(f"--out: {path} cannot be a script; name a .py file")
     with Session(options) as session:
         pinned = open_pinned(session, repro, pins)
         name, where = pinned.runnable.repro.name, spell(pinned.request.pins)
+        if (
+            not pinned.is_model
+            and path.resolve() == script.find(os.fspath(repro), session.config.repros).resolve()
+        ):
+            raise InputError(f"--out: {path} is the repro itself; name a new file")
         if pinned.runnable.repro.suite:
             raise InputError(f"{repro} is a suite; write the case that fails as a script")
         failing = first_trial(session, pinned).judgement
@@ -65,7 +69,10 @@ def shrink(
         confirmed = try_out(session, small, pinned.request, CONFIRMING).judgement
     write_atomically(path, small.repro.text.encode())
     package = pinned.runnable.repro.package
-    versions = ", ".join(request.pins[package] for request in passing)
+    tested = [request.pins[package] for request in passing]
+    versions = (
+        f"{tested[0]} to {tested[-1]} ({len(tested)} of them)" if tested[4:] else ", ".join(tested)
+    )
     lines = [
         f"wrote {path}: {shrinker.extent}, in {plural(small.repro.text.count(chr(10)), 'line')}",
         f"  fails on {where} in {confirmed.alike} of {confirmed.runs} runs: {confirmed.summary}",

@@ -7,9 +7,9 @@ from functools import cache
 from pathlib import Path
 
 from matrix.api.explaining import Cutter
-from matrix.api.jobs import JobError, about
 from matrix.api.pinned import Pinned, try_out
 from matrix.api.session import Session
+from matrix.api.tasks import TaskError, about
 from matrix.intake.models import scripts
 from matrix.intake.models.scripts import Written
 from matrix.judge.signature import failure_site
@@ -48,7 +48,7 @@ class ModelShrinker:
             self._session.progress.status(f"{self.extent} left; shrinking their sizes and values")
             try:
                 small = candidate(kept)
-            except JobError:  # such sizes do not fit together
+            except TaskError:  # such sizes do not fit together
                 return None
             run = try_out(self._session, small, self._request).judgement.observation
             return bool(run and run.failed and failure_site(run) == site) and all(
@@ -83,17 +83,21 @@ class ModelShrinker:
 
     def _write(self, units: Units, kept: tuple[str, ...] | None) -> Written:
         model, files = self._model, self._cutter.files
-        assert model.reference
-        task = {"path": next(iter(files)), "by": model.reference.by, "dynamic": model.route.dynamic}
+        arguments = {
+            "path": next(iter(files)),
+            "by": model.reference.by,
+            "dynamic": model.route.dynamic,
+        }
         with tempfile.TemporaryDirectory() as out:
-            model.reference.jobs.run(
+            model.reference.tasks.run(
                 "writing a piece of",
                 files,
                 Path(out),
-                job="write",
+                task="write",
                 units=units,
                 kept=kept,
-                tolerance=model.tolerance,
-                **task,
+                tolerance=model.expected.tolerance,
+                quantised=model.expected.quantised,
+                **arguments,
             )
             return about(Path(out), Written)

@@ -85,6 +85,9 @@ def parser() -> Parser:
         "name the nodes of a model that are at fault",
         "FILE.onnx, FILE.pt2 or hf://OWNER/NAME/FILE",
     )
+    explain.add_argument(
+        "--seconds", type=float, metavar="S", help="for faults behind the first (default: 120)"
+    )
     explain.add_argument("--json", action="store_true", help="an object for each of those nodes")
 
     add = pinned(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from matrix.envs.index import Index
 from matrix.intake.config import LATEST, Axes, Config
+from matrix.intake.models.entries import Entry
 from matrix.model.repro import Repro
 from matrix.model.versions import PYTHON, Versions
 
@@ -21,9 +22,12 @@ class PlannedJob:
     """For the packages that are no axis."""
 
 
-def plan_jobs(config: Config, repros: Sequence[Repro], index: Index) -> list[PlannedJob]:
+def plan_jobs(
+    config: Config, repros: Sequence[Repro], models: Sequence[Entry], index: Index
+) -> list[PlannedJob]:
     """One job for each release on the `split` axis, one for the repros that do without that
-    package, and one on macOS for the repros reported there. `latest` is settled here, once."""
+    package, one for each model, and one on macOS for the repros reported there. `latest` is
+    settled here, once."""
     python = config.schedule_axes.get("python", (PYTHON,))[0]
     axes = {
         name: tuple(
@@ -50,4 +54,14 @@ def plan_jobs(config: Config, repros: Sequence[Repro], index: Index) -> list[Pla
     ]
     rest = [repro for repro in repros if repro not in using]
     jobs += job(f"without-{split}" if split else "linux", "linux", rest, {})
+    jobs += [
+        PlannedJob(
+            name=f"model-{each.name}",
+            runner=RUNNERS["linux"],
+            axes=axes,
+            repros=(each.origin,),
+            latest=latest,
+        )
+        for each in models
+    ]
     return jobs + job("macos", "macos", [r for r in repros if r.platform == "macos"], {})

@@ -28,6 +28,7 @@ _SCHEDULE: Schema = {
     "axes": _TOP["axes"],
     "split": (str, '"torch"'),
     "suites": (tuple[str, ...], '["suites/onnx_ops_tvm.py"]'),
+    "models": (tuple[str, ...], '["suites/models.toml"]'),
 }
 
 
@@ -41,6 +42,8 @@ class Config:
     split: str = ""
     """The axis along which the schedule fans out."""
     suites: tuple[str, ...] = ()
+    models: tuple[str, ...] = ()
+    """Lists of them."""
 
     @property
     def repros(self) -> Path:
@@ -83,6 +86,7 @@ def _read(path: Path) -> Config:
         schedule_axes=wide,
         split=split,
         suites=schedule.get("suites", ()),
+        models=schedule.get("models", ()),
     )
 
 

@@ -28,6 +28,12 @@ def by_kind(explained: Explained) -> dict[tuple[str, tuple[str, ...]], list[tupl
     return found
 
 
+def briefly(explained: Explained) -> str:
+    """A long group goes by its last node, which is the one that meets the fault."""
+    kinds = (ops if len(ops) < 4 else ("...", ops[-1]) for _, ops in by_kind(explained))
+    return ", ".join(dict.fromkeys(map(" + ".join, kinds)))
+
+
 def explanation_lines(runnable: Runnable, trial: Trial, explained: Explained) -> Iterator[Text]:
     where = f"{runnable.repro.name} on {spell(trial.resolution.labelled_pins)}"
     yield Text(one_line(f"{where}: {_headline(trial, explained)}"), "bold")
@@ -39,10 +45,10 @@ def explanation_lines(runnable: Runnable, trial: Trial, explained: Explained) ->
             (outcome, "bold red"), one_line(f": {' + '.join(operators)}{together}"), f" ({count})"
         )
         yield Text(f"  {groups[0][0].summary}")
-        for group in groups[:_MOST_NAMED]:
-            yield Text(f"  at {', '.join(one_line(node.node) for node in group)}")
-        if groups[_MOST_NAMED:]:
-            yield Text(f"  and {len(groups) - _MOST_NAMED:,} more, which --json lists", "dim")
+        shown = groups[: 1 if operators[1:] else _MOST_NAMED]
+        yield from (Text(f"  at {one_line(node.node)}") for group in shown for node in group)
+        if more := len(groups) - len(shown):
+            yield Text(f"  and {more:,} more, which --json lists", "dim")
     yield Text()
     if explained.doubt:
         yield labelled("cannot tell", explained.doubt)
@@ -58,6 +64,5 @@ def _headline(trial: Trial, explained: Explained) -> str:
     if not explained.groups:
         return "cannot tell which node is at fault"
     count = sum(map(len, explained.groups))
-    operators = dict.fromkeys(node.op for group in explained.groups for node in group)
     verb = "is" if count == 1 else "are"
-    return f"{count:,} of {plural(explained.nodes, 'node')} {verb} at fault: {', '.join(operators)}"
+    return f"{count:,} of {plural(explained.nodes, 'node')} {verb} at fault: {briefly(explained)}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from matrix.intake.models.scripts import Expected, Route
+from matrix.intake.models.scripts import Expected
 from matrix.model.versions import Versions
 
 _NAMES = {
@@ -12,8 +12,13 @@ _NAMES = {
 }
 
 
-def described(by: str, pins: Versions, expected: Expected, *, by_value: bool) -> str:
-    how = f"tolerance {expected.tolerance:g}" if by_value else "shapes and dtypes only"
+def described(by: str, pins: Versions, expected: Expected) -> str:
+    overall = " over a whole output, as it is quantised" if expected.quantised else ""
+    how = (
+        f"tolerance {expected.tolerance:g}{overall}"
+        if expected.by_value
+        else "shapes and dtypes only"
+    )
     return f"{_NAMES[by].format(pins[by])}; {how}"
 
 
@@ -21,15 +26,15 @@ def failed(by: str, pins: Versions, why: str) -> str:
     return f"{_NAMES[by].format(pins[by])} cannot be the reference ({why})"
 
 
-def notes(expected: Expected, route: Route, *, given: bool, by_value: bool) -> Iterator[str]:
+def notes(expected: Expected, *, given: bool) -> Iterator[str]:
     shapes = [
         f"{name}={'x'.join(map(str, shape)) or 'scalar'}" for name, shape in expected.inputs.items()
     ]
     if shapes:
         more = f" and {len(shapes) - 8} more" if shapes[8:] else ""
         yield f"the inputs are {'as given' if given else 'made up'}: {', '.join(shapes[:8])}{more}"
-    if not by_value:
-        yield f"no value was checked, as {route.package} is no evidence about itself"
-    for agreeing in ("shape", "rank") if by_value else ():
+    if not expected.by_value:
+        yield "no value was checked, as a back end is no evidence about itself"
+    for agreeing in ("shape", "rank") if expected.by_value else ():
         if random := [name for name, each in expected.outputs if each == agreeing]:
             yield f"random, and so compared by {agreeing} and dtype only: {', '.join(random)}"

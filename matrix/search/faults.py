@@ -6,6 +6,7 @@ wrong value passes. A unit is one node, or a few that no cut can part.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 from matrix.judge.signature import failure_site
@@ -16,6 +17,13 @@ Units = tuple[int, ...]
 
 MOST_PIECES = 400
 """For narrowing one failure."""
+LATER_SECONDS = 120.0
+
+
+class Unit(NamedTuple):
+    operator: str
+    sources: tuple[int | None, ...] = ()
+    """For each input, the unit that makes it."""
 
 
 class Piece(NamedTuple):
@@ -60,21 +68,43 @@ class Unnarrowed:
         return f"{self.reason} ({self.judgement.summary})"
 
 
-def find_faults(operators: Sequence[str], test: Test) -> Iterator[Fault | Unnarrowed]:
-    """`operators` names each unit's. The first fault is the one that the whole model shows."""
-    rest = Piece(tuple(range(len(operators))), joined=True)
+class _OutOfTimeError(Exception):
+    pass
+
+
+def find_faults(
+    graph: Sequence[Unit], test: Test, seconds: float = LATER_SECONDS
+) -> Iterator[Fault | Unnarrowed]:
+    """The first fault is the one that the whole model shows. Behind it there may be no end of
+    others, so those get only so many `seconds` of runs, unless a mere import shows them."""
+    rest = Piece(tuple(range(len(graph))), joined=True)
+
+    def timed(pieces: Sequence[Piece]) -> list[Judgement]:
+        nonlocal seconds
+        if rest.joined or pieces[0].until == "import":
+            return test(pieces)
+        if seconds < 0:
+            raise _OutOfTimeError
+        found = test(pieces)
+        seconds -= sum(each.observation.seconds for each in found if each.observation)
+        return found
+
     while rest.units and (seen := test([rest])[0]).verdict != "pass":
-        found = narrow(rest, seen, test)
-        yield found
-        if isinstance(found, Unnarrowed):
-            return
-        left = [unit for unit in rest.units if unit not in found.units]
-        if len(found.units) == 1:
-            alike = tuple(unit for unit in left if operators[unit] == operators[found.units[0]])
-            for fault in _singly(Piece(alike, _stage(seen)), test):
-                left.remove(*fault.units)
+        try:
+            yield (found := narrow(rest, seen, timed))
+            if isinstance(found, Unnarrowed):
+                return
+            left = set(rest.units) - set(found.units)
+            twins = [twin for unit in sorted(left) if (twin := _twin(graph, found.units, unit))]
+            for fault in _failing(twins, Piece((), _stage(seen)), timed):
+                left -= set(fault.units)
                 yield fault
-        rest = Piece(tuple(left))
+        except _OutOfTimeError:
+            yield Unnarrowed(
+                "another failure is left, for which a larger --seconds gives time", seen
+            )
+            return
+        rest = Piece(tuple(sorted(left)))
 
 
 def narrow(whole: Piece, seen: Judgement, test: Test) -> Fault | Unnarrowed:
@@ -104,19 +134,36 @@ def narrow(whole: Piece, seen: Judgement, test: Test) -> Fault | Unnarrowed:
     return Fault(units, confirmed)
 
 
-def _singly(piece: Piece, test: Test) -> Iterator[Fault]:
-    """An operator that fails once often fails everywhere, so its other nodes are halved at once."""
-    level = [piece] if piece.units else []
+def _twin(graph: Sequence[Unit], group: Units, last: int) -> Units:
+    """The same operators in the same wiring, ending in `last`, if the graph has them there."""
+    matched, pending = dict[int, int](), [(group[-1], last)]
+    while pending:
+        ours, theirs = pending.pop()
+        one, other = graph[ours], graph[theirs]
+        if one.operator != other.operator:
+            return ()
+        if matched.setdefault(ours, theirs) == theirs:
+            pairs = zip(one.sources, other.sources, strict=False)
+            pending += [
+                (a, b) for a, b in pairs if a in group and a not in matched and b is not None
+            ]
+    return tuple(sorted(set(matched.values()))) if len(matched) == len(group) else ()
+
+
+def _failing(twins: Sequence[Units], piece: Piece, test: Test) -> Iterator[Fault]:
+    """A model repeats its layers, and their faults. All are tried together, and then in halves."""
+    level = [twins] if twins else []
     while level:
+        pieces = [piece._replace(units=tuple(sorted({*chain(*part)}))) for part in level]
         failing = [
-            pair for pair in zip(level, test(level), strict=True) if pair[1].verdict == "bug"
+            pair for pair in zip(level, test(pieces), strict=True) if pair[1].verdict == "bug"
         ]
-        yield from (Fault(each.units, seen) for each, seen in failing if len(each.units) == 1)
+        yield from (Fault(part[0], seen) for part, seen in failing if len(part) == 1)
         level = [
-            each._replace(units=half)
-            for each, _ in failing
-            if (middle := len(each.units) // 2)
-            for half in (each.units[:middle], each.units[middle:])
+            half
+            for part, _ in failing
+            if (middle := len(part) // 2)
+            for half in (part[:middle], part[middle:])
         ]
 
 

@@ -64,6 +64,9 @@ class Store:
         self._warn = warn
         self._until = until
         self._damaged: set[str] = set()
+        self._last: dict[str, dict[str, _Envelope[Any] | None]] = {}
+        """By kind, the files that were read last. They never change, and a reducer asks for one
+        growing folder thousands of times."""
 
     def add_repro(self, repro: Repro) -> None:
         if self.repro(repro.name) != repro.redacted():
@@ -158,9 +161,14 @@ class Store:
         write_atomically(self.folder / kind / key / f"{uuid.uuid4().hex[:16]}.json", data + b"\n")
 
     def _read(self, kind: str, key: str) -> list[Any]:
-        names = [name for name in self._keys(f"{kind}/{key}") if name.endswith(".json")]
-        opened = (self._open(kind, f"{self.folder}/{kind}/{key}/{name}") for name in names)
-        found = sorted(filter(None, opened), key=lambda each: each.written)
+        folder, last = f"{self.folder}/{kind}/{key}", self._last.get(kind, {})
+        paths = [
+            f"{folder}/{name}" for name in self._keys(f"{kind}/{key}") if name.endswith(".json")
+        ]
+        opened = self._last[kind] = {
+            path: last.get(path) or self._open(kind, path) for path in paths
+        }
+        found = sorted(filter(None, opened.values()), key=lambda each: each.written)
         return [each.record for each in found if each.written < self._until]
 
     def _open(self, kind: str, path: str) -> _Envelope[Any] | None:

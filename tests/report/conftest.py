@@ -3,6 +3,9 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from matrix.grid.cells import Reader
+from matrix.model.explanation import Explained, Node
+from matrix.store.store import Store
 from tests.support.index import LoopbackIndex
 from tests.support.project import Project, program
 
@@ -35,6 +38,16 @@ CASES = {
     "odd2": "../<Odd>",
 }
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+
+def explain(project, name, operators):
+    """As `matrix run --explain` would, for a script that stands in for a model."""
+    reader = Reader(Store(project.results, print))
+    nodes = [(Node(node="n", op=op, outcome="unsupported", summary=""),) for op in operators]
+    for cell in reader.results_of(reader.store.repro(name)).cells:
+        reader.store.add_explanation(
+            cell.repro.code, cell.setup.lock, Explained(groups=tuple(nodes))
+        )
 
 
 @pytest.fixture(scope="session")
@@ -74,7 +87,13 @@ def published(tmp_path_factory):
     conditions = 'conditions = { "-const" = "its shape is a constant" }'
     project.repro("suites/ops", SUITE, header=f"suite = true\n{conditions}")
     project.write("repros/suites/_names.py", f"CASES = {CASES}")
+    project.repro(
+        "encoder",
+        'import lib\nprint("stage: import")\nassert lib.version >= (1, 2), "no Conv"',
+        header='reference = "the evaluator; tolerance 0.001"',
+    )
     project.matrix("run")
+    explain(project, "encoder", ["Conv", "<Odd>"])
     project.matrix("run", "--repro", "ops")
     project.matrix("run", "--repro", "pair", "--today", "--pin", "dep==1.0")
     project.bisect("--repro", "mended")

@@ -205,3 +205,12 @@ def test_a_large_site_warns_and_packs_its_data(published, tmp_path, monkeypatch)
         == published.cells()
     )
     assert 'results.json"' not in (tmp_path / "data.html").read_text()
+
+
+def test_a_failing_model_names_its_operators_and_links_to_their_pages(published, page):
+    page.goto((published.site / "models.html").as_uri())
+    failing, passing = page.locator("tbody td").all()
+    expect(failing).to_contain_text("<Odd> unsupported")
+    expect(passing).to_have_text("pass")
+    failing.get_by_role("link", name="Conv", exact=True).click()
+    expect(page.locator("h1")).to_contain_text("Conv")

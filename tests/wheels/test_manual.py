@@ -1,24 +1,14 @@
 """The manual's commands, on real wheels, with the output that it shows."""
 
-import doctest
 import re
-import shlex
 import shutil
 
 import pytest
 
+from tests.support.manual import follow
 from tests.support.project import ROOT
 
 pytestmark = pytest.mark.wheels
-
-
-def follow(project, page):
-    text = (ROOT / "docs" / page).read_text()
-    sessions = re.findall(r"```console\n\$ (.*)\n((?s:.*?))```", text)
-    assert sessions
-    for command, shown in sessions:
-        printed = project.run(*shlex.split(command)).stdout
-        assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed
 
 
 def test_the_tutorial(real):

@@ -1,12 +1,11 @@
 """Files from the Hugging Face hub. They are fetched once: a search must not see one change."""
 
-import contextlib
 import posixpath
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from matrix.errors import InputError, MachineError
+from matrix.errors import Error, InputError, MachineError
 from matrix.intake.models.files import HUB, Model, kind_of, read_model
 from matrix.plumbing.progress import Progress
 from matrix.plumbing.text import one_line
@@ -26,33 +25,34 @@ class Hub:
         return read_model(self.file(address), address, lambda name: self.file(f"{folder}/{name}"))
 
     def file(self, address: str) -> Path:
-        from huggingface_hub import errors, hf_hub_download
+        from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
         repository, revision, name = _parts(address)
         try:
-            if self.offline or not self.refresh:
-                with contextlib.suppress(*() if self.offline else [errors.EntryNotFoundError]):
-                    return Path(
-                        hf_hub_download(repository, name, revision=revision, local_files_only=True)
-                    )
+            cached = try_to_load_from_cache(repository, name, revision=revision)
+            if isinstance(cached, str) and (self.offline or not self.refresh):
+                return Path(cached)
+            if self.offline:
+                raise MachineError(f"{address} is not cached; run once without --offline")
             with self.progress.doing(f"fetching {address}", slow=True):
                 return Path(hf_hub_download(repository, name, revision=revision))
         except errors.HFValidationError as error:
             raise InputError(f"{address}: {error}") from None
-        except (errors.HfHubHTTPError, errors.EntryNotFoundError, OSError) as error:
-            if self.offline:
-                raise MachineError(f"{address} is not cached; run once without --offline") from None
-            cause = error.__cause__ or error
-            status = getattr(getattr(cause, "response", None), "status_code", 0)
-            if status in {401, 403, 404}:
-                raise InputError(
-                    f"the hub does not give {address} (HTTP {status}); check its name, "
-                    "or set HF_TOKEN if it is private"
-                ) from None
-            raise MachineError(f"cannot fetch {address}: {one_line(str(cause))}") from None
+        except (errors.HfHubHTTPError, OSError) as error:
+            raise _failure(address, error) from None
 
 
 def _parts(address: str) -> tuple[str, str | None, str]:
     if not (found := _ADDRESS.fullmatch(address)) or ".." in found[3].split("/"):
         raise InputError(f"{address} names no file; write {HUB}OWNER/NAME/FILE")
     return found[1], found[2], found[3]
+
+
+def _failure(address: str, error: Exception) -> Error:
+    responses = (getattr(each, "response", None) for each in (error, error.__cause__))
+    for status in {each.status_code for each in responses if each is not None} & {401, 403, 404}:
+        return InputError(
+            f"the hub does not give {address} (HTTP {status}); check its name, "
+            "or set HF_TOKEN if it is private"
+        )
+    return MachineError(f"cannot fetch {address}: {one_line(str(error.__cause__ or error))}")

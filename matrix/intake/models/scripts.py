@@ -1,4 +1,4 @@
-"""The scripts that are written for a model: the whole, its pieces, a small repro, and the jobs."""
+"""The scripts that are written for a model: the whole, its pieces, a small repro, and the tasks."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from matrix import ecosystem
-from matrix.intake.header import parse_header, without_header, written_header
+from matrix.intake.header import parse_header, written_header
+from matrix.intake.models.entries import Entry
 from matrix.intake.models.files import Kind
 from matrix.model.repro import Repro, Runnable
 from matrix.plumbing.files import file_digest, read_text
@@ -48,6 +49,9 @@ class Expected:
     outputs: list[tuple[str, str]]
     """Each one's name, and what of it is to agree."""
     tolerance: float
+    quantised: bool
+    """The tolerance holds for an output as a whole, and not for each value."""
+    by_value: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,43 +63,44 @@ class Written:
     checks: list[str]
 
 
-def whole(
-    name: str, title: str, route: Route, files: Shelved, about: Expected, reference: str
-) -> Runnable:
+def whole(entry: Entry, route: Route, files: Shelved, about: Expected, reference: str) -> Runnable:
     """`files` has the model first."""
-    folder = f"{name}_files"
+    folder = f"{entry.name}_files"
     header = {"dependencies": route.dependencies(), "timeout": TIMEOUT, "reference": reference}
-    text = _render(
-        "whole", title=title, route=route, folder=folder, path=next(iter(files)), about=about
-    )
+    code = _render("whole", route=route, folder=folder, path=next(iter(files)), about=about)
     beside = {f"{folder}/{file}": place for file, place in files.items()}
-    return _runnable(name, written_header(header) + text, beside, [INSIDE / "_compare.py"])
+    return _of_model(entry, header, code, beside, [INSIDE / "_compare.py"])
 
 
-def unchecked(name: str, title: str, route: Route, reason: str) -> Runnable:
+def unchecked(entry: Entry, route: Route, reason: str) -> Runnable:
     """With no reference, no release can be right or wrong."""
     header = {"dependencies": route.dependencies(), "reference": "none that can run it"}
-    return _runnable(
-        name, written_header(header) + _render("unchecked", title=title, reason=reason), {}
-    )
+    return _of_model(entry, header, _render("unchecked", reason=reason), {}, [])
 
 
-def pieces(name: str, route: Route, files: Shelved, tolerance: float) -> Runnable:
+def _of_model(
+    entry: Entry, header: Mapping[str, Any], code: str, files: Shelved, helpers: Iterable[Path]
+) -> Runnable:
+    title = entry.title or f"The model {entry.name} through {entry.package}."
+    made = _runnable(entry.name, header, title, code, files, helpers)
+    return replace(made, repro=replace(made.repro, origin=entry.origin))
+
+
+def pieces(name: str, route: Route, files: Shelved, about: Expected) -> Runnable:
     header = {
         "dependencies": route.dependencies(cutting=True),
         "timeout": TIMEOUT,
         "suite": True,
         "unsupported": list(ecosystem.BACK_ENDS[route.package]),
     }
-    text = _render("pieces", route=route, path=next(iter(files)), tolerance=tolerance)
-    return _runnable(f"pieces of {name}", written_header(header) + text, files, INSIDE.glob("*.py"))
+    text = _render("pieces", route=route, path=next(iter(files)), about=about)
+    return _runnable(f"pieces of {name}", header, "", text, files, INSIDE.glob("*.py"))
 
 
 def small(title: str, route: Route, written: Written) -> Runnable:
     imports = [line for line in written.model if line.startswith(("import ", "from "))]
     text = _render(
         "small",
-        title=title,
         route=route,
         imports=imports,
         model=[line for line in written.model if line not in imports],
@@ -104,25 +109,35 @@ def small(title: str, route: Route, written: Written) -> Runnable:
         single=route.kind == "onnx" and not any("outputs[1]" in line for line in written.checks),
     )
     header = {"dependencies": route.dependencies(cutting=True)}
-    return _runnable("small", written_header(header) + text, {})
+    return _runnable("small", header, title, text, {}, [])
 
 
-def job(name: str, module: str, dependencies: Sequence[str], files: Shelved) -> Runnable:
+def task(name: str, module: str, dependencies: Sequence[str], files: Shelved) -> Runnable:
     """One of the scripts that are `INSIDE`."""
-    header = written_header({"dependencies": list(dependencies), "timeout": TIMEOUT})
-    return _runnable(name, header + read_text(INSIDE / module), files, INSIDE.glob("*.py"))
+    header = {"dependencies": list(dependencies), "timeout": TIMEOUT}
+    return _runnable(name, header, "", read_text(INSIDE / module), files, INSIDE.glob("*.py"))
 
 
-def _runnable(name: str, text: str, files: Shelved, helpers: Iterable[Path] = ()) -> Runnable:
+def _runnable(
+    name: str,
+    header: Mapping[str, Any],
+    title: str,
+    code: str,
+    files: Shelved,
+    helpers: Iterable[Path],
+) -> Runnable:
     """A file on the shelf is known by how it was made, so a random output changes no key."""
     beside = {path.name: path for path in sorted(helpers)}
     digests = {file: file_digest(path) for file, path in beside.items()}
     digests |= {file: f"{folder.name}/{inner}" for file, (folder, inner) in files.items()}
-    fields = parse_header(text, name)
-    code = code_key(
-        without_header(text).partition('"""\n')[2], digests, suite=fields.get("suite", False)
+    text = written_header(header) + (f"{docstring(title)}\n\n" if title else "") + code
+    repro = Repro(
+        name=name,
+        text=text,
+        code=code_key(code, digests, suite="suite" in header),
+        title=title.partition("\n")[0],
+        **parse_header(text, name),
     )
-    repro = Repro(name=name, text=text, code=code, **fields)
     return Runnable(
         repro=replace(repro, package=repro.packages[0]),
         side_files=beside | {file: folder / inner for file, (folder, inner) in files.items()},
@@ -145,5 +160,5 @@ def _templates() -> "jinja2.Environment":
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    made.filters.update(repr=repr, docstring=docstring)
+    made.filters.update(repr=repr)
     return made

@@ -12,6 +12,7 @@ from matrix.plumbing.text import size
 from matrix.report.site import data_files
 from matrix.report.site.downloads import Downloads, write_downloads
 from matrix.report.site.front_page import write_front
+from matrix.report.site.model_page import write_models
 from matrix.report.site.output import Output
 from matrix.report.site.repro_pages import write_repro
 from matrix.report.site.runs import RunPages, distinct_results, state_of
@@ -85,6 +86,7 @@ def _write_pages(
     write_upgrades(out, upgrades)
     write_front(out, reader, cells, upgrades, axes, updated)
     out.page("operators.html", "operators.html", pages=suites)
+    write_models(out, reader, cells, suites)
     out.page("feed.xml", "feed.xml", entries=_entries(found), updated=updated)
 
 

@@ -21,18 +21,26 @@ def arrays(value: Any) -> list[Any]:
     return [array for part in parts for array in arrays(part)]
 
 
-def allowed(want: Any, tolerance: float) -> tuple[float, float]:
-    """The relative and the absolute difference. A value near zero carries the rounding of the
-    larger ones that it came from, so the second follows the size of a typical value."""
-    if want.dtype.kind not in "fc":
-        return 0, int(want.dtype.itemsize == 1 and want.dtype != bool and tolerance > 0.02)
-    sizes = np.abs(want[np.isfinite(want) & (want != 0)])
-    typical = float(np.median(sizes.astype("float64"))) if sizes.size else 0
-    return tolerance, tolerance * max(typical, 0.01)
+def allowed(want: Any, tolerance: float) -> float:
+    """The absolute difference. A value near zero carries the rounding of the larger ones that it
+    came from, so this follows the size of a typical value."""
+    sizes = np.abs(want[np.isfinite(want) & (want != 0)]).astype("float64")
+    return tolerance * max(float(np.median(sizes)) if sizes.size else 0, 0.01)
+
+
+def allowed_overall(want: Any, tolerance: float) -> float:
+    """For a quantised model: the length of the difference. One rounding that goes the other way
+    there is a whole step, and spreads, so no single value need be close."""
+    spread = np.linalg.norm(want - want.mean(dtype="float64") if want.size > 1 else want)
+    return float(tolerance * spread + (want.dtype.itemsize == 1))
 
 
 def compare(
-    result: Any, expected: Sequence[Any], outputs: Sequence[Sequence[str]], tolerance: float
+    result: Any,
+    expected: Sequence[Any],
+    outputs: Sequence[Sequence[str]],
+    tolerance: float,
+    quantised: bool,
 ) -> None:
     """`outputs` gives each one's name and what is to agree: its `values`; only its `shape` or its
     `rank`, as it is random; or only its `numbers`, as it is a size that is held in any form."""
@@ -47,15 +55,29 @@ def compare(
         same = got.dtype == want.dtype or got.dtype.kind == want.dtype.kind == "U"
         assert same, f"{wrong} dtype {got.dtype}, expected {want.dtype}"
         if agreeing in {"values", "numbers"}:
-            off = np.flatnonzero(_differing(got, want, *allowed(want, tolerance)))
+            off = np.flatnonzero(_differing(got, want, tolerance, quantised))
             assert not off.size, (
                 f"{wrong} it differs in {off.size} of {want.size} places, "
                 f"first with {got.flat[off[0]]!s} for {want.flat[off[0]]!s}"
             )
 
 
-def _differing(got: Any, want: Any, relative: float, absolute: float) -> Any:
-    if not relative and not absolute:
+def _differing(got: Any, want: Any, tolerance: float, quantised: bool) -> Any:
+    if quantised and is_rounded(want):
+        length = np.linalg.norm(got.astype("float64") - want)
+        if length <= allowed_overall(want, tolerance):
+            return False
+    if want.dtype.kind not in "fc":
         return got != want
+    close = min(tolerance, 0.001) if quantised else tolerance
     wide = "complex128" if want.dtype.kind == "c" else "float64"
-    return ~np.isclose(got.astype(wide), want.astype(wide), relative, absolute, equal_nan=True)
+    return ~np.isclose(
+        got.astype(wide), want.astype(wide), close, allowed(want, close), equal_nan=True
+    )
+
+
+def is_rounded(want: Any) -> bool:
+    """And not an index, a size or a flag."""
+    return bool(
+        want.dtype.kind in "fiu" and want.dtype != "int64" and want.size and np.isfinite(want).all()
+    )

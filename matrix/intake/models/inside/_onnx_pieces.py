@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import onnx
-from _job import read
 from _onnx_graph import dims, needs, value_info
+from _task import mapped
 from onnx import helper, numpy_helper
 
 
@@ -19,7 +19,7 @@ class Pieces:
         self._model = onnx.load(os.path.realpath(path))
         self._dynamic = dynamic
         self._about = json.loads(Path("trace/about.json").read_text(encoding="utf-8"))
-        self._values = dict(zip(self._about["values"], read("trace/values.npz")))
+        self._values = mapped("trace/values.bin", self._about["values"])
         self._static = set(self._about["static"])
         self._nodes = list(self._model.graph.node)
         self._needs = list(map(needs, self._nodes))

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import base64
 import math
+import re
 import zlib
 from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
-from _compare import allowed
+from _compare import allowed, allowed_overall, is_rounded
 
 FEW = 24
 """So many numbers are written out. More are packed, or checked by a sample."""
@@ -93,36 +94,38 @@ class Values:
         outputs: Sequence[Sequence[str]],
         expected: list[Any],
         tolerance: float,
+        quantised: bool,
     ) -> dict[str, Any]:
         checks = []
         for number, ((name, agreeing), want) in enumerate(zip(outputs, expected)):
             checks += ["", f"got = outputs[{number}]"]
-            wrong = f"{name} is wrong:"
+            wrong = re.sub(r"[^\w/.:-]", "_", name) + " is wrong:"
             if agreeing != "numbers":
                 kind = "got.dtype.kind" if want.dtype.kind == "U" else "got.dtype.name"
                 dtype = "U" if want.dtype.kind == "U" else want.dtype.name
                 checks.append(
                     f"assert ({kind}, got.shape) == {(dtype, want.shape)!r}, "
-                    f"({wrong!r}, got.dtype, got.shape)"
+                    f"f'{wrong} {{got.dtype}} {{got.shape}}'"
                 )
             if agreeing != "shape" and want.size:
-                checks += self._check(want, wrong, tolerance)
+                checks += self._check(want, wrong, tolerance, quantised)
         return {"choices": self.choices, "model": text, "checks": checks}
 
-    def _check(self, want: Any, wrong: str, tolerance: float) -> list[str]:
+    def _check(self, want: Any, wrong: str, tolerance: float, quantised: bool) -> list[str]:
         step = 1 if _EVERY_OUTPUT in self._kept else math.ceil(want.size / FEW)
         while math.gcd(step, want.size) > 1:  # or the sample would miss whole columns
             step += 1
-        relative, absolute = allowed(want, tolerance)
-        agree = (
-            f"np.allclose(got, want, rtol={relative:g}, atol={absolute:.2g}, equal_nan=True)"
-            if absolute
-            else "np.array_equal(got, want)"
-        )
+        sample, agree = want.ravel()[::step], "np.array_equal(got, want)"
+        if quantised and is_rounded(want):
+            most = allowed_overall(sample, tolerance) + allowed(sample, 0.001)
+            agree = f"np.linalg.norm(got.astype(float) - want) <= {most:.2g}"
+        elif want.dtype.kind in "fc":
+            limits = f"rtol={tolerance:g}, atol={allowed(want, tolerance):.2g}"
+            agree = f"np.allclose(got, want, {limits}, equal_nan=True)"
         return [
             f"got = got.ravel(){f'[::{step}]' if step > 1 else ''}",
-            f"want = {literal(want.ravel()[::step])}",
-            f"assert {agree}, ({wrong!r}, got, want)",
+            f"want = {literal(sample)}",
+            f"assert {agree}, f'{wrong} {{got}}, expected {{want}}'",
         ]
 
 

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import _job
+import _task
 import torch
 from _inputs import Refusal, Slot
 from torch.utils import _pytree as pytree
@@ -22,7 +22,7 @@ class Program:
         self.module = exported.graph_module
         graph = self.module.graph
         self.nodes = [node for node in graph.nodes if node.op == "call_function"]
-        self.units = _job.joined(len(self.nodes), self._ties())
+        self.units = _task.joined(len(self.nodes), self._ties())
         stored = {**exported.state_dict, **exported.constants}
         examples = iter(pytree.tree_leaves(exported.example_inputs or ()))
         self.slots: list[Slot] = []
@@ -81,7 +81,7 @@ def operator_name(node: Any) -> str:
 class Pieces:
     def __init__(self, path: str, *, dynamic: bool) -> None:
         self._program = program = Program(path)
-        inputs = dict(zip((slot.name for slot in program.slots), _job.read("inputs.npz")))
+        inputs = dict(zip((slot.name for slot in program.slots), _task.read("inputs.npz")))
         self._values, random = program.run(inputs)
         picked = (u for node in random for u in node.users if u.target is operator.getitem)
         self._random = {n for n in {*random, *picked} if torch.is_tensor(self._values[n])}

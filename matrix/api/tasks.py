@@ -22,7 +22,7 @@ from matrix.run.executor import Run
 T = TypeVar("T")
 
 
-class JobError(InputError):
+class TaskError(InputError):
     """The library that was to do it failed."""
 
     def __init__(self, what: str, why: str) -> None:
@@ -30,43 +30,43 @@ class JobError(InputError):
         self.why = why
 
 
-class Jobs:
-    """The jobs of one module of `intake/models/inside`, in the environment of these pins."""
+class Tasks:
+    """The tasks of one module of `intake/models/inside`, in the environment of these pins."""
 
     def __init__(self, session: Session, name: str, module: str, pins: Versions) -> None:
         self.pins = pins
         self._session, self._name, self._module = session, name, module
         self._request = Request(dependencies=tuple(sorted({*pins, "numpy"})), pins=pins)
 
-    def shelved(self, doing: str, files: Shelved, **task: Any) -> Path:
+    def shelved(self, doing: str, files: Shelved, **arguments: Any) -> Path:
         """The folder of its results. It is done only once."""
-        code = scripts.job(self._name, self._module, self._request.dependencies, files).repro.code
+        code = scripts.task(self._name, self._module, self._request.dependencies, files).repro.code
         return self._session.shelf.folder(
-            digest(code, self.pins, task), lambda out: self.run(doing, files, out, **task)
+            digest(code, self.pins, arguments), lambda out: self.run(doing, files, out, **arguments)
         )
 
-    def run(self, doing: str, files: Shelved, out: Path, **task: Any) -> None:
+    def run(self, doing: str, files: Shelved, out: Path, **arguments: Any) -> None:
         prober = self._session.prober
         (resolution,), faults = prober.resolve([self._request])
         if not resolution:
             raise faults[0]
         if not resolution.lock:
             raise InputError(f"{self._name} needs {spell(self.pins)}, but: {resolution.reason}")
-        job = scripts.job(self._name, self._module, self._request.dependencies, files)
+        task = scripts.task(self._name, self._module, self._request.dependencies, files)
         with prober.progress.doing(f"{doing} {self._name}", slow=True):
             seen = prober.make(
-                Run(runnable=job, arguments=(json.dumps(task),), out=out), resolution
+                Run(runnable=task, arguments=(json.dumps(arguments),), out=out), resolution
             )
         if seen.errors and seen.errors[0].type == "Refusal":
             raise InputError(f"{self._name}: {seen.errors[0].message}")
         if seen.failed and (seen.stopped == "outside" or machine_fault(seen)):
             raise MachineError(f"{doing} {self._name} was cut short: {summary(seen)}")
         if seen.failed:
-            raise JobError(f"{doing} {self._name} failed with {spell(self.pins)}", summary(seen))
+            raise TaskError(f"{doing} {self._name} failed with {spell(self.pins)}", summary(seen))
 
 
 def about(folder: Path, kind: Callable[..., T]) -> T:
-    """What a job said of its results."""
+    """What a task said of its results."""
     found: T = msgspec.json.decode((folder / "about.json").read_bytes(), type=kind)
     return found
 

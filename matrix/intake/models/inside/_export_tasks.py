@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-import _job
+import _task
 import numpy as np
 import torch
 import transformers
@@ -30,12 +30,12 @@ def export(folder: str, kind: str, shapes: dict[str, list[int]]) -> dict[str, An
 
     first_output = type("FirstOutput", (torch.nn.Module,), {"forward": forward})().eval()
     first_output.model = model
-    target = _job.OUT / "model.onnx"
+    target = _task.OUT / "model.onnx"
     names = {"input_names": list(shapes), "output_names": ["output"]}
     torch.onnx.export(first_output, tuple(tensors.values()), target, dynamo=True, **names)
-    np.savez(_job.OUT / "inputs.npz", **inputs)
+    np.savez(_task.OUT / "inputs.npz", **inputs)
     return {}
 
 
 if __name__ == "__main__":
-    _job.main(export)
+    _task.main(export)

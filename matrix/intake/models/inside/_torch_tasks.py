@@ -1,11 +1,11 @@
-"""The jobs for a `torch.export` file, which run beside the torch that is its reference."""
+"""The tasks for a `torch.export` file, which run beside the torch that is its reference."""
 
 from __future__ import annotations
 
 import re
 from typing import Any
 
-import _job
+import _task
 import numpy as np
 import torch
 from _inputs import attempts
@@ -16,7 +16,7 @@ from _torch_pieces import Pieces, Program, as_arrays, eagerly, operator_name
 def reference(path: str, by: str, by_value: bool, shapes: Any, inputs: str) -> dict[str, Any]:
     program = Program(path)
     tries = list(attempts(program.slots, shapes, inputs))
-    fed, (values, random) = _job.first_accepted(tries, program.run)
+    fed, (values, random) = _task.first_accepted(tries, program.run)
     for node in program.nodes:
         if not random.isdisjoint(node.all_input_nodes):
             random.add(node)
@@ -31,9 +31,10 @@ def reference(path: str, by: str, by_value: bool, shapes: Any, inputs: str) -> d
             array = value.numpy(force=True) if torch.is_tensor(value) else np.asarray(value)
             outputs.append((spec.arg.name, agreeing if node in random else "values", array))
     dtypes = {value.dtype for value in values.values() if torch.is_tensor(value)}
-    return _job.about_reference(
+    return _task.about_reference(
         fed,
         outputs,
+        by_value=by_value,
         quantised=any("quantize" in operator_name(node) for node in program.nodes),
         halves=not dtypes.isdisjoint([torch.float16, torch.bfloat16]),
     )
@@ -43,20 +44,22 @@ def trace(path: str, by: str, by_value: bool) -> dict[str, Any]:
     """A piece gets its values from the torch beside the back end, which is the reference's."""
     program = Program(path)
     nodes = [(node.name, operator_name(node)) for node in program.nodes]
-    return {"nodes": nodes, "units": program.units}
+    numbers = {node: number for number, node in enumerate(program.nodes)}
+    sources = [list(map(numbers.get, node.all_input_nodes)) for node in program.nodes]
+    return {"nodes": nodes, "units": program.units, "sources": sources}
 
 
 def convert(path: str, shapes: Any, inputs: str) -> dict[str, Any]:
     """To ONNX, with inputs that eager torch accepts."""
     program = Program(path)
-    fed, _ = _job.first_accepted(list(attempts(program.slots, shapes, inputs)), program.run)
-    torch.onnx.export(program.exported, (), _job.OUT / "model.onnx", dynamo=True, optimize=False)
-    np.savez(_job.OUT / "inputs.npz", **fed)
+    fed, _ = _task.first_accepted(list(attempts(program.slots, shapes, inputs)), program.run)
+    torch.onnx.export(program.exported, (), _task.OUT / "model.onnx", dynamo=True, optimize=False)
+    np.savez(_task.OUT / "inputs.npz", **fed)
     return {}
 
 
 def write(
-    path: str, by: str, dynamic: bool, units: list[int], kept: list[str] | None, tolerance: float
+    path: str, by: str, dynamic: bool, units: list[int], kept: list[str] | None, **closeness: Any
 ) -> dict[str, Any]:
     """Some nodes as text, with seeded values of small sizes but for what is `kept`."""
     module, inputs, outputs = Pieces(path, dynamic=dynamic).module(units)
@@ -78,7 +81,7 @@ def write(
     ]
     made = values.evaluated(text)
     expected = eagerly(made["module"], list(map(torch.tensor, made["inputs"].values())))
-    return values.about(text, outputs, expected, tolerance)
+    return values.about(text, outputs, expected, **closeness)
 
 
 def _class_text(name: str, module: Any) -> list[str]:
@@ -98,4 +101,4 @@ def _class_text(name: str, module: Any) -> list[str]:
 
 
 if __name__ == "__main__":
-    _job.main(reference, trace, convert, write)
+    _task.main(reference, trace, convert, write)

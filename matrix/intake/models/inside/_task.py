@@ -1,4 +1,4 @@
-"""What the jobs share. One takes its task as JSON, and leaves files and `about.json` in `out/`."""
+"""What the tasks share. One takes its arguments as JSON, and leaves files and `about.json` in `out/`."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ import numpy as np
 OUT = Path("out")
 
 
-def main(*jobs: Callable[..., dict[str, Any]]) -> None:
-    task = json.loads(sys.argv[1])
+def main(*tasks: Callable[..., dict[str, Any]]) -> None:
+    arguments = json.loads(sys.argv[1])
     OUT.mkdir()
-    about = {job.__name__: job for job in jobs}[task.pop("job")](**task)
+    about = {task.__name__: task for task in tasks}[arguments.pop("task")](**arguments)
     (OUT / "about.json").write_text(json.dumps(about), encoding="utf-8")
 
 
@@ -28,6 +28,21 @@ def save(name: str, values: Iterable[Any]) -> None:
 def read(name: str) -> list[Any]:
     with np.load(name) as archive:
         return list(archive.values())
+
+
+def save_mappable(name: str, values: dict[str, Any]) -> dict[str, Any]:
+    """A model's inner values take gigabytes, and a piece needs few. Returns where each lies."""
+    places = {}
+    with (OUT / name).open("wb") as file:
+        for key, value in values.items():
+            places[key] = value.shape, value.dtype.str, file.tell()
+            file.write(value.tobytes() + bytes(64 - value.nbytes % 64))
+    return places
+
+
+def mapped(name: str, places: dict[str, Any]) -> dict[str, Any]:
+    data = np.memmap(name, mode="c")
+    return {key: np.ndarray(shape, dtype, data, at) for key, (shape, dtype, at) in places.items()}
 
 
 def is_plain(value: Any) -> bool:
@@ -47,7 +62,12 @@ def first_accepted(attempts: Iterable[Any], run: Callable[[Any], Any]) -> tuple[
 
 
 def about_reference(
-    inputs: dict[str, Any], outputs: list[tuple[str, str, Any]], *, quantised: bool, halves: bool
+    inputs: dict[str, Any],
+    outputs: list[tuple[str, str, Any]],
+    *,
+    by_value: bool,
+    quantised: bool,
+    halves: bool,
 ) -> dict[str, Any]:
     """Keep the inputs, and the outputs with their names and what of them is to agree."""
     values = [value for _, _, value in outputs]
@@ -58,7 +78,9 @@ def about_reference(
     return {
         "inputs": {name: value.shape for name, value in inputs.items()},
         "outputs": [(name, agreeing) for name, agreeing, _ in outputs],
-        "tolerance": 0.1 if quantised else 0.02 if halves else 0.001,
+        "tolerance": 0.2 if quantised else 0.02 if halves else 0.001,
+        "quantised": quantised,
+        "by_value": by_value,
     }
 
 

@@ -1,4 +1,4 @@
-"""The jobs for an ONNX model, which run in the reference's environment."""
+"""The tasks for an ONNX model, which run in the reference's environment."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import _job
 import _onnx_graph as graphs
+import _task
 import onnx
 from _compare import arrays
 from _inputs import Refusal, attempts
@@ -52,7 +52,7 @@ def reference(path: str, by: str, by_value: bool, shapes: Any, inputs: str) -> d
     graph = model.graph
     slots = graphs.slots(graph)
     tries = list(attempts(slots, shapes, inputs))
-    fed, results = _job.first_accepted(tries, _runner(by, os.path.realpath(path)))
+    fed, results = _task.first_accepted(tries, _runner(by, os.path.realpath(path)))
 
     random = graphs.following(graph, graphs.random_values(model), lambda node: True)
     settled = {dim for slot in slots for dim in slot.dims} - {""}
@@ -65,9 +65,10 @@ def reference(path: str, by: str, by_value: bool, shapes: Any, inputs: str) -> d
         outputs += [(info.name, agreeing, array) for array in arrays(result)]
     casts = (a.i for node in graph.node for a in node.attribute if a.name == "to")
     types = (each.type.tensor_type.elem_type for each in graph.input)
-    return _job.about_reference(
+    return _task.about_reference(
         fed,
         outputs,
+        by_value=by_value,
         quantised=any(node.op_type in _QUANTISING for node in graph.node),
         halves=not _HALVES.isdisjoint(
             [*casts, *types, *(each.data_type for each in graph.initializer)]
@@ -79,14 +80,13 @@ def trace(path: str, by: str, by_value: bool) -> dict[str, Any]:
     """Every value of one run, and the nodes in units: no cut can go through what is no tensor."""
     model = _load(path)
     graph = model.graph
-    values = dict(zip((slot.name for slot in graphs.slots(graph)), _job.read("inputs.npz")))
+    values = dict(zip((slot.name for slot in graphs.slots(graph)), _task.read("inputs.npz")))
     makers = {name: n for n, node in enumerate(graph.node) for name in node.output if name}
     final = {each.name for each in graph.output}
     graph.output.extend(onnx.ValueInfoProto(name=name) for name in makers if name not in final)
     for info, value in zip(graph.output, _runner(by, model)(values)):
-        if hasattr(value, "dtype") and _job.is_plain(array := arrays(value)[0]):
+        if hasattr(value, "dtype") and _task.is_plain(array := arrays(value)[0]):
             values[info.name] = array
-    _job.save("values.npz", values.values())
 
     random = graphs.random_values(model)
     static = graphs.static_values(graph, random)
@@ -99,8 +99,9 @@ def trace(path: str, by: str, by_value: bool) -> dict[str, Any]:
     ]
     return {
         "nodes": [(node.name or node.output[0], node.op_type) for node in graph.node],
-        "units": _job.joined(len(graph.node), ties),
-        "values": list(values),
+        "units": _task.joined(len(graph.node), ties),
+        "sources": [[makers.get(name) for name in graphs.needs(node)] for node in graph.node],
+        "values": _task.save_mappable("values.bin", values),
         "random": sorted(random),
         "static": sorted(static),
         "sized_by_data": sorted(graphs.sized_by_data(model, weights | values, static)),
@@ -109,7 +110,7 @@ def trace(path: str, by: str, by_value: bool) -> dict[str, Any]:
 
 
 def write(
-    path: str, by: str, dynamic: bool, units: list[int], kept: list[str] | None, tolerance: float
+    path: str, by: str, dynamic: bool, units: list[int], kept: list[str] | None, **closeness: Any
 ) -> dict[str, Any]:
     """Some nodes as text, with seeded values of small sizes but for what is `kept`."""
     piece, inputs, _, outputs = Pieces(path, dynamic=dynamic).cut(units, joined=True)
@@ -118,8 +119,8 @@ def write(
     text = model_text(piece, values)
     made = values.evaluated(text)
     results = _runner(by, made["model"])(made["inputs"])
-    return values.about(text, outputs, arrays(results), tolerance)
+    return values.about(text, outputs, arrays(results), **closeness)
 
 
 if __name__ == "__main__":
-    _job.main(reference, trace, write)
+    _task.main(reference, trace, write)
