@@ -12,6 +12,7 @@ from matrix.model.repro import Runnable
 from matrix.model.versions import spell
 from matrix.plumbing.text import one_line, plural
 from matrix.report.answer_terminal import labelled
+from matrix.report.logs import printable
 
 _MOST_NAMED = 3
 
@@ -36,7 +37,7 @@ def briefly(explained: Explained) -> str:
 
 def explanation_lines(runnable: Runnable, trial: Trial, explained: Explained) -> Iterator[Text]:
     where = f"{runnable.repro.name} on {spell(trial.resolution.labelled_pins)}"
-    yield Text(one_line(f"{where}: {_headline(trial, explained)}"), "bold")
+    yield Text(printable(f"{where}: {_headline(trial, explained)}"), "bold")
     for (outcome, operators), groups in by_kind(explained).items():
         count = plural(len(groups), "group" if operators[1:] else "node")
         together = ", which fail only together" if operators[1:] else ""

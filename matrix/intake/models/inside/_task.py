@@ -1,4 +1,4 @@
-"""What the tasks share. One takes its arguments as JSON, and leaves files and `about.json` in `out/`."""
+"""What the tasks share. One takes JSON, and leaves its files and `about.json` in `out/`."""
 
 from __future__ import annotations
 
