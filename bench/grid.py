@@ -22,10 +22,10 @@ from bench.tools import (
     variables,
 )
 from matrix.intake import script
-from matrix.intake.config import LATEST, load_config
+from matrix.intake.config import load_config
 from matrix.model.lock import Request
 from matrix.model.repro import Repro
-from matrix.model.versions import PYTHON
+from matrix.model.versions import LATEST, PYTHON
 
 
 def measure(folder: Path, options: argparse.Namespace) -> None:

@@ -161,6 +161,16 @@ SLOW_TO_IMPORT = frozenset({"torch", "apache-tvm"})
 # PyTorch's own index answers 403 for a package that it lacks.
 TORCH_INDEX_HOST = "download.pytorch.org"
 
+# Package -> the name of its nightly builds, and their index unless that is the default one.
+NIGHTLIES = {
+    "onnx": ("onnx-weekly", ""),
+    "onnxruntime": (
+        "onnxruntime",
+        "https://aiinfra.pkgs.visualstudio.com/PublicPackages/_packaging/ORT-Nightly/pypi/simple",
+    ),
+    "torch": ("torch", f"https://{TORCH_INDEX_HOST}/whl/nightly/cpu"),
+}
+
 # Held at one release throughout a search of any other package.
 HELD = ("torch", "apache-tvm")
 

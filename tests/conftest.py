@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.index import LoopbackIndex
 from tests.support.project import Project
+from tests.support.repository import Repository
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=300)
 hypothesis.settings.load_profile("seeded")
@@ -55,6 +56,13 @@ def with_pytest(index):
 @pytest.fixture
 def project(tmp_path, index):
     return Project(tmp_path, index)
+
+
+@pytest.fixture
+def repository(project, index, tmp_path):
+    """Of `lib`, with a repro of it, and no release yet."""
+    project.repro()
+    return Repository(tmp_path / "clone", index)
 
 
 @pytest.fixture

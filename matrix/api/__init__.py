@@ -9,6 +9,7 @@ from matrix.api.reading import Advice, recommend, site, table
 from matrix.api.running import Grid, run
 from matrix.api.session import Options
 from matrix.api.shrinking import Shrunk, shrink
+from matrix.api.trying import Tried, try_patch
 from matrix.errors import Error, InputError, MachineError
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "Options",
     "Shrunk",
     "Transition",
+    "Tried",
     "bisect",
     "explain",
     "recommend",
@@ -29,4 +31,5 @@ __all__ = [
     "shrink",
     "site",
     "table",
+    "try_patch",
 ]

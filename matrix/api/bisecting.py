@@ -9,21 +9,23 @@ from typing import Literal, Unpack
 from rich.text import Text
 
 from matrix.api.models import model_flags
+from matrix.api.narrowing import narrowed
 from matrix.api.opening import Opener
 from matrix.api.question import Question
 from matrix.api.searching import OldOutputError, make_search
 from matrix.api.session import Options, Session, StrPath, texts
 from matrix.errors import InputError
 from matrix.intake import script
-from matrix.intake.clone import check_clone, commits_between, release_tag
+from matrix.intake.clone import Clone
 from matrix.intake.config import axis_version
 from matrix.intake.freeze import read_freeze, read_pair
 from matrix.intake.reports.packages import Given
 from matrix.intake.stand_ins import Shims
+from matrix.model.commit import Proof
 from matrix.model.lock import Request
 from matrix.model.repro import Repro, Runnable
 from matrix.model.versions import Versions, exact_version, version_key
-from matrix.plumbing.files import digest, read_text, shipped
+from matrix.plumbing.files import digest
 from matrix.report.answer_json import answer_json
 from matrix.report.answer_markdown import answer_markdown
 from matrix.report.answer_terminal import answer_lines
@@ -36,7 +38,6 @@ from matrix.search import bisection
 from matrix.search.bisection import Search
 from matrix.search.candidates import Scope
 from matrix.search.culprit import find_culprit
-from matrix.search.suspects import Suspects, rank
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +51,8 @@ class Transition:
     summary: str
     blame: Literal["confirmed", "elsewhere", "unknown"]
     cause: tuple[str, ...]
+    commit: Proof | None = None
+    nightly: tuple[str, str] | None = None
 
 
 class Answer:
@@ -89,6 +92,8 @@ def public_transition(found: answers.Transition) -> Transition:
         summary=found.failing.judgement.summary,
         blame=found.blame.status,
         cause=found.blame.cause,
+        commit=found.commit,
+        nightly=found.nightly,
     )
 
 
@@ -114,6 +119,10 @@ def bisect(
     bad_env: StrPath | None = None,
     command: Sequence[str] = (),
     git: StrPath | None = None,
+    tries: int | None = None,
+    build: bool = False,
+    build_command: str | None = None,
+    nightly: bool = False,
     block: int | None = None,
     shim: StrPath | Sequence[StrPath] | None = None,
     no_shim: bool = False,
@@ -146,19 +155,21 @@ def bisect(
         block=block,
         shim=None if shim is None else tuple(map(Path, texts(shim))),
         no_shim=no_shim,
+        git=Path(git) if git else None,
+        tries=tries,
+        build=build,
+        build_command=build_command,
+        nightly=nightly,
         command=texts(command),
     ).checked()
     with Session(options | {"refresh": True} if today else options) as session:
-        if git:
-            check_clone(Path(git))
+        if asked.git:
+            Clone(asked.git)  # a wrong path is said before the search
         runnable = _runnable(asked, session)
         if runnable.inferred:
             session.progress(f"no header, so installing: {', '.join(runnable.repro.dependencies)}")
         runnable = as_last_run(runnable, session.store.repro(runnable.repro.name))
-        found, runnable = _answer(asked, runnable, session.prober)
-        if git:
-            ranked = (_with_suspects(each, Path(git), found.repro) for each in found.transitions)
-            found = replace(found, transitions=tuple(ranked))
+        found, runnable = _answer(asked, runnable, session)
         more = [f"--env={name}" for name in session.prober.settings.passed]
         more += [f"--find-links={Path(each).name}" for each in texts(options.get("find_links"))]
         more += model_flags(options)
@@ -169,18 +180,23 @@ def bisect(
     return Answer(found, again, () if runnable.shelved else runnable.side_files)
 
 
-def _answer(asked: Question, runnable: Runnable, prober: Prober) -> tuple[answers.Answer, Runnable]:
+def _answer(
+    asked: Question, runnable: Runnable, session: Session
+) -> tuple[answers.Answer, Runnable]:
     """The search starts again if a side file proves to be an old output."""
     python = axis_version("python", asked.python or runnable.repro.default_python(), "--python")
+    prober = session.prober
     search = _search(asked, prober, runnable, python)
     try:
         if asked.good_env and asked.bad_env:
             backend = prober.environments.sources.torch_backend
             files = read_pair(asked.good_env, asked.bad_env, python, backend)
-            return find_culprit(search, *files, python, pre=asked.pre), runnable
-        return _along_releases(asked, search, prober, python), runnable
-    except OldOutputError as found:
-        return _answer(asked, script.without_outputs(runnable, found.outputs), prober)
+            found = find_culprit(search, *files, python, pre=asked.pre)
+        else:
+            found = _along_releases(asked, search, prober, python)
+        return narrowed(session, asked, search, found), runnable
+    except OldOutputError as error:
+        return _answer(asked, script.without_outputs(runnable, error.outputs), session)
 
 
 def _runnable(asked: Question, session: Session) -> Runnable:
@@ -271,6 +287,9 @@ def _along_releases(asked: Question, search: Search, prober: Prober, python: str
             f"{repro.name} needs Python {repro.requires_python}; choose one with --python"
         )
 
+    if asked.nightly:
+        index.nightlies(package, python)  # that it has none is said before the search
+
     pins: Versions = {}
     extra = []
     for requirement in asked.parsed_requirements:
@@ -296,18 +315,3 @@ def _along_releases(asked: Question, search: Search, prober: Prober, python: str
         everything=asked.all,
     )
     return bisection.bisect(search, base, scope)
-
-
-def _with_suspects(found: answers.Transition, clone: Path, repro: Repro) -> answers.Transition:
-    if found.innocent:
-        return found
-    tags = []
-    for version in (found.before, found.after):
-        if not (tag := release_tag(clone, found.package, version)):
-            problem = f"the clone has no tag for {version}; run `git fetch --tags`"
-            return replace(found, suspects=Suspects(problem=problem))
-        tags.append(tag)
-    sides = found.old.judgement, found.new.judgement
-    runs = [side.observation for side in sides if side.observation and side.verdict != "pass"]
-    others = map(read_text, shipped("repros").glob("*.py"))
-    return replace(found, suspects=rank(commits_between(clone, *tags), repro.text, runs, others))

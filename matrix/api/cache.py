@@ -34,8 +34,8 @@ def cache_lines(session: Session, *, prune: bool) -> Iterator[str]:
         f"{size(disk.usage())} of a {size(disk.budget)} budget, with shared wheels counted once"
     )
     yield from (f"  {_describe(entry)}" for entry in reversed(entries))
-    if models := shelf.size():
-        yield f"and {size(models)} of models and their reference values"
+    if shelved := shelf.size():
+        yield f"and {size(shelved)} of models, reference values and builds of commits"
 
 
 def _describe(entry: Entry) -> str:

@@ -10,14 +10,14 @@ from matrix import ecosystem
 from matrix.api.session import Options, Session, texts
 from matrix.api.tasks import TaskError, Tasks, about, shelve
 from matrix.errors import InputError
-from matrix.intake.config import LATEST, positive
+from matrix.intake.config import positive
 from matrix.intake.models import scripts
 from matrix.intake.models.entries import Entry, parse_shapes
 from matrix.intake.models.files import HUB, Kind, read_model
 from matrix.intake.models.hub import Hub
 from matrix.intake.models.scripts import Expected, Route, Shelved
 from matrix.model.repro import Runnable
-from matrix.model.versions import PYTHON, Versions
+from matrix.model.versions import LATEST, PYTHON, Versions
 from matrix.report import reference_wording
 
 _EXPORTER = ("torch", "onnx", "onnxscript")
@@ -70,12 +70,17 @@ class Models:
         )
 
     def prepare(self, entry: Entry) -> Prepared | Runnable:
-        """If no reference can run it, only a script that says so."""
+        """If it cannot be exported, or no reference can run it, only a script that says so."""
         entry = self._with_options(entry)
-        model = self._exported(entry) if entry.export else self._shelved(entry)
-        if model.kind == "pt2" and entry.package == "onnxruntime":
-            model = self._converted(entry, model)
-        entry = replace(entry, name=self._name(entry))
+        try:
+            model = self._exported(entry) if entry.export else self._shelved(entry)
+            if model.kind == "pt2" and entry.package == "onnxruntime":
+                model = self._converted(entry, model)
+        except TaskError as error:
+            return scripts.unchecked(
+                self._named(entry), Route(kind="onnx", package=entry.package), str(error)
+            )
+        entry = self._named(entry)
         route = Route(
             kind=model.kind, package=entry.package, dynamic=entry.dynamic, torch=model.torch
         )
@@ -160,9 +165,9 @@ class Models:
 
     def _version(self, package: str, otherwise: str = "") -> str:
         index, wanted = self._session.environments.index, self._pins.get(package) or otherwise
-        if wanted in {"", LATEST}:
-            return index.latest(package, PYTHON)
-        return index.require(package, wanted, PYTHON).version
+        return index.require(
+            package, index.settled(package, wanted or LATEST, PYTHON), PYTHON
+        ).version
 
     def _references(self, entry: Entry, model: _Model) -> list[Reference]:
         """Best first."""
@@ -177,11 +182,11 @@ class Models:
             return [evaluator, replace(runtime, by_value=False)]
         return [runtime, evaluator]
 
-    def _name(self, entry: Entry) -> str:
+    def _named(self, entry: Entry) -> Entry:
         """One model on two back ends is two repros."""
         stored = self._session.store.repro(entry.name)
         taken = stored and (stored.package != entry.package or not stored.reference)
-        return f"{entry.name}-{entry.package}" if taken else entry.name
+        return replace(entry, name=f"{entry.name}-{entry.package}") if taken else entry
 
 
 def _checked(

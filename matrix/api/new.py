@@ -8,12 +8,11 @@ from typing import Unpack
 from matrix.api.opening import Opener
 from matrix.api.session import Options, Session, StrPath
 from matrix.errors import InputError
-from matrix.intake import script
 from matrix.intake.header import has_header, written_header
 from matrix.intake.reports.packages import Given
 from matrix.intake.stand_ins import Shims
 from matrix.model.versions import package_name, parse_requirement
-from matrix.plumbing.files import write_atomically
+from matrix.plumbing.files import STDIN, write_atomically
 
 
 def new_repro(
@@ -44,7 +43,7 @@ def new_repro(
         runnable = opener.open(report, session.config.repros)
         opener.refuse_unused_flags()
         repro, folder = runnable.repro, session.config.repros
-        stem = name or (repro.title if report == script.STDIN and repro.title else repro.name)
+        stem = name or (repro.title if report == STDIN and repro.title else repro.name)
         stem = re.sub(r"\W+", "_", stem.removesuffix(".py")).strip("_")[:60] or "report"
         header = (
             ""

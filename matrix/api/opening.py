@@ -1,6 +1,5 @@
 """From what `--repro` names to a repro. Among a report's scripts, the evidence decides."""
 
-import sys
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -21,7 +20,7 @@ from matrix.judge.verdict import Judgement, Rules
 from matrix.model.lock import Request
 from matrix.model.repro import Repro, Runnable
 from matrix.model.versions import Versions
-from matrix.plumbing.files import MAX_TEXT_BYTES, decoded, read_text
+from matrix.plumbing.files import STDIN, read_input
 from matrix.plumbing.text import joined, one_line, plural
 from matrix.run.executor import Run
 
@@ -89,12 +88,8 @@ class Opener:
         return prepared.runnable
 
     def _file(self, path: Path) -> Runnable:
-        piped = str(path) == script.STDIN
-        text = (
-            decoded(sys.stdin.buffer.read(MAX_TEXT_BYTES + 1), "the input")
-            if piped
-            else read_text(path)
-        )
+        piped = str(path) == STDIN
+        text = read_input(path)
         path = Path("report") if piped else path
         try:
             runnable = (
@@ -104,11 +99,7 @@ class Opener:
             )
         except RecursionError:
             raise InputError(f"{path} is nested too deeply to be read; flatten it") from None
-        return (
-            replace(runnable, repro=replace(runnable.repro, origin=script.STDIN))
-            if piped
-            else runnable
-        )
+        return replace(runnable, repro=replace(runnable.repro, origin=STDIN)) if piped else runnable
 
     def warn(self) -> None:
         """Once, before anything of a stranger's runs."""

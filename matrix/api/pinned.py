@@ -8,7 +8,6 @@ from matrix.api.models import Prepared
 from matrix.api.opening import Opener
 from matrix.api.session import Session, StrPath, pinned_axes
 from matrix.errors import InputError, suggest
-from matrix.intake.config import LATEST
 from matrix.intake.reports.packages import Given
 from matrix.intake.stand_ins import Shims
 from matrix.judge.trial import Trial
@@ -49,7 +48,7 @@ def open_pinned(
             raise InputError(
                 f"--pin: {runnable.repro.name} does not depend on {name}; {suggest(name, used)}"
             )
-        wanted = index.latest(name, request.python) if version == LATEST else version
+        wanted = index.settled(name, version, request.python)
         chosen[name] = index.require(name, wanted, request.python).version
     return Pinned(
         runnable=runnable,

@@ -42,6 +42,11 @@ class Question:
     shim: tuple[Path, ...] | None
     """Empty to give a script file our stand-ins alone."""
     no_shim: bool
+    git: Path | None
+    tries: int | None
+    build: bool
+    build_command: str | None
+    nightly: bool
     command: tuple[str, ...]
 
     def checked(self) -> "Question":
@@ -66,6 +71,13 @@ class Question:
             raise InputError(f"the range is empty: --from {first} is after --to {last}; swap them")
         if any(each.name == "python" for each in self.parsed_requirements):
             raise InputError("--with takes packages; choose the Python with --python X.Y")
+        if not self.git and (
+            lone := [k for k in ("tries", "build", "build_command") if getattr(self, k)]
+        ):
+            raise InputError(
+                f"{_flag(lone[0])} needs --git PATH, a clone of the package's repository"
+            )
+        positive(self.tries, "--tries")
         checked_pattern(self.match or "", "--match")
         checked_pattern(self.fail_if_output or "", "--fail-if-output")
         positive(self.block, "--block")
@@ -85,7 +97,7 @@ class Question:
             if key == "command" or not given:
                 continue
             for value in given if isinstance(given, tuple) else [given]:
-                text = value.name if isinstance(value, Path) else str(value)
+                text = (value.name or ".") if isinstance(value, Path) else str(value)
                 if value is True:
                     words.append(_flag(key))
                 else:

@@ -18,6 +18,7 @@ from matrix.grid.changes import regressions
 from matrix.grid.combinations import Combinations
 from matrix.grid.running import Ran, run_grid
 from matrix.intake.config import check_size, positive
+from matrix.model.repro import Runnable
 from matrix.report.export import record
 from matrix.report.wording import event
 
@@ -73,30 +74,45 @@ def run(
 ) -> Grid:
     """Run the repros, or else all of `repros/`, on the config's axes and those of `pins`."""
     with Session(options | {"refresh": True} if today else options) as session:
-        given = pinned_axes(pins or {})
-        opener = Opener(session, pins={name: versions[0] for name, versions in given.items()})
-        config, runnables, left_out = choose(
-            session, opener, texts(repros), shipped, texts(tags), texts(without)
-        )
-        used = {name for each in runnables for name in (*each.repro.packages, each.repro.package)}
-        for name in given.keys() - used - {"python", *config.axes}:
-            raise InputError(f"--pin: no repro depends on {name}; {suggest(name, sorted(used))}")
-        axes = config.axes | given
-        check_size(axes, "the axes")
-
-        grid = Combinations(
-            axes=axes,
-            pinned=frozenset(given),
-            today=today,
-            without=left_out,
-            sample=positive(sample, "--sample"),
-        )
+        grid, runnables, opener = chosen_grid(session, repros, pins, sample, shipped, tags, without)
+        grid = replace(grid, today=today)
         if together:
             # A repro of a package that is no axis needs its own releases of it.
-            runnables = [r for r in runnables if repros or r.repro.package in axes] or runnables
+            runnables = [
+                r for r in runnables if repros or r.repro.package in grid.axes
+            ] or runnables
             every = {each for runnable in runnables for each in runnable.repro.dependencies}
             grid = replace(grid, extra=tuple(sorted(every)))
         reader, ran = run_grid(session.prober, grid, runnables)
         if explain:
             explain_cells(session, opener.models, ran)
         return Grid(reader, ran, len(session.prober.observations.new))
+
+
+def chosen_grid(
+    session: Session,
+    repros: StrPath | Sequence[StrPath],
+    pins: Mapping[str, str | Sequence[str]] | None,
+    sample: int | None,
+    shipped: bool,
+    tags: Sequence[str],
+    without: Sequence[str],
+) -> tuple[Combinations, list[Runnable], Opener]:
+    given = pinned_axes(pins or {})
+    opener = Opener(session, pins={name: versions[0] for name, versions in given.items()})
+    config, runnables, left_out = choose(
+        session, opener, texts(repros), shipped, texts(tags), texts(without)
+    )
+    used = {name for each in runnables for name in (*each.repro.packages, each.repro.package)}
+    for name in given.keys() - used - {"python", *config.axes}:
+        raise InputError(f"--pin: no repro depends on {name}; {suggest(name, sorted(used))}")
+    axes = config.axes | given
+    check_size(axes, "the axes")
+
+    grid = Combinations(
+        axes=axes,
+        pinned=frozenset(given),
+        without=left_out,
+        sample=positive(sample, "--sample"),
+    )
+    return grid, runnables, opener

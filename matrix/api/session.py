@@ -36,6 +36,7 @@ class Options(TypedDict, total=False):
     progress: Callable[[str], object] | None
     index_url: str
     find_links: StrPath | Sequence[StrPath]
+    nightly_index: str
     offline: bool
     refresh: bool
     torch_backend: Literal["cpu"]
@@ -82,6 +83,8 @@ class Session(contextlib.ExitStack):
         sources = Sources(
             index_url=options.get("index_url") or "",
             own_wheels=texts(options.get("find_links")),
+            nightly_index=options.get("nightly_index")
+            or os.environ.get("STACKMATRIX_NIGHTLY_INDEX", ""),
             torch_backend=backend or self.config.torch_backend,
             offline=options.get("offline", False),
             refresh=bool(options.get("refresh") or options.get("rerun")),

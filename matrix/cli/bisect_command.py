@@ -51,8 +51,14 @@ def parser() -> Parser:
     add("--good-env", type=Path, metavar="FILE", help="a listing or lock on which the repro passes")
     add("--bad-env", type=Path, metavar="FILE", help="one on which it fails")
 
+    add = made.add_argument_group("past the release").add_argument
+    add("--nightly", action="store_true", help="narrow it to two nightly builds")
+    add("--git", type=Path, metavar="PATH", help="a clone, to try its commits on the wheels")
+    add("--tries", type=int, metavar="N", help="commits to try (default: 20)")
+    add("--build", action="store_true", help="bisect the commits by building them")
+    add("--build-command", metavar="CMD", help="build so, in the work tree; it must leave a wheel")
+
     output = made.add_argument_group("the answer")
-    output.add_argument("--git", type=Path, metavar="PATH", help="a clone, to rank suspect commits")
     add = output.add_mutually_exclusive_group().add_argument
     add("--json", action="store_true", help="for programs")
     add("--markdown", action="store_true", help="as a comment for the upstream issue")

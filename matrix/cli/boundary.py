@@ -13,6 +13,7 @@ from matrix.cli.console import Console
 from matrix.errors import InputError, MachineError
 from matrix.plumbing.files import own_errors
 from matrix.plumbing.redact import redact
+from matrix.plumbing.text import plain
 
 FOUND, NOT_FOUND, BAD_INPUT, MACHINE_FAULT, OWN_FAULT, INTERRUPTED = 0, 1, 2, 3, 4, 130
 
@@ -28,8 +29,8 @@ class Parser(argparse.ArgumentParser):
 
 def guarded(program: str, command: Callable[[Console], int]) -> int:
     def fail(code: int, message: str, *choices: str) -> int:
-        lines = (" ".join(redact(line).split()) for line in (f"{program}: {message}", *choices))
-        print(*lines, sep="\n  ", file=sys.stderr)
+        first = " ".join(f"{program}: {message}".split())
+        print(*map(redact, (first, *map(plain, choices))), sep="\n  ", file=sys.stderr)
         return code
 
     for ending in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):

@@ -44,20 +44,24 @@ def parser() -> Parser:
         )
         add("--without", metavar="PACKAGE", action="append", help="not those that need it")
 
+    def gridded(added: argparse.ArgumentParser) -> None:
+        repros(added, "only this one; a suite runs only when named")
+        choosing(added)
+        add = added.add_argument
+        add(
+            "--pin",
+            metavar="NAME==V",
+            action="append",
+            default=[],
+            help="replace that axis; repeat it for several versions",
+        )
+        add("--sample", type=int, metavar="N", help="a fixed sample of each suite's cases")
+
     run = command("run", "run the repros on the grid in pyproject.toml")
-    repros(run, "only this one; a suite runs only when named")
-    choosing(run)
+    gridded(run)
     add = run.add_argument
-    add(
-        "--pin",
-        metavar="NAME==V",
-        action="append",
-        default=[],
-        help="replace that axis; repeat it for several versions",
-    )
     add("--today", action="store_true", help="resolve as a plain install would now")
     add("--together", action="store_true", help="one environment for all the repros' packages")
-    add("--sample", type=int, metavar="N", help="a fixed sample of each suite's cases")
     add(
         "--fail-on-regression", action="store_true", help="exit 1 if a later release breaks a repro"
     )
@@ -65,6 +69,22 @@ def parser() -> Parser:
     add("--explain", action="store_true", help="find a failing model's nodes too, for the site")
     add_models(run)
     add_running(run)
+
+    trying = command("try", "say what a patch mends, and what it breaks")
+    trying.set_defaults(command="try_patch")
+    add = trying.add_argument
+    add(
+        "--patch",
+        type=Path,
+        metavar="FILE",
+        required=True,
+        help="a diff or a commit mail; - for stdin",
+    )
+    add("--package", metavar="NAME", help="the one that it changes (default: by its paths)")
+    add("--json", action="store_true", help="the patched cells that are fixed, broke or changed")
+    gridded(trying)
+    add_models(trying)
+    add_running(trying)
 
     def pinned(name: str, summary: str, what: str) -> argparse.ArgumentParser:
         added = command(name, summary)

@@ -27,6 +27,7 @@ def add_sources(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("wheels").add_argument
     add("--index-url", metavar="URL", help="the package index (default: uv's or pip's variable)")
     add("--find-links", metavar="DIR", action="append", default=[], help="wheels that you built")
+    add("--nightly-index", metavar="URL", help="another index of nightly builds")
     add("--offline", action="store_true", help="use only what is cached")
     add("--refresh", action="store_true", help="ask the index again for the newest releases")
     add("--torch-backend", choices=["cpu"], help="take torch from PyTorch's CPU index")

@@ -32,6 +32,14 @@ def run(
     return _fail_on(console, "regression", regression_lines(grid) if fail_on_regression else [])
 
 
+def try_patch(console: Console, pin: Sequence[str], json: bool, **keywords: Any) -> int:
+    tried = api.try_patch(pins=_pins(pin), **keywords)
+    for note in tried.notes if json else ():
+        console.warn(note)
+    console.answer(tried.json() if json else tried)
+    return NOT_FOUND if tried.broke else FOUND
+
+
 def explain(console: Console, pin: Sequence[str], json: bool, **keywords: Any) -> int:
     found = api.explain(pins=_pins(pin), **keywords)
     if json and found.doubt:

@@ -78,7 +78,7 @@ class Disk:
                 entry.environment.receipt_file.unlink(missing_ok=True)
                 shutil.rmtree(entry.environment.folder, ignore_errors=True)
             if entry.receipt:
-                self._drop_wheels(set(entry.receipt.lock.packages.items()) - set(wanted))
+                self._drop_wheels(set(entry.receipt.lock.distributions.items()) - set(wanted))
         return busy
 
     def drop_strays(self, wanted: Iterable[tuple[str, str]] = ()) -> None:

@@ -4,16 +4,20 @@ A finished run repeats with the index alone, so the rest is imported when it is 
 """
 
 import threading
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from matrix.envs.index import Index
+from matrix.envs.overlay import python_files
 from matrix.envs.sources import Sources
+from matrix.model.lock import Resolution
 from matrix.plumbing.progress import Progress
 
 if TYPE_CHECKING:
     from matrix.envs.install import Installer
     from matrix.envs.resolve import Resolver
+    from matrix.envs.uv import Uv
 
 
 class Environments:
@@ -23,7 +27,7 @@ class Environments:
         self.index = Index(sources, cache)
         self._budget = budget
         self._progress = progress
-        self._made: tuple[Resolver, Installer] | None = None
+        self._made: tuple[Resolver, Installer, Uv] | None = None
         self._making = threading.Lock()
 
     @property
@@ -34,7 +38,19 @@ class Environments:
     def installer(self) -> "Installer":
         return self._parts()[1]
 
-    def _parts(self) -> "tuple[Resolver, Installer]":
+    @property
+    def uv(self) -> "Uv":
+        return self._parts()[2]
+
+    def python_files(self, resolution: Resolution, package: str) -> dict[str, str]:
+        """Their texts, as the package's wheel has them."""
+        lock = resolution.lock
+        assert lock
+        with self.installer.environment(lock, f"{package} {lock.labelled[package]}") as environment:
+            self.installer.mend(environment, lock, time.time())
+            return python_files(environment, lock.nightlies.get(package, package))
+
+    def _parts(self) -> "tuple[Resolver, Installer, Uv]":
         with self._making:
             if not self._made:
                 from matrix.envs.budget import Disk
@@ -47,5 +63,6 @@ class Environments:
                 self._made = (
                     Resolver(self.sources, self.index, uv),
                     Installer(self.sources, self.index, uv, disk, self._progress),
+                    uv,
                 )
             return self._made

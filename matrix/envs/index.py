@@ -1,9 +1,12 @@
 """A package's releases, from the index or from a short-lived copy of its answer."""
 
+import contextlib
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,8 +17,8 @@ from matrix import ecosystem
 from matrix.envs.sources import SHORT_LIVED, Sources
 from matrix.errors import InputError, MachineError, suggest
 from matrix.model.release import Release, nearest, no_wheel, preferred
-from matrix.model.versions import PLATFORM, allows, version_key
-from matrix.plumbing.files import write_atomically
+from matrix.model.versions import LATEST, NIGHTLY, PLATFORM, allows, version_key
+from matrix.plumbing.files import digest, write_atomically
 
 if TYPE_CHECKING:
     from matrix.envs.pages import Pages
@@ -35,6 +38,7 @@ class Index:
         self._folder = cache / "index" / sources.index_id
         self._listed: dict[tuple[str, str], list[Release]] = {}
         self._linked: dict[tuple[str, str], list[Release]] = {}
+        self._nightlies: dict[tuple[str, str], list[Release]] = {}
         self._replaced: dict[tuple[str, str], set[str]] = {}
         self._fetched: set[tuple[str, str]] = set()
         self._turns: dict[str, threading.Lock] = defaultdict(threading.Lock)
@@ -61,6 +65,11 @@ class Index:
 
     def named(self, package: str, version: str, python: str) -> Release:
         """The release that a user named, usable or not."""
+        if version_key(version).is_devrelease and self.has_nightlies(package):
+            built = {version_key(each.version): each for each in self.nightlies(package, python)}
+            built |= {version_key(v.public): built[v] for v in built}  # torch's end in +cpu
+            if version_key(version) in built:
+                return built[version_key(version)]
         spellings = {version_key(version), version_key(self._sources.public(version))}
         for fresh in (False, True):  # it, or its wheel, may be newer than our copy of the list
             for release in reversed(self._all(package, python, fresh=fresh)):
@@ -92,6 +101,35 @@ class Index:
             return choices[-1].version
         raise InputError(f"{no_wheel(package, python)}; try another Python")
 
+    def has_nightlies(self, package: str) -> bool:
+        return package in ecosystem.NIGHTLIES or bool(self._sources.nightly_index)
+
+    def nightlies(self, package: str, python: str) -> list[Release]:
+        """Those with a usable wheel, oldest first."""
+        if not self.has_nightlies(package):
+            raise InputError(
+                f"no nightly builds of {package} are known, only of "
+                f"{', '.join(ecosystem.NIGHTLIES)}; name their index with --nightly-index"
+            )
+        name, page = self._sources.nightly_home(package)
+        with self._turns[package]:
+            if (package, python) not in self._nightlies:
+                listed = self._on_index(name, python, fresh=False, optional=False, page=page) or ()
+                self._nightlies[package, python] = [
+                    replace(each, nightly=True, uploaded=each.uploaded or _built_on(each.version))
+                    for each in listed
+                    if each.usable and not each.yanked and version_key(each.version).is_devrelease
+                ]
+        return self._nightlies[package, python]
+
+    def settled(self, package: str, version: str, python: str) -> str:
+        """With `latest` and `nightly` replaced by what they mean now."""
+        if version != NIGHTLY:
+            return self.latest(package, python) if version == LATEST else version
+        if found := self.nightlies(package, python):
+            return found[-1].version
+        raise InputError(f"{no_wheel(f'a nightly {package}', python)}; try another Python")
+
     @cached_property
     def _pages(self) -> "Pages":
         from matrix.envs.pages import Pages
@@ -121,9 +159,9 @@ class Index:
         return _distinct([*(wheels or []), *local]) if local else wheels or []
 
     def _on_index(
-        self, package: str, python: str, *, fresh: bool, optional: bool
+        self, package: str, python: str, *, fresh: bool, optional: bool, page: str = ""
     ) -> list[Release] | None:
-        copy = self._folder / f"{package}-{python}-{PLATFORM}.json"
+        copy = self._folder / f"{package}{page and digest(page)}-{python}-{PLATFORM}.json"
         try:
             current = time.time() - copy.stat().st_mtime < SHORT_LIVED
             if self._sources.offline or (current and not fresh and not self._sources.refresh):
@@ -135,14 +173,22 @@ class Index:
                 raise MachineError(
                     f"the releases of {package} are not cached; run once without --offline"
                 ) from None
-        wheels = self._pages.on_index(package, python)
-        self._fetched.add((package, python))
+        wheels = self._pages.on_index(package, python, page)
+        self._fetched.update([] if page else [(package, python)])
         if wheels is not None:
             # Of a release's wheels, the first one that is usable and unyanked stands for it.
             wheels.sort(key=lambda w: (not w.usable, w.yanked, w.uploaded or 0), reverse=True)
             wheels = _distinct(wheels)
             write_atomically(copy, msgspec.json.encode(wheels))
         return wheels
+
+
+def _built_on(version: str) -> float | None:
+    """The day in a name such as 2.9.0.dev20250610, for an index that gives no upload times."""
+    with contextlib.suppress(ValueError):
+        day = datetime.strptime(str(version_key(version).dev)[:8], "%Y%m%d")
+        return day.replace(tzinfo=UTC).timestamp()
+    return None
 
 
 def _distinct(wheels: Sequence[Release]) -> list[Release]:

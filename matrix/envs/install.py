@@ -14,6 +14,8 @@ from matrix.envs.bytecode import share_bytecode
 from matrix.envs.environment import Environment, Receipt
 from matrix.envs.index import Index
 from matrix.envs.integrity import suspect_wheels
+from matrix.envs.overlay import lay_over
+from matrix.envs.shelf import Shelf
 from matrix.envs.sources import Sources
 from matrix.envs.uv import DiskFullError, NoSolutionError, Uv
 from matrix.errors import MachineError
@@ -65,7 +67,12 @@ class Installer:
             with tempfile.TemporaryDirectory(dir=self._disk.cache) as fresh:
                 # uv's cache holds the very same files, so it is passed by.
                 options = ["--no-cache", f"--target={fresh}"]
-                self._uv.install(environment.python, [self._wheel(wheel.name, lock)], *options)
+                self._uv.install(
+                    environment.python,
+                    [self._wheels(lock)[wheel.name]],
+                    self._pages(lock),
+                    *options,
+                )
                 with file_lock(self._disk.cache / "locks" / "mend"):
                     if names := wheel.restore(Path(fresh)):
                         write_atomically(mended, str(time.time()).encode())
@@ -95,26 +102,47 @@ class Installer:
     def _install(self, environment: Environment, lock: Lock, holding: int) -> None:
         environment.receipt_file.unlink(missing_ok=True)
         shutil.rmtree(environment.folder, ignore_errors=True)
-        wheels = [self._wheel(name, lock) for name in lock.packages]
+        wheels = list(self._wheels(lock).values())
         try:
-            self._uv.create(environment.folder, lock.python, wheels, holding)
-            if environment.installed() != lock.packages:
+            self._uv.create(environment.folder, lock.python, wheels, self._pages(lock), holding)
+            if environment.installed() != lock.distributions:
                 raise MachineError("uv installed other versions than the lock's; try --refresh")
             receipt = Receipt(lock=lock, wheels=share_bytecode(environment))
+            for name in lock.shelved:
+                lay_over(environment, lock.nightlies.get(name, name), self._shelved(lock, name))
             write_atomically(environment.receipt_file, msgspec.json.encode(receipt))
         except BaseException:
             shutil.rmtree(environment.folder, ignore_errors=True)
             raise
 
-    def _wheel(self, name: str, lock: Lock) -> str:
-        local = self._index.local(name, lock.packages[name], lock.python)
-        return f"{name} @ {local.address}" if local else f"{name}=={lock.packages[name]}"
+    def _wheels(self, lock: Lock) -> dict[str, str]:
+        """What to ask uv for, by distribution."""
+        found = {}
+        for name, version in lock.distributions.items():
+            built = self._shelved(lock, name).glob("*.whl") if name in lock.shelved else ()
+            local = self._index.local(name, version, lock.python)
+            address = next((wheel.as_uri() for wheel in built), local and local.address)
+            found[name] = f"{name} @ {address}" if address else f"{name}=={version}"
+        return found
+
+    def _shelved(self, lock: Lock, name: str) -> Path:
+        folder = Shelf(self._disk.cache).at(lock.builds[name])
+        if not folder.exists():  # the release must not be run in its place
+            raise MachineError(f"our build of {name} has gone from the cache; run again")
+        return folder
+
+    def _pages(self, lock: Lock) -> list[str]:
+        return self._sources.nightly_pages(lock.nightlies)
 
     def _download_size(self, lock: Lock) -> int:
         """As far as the index says. It must still hold the files that the lock means."""
-        released = {name: v for name, v in lock.packages.items() if name not in lock.builds}
+        released = {
+            name: v
+            for name, v in lock.distributions.items()
+            if name not in lock.builds or name in lock.files
+        }
         try:
-            files = self._uv.files(released, lock.python)
+            files = self._uv.files(released, lock.python, self._pages(lock))
         except NoSolutionError as error:
             raise MachineError(
                 f"the index lacks a wheel that it had: {error}; try --refresh"
@@ -129,7 +157,7 @@ class Installer:
 
     def _make_room(self, lock: Lock, needed: int, label: str) -> None:
         """Evict, and wait for environments in use, until `needed` bytes fit budget and disk."""
-        disk, wanted = self._disk, lock.packages.items()
+        disk, wanted = self._disk, lock.distributions.items()
 
         def fits() -> bool:
             return disk.free() >= needed and disk.usage() + needed <= disk.budget
@@ -148,5 +176,5 @@ def _whole(environment: Environment, lock: Lock) -> bool:
     return (
         environment.receipt() is not None
         and environment.python.exists()
-        and environment.installed() == lock.packages
+        and environment.installed() == lock.distributions
     )

@@ -64,11 +64,11 @@ class Pages:
     def close(self) -> None:
         self._client.close()
 
-    def on_index(self, package: str, python: str) -> list[Release] | None:
-        """None if no index has such a package."""
+    def on_index(self, package: str, python: str, page: str = "") -> list[Release] | None:
+        """None if no index, or else that page, has such a package."""
         links: list[Link] = []
         anything = Evaluator(package, ignore_compatibility=True, allow_yanked=True)
-        for index in self._indexes:
+        for index in [IndexAt(page, flat=True)] if page else self._indexes:
             url = f"{index.url.rstrip('/')}/{'' if index.flat else f'{package}/'}"
             links += filter(anything.evaluate_link, self._links(url, index))
             if links and self._sources.first_index_only:
@@ -96,7 +96,11 @@ class Pages:
                 yield Release(version=version, build=build, address=link.url)
 
     def _links(self, url: str, index: IndexAt) -> list[Link]:
-        if url.startswith("file:") and index.flat:
+        if (
+            url.startswith("file:")
+            and index.flat
+            and not Link(f"{url}/index.html").file_path.exists()
+        ):
             return list(map(Link.from_path, sorted(Link(url).file_path.glob("*.whl"))))
         response = self._get(url + "index.html" if url.startswith("file:") else url, index)
         if not response.is_success:

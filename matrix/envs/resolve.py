@@ -1,12 +1,15 @@
 """From a request to a lock, or to the reason why there is none."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
+from pathlib import Path
+from typing import Any
 
 from packaging.requirements import Requirement
+from packaging.utils import parse_wheel_filename
 
 from matrix.envs import dating
 from matrix.envs.index import Index
@@ -71,9 +74,13 @@ class Resolver:
 
     def _solve(self, result: Resolution, afresh: bool) -> Resolution:
         request = result.request
-        compile = partial(self._uv.compile, python=request.python, preferences={}, afresh=afresh)
+        pinned = self._pinned(result)
+        nightlies = {n: self._sources.nightly_home(n)[0] for n in pinned if pinned[n].nightly}
+        compile = partial(
+            self._compile, nightlies, python=request.python, preferences={}, afresh=afresh
+        )
         if request.mode == "exact":
-            return replace(result, lock=self._lock(result.pins, request))
+            return replace(result, lock=self._lock(result.pins, request, nightlies))
         wanted = [self._sources.public(text) for text in request.wanted]
         for name, version in result.pins.items():
             if not allows(wanted, name, version):
@@ -81,9 +88,8 @@ class Resolver:
         requirements = [*wanted, *as_pins(result.pins)]
         if request.mode == "moved":
             packages = _move(request, lambda p: compile(requirements, preferences=p, backend=True))
-            return replace(result, lock=self._lock(packages, request))
+            return replace(result, lock=self._lock(packages, request, nightlies))
 
-        pinned = self._pinned(result)
         if request.mode == "today" or not result.pins:
             packages, result = compile(requirements), replace(result, lasting=False)
         elif undated := [
@@ -108,7 +114,50 @@ class Resolver:
         if self._sources.torch_backend and "torch" in packages:
             # That index's dates are not release dates, so it only swaps builds of what was chosen.
             packages = compile(requirements, within=packages, backend=True)
-        return replace(result, lock=self._lock(packages, request))
+        return replace(result, lock=self._lock(packages, request, nightlies))
+
+    def _compile(
+        self,
+        nightlies: Mapping[str, str],
+        requirements: Sequence[str],
+        instead: Sequence[str] = (),
+        **options: Any,
+    ) -> Versions:
+        """A nightly under a name of its own stands in for the package, whoever asks for that."""
+        renamed = {name: other for name, other in nightlies.items() if other != name}
+        pins = (text.partition("==") for text in requirements)
+        found = self._uv.compile(
+            [
+                renamed.get(name, name) + equals + version if equals else name
+                for name, equals, version in pins
+            ],
+            overrides=[*instead, *(f"{name}; python_version < '0'" for name in renamed)],
+            pages=self._sources.nightly_pages(nightlies),
+            **options,
+        )
+        original = {other: name for name, other in renamed.items()}
+        return {original.get(name, name): version for name, version in found.items()}
+
+    def with_wheel(self, start: Resolution, package: str, wheel: Path) -> Resolution:
+        """That lock with a wheel from the shelf, and with no other change than the wheel forces."""
+        assert start.lock
+        request, version = start.request, str(parse_wheel_filename(wheel.name)[1])
+        nightlies = {n: other for n, other in start.lock.nightlies.items() if n != package}
+        pins = as_pins({name: v for name, v in start.pins.items() if name != package})
+        try:
+            packages = self._compile(
+                nightlies,
+                [*map(self._sources.public, request.wanted), *pins, package],
+                python=request.python,
+                preferences=start.lock.packages,
+                backend=True,
+                instead=[f"{package} @ {wheel.as_uri()}"],
+            )
+        except NoSolutionError as error:
+            return replace(start, lock=None, reason=f"conflict: {error}", conflict=True)
+        lock = self._lock(packages, request, nightlies)
+        lock = replace(lock, packages=dict(sorted((packages | {package: version}).items())))
+        return replace(start, lock=lock.with_shelved(package, wheel.parent.name))
 
     def _first(self, name: str, requirements: Sequence[str], request: Request) -> float:
         """When the package first had a release that would do."""
@@ -124,20 +173,19 @@ class Resolver:
         dates = [release.uploaded or 0 for release in self._pinned(result).values()]
         return max(dates, default=0) + dating.GRACE < result.time
 
-    def _lock(self, packages: Versions, request: Request) -> Lock:
+    def _lock(self, packages: Versions, request: Request, nightlies: dict[str, str]) -> Lock:
         builds = {
             name: release.build
             for name, version in packages.items()
             if (release := self._index.local(name, version, request.python))
         }
-        released = {name: version for name, version in packages.items() if name not in builds}
+        released = {nightlies.get(n, n): v for n, v in packages.items() if n not in builds}
+        files = self._uv.files(released, request.python, self._sources.nightly_pages(nightlies))
         return Lock(
             packages=dict(sorted(packages.items())),
             builds=builds,
-            files={
-                name: files.digest
-                for name, files in self._uv.files(released, request.python).items()
-            },
+            files={name: each.digest for name, each in files.items()},
+            nightlies=nightlies,
             python=request.python,
             platform=request.platform,
         )

@@ -1,12 +1,14 @@
 """Where wheels come from. Worked out once, and handed to uv and unearth alike."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from matrix import ecosystem
 from matrix.envs.uv_config import IndexAt, default_index, extra_indexes, read_uv_config
 from matrix.errors import InputError
 from matrix.plumbing.files import digest
@@ -22,13 +24,15 @@ class Sources:
     """From --index-url."""
     own_wheels: tuple[str, ...] = ()
     """From --find-links."""
+    nightly_index: str = ""
+    """From --nightly-index."""
     torch_backend: str = ""
     offline: bool = False
     refresh: bool = False
     uv_config: dict[str, Any] = field(default_factory=read_uv_config)
 
     def __post_init__(self) -> None:
-        for url in (index.url for index in self.indexes):
+        for url in (self.nightly_index, *(index.url for index in self.indexes)):
             if url and not url.startswith(("https://", "http://", "file://")):
                 raise InputError(
                     f"the index {redact(url)} is no URL; start it with https:// or file://"
@@ -81,9 +85,21 @@ class Sources:
     @property
     def secrets(self) -> dict[str, str]:
         """What to redact wherever it stands. A user name with no password is a token."""
-        parts = map(urlsplit, [*(index.url for index in self.indexes), *self.find_links])
+        parts = map(
+            urlsplit, [*(index.url for index in self.indexes), *self.find_links, self.nightly_index]
+        )
         found = [part.password or part.username or "" for part in parts]
         return {form: "***" for each in found if len(each) > 5 for form in (each, unquote(each))}
+
+    def nightly_home(self, package: str) -> tuple[str, str]:
+        """The name of its nightly builds, and their page unless that is on the usual indexes."""
+        name, index = ecosystem.NIGHTLIES.get(package, (package, ""))
+        index = self.nightly_index or index
+        return name, index and f"{index.rstrip('/')}/{name}/"
+
+    def nightly_pages(self, packages: Iterable[str]) -> list[str]:
+        """For uv's --find-links, so that nothing else can come from such an index."""
+        return [page for _, page in map(self.nightly_home, packages) if page]
 
     def public(self, version: str) -> str:
         """The release that a build of the torch backend is listed as: 2.9.1 for 2.9.1+cpu."""

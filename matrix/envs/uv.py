@@ -33,6 +33,7 @@ _KEPT = re.compile(
 )
 # uv also says "no solution" when it was refused, or when it may not ask.
 _UNASKED = re.compile(r"\b(401 Unauthorized|403 Forbidden)\b|network was disabled|in the cache")
+_NOT_THE_SOURCE = re.compile(r"Failed to (fetch|download)|network was disabled|No space left")
 _CHATTER = ("warning:", "Using ", "Resolved ", "Downloading ", " Downloaded ")
 
 
@@ -80,28 +81,39 @@ class Uv:
         within: Versions | None = None,
         backend: bool = False,
         afresh: bool = False,
+        overrides: Sequence[str] = (),
+        pages: Sequence[str] = (),
     ) -> Versions:
-        """Resolve as the index stood at `cutoff`, with no other versions than those `within`."""
+        """Resolve as the index stood at `cutoff`, with no other versions than those `within`.
+        A package that an override takes from a file is left out of the result."""
         with tempfile.TemporaryDirectory(prefix="stackmatrix-") as folder:
             output, constraints = Path(folder, "lock.txt"), Path(folder, "constraints.txt")
             output.write_text("\n".join(as_pins(preferences)), encoding="utf-8")  # uv prefers them
             constraints.write_text("\n".join(as_pins(within or {})), encoding="utf-8")
             options = ["--no-annotate", f"--output-file={output}", f"--constraints={constraints}"]
+            if overrides:
+                Path(folder, "overrides.txt").write_text("\n".join(overrides), encoding="utf-8")
+                options.append(f"--overrides={folder}/overrides.txt")
             if cutoff is not None:
                 options += ["--exclude-newer", datetime.fromtimestamp(cutoff, UTC).isoformat()]
             if (self._sources.refresh or afresh) and not self._sources.offline:
                 options.append("--refresh")
-            self._compile(requirements, python, *options, *self._index_options(backend=backend))
-            pins = (line.split("==") for line in output.read_text(encoding="utf-8").split())
+            self._compile(
+                requirements, python, *options, *self._index_options(pages, backend=backend)
+            )
+            lines = output.read_text(encoding="utf-8").splitlines()
+            pins = (line.split("==") for line in lines if line and " @ " not in line)
             return {canonicalize_name(name): str(version_key(version)) for name, version in pins}
 
-    def files(self, packages: Versions, python: str) -> dict[str, WheelFiles]:
+    def files(
+        self, packages: Versions, python: str, pages: Sequence[str] = ()
+    ) -> dict[str, WheelFiles]:
         """What these versions mean on the present indexes: by hash, or else by address."""
         pins = as_pins(packages)
         options = [
             "--no-deps",
             "--format=pylock.toml",
-            *self._index_options(backend=_has_cpu_build(pins)),
+            *self._index_options(pages, backend=_has_cpu_build(pins)),
         ]
         found = {}
         for package in tomllib.loads(self._compile(pins, python, *options)).get("packages", ()):
@@ -131,29 +143,45 @@ class Uv:
         self._check(done, "resolve")
         return done.stdout
 
-    def create(self, folder: Path, python: str, wheels: Sequence[str], holding: int) -> None:
+    def create(
+        self, folder: Path, python: str, wheels: Sequence[str], pages: Sequence[str], holding: int
+    ) -> None:
         """A virtual environment with exactly these wheels."""
         interpreter = self.find_python(python) or python
         made = self._run("venv", "--no-project", "-p", interpreter, folder, holding=[holding])
         self._check(made, "create an environment")
         if wheels:
-            self.install(folder / "bin" / "python", wheels, holding=[holding])
+            self.install(folder / "bin" / "python", wheels, pages, holding=[holding])
 
     def install(
-        self, python: Path, wheels: Sequence[str], *options: str, holding: Sequence[int] = ()
+        self,
+        python: Path,
+        wheels: Sequence[str],
+        pages: Sequence[str],
+        *options: str,
+        holding: Sequence[int] = (),
     ) -> None:
         chosen = [
             "--no-deps",
             f"--python={python}",
-            *self._index_options(backend=_has_cpu_build(wheels)),
+            *self._index_options(pages, backend=_has_cpu_build(wheels)),
         ]
         self._check(
             self._run("pip", "install", *chosen, *options, *wheels, holding=holding), "install"
         )
 
-    def _index_options(self, *, backend: bool) -> list[str]:
+    def build(self, tree: Path, python: str, out: Path) -> subprocess.CompletedProcess[str]:
+        """A wheel, by the project's own build back end. That it fails to build is a result."""
+        links = [f"--find-links={location}" for location in self._sources.find_links]
+        interpreter = self.find_python(python) or python
+        done = self._run("build", "--wheel", "-p", interpreter, f"--out-dir={out}", *links, tree)
+        if _NOT_THE_SOURCE.search(self._said(done)):
+            self._check(done, "build")
+        return done
+
+    def _index_options(self, pages: Sequence[str], *, backend: bool) -> list[str]:
         options = ["--only-binary", ":all:"]
-        for location in self._sources.find_links:
+        for location in (*self._sources.find_links, *pages):
             options += ["--find-links", location]
         if backend and self._sources.torch_backend:
             options += ["--torch-backend", self._sources.torch_backend]

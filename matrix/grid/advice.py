@@ -134,7 +134,7 @@ def _agree(one: Versions, other: Versions) -> bool:
 
 
 def usable_cells(reader: Reader, cells: Sequence[Cell]) -> list[Cell]:
-    """Not those of a script that has changed since, nor those of a yanked release."""
+    """Not those of a script that has changed since, nor those of a yanked release or a nightly."""
     outdated = set(reader.outdated)
 
     @cache
@@ -142,6 +142,8 @@ def usable_cells(reader: Reader, cells: Sequence[Cell]) -> list[Cell]:
         released = {n: v for n, v in setup.pins.items() if n not in setup.builds}
         place = setup.python, setup.view.platform
         listed = {name: reader.releases(name, *place).versions for name in released}
+        if setup.lock and setup.lock.nightlies:
+            return False
         return all(not listed[name] or v in listed[name] for name, v in released.items())
 
     return [cell for cell in cells if cell.repro.name not in outdated and on_offer(cell.setup)]

@@ -164,6 +164,11 @@ class Reader:
             rules, cells = wiser, _all_cells(wiser, runs)
         return Results(rules=rules, cells=cells)
 
+    def cells_in(self, rules: Rules, resolution: Resolution) -> list[Cell]:
+        """In one lock, which need be no cell of the grid."""
+        setup = Setup(resolutions=(resolution,))
+        return list(_cells(rules, setup, self._runs(rules.repro, resolution.lock)))
+
     def side_files(self, repro: Repro) -> SideFiles | None:
         """Format 1 kept none, so there they are known only while the files are at hand."""
         at_hand = self._by_code.get(repro.code)

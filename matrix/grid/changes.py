@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from matrix.grid.cells import Cell, Reader, Results, Setup, View
@@ -13,6 +13,7 @@ from matrix.plumbing.files import digest
 from matrix.search.answer import Transition, transitions
 from matrix.search.confirm import is_flaky
 from matrix.search.line import release_line, without_luck
+from matrix.store.keys import transition_key
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -169,7 +170,10 @@ def along(reader: Reader, results: Results, line: CellLine) -> Iterator[GridTran
             continue  # a suite's case that is refused in other words is no news
         later = [cells[v] for v in versions[versions.index(transition.after) :] if v in cells]
         yield GridTransition(
-            transition=transition,
+            transition=replace(
+                transition,
+                commit=reader.store.proof(transition_key(results.repro.code, transition.identity)),
+            ),
             before=before,
             after=after,
             line=cells,

@@ -7,12 +7,12 @@ from functools import partial
 from itertools import product
 
 from matrix.envs.index import Index
-from matrix.intake.config import LATEST, Axes
+from matrix.intake.config import Axes
 from matrix.model.lock import Request
 from matrix.model.observation import LIST_CASES
 from matrix.model.release import nearest, preferred
 from matrix.model.repro import Repro, Runnable
-from matrix.model.versions import Versions, allows, applying, names_of
+from matrix.model.versions import LATEST, Versions, allows, applying, names_of
 from matrix.run.executor import Run
 
 
@@ -57,7 +57,8 @@ class Combinations:
         return [Run(runnable=runnable, arguments=arguments) for arguments in cases]
 
     def _version(self, name: str, version: str, python: str, index: Index) -> str:
-        return version if version != LATEST else self.latest.get(name) or index.latest(name, python)
+        known = self.latest.get(name) if version == LATEST else None
+        return known or index.settled(name, version, python)
 
     def _reported_and_latest(self, repro: Repro, python: str, index: Index) -> list[str]:
         package, reported = repro.package, repro.reported.get(repro.package)

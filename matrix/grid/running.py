@@ -33,12 +33,8 @@ def run_grid(
     prober: Prober, grid: Combinations, runnables: Sequence[Runnable]
 ) -> tuple[Reader, list[Ran]]:
     store, before = prober.store, len(prober.observations.new)
-    runnables = [as_last_run(each, store.repro(each.repro.name)) for each in runnables]
     requests = {r.repro.name: _requests(prober, grid, r.repro) for r in runnables}
-    runnables = [each for each in runnables if requests[each.repro.name]]
-    while (trimmed := _observe(prober, grid, runnables, requests)) != runnables:
-        runnables = trimmed
-
+    runnables = observe_grid(prober, grid, runnables, requests)
     reader = Reader(store, runnables, prober.settings)
     found: dict[str, Ran] = {}
     asked: dict[object, int] = {}
@@ -53,7 +49,7 @@ def run_grid(
             for cell, count in _unconfirmed(prober, found[name]):
                 if count > asked.get(key := (name, cell.case, cell.setup.lock_id), 0):
                     asked[key] = count
-                    again.append((_rerun(runnable, cell, count), cell.setup.resolution))
+                    again.append((rerun(runnable, cell, count), cell.setup.resolution))
         prober.observe(again)
         unread = [each for each in unread if any(run.runnable is each for run, _ in again)]
 
@@ -61,6 +57,23 @@ def run_grid(
     ran = plural(new, "new run") if new else "nothing new to run"
     prober.progress(f"{plural(len(runnables), 'repro')}: {ran}")
     return reader, list(found.values())
+
+
+def observe_grid(
+    prober: Prober,
+    grid: Combinations,
+    runnables: Sequence[Runnable],
+    requests: Mapping[str, Sequence[Request]],
+) -> list[Runnable]:
+    """Returns the repros that ran, without their old outputs."""
+    ran = [
+        as_last_run(each, prober.store.repro(each.repro.name))
+        for each in runnables
+        if requests[each.repro.name]
+    ]
+    while (trimmed := _observe(prober, grid, ran, requests)) != ran:
+        ran = trimmed
+    return ran
 
 
 def _requests(prober: Prober, grid: Combinations, repro: Repro) -> list[Request]:
@@ -127,7 +140,7 @@ def _unconfirmed(prober: Prober, ran: Ran) -> Iterator[tuple[Cell, int]]:
             yield from ((sides[n], count) for n, count in wanted.items())
 
 
-def _rerun(runnable: Runnable, cell: Cell, count: int) -> Run:
+def rerun(runnable: Runnable, cell: Cell, count: int) -> Run:
     arguments = (
         runnable.repro.arguments(cell.case) if cell.case or not runnable.repro.suite else LIST_CASES
     )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from matrix.envs.index import Index
-from matrix.intake.config import LATEST, Axes, Config
+from matrix.intake.config import Axes, Config
 from matrix.intake.models.entries import Entry
 from matrix.model.repro import Repro
 from matrix.model.versions import PYTHON, Versions
@@ -30,9 +30,7 @@ def plan_jobs(
     settled here, once."""
     python = config.schedule_axes.get("python", (PYTHON,))[0]
     axes = {
-        name: tuple(
-            dict.fromkeys(index.latest(name, python) if v == LATEST else v for v in versions)
-        )
+        name: tuple(dict.fromkeys(index.settled(name, v, python) for v in versions))
         for name, versions in config.schedule_axes.items()
     }
     outside = sorted({repro.package for repro in repros} - {"", *axes})

@@ -1,12 +1,16 @@
 """A clone of a package's repository, which is only ever read."""
 
+import os
 import re
+import subprocess
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from matrix import ecosystem
-from matrix.errors import InputError
+from matrix.errors import InputError, MachineError
 from matrix.plumbing.processes import capture
+from matrix.plumbing.text import one_line
 
 
 class Commit(NamedTuple):
@@ -31,23 +35,90 @@ def compare_link(package: str, before: str, after: str) -> str | None:
     return f"{ecosystem.REPOSITORIES[package]}/compare/{old}...{new}"
 
 
-def check_clone(clone: Path) -> None:
-    try:
-        failed = capture(["git", "-C", clone, "rev-parse", "--git-dir"]).returncode
-    except FileNotFoundError:
-        raise InputError("--git needs git; install it") from None
-    if failed:
-        raise InputError(f"--git: {clone} is no git repository; clone the package's repository")
+class Clone:
+    def __init__(self, path: Path) -> None:
+        try:
+            found = _git("-C", path, "rev-parse", "--path-format=absolute", "--git-common-dir")
+        except FileNotFoundError:
+            raise InputError("--git needs git; install it") from None
+        if found.returncode:
+            raise InputError(f"--git: {path} is no git repository; clone the package's repository")
+        self._folder = found.stdout.strip()
+
+    def release(self, package: str, version: str) -> str | None:
+        """The commit that its tag names."""
+        tags = (tag for tag in tags_of(package, version) if tag in self._tags)
+        return next(
+            (self._read("rev-parse", f"refs/tags/{t}^{{commit}}").strip() for t in tags), None
+        )
+
+    def commits_between(self, before: str, after: str) -> list[Commit]:
+        """Those whose change the later has and the earlier lacks, newest first. Neither need be the
+        other's ancestor."""
+        plain = [
+            "--no-merges",
+            "--no-color",
+            "--no-ext-diff",
+            "--no-textconv",
+            "--no-show-signature",
+        ]
+        shape = ["--format=%x00%H%x00%s%x00%b%x00", "--patch", "--unified=0", "--no-prefix"]
+        sides = ["--cherry-pick", "--right-only", f"{before}...{after}"]
+        log = self._read("log", *plain, *shape, *sides, "--")
+        return list(map(Commit._make, zip(*[iter(log.split("\0")[1:])] * 4, strict=False)))
+
+    def paths(self, commit: str) -> list[str]:
+        """Those that it changes."""
+        listed = self._read(
+            "diff-tree", "-r", "-z", "--name-only", "--no-commit-id", "--root", commit
+        )
+        return listed.split("\0")[:-1]
+
+    def text(self, commit: str, path: str) -> str | None:
+        done = _git("--git-dir", self._folder, "cat-file", "blob", f"{commit}:{path}")
+        return None if done.returncode else done.stdout
+
+    def subject(self, commit: str) -> str:
+        return self._read("rev-list", "-1", "--format=%s", commit).partition("\n")[2].strip()
+
+    def parents(self, commit: str) -> list[str]:
+        return self._read("rev-parse", f"{commit}^@").split()
+
+    def branch(self, tip: str, without: str) -> list[str]:
+        """The commits of its main line that the other lacks, oldest first."""
+        return self._read("rev-list", "--first-parent", "--reverse", f"{without}..{tip}").split()
+
+    def check_out(self, commit: str, tree: Path) -> None:
+        """In a clone that borrows this one's objects. `git worktree` would write into it."""
+        steps = [
+            ["clone", "--shared", "--no-checkout", self._folder, str(tree)],
+            ["-C", str(tree), "checkout", "--detach", commit],
+            ["-C", str(tree), "submodule", "update", "--init", "--recursive"],
+        ]
+        for step in steps:
+            if (done := _git(*step)).returncode:
+                raise MachineError(
+                    f"git cannot check out {commit[:10]}: {done.stderr.strip()[-300:]}"
+                )
+
+    def link(self, package: str, commit: str) -> str | None:
+        origin = _git("--git-dir", self._folder, "config", "remote.origin.url").stdout.strip()
+        found = re.search(r"\bgithub\.com[:/]([\w.-]+/[\w.-]+?)(\.git)?/?$", origin)
+        home = ecosystem.REPOSITORIES.get(package) or (found and f"https://github.com/{found[1]}")
+        return home and f"{home}/commit/{commit}"
+
+    @cached_property
+    def _tags(self) -> set[str]:
+        return set(self._read("tag", "--no-column").split())
+
+    def _read(self, *arguments: str) -> str:
+        done = _git("--git-dir", self._folder, *arguments)
+        if done.returncode:
+            raise InputError(f"--git: {one_line(done.stderr)}; use a full clone")
+        return done.stdout
 
 
-def release_tag(clone: Path, package: str, version: str) -> str | None:
-    present = set(capture(["git", "-C", clone, "tag"]).stdout.split())
-    return next((f"refs/tags/{tag}" for tag in tags_of(package, version) if tag in present), None)
-
-
-def commits_between(clone: Path, before: str, after: str) -> list[Commit]:
-    """Those that the later tag has and the earlier lacks. Neither need be the other's ancestor."""
-    plain = ["--no-merges", "--no-color", "--no-ext-diff", "--no-textconv"]
-    shape = ["--format=%x00%H%x00%s%x00%b%x00", "--patch", "--unified=0", "--no-prefix"]
-    log = capture(["git", "-C", clone, "log", *plain, *shape, f"{before}..{after}", "--"])
-    return list(map(Commit._make, zip(*[iter(log.stdout.split("\0")[1:])] * 4, strict=False)))
+def _git(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
+    """A partial clone would otherwise fetch what it lacks, and so change."""
+    variables = {**os.environ, "GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"}
+    return capture(["git", *arguments], variables=variables)

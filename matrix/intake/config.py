@@ -8,13 +8,12 @@ from typing import Literal, TypeVar
 
 from matrix.errors import InputError, suggest
 from matrix.intake.tables import Schema, checked, parse_toml, tool_table
-from matrix.model.versions import package_name, parse_version
+from matrix.model.versions import LATEST, NIGHTLY, package_name, parse_version
 from matrix.plumbing.files import read_text, shipped
 
 Axes = dict[str, tuple[str, ...]]
 N = TypeVar("N", int, float)
 
-LATEST = "latest"
 DEFAULT_DISK_BUDGET = 40 * 10**9
 MAX_COMBINATIONS = 5_000
 
@@ -113,7 +112,7 @@ def check_size(axes: Axes, where: str) -> None:
 
 def axis_version(name: str, text: str, where: str) -> str:
     if name != "python":
-        return text if text == LATEST else parse_version(text, where)
+        return text if text in {LATEST, NIGHTLY} else parse_version(text, where)
     if not re.fullmatch(r"3\.(8|9|[1-9]\d)", text):
         raise InputError(f"{where}: {text!r} is no Python to test; write 3.8 or later, like 3.12")
     return text

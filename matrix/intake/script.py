@@ -14,10 +14,8 @@ from matrix.intake.side_files import outside_files, parse_script, side_files
 from matrix.model.repro import Repro, Runnable
 from matrix.model.versions import names_of
 from matrix.plumbing import syntax
-from matrix.plumbing.files import file_digest, read_text, shipped
+from matrix.plumbing.files import STDIN, file_digest, read_text, shipped
 from matrix.store.keys import code_key
-
-STDIN = "-"
 
 
 def find(name: str, folder: Path = Path("repros")) -> Path:

@@ -1,6 +1,6 @@
 """Pins, and what they resolve to."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from matrix.model.versions import (
@@ -25,8 +25,20 @@ class Lock:
     """Digests of the wheels from --find-links, whose version does not say what they hold."""
     files: dict[str, str] = field(default_factory=dict)
     """Digests of the other wheels, as two indexes may hold different ones. Empty in format 1."""
+    nightlies: dict[str, str] = field(default_factory=dict)
+    """The packages that are nightly builds, each with the name that those are published under."""
+    shelved: tuple[str, ...] = ()
+    """Those of `builds` that we made: a commit's wheel, or files to lay over the release."""
     python: str
     platform: str
+
+    @property
+    def distributions(self) -> Versions:
+        """By the names that they are installed under."""
+        return {self.nightlies.get(name, name): version for name, version in self.packages.items()}
+
+    def with_shelved(self, package: str, key: str) -> "Lock":
+        return replace(self, builds=self.builds | {package: key}, shelved=(package,))
 
     @property
     def labelled(self) -> Versions:
@@ -34,7 +46,7 @@ class Lock:
         return self.packages | {name: local_label(self.packages[name]) for name in self.builds}
 
     def requirements(self) -> str:
-        return "".join(f"{pin}\n" for pin in as_pins(self.packages))
+        return "".join(f"{pin}\n" for pin in as_pins(self.distributions))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,6 +18,7 @@ class Release:
     """For a wheel from --find-links, its digest."""
     address: str = ""
     """For a wheel from --find-links, where it is. Never stored."""
+    nightly: bool = False
 
     @property
     def label(self) -> str:

@@ -16,6 +16,9 @@ Versions = dict[str, str]
 """Normalised package name -> normalised version."""
 
 
+LATEST, NIGHTLY = "latest", "nightly"
+"""These stand for a version wherever one is pinned."""
+
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 PLATFORM = f"{'macos' if sys.platform == 'darwin' else sys.platform}-{platform.machine()}"
 SYSTEM_VERSION = platform.mac_ver()[0] or platform.release().partition("-")[0]

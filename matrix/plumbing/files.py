@@ -6,6 +6,7 @@ import hashlib
 import io
 import json
 import os
+import sys
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +15,7 @@ from matrix.errors import InputError, MachineError
 from matrix.plumbing.redact import redact
 
 MAX_TEXT_BYTES = 5_000_000
+STDIN = "-"
 
 
 def digest(*values: object) -> str:
@@ -46,6 +48,13 @@ def read_text(path: Path) -> str:
             return decoded(file.read(MAX_TEXT_BYTES + 1), str(path))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
+
+
+def read_input(path: Path) -> str:
+    """`-` is standard input."""
+    if str(path) != STDIN:
+        return read_text(path)
+    return decoded(sys.stdin.buffer.read(MAX_TEXT_BYTES + 1), "the input")
 
 
 def decoded(data: bytes, where: str) -> str:

@@ -103,11 +103,13 @@ def capture(
     variables: Mapping[str, str] | None = None,
     holding: Sequence[int] = (),
     given: str = "",
+    folder: Path | None = None,
 ) -> subprocess.CompletedProcess[str]:
     """Run a command quietly. It keeps the locks in `holding` even if it outlives this process."""
     with subprocess.Popen(
         command,
         env=variables,
+        cwd=folder,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

@@ -79,6 +79,14 @@ def _transition(transition: Transition) -> dict[str, Any]:
         "together": blame.together,
         "differences": blame.differences,
         "compare": transition.compare_link,
+        "nightly": transition.nightly
+        and dict(zip(("before", "after"), transition.nightly, strict=True)),
+        "commit": transition.commit
+        and {
+            "sha": transition.commit.sha,
+            "subject": transition.commit.subject,
+            "evidence": transition.commit.evidence,
+        },
         "suspects": [asdict(each) for each in transition.suspects.ranked]
         if transition.suspects
         else [],

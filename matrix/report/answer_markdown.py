@@ -69,9 +69,18 @@ def _transition(transition: Transition) -> Iterator[str]:
     facts.append(f"- The locks differ in: {_span(wording.lock_changes(transition))}")
     if transition.compare_link:
         facts.append(f"- Commits: {transition.compare_link}")
-    if transition.suspects and transition.suspects.ranked:
-        facts.append("- Suspects, ranked by names and files, with none built:")
-        facts += [f"  1. {s.commit[:10]} {_span(s.subject)}" for s in transition.suspects.ranked]
+    if transition.nightly:
+        facts.append("- Nightly builds: between {} and {}".format(*transition.nightly))
+    facts += [f"- No {what}: {_span(why)}" for what, why in transition.unnarrowed]
+    if commit := transition.commit:
+        sha = f"[{commit.sha[:10]}]({commit.link})" if commit.link else commit.sha[:10]
+        facts.append(f"- **Commit {sha}** {_span(commit.subject)}: {commit.evidence}.")
+    elif transition.suspects and transition.suspects.ranked:
+        facts.append("- Suspects, ranked by names and files:")
+        facts += [
+            f"  1. {s.commit[:10]} {_span(s.subject)} ({s.status})"
+            for s in transition.suspects.ranked
+        ]
     yield "\n".join(facts)
     yield _lock(f"{transition.package} {transition.before}", transition.old)
     yield _lock(f"{transition.package} {transition.after}", transition.new)

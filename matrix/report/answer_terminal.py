@@ -54,13 +54,16 @@ def _details(transition: Transition) -> Iterator[tuple[str, str]]:
     yield "locks", wording.lock_changes(transition)
     if transition.compare_link:
         yield "compare", transition.compare_link
-    if suspects := transition.suspects:
-        among = (
-            f"of {plural(suspects.commits, 'commit')}, ranked by names and files; none was built"
-        )
-        yield "suspects", suspects.problem or (among if suspects.ranked else f"none {among}")
+    if transition.nightly:
+        yield "nightly", "between {} and {}".format(*transition.nightly)
+    if commit := transition.commit:
+        yield "commit", f"{commit.sha[:10]} {one_line(commit.subject)}"
+        yield from (("", line) for line in (f"proven: {commit.evidence}", commit.link) if line)
+    yield from transition.unnarrowed
+    if not commit and (suspects := transition.suspects) and suspects.ranked:
+        yield "suspects", f"of {plural(suspects.commits, 'commit')}, ranked by names and files"
         for each in suspects.ranked:
-            yield "", f"{each.commit[:10]} {one_line(each.subject)}  ({', '.join(each.reasons)})"
+            yield "", f"{each.commit[:10]} {one_line(each.subject)}  ({each.status})"
 
 
 def _error(answer: Answer) -> Iterator[Text]:

@@ -72,7 +72,11 @@ def _printing(answer: Answer) -> Iterator[str]:
                 f"{len(matched)} different lines matched --fail-if-output and count as one bug; "
                 "if one is another failure, the range may be wrong, so narrow the pattern"
             )
-    elif judgements and all(each.verdict in {"pass", "untestable"} for each in judgements):
+    elif (
+        judgements
+        and not answer.repro.reference
+        and all(each.verdict in {"pass", "untestable"} for each in judgements)
+    ):
         text = answer.repro.text
         runs = (each.observation for each in judgements if each.verdict == "pass")
         if said := [line for run in runs if run for line in complaints(plain(run.stdout))]:

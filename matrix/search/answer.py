@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from matrix.intake.clone import compare_link
 from matrix.judge.trial import Trial, TrialProbe
 from matrix.judge.verdict import Judgement
+from matrix.model.commit import Proof
 from matrix.model.repro import Repro
 from matrix.model.versions import Versions, version_key
 from matrix.search import history
@@ -30,6 +31,11 @@ class Transition:
     new: Trial
     blame: Blame
     suspects: Suspects | None = None
+    commit: Proof | None = None
+    nightly: tuple[str, str] | None = None
+    """The builds on either side of it. One of them may be a release."""
+    unnarrowed: tuple[tuple[str, str], ...] = ()
+    """Why there is no `commit` or no `nightly`, though that was asked for."""
 
     @property
     def adjacent(self) -> bool:
@@ -50,6 +56,16 @@ class Transition:
     def innocent(self) -> bool:
         """The package is known to have no part in it."""
         return self.blame.status == "elsewhere" and not self.blame.together
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """With a repro's code, this is what a proven commit is stored under."""
+        return self.arguments, self.package, self.kind, self.before, self.after
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        run = self.failing.judgement.observation
+        return run.arguments if run else ()
 
     @property
     def compare_link(self) -> str | None:

@@ -44,14 +44,17 @@ class Search:
     def along(
         self, line: Line, seeds: Iterable[int], test: Test, good: str | None
     ) -> dict[str, Trial]:
+        return search_line(line, seeds, self.watched(line, test), self.budget, vouched=[good])
+
+    def watched(self, line: Line, test: Test) -> Test:
         seen: dict[str, Trial] = {}
 
-        def watched(wanted: Mapping[str, int]) -> list[Trial]:
+        def watching(wanted: Mapping[str, int]) -> list[Trial]:
             seen.update(zip(wanted, test(wanted), strict=True))
             self.watch(line, seen)
             return [seen[name] for name in wanted]
 
-        return search_line(line, seeds, watched, self.budget, vouched=[good])
+        return watching
 
     def insist(self, test: TrialProbe, bad: Request) -> Trial:
         """A pass where the user saw the bug may be luck, so it is tried again."""

@@ -120,6 +120,11 @@ def move(base: Request, start: Versions, goal: Versions, pins: Versions) -> Requ
     return replace(base, mode="moved", pins=base.pins | pins, start=start, goal=goal)
 
 
+def moved_alone(package: str, version: str, start: Trial, before: Trial, after: Trial) -> Request:
+    """One side of a transition, with another build of the package."""
+    return move(_base(before, after), start.packages, after.packages, {package: version})
+
+
 def _dragged(start: Trial, moved: Trial, asked: Subset) -> Subset:
     return tuple(name for name in differences(start.packages, moved.packages) if name not in asked)
 

@@ -3,7 +3,7 @@
 A commit scores for each word that it shares with the repro and its error, most of all in its
 subject, and for touching a file of the traceback. A word counts as far as it is rare, both among
 the commits and among repros at large: they all say `compile` and `numpy`. Sweeping commits share
-words with everything, so their score is scaled down. These are suspects, never findings.
+words with everything, so their score is scaled down. These are suspects until a run proves one.
 """
 
 import ast
@@ -18,7 +18,6 @@ from matrix.judge.signature import tidy
 from matrix.model.observation import Observation
 from matrix.plumbing import syntax
 
-SHOWN = 5
 _WEIGHTS = {"subject": 3.0, "body": 1.0, "paths": 1.0, "diff": 1.0}
 
 
@@ -27,13 +26,14 @@ class Suspect:
     commit: str
     subject: str
     reasons: tuple[str, ...]
+    """Empty if it shares nothing with the failure."""
+    status: str = "untried"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Suspects:
     commits: int = 0
     ranked: tuple[Suspect, ...] = ()
-    problem: str = ""
 
 
 class _Worded:
@@ -82,7 +82,7 @@ def rank(
         suspect = Suspect(commit=commit.id, subject=commit.subject, reasons=reasons)
         scored.append((sum(points.values()), suspect))
     scored.sort(key=lambda pair: -pair[0])
-    ranked = tuple(suspect for score, suspect in scored[:SHOWN] if score > 0)
+    ranked = tuple(suspect for _, suspect in scored)
     return Suspects(commits=len(commits), ranked=ranked)
 
 
@@ -111,3 +111,17 @@ def _script_words(source: str) -> frozenset[str]:
 def _same_file(traced: str, path: str) -> bool:
     """A wheel's `tvm/relax/op.py` is the repository's `python/tvm/relax/op.py`."""
     return f"/{path}".endswith(f"/{traced}") or f"/{traced}".endswith(f"/{path}")
+
+
+def reverted(log: Sequence[Commit]) -> set[str]:
+    """The commits that a later one takes back line for line. Such a commit may flip a verdict, and
+    yet not be why the releases differ. `log` has the newest first."""
+    later, found = set[tuple[frozenset[str], ...]](), set[str]()
+    for commit in log:
+        added, removed = (
+            frozenset(re.findall(rf"(?m)^[{sign}](?![{sign}]{{2}} )(.*)", commit.patch))
+            for sign in "+-"
+        )
+        found.update([commit.id] if (removed, added) in later else [])
+        later.add((added, removed))
+    return found

@@ -31,5 +31,10 @@ def request_key(request: Request) -> str:
     return digest(*asked, request.python, request.platform, request.mode, *moved)
 
 
+def transition_key(code: str, identity: tuple[object, ...]) -> str:
+    """`identity` is the case's arguments, the package, the kind, and the two releases."""
+    return digest(code, *identity)
+
+
 def settings_key(variables: Mapping[str, str], *, sandbox: bool) -> str:
     return digest(sandbox, variables) if sandbox or variables else ""

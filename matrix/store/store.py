@@ -6,6 +6,7 @@
     resolutions/KEY/RANDOM.json           a request and its lock
     observations/CODE/LOCK/RANDOM.json    runs of one repro's code in one lock
     explanations/CODE/LOCK/RANDOM.json    the nodes at fault, where that repro is a model
+    commits/KEY/RANDOM.json               the commit that is proven for one transition
 
 docs/format.md describes the fields.
 """
@@ -21,6 +22,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from matrix.errors import InputError
+from matrix.model.commit import Proof
 from matrix.model.explanation import Explained
 from matrix.model.lock import Lock, Request, Resolution
 from matrix.model.observation import Observation
@@ -52,6 +54,7 @@ _KINDS: dict[str, Any] = {
     "resolutions": _Envelope[Resolution],
     "observations": _Envelope[Runs],
     "explanations": _Envelope[Explained],
+    "commits": _Envelope[Proof],
 }
 
 
@@ -138,6 +141,13 @@ class Store:
 
     def explanation(self, code: str, lock: Lock) -> Explained | None:
         return next(reversed(self._read("explanations", f"{code}/{lock_key(lock)}")), None)
+
+    def add_proof(self, transition: str, proof: Proof) -> None:
+        if proof != self.proof(transition):
+            self._write("commits", transition, proof)
+
+    def proof(self, transition: str) -> Proof | None:
+        return next(reversed(self._read("commits", transition)), None)
 
     def merge(self, other: "Store") -> int:
         """Copy in the sound records that this store lacks, and count them."""

@@ -129,7 +129,7 @@ def test_the_upgrade_view(page, address):
     page.goto(f"{address}/upgrade.html")
     page.get_by_label("From").select_option("1.0")
     expect(page.locator("#broke a")).to_have_text(["reads", "regressed", "ops (add_int)"])
-    expect(page.locator("#fixed a")).to_have_text(["mended", "ops (conv)"])
+    expect(page.locator("#fixed a")).to_have_text(["encoder", "mended", "ops (conv)"])
     expect(page.locator("#changed a")).to_have_text(["ops (pool)"])  # unsupported, then wrong
     page.get_by_label("To", exact=False).last.select_option("1.1")
     page.reload()

@@ -52,6 +52,11 @@ def read_document(text: str, where: str) -> Document:
     return Document(subject, list(_introduced(_markdown(text, where))))
 
 
+def mail_body(text: str, where: str) -> str:
+    """Decoded, if the text is a mail at all."""
+    return _mail(text, where)[1] if _MAIL.match(text) else text
+
+
 def _mail(text: str, where: str) -> tuple[str, str]:
     """A body that is not encoded stays where it is, so that line numbers are the file's."""
     try:

@@ -47,8 +47,8 @@ class Report:
         # The code in a commit's own lines is the package's, and no script.
         if _PATCH.search(text) and (not scripts or _COMMIT.search(text)):
             raise InputError(
-                f"{path} is a patch, and holds no script. A patch is for --patch, which this "
-                "version does not have yet; give the script that shows the bug to --repro"
+                f"{path} is a patch, and holds no script. Give it to `matrix try --patch`, "
+                "and the script that shows the bug to --repro"
             )
         if not scripts:
             raise InputError(

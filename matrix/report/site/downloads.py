@@ -86,7 +86,10 @@ def write_lock(out: Output, setup: Setup) -> str:
             f"Python {setup.python} on {setup.view.platform}",
             *install_notes(setup.lock.packages),
         ]
-        out.write(path, "".join(f"# {line}\n" for line in said) + setup.lock.requirements())
+        homes = (ecosystem.NIGHTLIES.get(name, ("", "")) for name in setup.lock.nightlies)
+        lines = [f"# {line}" for line in said]
+        lines += [f"--find-links {index}/{name}/" for name, index in homes if index]
+        out.write(path, "".join(f"{line}\n" for line in lines) + setup.lock.requirements())
     return path if setup.lock else ""
 
 

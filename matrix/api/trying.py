@@ -1,0 +1,114 @@
+"""`matrix try`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from typing import Unpack
+
+from rich.text import Text
+
+from matrix import ecosystem
+from matrix.api.running import chosen_grid
+from matrix.api.session import Options, Session, StrPath
+from matrix.envs.overlay import Overlay, overlaid
+from matrix.errors import InputError
+from matrix.grid.trying import Pair, try_on_grid
+from matrix.intake.changes import is_shipped
+from matrix.intake.patch import Patch
+from matrix.model.lock import Lock, Resolution
+from matrix.model.versions import package_name
+from matrix.plumbing.files import read_input
+from matrix.report.export import record
+from matrix.report.tried import tried_json, tried_lines
+
+
+class Tried:
+    """What a patch does. Each list holds patched cells, as `matrix show --json` gives them."""
+
+    def __init__(self, name: str, pairs: Sequence[Pair], notes: Sequence[str]) -> None:
+        self._shown = name, pairs, notes
+        self.fixed, self.broke, self.changed = (
+            [record(pair.patched) for pair in pairs if pair.kind == kind]
+            for kind in ("fixed", "broke", "changed")
+        )
+        self.notes: tuple[str, ...] = tuple(notes)
+        """What was left out: native hunks, and releases that it does not apply to."""
+
+    def json(self) -> str:
+        return tried_json(self.fixed, self.broke, self.changed)
+
+    def __rich__(self) -> Text:
+        return Text("\n").join(tried_lines(*self._shown))
+
+    def __str__(self) -> str:
+        return self.__rich__().plain
+
+
+class _Patching:
+    """Lays one patch over each lock that has its package."""
+
+    def __init__(self, session: Session, patch: Patch, package: str) -> None:
+        self._session, self._patch, self._package = session, patch, package
+        self.refused: dict[str, InputError] = {}
+        self._overlays: dict[str, Overlay] = {}
+
+    def __call__(self, resolution: Resolution) -> Resolution | None:
+        lock = resolution.lock
+        if not lock or not (package := self._package_in(lock)):
+            return None
+        where = f"{package} {lock.labelled[package]}"
+        if where not in self._overlays and where not in self.refused:
+            wheel = self._session.environments.python_files(resolution, package)
+            try:
+                self._overlays[where] = self._patch.applied(wheel, where)
+            except InputError as error:
+                self.refused[where] = error
+        if not (overlay := self._overlays.get(where)):
+            return None
+        return replace(resolution, lock=overlaid(self._session.shelf, lock, package, overlay))
+
+    def _package_in(self, lock: Lock) -> str | None:
+        """The first folder of a changed file's path that is one of the lock's imports."""
+        if self._package:
+            return self._package if self._package in lock.packages else None
+        for change in [each for each in self._patch.changes if is_shipped(each.path)]:
+            for part in PurePosixPath(change.path.removesuffix(".py")).parts:
+                known = ecosystem.IMPORTS.get(part, ())[:1]
+                if known or part.replace("_", "-").lower() in lock.packages:
+                    name = known[0] if known else part.replace("_", "-").lower()
+                    return name if name in lock.packages else None
+        return None
+
+
+def try_patch(
+    patch: StrPath,
+    repros: StrPath | Sequence[StrPath] = (),
+    *,
+    package: str | None = None,
+    pins: Mapping[str, str | Sequence[str]] | None = None,
+    sample: int | None = None,
+    shipped: bool = False,
+    tags: Sequence[str] = (),
+    without: Sequence[str] = (),
+    **options: Unpack[Options],
+) -> Tried:
+    """Run the repros with and without a diff or a commit mail."""
+    with Session(options) as session:
+        read = Patch(read_input(Path(patch)), Path(patch).name)
+        patching = _Patching(session, read, package_name(package, "--package") if package else "")
+        grid, runnables, _ = chosen_grid(session, repros, pins, sample, shipped, tags, without)
+        pairs = try_on_grid(session.prober, grid, runnables, patching)
+    for error in patching.refused.values() if not pairs else ():
+        raise error
+    if not pairs:
+        native = (
+            f", and its native hunks take a build ({', '.join(read.native[:5])})"
+            if read.native
+            else ""
+        )
+        raise InputError(
+            f"{read.name} changes no Python of a package that these repros use{native}; "
+            "name its package with --package, or build a wheel and use `matrix run --find-links`"
+        )
+    notes = [f"not applied, as it takes a build: {hunk}" for hunk in read.native]
+    return Tried(read.name, pairs, [*notes, *map(str, patching.refused.values())])

@@ -1,0 +1,60 @@
+"""Changed Python files, laid over a wheel in an environment of their own.
+
+Its files are hard links that other environments share, so each is replaced and never written to.
+"""
+
+import csv
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+
+from matrix.envs.bytecode import read_record
+from matrix.envs.environment import Environment, name_and_version
+from matrix.envs.shelf import Shelf
+from matrix.model.lock import Lock
+from matrix.plumbing.files import digest, write_atomically
+
+Overlay = Mapping[str, str | None]
+"""A path in the wheel -> its new text, or None if it is to go."""
+
+_FILE = "overlay.json"
+
+
+def overlaid(shelf: Shelf, lock: Lock, package: str, overlay: Overlay) -> Lock:
+    key = digest(lock.builds.get(package), overlay)
+    shelf.folder(key, lambda folder: (folder / _FILE).write_bytes(msgspec.json.encode(overlay)))
+    return lock.with_shelved(package, key)
+
+
+def python_files(environment: Environment, distribution: str) -> dict[str, str]:
+    """Their texts, by their paths in the wheel."""
+    return {
+        name: (environment.site_packages / name).read_text("utf-8", "replace")
+        for name, *_ in read_record(_info(environment, distribution))
+        if name.endswith(".py") and not name.startswith("..")
+    }
+
+
+def lay_over(environment: Environment, distribution: str, folder: Path) -> None:
+    """They leave RECORD too, or they would be taken for damage, and mended."""
+    if not (folder / _FILE).exists():  # it holds a whole wheel
+        return
+    overlay: Overlay = msgspec.json.decode((folder / _FILE).read_bytes())
+    for name, text in overlay.items():
+        path = environment.site_packages / name
+        path.unlink(missing_ok=True)
+        if text is not None:
+            write_atomically(path, text.encode())
+        if (shared := path.parent / "__pycache__").is_symlink():
+            shared.unlink()
+    record = _info(environment, distribution) / "RECORD"
+    rows = [row for row in read_record(record.parent) if row[0] not in overlay]
+    record.unlink()
+    with record.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(rows)
+
+
+def _info(environment: Environment, distribution: str) -> Path:
+    infos = environment.site_packages.glob("*.dist-info")
+    return next(info for info in infos if name_and_version(info)[0] == distribution)

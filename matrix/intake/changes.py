@@ -1,0 +1,72 @@
+"""Carry a change in a repository over to the Python files of a wheel."""
+
+import re
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path, PurePosixPath
+
+from matrix.intake.clone import Clone
+from matrix.plumbing.processes import capture
+
+_NATIVE = re.compile(r"\.(c|cc|cpp|cxx|cu|cuh|h|hpp|inc|m|mm|pxd|pyx|rs|proto|cmake)$|CMakeLists")
+_NOT_SHIPPED = re.compile(r"(tests?|testing|docs?|examples?|apps|benchmarks?|3rdparty|third_party)")
+
+
+class ConflictError(Exception):
+    pass
+
+
+def is_native(path: str) -> bool:
+    """Source that only a build can bring into a wheel."""
+    return bool(_NATIVE.search(path)) and not _NOT_SHIPPED.fullmatch(path.partition("/")[0])
+
+
+def is_shipped(path: str) -> bool:
+    """Python that may be in a wheel."""
+    return path.endswith(".py") and not _NOT_SHIPPED.fullmatch(path.partition("/")[0])
+
+
+def places(paths: Iterable[str], wheel: Mapping[str, str]) -> dict[str, str]:
+    """Where the wheel has each of a repository's files that is the package's Python.
+
+    >>> places(["python/tvm/a.py", "python/tvm/new.py", "tests/tvm/a.py", "x.py"], {"tvm/a.py": ""})
+    {'python/tvm/a.py': 'tvm/a.py', 'python/tvm/new.py': 'tvm/new.py'}
+    """
+    tops, found = {name.partition("/")[0] for name in wheel}, {}
+    for path in paths:
+        parts = PurePosixPath(path).parts
+        tails = [
+            "/".join(parts[n:])
+            for n in range(len(parts))
+            if parts[n] in tops and not any(map(_NOT_SHIPPED.fullmatch, parts[:n]))
+        ]
+        if tails and path.endswith(".py") and ".." not in parts:
+            found[path] = next((tail for tail in tails if tail in wheel), tails[0])
+    return found
+
+
+def carried(
+    clone: Clone, commit: str, wheel: Mapping[str, str], *, undo: bool
+) -> dict[str, str | None]:
+    """The files that change if the commit is applied to the wheel, or undone on it."""
+    ends = [commit, f"{commit}^"] if undo else [f"{commit}^", commit]
+    found = {}
+    for path, name in places(clone.paths(commit), wheel).items():
+        base, theirs = (clone.text(end, path) for end in ends)
+        if (text := _merged(wheel.get(name), base, theirs)) != wheel.get(name):
+            found[name] = text
+    return found
+
+
+def _merged(ours: str | None, base: str | None, theirs: str | None) -> str | None:
+    if ours in (base, theirs):
+        return theirs
+    if ours is None or base is None or theirs is None:
+        raise ConflictError
+    with tempfile.TemporaryDirectory(prefix="stackmatrix-") as folder:
+        for name, text in {"ours": ours, "base": base, "theirs": theirs}.items():
+            Path(folder, name).write_text(text, encoding="utf-8")
+        done = capture(["git", "merge-file", "-p", "ours", "base", "theirs"], folder=Path(folder))
+    if done.returncode:
+        raise ConflictError
+    return done.stdout

@@ -1,0 +1,41 @@
+"""What a patch mends and what it breaks, in the terminal and as JSON."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from rich.text import Text
+
+from matrix.grid.trying import Pair
+from matrix.model.versions import spell
+from matrix.plumbing.text import plural
+from matrix.report.answer_terminal import labelled
+from matrix.report.columns import columns
+from matrix.report.logs import printable
+
+_STYLES = {"broke": "bold red", "fixed": "bold green", "changed": "bold yellow"}
+
+
+def tried_json(fixed: Any, broke: Any, changed: Any) -> str:
+    return json.dumps({"fixed": fixed, "broke": broke, "changed": changed}, indent=2)
+
+
+def tried_lines(name: str, pairs: Sequence[Pair], notes: Sequence[str]) -> Iterator[Text]:
+    found = {kind: [pair for pair in pairs if pair.kind == kind] for kind in _STYLES}
+    counts = {kind: len(each) or "none" for kind, each in found.items()}
+    other = f", and changes {counts['changed']} in another way" if found["changed"] else ""
+    does = f"it fixes {counts['fixed']} and breaks {counts['broke']}{other}"
+    yield Text(printable(f"{name}: of {plural(len(pairs), 'cell')}, {does}"), "bold")
+    for kind in [kind for kind in found if found[kind]]:
+        yield Text()
+        yield Text(kind, _STYLES[kind])
+        rows = ([printable(p.plain.label), spell(p.plain.setup.pins), _how(p)] for p in found[kind])
+        yield from columns(rows, indent=2)
+    if notes:
+        yield Text()
+        yield from (labelled("note", printable(note)) for note in notes)
+
+
+def _how(pair: Pair) -> str:
+    old, new = pair.plain.judgement, pair.patched.judgement
+    return f"was {old.summary}" if new.verdict == "pass" else f"now {new.summary}"
