@@ -1,21 +1,23 @@
 """Prove a commit with no build: undo its Python on the later wheel, or apply it to the earlier."""
 
+import contextlib
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from matrix.api.inside import Inside
 from matrix.envs.overlay import Overlay, overlaid
-from matrix.intake.changes import ConflictError, carried, is_native, places
+from matrix.intake.changes import Carried, ConflictError, carried, is_native, places
 from matrix.intake.clone import Clone, Commit
 from matrix.judge.trial import Trial
 from matrix.model.commit import Proof
-from matrix.report.commit_wording import flip_evidence
+from matrix.model.lock import Resolution
+from matrix.report.commit_wording import Flip, flip_evidence
 from matrix.search.line import Line
 from matrix.search.suspects import Suspect, reverted
 from matrix.search.within import same_change
 
 TRIES = 20
-_RELEASE, _CHANGED = "release", "changed"
 
 
 class CommitTries:
@@ -44,7 +46,7 @@ class CommitTries:
                 status = "untried: reverted later"
             elif not proof and tries < budget:
                 status = self._try(suspect)
-                tries += status != "conflict"
+                tries += 1
                 if native and isinstance(status, str):
                     status += "; its native part is untried"
             if isinstance(status, Proof):
@@ -53,45 +55,63 @@ class CommitTries:
                 others.append(replace(suspect, status=status))
         left = sum(each.status == "untried" for each in others)
         more = f"--tries goes on to {left} more, and " if left else ""
-        why = f"none is proven of {tries} that could be run; {more}--build tests native code"
+        why = f"none is proven of the {tries} tried; {more}--build tests native code"
         return proof or why, tuple(others)
 
     def _try(self, suspect: Suspect) -> Proof | str:
         self._inside.session.progress.status(f"trying {suspect.commit[:10]} {suspect.subject}")
-        overlays: dict[bool, Overlay] = {}
+        ways: dict[bool, Carried] = {}
         for undo, wheel in self._wheels.items():
-            try:
-                overlays[undo] = carried(self._clone, suspect.commit, wheel, undo=undo)
-            except ConflictError:
-                continue
-        if not all(overlays.values()):  # the earlier wheel has it already, or the later lacks it
+            with contextlib.suppress(ConflictError):
+                ways[undo] = carried(self._clone, suspect.commit, wheel, undo=undo)
+        if not all(each.changed for each in ways.values()):
             return "no difference between the wheels"
-        endings = []
-        for undo, overlay in overlays.items():
-            flipped, trial = self._run(overlay, undo=undo)
-            if flipped:
+        endings = {"conflict"}
+        for undo in sorted(ways, key=lambda undo: bool(ways[undo].control)):
+            ending = self._run(ways[undo], undo=undo)
+            if isinstance(ending, Flip):
+                transition = self._inside.transition
+                link = self._clone.link(transition.package, suspect.commit)
+                evidence = flip_evidence(transition, ending)
                 return Proof(
-                    sha=suspect.commit,
-                    subject=suspect.subject,
-                    evidence=flip_evidence(self._inside.transition, trial.judgement, undone=undo),
-                    link=self._clone.link(self._inside.transition.package, suspect.commit),
+                    sha=suspect.commit, subject=suspect.subject, evidence=evidence, link=link
                 )
-            same = trial.judgement.state == self._sides[undo].judgement.state
-            endings.append("no effect" if same else "fails in another way")
-        return max(endings, key="no effect".__eq__, default="conflict")
+            endings.add("conflict" if ways[undo].control else ending)
+        return next(
+            each for each in ("no effect", "fails in another way", "conflict") if each in endings
+        )
 
-    def _run(self, overlay: Overlay, *, undo: bool) -> tuple[bool, Trial]:
-        inside, release = self._inside, self._sides[undo].resolution
-        assert release.lock
-        package = inside.transition.package
-        lock = overlaid(inside.session.shelf, release.lock, package, overlay)
-        resolutions = {_RELEASE: release, _CHANGED: replace(release, lock=lock)}
+    def _run(self, way: Carried, *, undo: bool) -> Flip | str:
+        inside, side = self._inside, self._sides[undo]
+        package, goal = inside.transition.package, self._sides[not undo].judgement
+
+        def laid_over(files: Overlay) -> Resolution:
+            lock = side.resolution.lock
+            assert lock
+            return replace(
+                side.resolution,
+                lock=overlaid(inside.session.shelf, lock, package, files) if files else lock,
+            )
 
         def test(wanted: Mapping[str, int]) -> list[Trial]:
-            return inside.trials([resolutions[name] for name in wanted], wanted.values())
+            return inside.trials(
+                [laid_over(getattr(way, name)) for name in wanted], wanted.values()
+            )
 
-        line = Line(package=package, names=(_CHANGED, _RELEASE) if undo else (_RELEASE, _CHANGED))
+        (first,) = test({"changed": math.ceil(3 * goal.runs / goal.alike) if goal.flaky else 1})
+        if first.judgement.state != goal.state:
+            return (
+                "no effect"
+                if first.judgement.state == side.judgement.state
+                else "fails in another way"
+            )
+        line = Line(package=package, names=way._fields if undo else way._fields[::-1])
         step, trials = same_change(
             inside.transition, line, test, inside.session.prober.settings.most_runs
         )
-        return bool(step), trials[_CHANGED]
+        changed, control = (trials[name].judgement for name in way._fields)
+        return (
+            Flip(changed, control, undone=undo, rewritten=bool(way.control))
+            if step
+            else "no effect"
+        )

@@ -4,6 +4,7 @@ import re
 import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from matrix.intake.clone import Clone
 from matrix.plumbing.processes import capture
@@ -45,20 +46,32 @@ def places(paths: Iterable[str], wheel: Mapping[str, str]) -> dict[str, str]:
     return found
 
 
-def carried(
-    clone: Clone, commit: str, wheel: Mapping[str, str], *, undo: bool
-) -> dict[str, str | None]:
-    """The files that change if the commit is applied to the wheel, or undone on it."""
+class Carried(NamedTuple):
+    """Two sets of changed files, which differ in one commit and nothing else."""
+
+    changed: dict[str, str | None]
+    control: dict[str, str | None]
+    """Empty, so the wheel as it is, unless other commits have rewritten the commit's own lines.
+    Then both sets take those lines back to its day, one with the commit and one without."""
+
+
+def carried(clone: Clone, commit: str, wheel: Mapping[str, str], *, undo: bool) -> Carried:
+    """The commit applied to the wheel, or undone on it."""
     ends = [commit, f"{commit}^"] if undo else [f"{commit}^", commit]
-    found = {}
+    found = Carried({}, {})
     for path, name in places(clone.paths(commit), wheel).items():
-        base, theirs = (clone.text(end, path) for end in ends)
-        if (text := _merged(wheel.get(name), base, theirs)) != wheel.get(name):
-            found[name] = text
+        ours, (base, theirs) = wheel.get(name), (clone.text(end, path) for end in ends)
+        try:
+            changed = _merged(ours, base, theirs)
+        except ConflictError:
+            changed = _merged(ours, base, theirs, "--theirs")
+            found.control[name] = _merged(changed, theirs, base)
+        if changed != ours:
+            found.changed[name] = changed
     return found
 
 
-def _merged(ours: str | None, base: str | None, theirs: str | None) -> str | None:
+def _merged(ours: str | None, base: str | None, theirs: str | None, *options: str) -> str | None:
     if ours in (base, theirs):
         return theirs
     if ours is None or base is None or theirs is None:
@@ -66,7 +79,9 @@ def _merged(ours: str | None, base: str | None, theirs: str | None) -> str | Non
     with tempfile.TemporaryDirectory(prefix="stackmatrix-") as folder:
         for name, text in {"ours": ours, "base": base, "theirs": theirs}.items():
             Path(folder, name).write_text(text, encoding="utf-8")
-        done = capture(["git", "merge-file", "-p", "ours", "base", "theirs"], folder=Path(folder))
+        done = capture(
+            ["git", "merge-file", "-p", *options, "ours", "base", "theirs"], folder=Path(folder)
+        )
     if done.returncode:
         raise ConflictError
     return done.stdout

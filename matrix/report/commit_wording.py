@@ -1,13 +1,26 @@
 """Why a commit is named, in one sentence."""
 
+from typing import NamedTuple
+
 from matrix.judge.verdict import Judgement
 from matrix.search.answer import Transition
 
 
-def flip_evidence(transition: Transition, changed: Judgement, *, undone: bool) -> str:
-    how = f"undone on {transition.after}" if undone else f"applied to {transition.before}"
-    plain = (transition.new if undone else transition.old).judgement
-    return f"with its Python {how}, the repro {_does(changed)}; the release itself {_does(plain)}"
+class Flip(NamedTuple):
+    changed: Judgement
+    control: Judgement
+    undone: bool
+    rewritten: bool
+    """The control is not the release itself, but has the commit's lines as they were then."""
+
+
+def flip_evidence(transition: Transition, flip: Flip) -> str:
+    how = f"undone on {transition.after}" if flip.undone else f"applied to {transition.before}"
+    then = f"with those lines as the commit {'left' if flip.undone else 'found'} them, it"
+    control = then if flip.rewritten else "the release itself"
+    return (
+        f"with its Python {how}, the repro {_does(flip.changed)}; {control} {_does(flip.control)}"
+    )
 
 
 def build_evidence(

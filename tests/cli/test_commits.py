@@ -169,3 +169,17 @@ def test_a_merge_is_looked_into_with_the_users_own_command(project, repository):
 @pytest.mark.parametrize("flag", ["--build", "--tries=3", "--build-command=make"])
 def test_these_need_a_clone(project, flag):
     assert "needs --git" in refusal(project.bisect("--repro=bug", flag, code=2))
+
+
+def test_rewritten_lines_are_tried_as_the_commit_left_them(project, repository):
+    repository.release("1.0")
+    repository.edit("Reword the bad size check", "size10 = 10", "size10 = 5 + 5")
+    guilty = repository.edit("Tidy", "5 + 5", "5 + 6")
+    repository.edit("Reword the bad size check again", "5 + 6", "6 + 5")
+    repository.release("1.1")
+    found = transition(project, repository)
+    assert (
+        found["commit"]["sha"] == guilty
+        and "as the commit left them" in found["commit"]["evidence"]
+    )
+    assert statuses(found)["Reword the bad size check"] == "no effect"
