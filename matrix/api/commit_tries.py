@@ -14,7 +14,7 @@ from matrix.model.commit import Proof
 from matrix.model.lock import Resolution
 from matrix.report.commit_wording import Flip, flip_evidence
 from matrix.search.line import Line
-from matrix.search.suspects import Suspect, reverted
+from matrix.search.suspects import NATIVE, Suspect, reverted
 from matrix.search.within import same_change
 
 TRIES = 20
@@ -41,7 +41,7 @@ class CommitTries:
             native = any(map(is_native, paths))
             status: Proof | str = "untried"
             if not places(paths, self._wheels[True] | self._wheels[False]):
-                status = "untried: native" if native else "untried: not in the wheel"
+                status = NATIVE if native else "untried: not in the wheel"
             elif suspect.commit in self._reverted:
                 status = "untried: reverted later"
             elif not proof and tries < budget:

@@ -16,7 +16,7 @@ from matrix.plumbing.files import read_text, shipped
 from matrix.search.answer import Answer, Transition
 from matrix.search.bisection import Search
 from matrix.search.nightlies import narrow_by_nightlies
-from matrix.search.suspects import Suspects, rank
+from matrix.search.suspects import NATIVE, Suspects, rank
 from matrix.store.keys import transition_key
 
 _SHOWN = 5
@@ -79,7 +79,7 @@ def _with_commit(inside: Inside, asked: Question) -> Transition:
         )
     else:
         found, suspects = CommitTries(inside, clone, log).find(suspects, asked.tries)
-    shown = tuple(each for each in suspects if each.reasons)[:_SHOWN]
+    shown = tuple(each for each in suspects if each.reasons or each.status == NATIVE)[:_SHOWN]
     transition = replace(transition, suspects=Suspects(commits=len(log), ranked=shown))
     if isinstance(found, str):
         return _without(transition, "commit", found)

@@ -84,10 +84,8 @@ class ScriptShrinker:
 
     def _failure_of(self, judgement: Judgement) -> tuple[str, str]:
         """A header's `failure` may match more than this one."""
-        run = judgement.observation
-        return judgement.verdict, signature(
-            run, self._original.repro.text
-        ) if run and run.failed else ""
+        run, text = judgement.observation, self._original.repro.text
+        return judgement.verdict, signature(run, text) if run and run.failed else ""
 
 
 def _tidied(code: str) -> str:

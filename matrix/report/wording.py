@@ -185,7 +185,7 @@ def _history_line(answer: Answer) -> str:
                 else "checks nothing"
             )
             return f"cannot tell: it runs on {passing}, but {shown}"
-        return f"not reproduced in {passing}"
+        return f"works on {passing}" if answer.repro.reference else f"not reproduced in {passing}"
     if "other" in verdicts:
         said = next(each for each in reversed(tested) if each.verdict == "other").summary
         count = f"{verdicts.count('other')} {scope}"

@@ -97,8 +97,9 @@ def find_faults(
             left = set(rest.units) - set(found.units)
             twins = [twin for unit in sorted(left) if (twin := _twin(graph, found.units, unit))]
             for fault in _failing(twins, Piece((), _stage(seen)), timed):
-                left -= set(fault.units)
-                yield fault
+                if len(fault.units) == 1 or _alike(fault.judgement, seen):
+                    left -= set(fault.units)  # a group that fails otherwise may not need them all
+                    yield fault
         except _OutOfTimeError:
             yield Unnarrowed(
                 "another failure is left, for which a larger --seconds gives time", seen
@@ -111,25 +112,19 @@ def narrow(whole: Piece, seen: Judgement, test: Test) -> Fault | Unnarrowed:
     """The fewest units that fail as `whole` was `seen` to."""
     if seen.verdict != "bug" or not seen.observation or seen.observation.stopped:
         return Unnarrowed("it cannot be narrowed to a node", seen)
-    piece, site, tried = (
-        whole._replace(until=_stage(seen)),
-        failure_site(seen.observation),
-        set[Units](),
-    )
-
-    def alike(judgement: Judgement) -> bool:
-        run = judgement.observation
-        return bool(run and judgement.verdict == "bug" and failure_site(run) == site)
+    piece, tried = whole._replace(until=_stage(seen)), set[Units]()
 
     def flips(units: Units) -> bool | None:
         tried.add(units)
-        return alike(*test([piece._replace(units=units)])) if len(tried) <= MOST_PIECES else None
+        if len(tried) > MOST_PIECES:
+            return None
+        return _alike(test([piece._replace(units=units)])[0], seen)
 
     units = reduce(whole.units, flips)
     if len(tried) > MOST_PIECES:
         return Unnarrowed(f"it takes many nodes together, up to {len(units):,}", seen)
     (confirmed,) = test([piece._replace(units=units, runs=3)])
-    if confirmed.flaky or not alike(confirmed):
+    if confirmed.flaky or not _alike(confirmed, seen):
         return Unnarrowed("its pieces do not fail in every run", seen)
     return Fault(units, confirmed)
 
@@ -165,6 +160,11 @@ def _failing(twins: Sequence[Units], piece: Piece, test: Test) -> Iterator[Fault
             if (middle := len(part) // 2)
             for half in (part[:middle], part[middle:])
         ]
+
+
+def _alike(one: Judgement, other: Judgement) -> bool:
+    runs = [each.observation for each in (one, other) if each.observation and each.verdict == "bug"]
+    return len(runs) == 2 and failure_site(runs[0]) == failure_site(runs[1])
 
 
 def _stage(judgement: Judgement) -> str:

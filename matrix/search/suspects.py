@@ -18,6 +18,9 @@ from matrix.judge.signature import tidy
 from matrix.model.observation import Observation
 from matrix.plumbing import syntax
 
+NATIVE = "untried: native"
+"""Such a commit stays a suspect even if it shares no word with the failure."""
+
 _WEIGHTS = {"subject": 3.0, "body": 1.0, "paths": 1.0, "diff": 1.0}
 
 

@@ -65,11 +65,11 @@ def test_a_third_kind_of_failure_proves_nothing(project, repository):
     repository.edit(
         "Use the check", "import pathlib", "import pathlib, lib.extra", "python/lib/__init__.py"
     )
-    repository.commit("Mend the size", {"src/core.c": "right"})
+    repository.commit("Go faster", {"src/core.c": "right"})
     repository.release("1.1")
     found = transition(project, repository)
     assert found["commit"] is None
-    assert statuses(found)["Mend the size"] == "untried: native"
+    assert statuses(found)["Go faster"] == "untried: native"
 
 
 def test_a_commit_that_was_taken_back_is_not_named(project, repository):

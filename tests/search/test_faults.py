@@ -107,3 +107,8 @@ def test_only_the_later_faults_that_take_a_build_run_out_of_time(stage, count):
     found = list(find_faults(chain(map(str, range(16))), test, seconds=50))
     assert sum(isinstance(each, Fault) for each in found) == count
     assert ("--seconds" in str(found[-1])) == (stage == "build")
+
+
+def test_a_twin_that_fails_for_one_node_is_not_named_as_a_group():
+    graph = chain(["Pad", "Pool", "Relu", "Pad", "Pool"])
+    assert named(graph, BackEnd([0, 1], [3])) == [(0, 1), (3,)]
