@@ -33,6 +33,8 @@ def notes(expected: Expected, *, given: bool) -> Iterator[str]:
     if shapes:
         more = f" and {len(shapes) - 8} more" if shapes[8:] else ""
         yield f"the inputs are {'as given' if given else 'made up'}: {', '.join(shapes[:8])}{more}"
+    if expected.disputed:
+        yield "ONNX's evaluator disagrees with the reference in places; there, either value passes"
     if not expected.by_value:
         yield "no value was checked, as a back end is no evidence about itself"
     for agreeing in ("shape", "rank") if expected.by_value else ():

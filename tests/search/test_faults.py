@@ -23,8 +23,8 @@ def chain(operators):
 class BackEnd:
     """Fails on the first of these groups that a piece holds whole."""
 
-    def __init__(self, *groups):
-        self.groups, self.runs = groups, 0
+    def __init__(self, *groups, alike=False):
+        self.groups, self.alike, self.runs = groups, alike, 0
 
     def __call__(self, pieces):
         self.runs += len(pieces)
@@ -32,7 +32,7 @@ class BackEnd:
 
     def one(self, piece):
         held = (n for n, group in enumerate(self.groups) if set(group) <= set(piece.units))
-        return next((failure(f"Error{n}") for n in held), PASS)
+        return next((failure("Error" if self.alike else f"Error{n}") for n in held), PASS)
 
 
 def named(graph, test):
@@ -60,7 +60,7 @@ def test_a_fusion_is_named_as_its_smallest_group_even_across_the_middle():
 def test_a_fault_that_every_layer_repeats_is_narrowed_only_once():
     layer = ["Pad", "Pool", "Relu", "Pool"]
     groups = [(4 * n, 4 * n + 1) for n in range(50) if n != 7]
-    test = BackEnd(*groups)
+    test = BackEnd(*groups, alike=True)
     assert named(chain(layer * 50), test) == groups
     assert test.runs < 150
 

@@ -85,6 +85,14 @@ def test_a_buried_wrong_result(models, name, package, bad, span, history, nodes)
     assert story(models.answer(*search, repro="alone/small.py")) == history
 
 
+def test_where_the_references_disagree_either_is_right(models):
+    """onnxruntime forgets some NaNs in a maximum, and TVM 0.25 forgets none."""
+    search = ["--package=apache-tvm", "--from=0.25.0.post1", "--to=0.26.0"]
+    assert story(models.answer(*search, repro="reducemax_nan.onnx")) == [
+        "broke 0.25.0.post1 0.26.0"
+    ]
+
+
 def test_the_manual(models):
     follow(models, "models.md")
 

@@ -52,6 +52,8 @@ class Expected:
     quantised: bool
     """The tolerance holds for an output as a whole, and not for each value."""
     by_value: bool
+    disputed: bool
+    """A second reference gives other values, which count as right too."""
 
 
 @dataclass(frozen=True, kw_only=True)

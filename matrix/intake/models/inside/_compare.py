@@ -43,10 +43,13 @@ def compare(
     quantised: bool,
 ) -> None:
     """`outputs` gives each one's name and what is to agree: its `values`; only its `shape` or its
-    `rank`, as it is random; or only its `numbers`, as it is a size that is held in any form."""
-    found = arrays(result)
-    assert len(found) >= len(expected), f"{len(found)} outputs, expected {len(expected)}"
-    for (name, agreeing), got, want in zip(outputs, found, expected):
+    `rank`, as it is random; or only its `numbers`, as it is a size that is held in any form.
+
+    Where two references disagree, `expected` goes on with the second's, and either value is right.
+    """
+    found, second = arrays(result), expected[len(outputs) :] or expected
+    assert len(found) >= len(outputs), f"{len(found)} outputs, expected {len(outputs)}"
+    for (name, agreeing), got, want, other in zip(outputs, found, expected, second):
         wrong = f"output {name} is wrong:"
         if agreeing == "numbers":
             got, want = got.astype(want.dtype).ravel(), want.ravel()
@@ -55,14 +58,17 @@ def compare(
         same = got.dtype == want.dtype or got.dtype.kind == want.dtype.kind == "U"
         assert same, f"{wrong} dtype {got.dtype}, expected {want.dtype}"
         if agreeing in {"values", "numbers"}:
-            off = np.flatnonzero(_differing(got, want, tolerance, quantised))
+            off = np.flatnonzero(
+                differing(got, want, tolerance, quantised)
+                & differing(got, other.reshape(want.shape), tolerance, quantised)
+            )
             assert not off.size, (
                 f"{wrong} it differs in {off.size} of {want.size} places, "
                 f"first with {got.flat[off[0]]!s} for {want.flat[off[0]]!s}"
             )
 
 
-def _differing(got: Any, want: Any, tolerance: float, quantised: bool) -> Any:
+def differing(got: Any, want: Any, tolerance: float, quantised: bool) -> Any:
     if quantised and is_rounded(want):
         length = np.linalg.norm(got.astype("float64") - want)
         if length <= allowed_overall(want, tolerance):

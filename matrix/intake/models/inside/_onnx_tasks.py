@@ -14,6 +14,7 @@ from _compare import arrays
 from _inputs import Refusal, attempts
 from _onnx_pieces import Pieces
 from _onnx_text import model_text
+from _second_opinion import second_opinion
 from _small import Values
 from onnx import numpy_helper
 
@@ -63,11 +64,14 @@ def reference(path: str, by: str, by_value: bool, shapes: Any, inputs: str) -> d
         if info.name in random and not sized:
             agreeing = "rank"
         outputs += [(info.name, agreeing, array) for array in arrays(result)]
+    doubtful = by == "onnxruntime" and by_value and not random
+    second = second_opinion(model, fed, arrays(results)) if doubtful else []
     casts = (a.i for node in graph.node for a in node.attribute if a.name == "to")
     types = (each.type.tensor_type.elem_type for each in graph.input)
     return _task.about_reference(
         fed,
         outputs,
+        second=second,
         by_value=by_value,
         quantised=any(node.op_type in _QUANTISING for node in graph.node),
         halves=not _HALVES.isdisjoint(
@@ -118,8 +122,10 @@ def write(
     values = Values(inputs, weights, kept)
     text = model_text(piece, values)
     made = values.evaluated(text)
-    results = _runner(by, made["model"])(made["inputs"])
-    return values.about(text, outputs, arrays(results), **closeness)
+    expected = arrays(_runner(by, made["model"])(made["inputs"]))[: len(outputs)]
+    if by == "onnxruntime":
+        expected += second_opinion(made["model"], made["inputs"], expected)
+    return values.about(text, outputs, expected, **closeness)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
-from _compare import allowed, allowed_overall, is_rounded
+from _compare import allowed, allowed_overall, differing, is_rounded
 
 FEW = 24
 """So many numbers are written out. More are packed, or checked by a sample."""
@@ -96,7 +96,7 @@ class Values:
         tolerance: float,
         quantised: bool,
     ) -> dict[str, Any]:
-        checks = []
+        checks, second = [], expected[len(outputs) :] or expected
         for number, ((name, agreeing), want) in enumerate(zip(outputs, expected)):
             checks += ["", f"got = outputs[{number}]"]
             wrong = re.sub(r"[^\w/.:-]", "_", name) + " is wrong:"
@@ -108,14 +108,21 @@ class Values:
                     f"f'{wrong} {{got.dtype}} {{got.shape}}'"
                 )
             if agreeing != "shape" and want.size:
-                checks += self._check(want, wrong, tolerance, quantised)
+                agreed = ~np.ravel(differing(second[number], want, tolerance, False))
+                checks += (
+                    self._check(want, agreed, wrong, tolerance, quantised) if agreed.any() else []
+                )
         return {"choices": self.choices, "model": text, "checks": checks}
 
-    def _check(self, want: Any, wrong: str, tolerance: float, quantised: bool) -> list[str]:
+    def _check(
+        self, want: Any, agreed: Any, wrong: str, tolerance: float, quantised: bool
+    ) -> list[str]:
         step = 1 if _EVERY_OUTPUT in self._kept else math.ceil(want.size / FEW)
         while math.gcd(step, want.size) > 1:  # or the sample would miss whole columns
             step += 1
-        sample, agree = want.ravel()[::step], "np.array_equal(got, want)"
+        places = np.flatnonzero(agreed)[::step]
+        chosen = f"[{places.tolist()}]" if not agreed.all() else f"[::{step}]" if step > 1 else ""
+        sample, agree = want.ravel()[places], "np.array_equal(got, want)"
         if quantised and is_rounded(want):
             most = allowed_overall(sample, tolerance) + allowed(sample, 0.001)
             agree = f"np.linalg.norm(got.astype(float) - want) <= {most:.2g}"
@@ -123,7 +130,7 @@ class Values:
             limits = f"rtol={tolerance:g}, atol={allowed(want, tolerance):.2g}"
             agree = f"np.allclose(got, want, {limits}, equal_nan=True)"
         return [
-            f"got = got.ravel(){f'[::{step}]' if step > 1 else ''}",
+            f"got = got.ravel(){chosen}",
             f"want = {literal(sample)}",
             f"assert {agree}, f'{wrong} {{got}}, expected {{want}}'",
         ]

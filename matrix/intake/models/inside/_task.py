@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -68,19 +68,21 @@ def about_reference(
     by_value: bool,
     quantised: bool,
     halves: bool,
+    second: Sequence[Any] = (),
 ) -> dict[str, Any]:
     """Keep the inputs, and the outputs with their names and what of them is to agree."""
     values = [value for _, _, value in outputs]
     for value in [each for each in [*inputs.values(), *values] if not is_plain(each)]:
         raise TypeError(f"inputs and outputs of {value.dtype} cannot be compared")
     save("inputs.npz", (x.astype(str) if x.dtype == object else x for x in inputs.values()))
-    save("expected.npz", values)
+    save("expected.npz", [*values, *second])
     return {
         "inputs": {name: value.shape for name, value in inputs.items()},
         "outputs": [(name, agreeing) for name, agreeing, _ in outputs],
         "tolerance": 0.2 if quantised else 0.02 if halves else 0.001,
         "quantised": quantised,
         "by_value": by_value,
+        "disputed": bool(second),
     }
 
 
