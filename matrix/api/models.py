@@ -197,6 +197,7 @@ def _checked(
         "running the reference on", {**model.files, **model.inputs}, **arguments
     )
     expected = about(folder, Expected)
+    reference = replace(reference, by=expected.by)
     expected = replace(expected, tolerance=entry.tolerance or expected.tolerance)
     files = {**model.files, **{name: (folder, name) for name in ("inputs.npz", "expected.npz")}}
     said = reference_wording.described(reference.by, reference.tasks.pins, expected)

@@ -61,7 +61,11 @@ def shrink(
             does = "passes" if failing.verdict == "pass" else f"shows no bug ({failing.summary})"
             raise InputError(f"{name} {does} on {where}; pin a release on which it fails")
         passing = _passing(session, pinned, good)
-        shrinker = (ModelShrinker if pinned.model else ScriptShrinker)(session, pinned, failing)
+        shrinker = (
+            ModelShrinker(session, pinned)
+            if pinned.model
+            else ScriptShrinker(session, pinned, failing, guarded=bool(passing))
+        )
         with session.prober.keeping_warm():
             small = _guarded(session, shrinker.smallest, passing)
         if isinstance(small, str):

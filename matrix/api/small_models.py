@@ -23,7 +23,7 @@ from matrix.search.reduce import reduce_fully
 
 
 class ModelShrinker:
-    def __init__(self, session: Session, pinned: Pinned, failing: Judgement) -> None:
+    def __init__(self, session: Session, pinned: Pinned) -> None:
         assert pinned.model
         self._session, self._request, self._model = session, pinned.request, pinned.model
         self._cutter = Cutter(session, pinned.model)

@@ -8,6 +8,7 @@ from matrix.api.pinned import Pinned, try_out
 from matrix.api.session import Session
 from matrix.intake import script
 from matrix.intake.header import header_of, without_header, written_header
+from matrix.judge.chains import raised_by_script
 from matrix.judge.signature import signature
 from matrix.judge.verdict import Judgement
 from matrix.model.lock import Request
@@ -15,7 +16,7 @@ from matrix.model.repro import Runnable
 from matrix.plumbing import syntax
 from matrix.plumbing.text import plural
 from matrix.search.reduce import reduce_fully
-from matrix.search.statements import shrink_statements
+from matrix.search.statements import feeding, shrink_statements
 
 _MOST_PACKED = 100_000
 """Bytes of side files that are put into the text."""
@@ -36,10 +37,23 @@ for name, content in {{
 
 
 class ScriptShrinker:
-    def __init__(self, session: Session, pinned: Pinned, failing: Judgement) -> None:
+    def __init__(
+        self, session: Session, pinned: Pinned, failing: Judgement, *, guarded: bool
+    ) -> None:
+        """`guarded` if a release passes it. If none does, a cut could make its own check fail for
+        good, so all that feeds that check stays."""
         self._session, self._request, self._original = session, pinned.request, pinned.runnable
         repro = self._original.repro
         self._failure = self._failure_of(failing)
+        run = failing.observation
+        own_check = (
+            run
+            and not run.signal
+            and not run.stopped
+            and all(e.type == "AssertionError" or raised_by_script(e) for e in run.errors[:1])
+        )
+        line = next((f.line for f in (run.frames if run else ()) if f.file == repro.filename), 0)
+        self._kept = feeding(repro.text, line) if own_check and not guarded else []
         self._header = header_of(repro.text) or written_header(
             {"dependencies": list(repro.dependencies), "package": repro.package}
         )
@@ -55,7 +69,8 @@ class ScriptShrinker:
             )
 
         def fails(code: str) -> bool:
-            if found := keeps_the_bug(self._candidate(code, everything)):
+            whole = all(_tidied(statement).strip() in _tidied(code) for statement in self._kept)
+            if found := whole and keeps_the_bug(self._candidate(code, everything)):
                 lines = plural(len(_tidied(code).splitlines()), "line")
                 self._session.progress.status(f"{self._original.repro.name}: {lines} of code left")
             return found

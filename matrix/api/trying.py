@@ -50,6 +50,7 @@ class _Patching:
     def __init__(self, session: Session, patch: Patch, package: str) -> None:
         self._session, self._patch, self._package = session, patch, package
         self.refused: dict[str, InputError] = {}
+        self.left_out: set[str] = set()
         self._overlays: dict[str, Overlay] = {}
 
     def __call__(self, resolution: Resolution) -> Resolution | None:
@@ -59,6 +60,7 @@ class _Patching:
         where = f"{package} {lock.labelled[package]}"
         if where not in self._overlays and where not in self.refused:
             wheel = self._session.environments.python_files(resolution, package)
+            self.left_out.update(self._patch.left_out(wheel))
             try:
                 self._overlays[where] = self._patch.applied(wheel, where)
             except InputError as error:
@@ -71,7 +73,11 @@ class _Patching:
         """The first folder of a changed file's path that is one of the lock's imports."""
         if self._package:
             return self._package if self._package in lock.packages else None
-        for change in [each for each in self._patch.changes if is_shipped(each.path)]:
+        for change in [
+            each
+            for each in self._patch.changes
+            if is_shipped(each.path) and each.path.endswith(".py")
+        ]:
             for part in PurePosixPath(change.path.removesuffix(".py")).parts:
                 known = ecosystem.IMPORTS.get(part, ())[:1]
                 if known or part.replace("_", "-").lower() in lock.packages:
@@ -111,4 +117,7 @@ def try_patch(
             "name its package with --package, or build a wheel and use `matrix run --find-links`"
         )
     notes = [f"not applied, as it takes a build: {hunk}" for hunk in read.native]
+    notes += [
+        f"not applied, as it is not the package's Python: {p}" for p in sorted(patching.left_out)
+    ]
     return Tried(read.name, pairs, [*notes, *map(str, patching.refused.values())])

@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -19,12 +19,12 @@ class ConflictError(Exception):
 
 def is_native(path: str) -> bool:
     """Source that only a build can bring into a wheel."""
-    return bool(_NATIVE.search(path)) and not _NOT_SHIPPED.fullmatch(path.partition("/")[0])
+    return bool(_NATIVE.search(path)) and is_shipped(path)
 
 
 def is_shipped(path: str) -> bool:
-    """Python that may be in a wheel."""
-    return path.endswith(".py") and not _NOT_SHIPPED.fullmatch(path.partition("/")[0])
+    """What may be in a wheel, or be built into one."""
+    return not path.endswith((".md", ".rst")) and not _NOT_SHIPPED.fullmatch(path.partition("/")[0])
 
 
 def places(paths: Iterable[str], wheel: Mapping[str, str]) -> dict[str, str]:
@@ -55,19 +55,25 @@ class Carried(NamedTuple):
     Then both sets take those lines back to its day, one with the commit and one without."""
 
 
-def carried(clone: Clone, commit: str, wheel: Mapping[str, str], *, undo: bool) -> Carried:
-    """The commit applied to the wheel, or undone on it."""
-    ends = [commit, f"{commit}^"] if undo else [f"{commit}^", commit]
+def carried(
+    clone: Clone, commits: Sequence[str], wheel: Mapping[str, str], *, undo: bool
+) -> Carried:
+    """The commits applied to the wheel in turn, or undone on it."""
     found = Carried({}, {})
-    for path, name in places(clone.paths(commit), wheel).items():
-        ours, (base, theirs) = wheel.get(name), (clone.text(end, path) for end in ends)
-        try:
-            changed = _merged(ours, base, theirs)
-        except ConflictError:
-            changed = _merged(ours, base, theirs, "--theirs")
-            found.control[name] = _merged(changed, theirs, base)
-        if changed != ours:
-            found.changed[name] = changed
+    for commit in commits:
+        ends = [commit, f"{commit}^"] if undo else [f"{commit}^", commit]
+        for path, name in places(clone.paths(commit), wheel).items():
+            ours = found.changed.get(name, wheel.get(name))
+            base, theirs = (clone.text(end, path) for end in ends)
+            try:
+                changed = _merged(ours, base, theirs)
+            except ConflictError:
+                if commits[1:]:
+                    raise
+                changed = _merged(ours, base, theirs, "--theirs")
+                found.control[name] = _merged(changed, theirs, base)
+            if changed != ours:
+                found.changed[name] = changed
     return found
 
 

@@ -6,10 +6,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from matrix.errors import InputError
-from matrix.intake.changes import is_native, places
+from matrix.intake.changes import is_native, is_shipped, places
 from matrix.intake.reports.blocks import mail_body
+from matrix.plumbing.text import plain
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+\d+(?:,(\d+))? @@")
+_EMPTY_FILE = re.compile(r"index (?:(0+)\.\.e69de29|e69de29\w*\.\.0+$)")
 _ABSENT = "/dev/null"
 _MOST_SHOWN = 30
 
@@ -20,28 +22,27 @@ class Hunk:
     start: int
     lines: list[str]
 
-    def side(self, sign: str, context: int) -> list[str]:
-        """The old or the new lines, with at most so many unchanged ones at each end."""
-        changed = [n for n, line in enumerate(self.lines) if line[0] != " "] or [0]
-        kept = self.lines[max(0, changed[0] - context) : changed[-1] + 1 + context]
-        return [line[1:] for line in kept if line[0] in (" ", sign)]
+    def side(self, sign: str) -> list[str]:
+        """The old or the new lines."""
+        return [line[1:] for line in self.lines if line[0] in (" ", sign)]
 
 
 @dataclass(frozen=True)
 class FileChange:
-    old: str
-    new: str
+    path: str
+    source: str | None
+    """The file that it starts from, which is its own unless it is new, moved or copied."""
+    gone: str = ""
+    """The file that is no longer there afterwards."""
     hunks: list[Hunk] = field(default_factory=list)
-
-    @property
-    def path(self) -> str:
-        return self.old if self.new == _ABSENT else self.new
 
 
 class Patch:
     def __init__(self, text: str, name: str) -> None:
         self.name = name
-        self.changes = list(_changes(deque(mail_body(text, name).split("\n")), name))
+        texts = mail_body(text, name), text  # a mail may have it as an attachment
+        parsed = (list(_changes(deque(plain(each).split("\n")), name)) for each in texts)
+        self.changes = next(filter(None, parsed), list[FileChange]())
         if not self.changes:
             raise InputError(f"{name} holds no diff; write one with `git diff` or `git show`")
 
@@ -55,57 +56,44 @@ class Patch:
             for hunk in change.hunks
         ]
 
+    def left_out(self, wheel: Mapping[str, str]) -> list[str]:
+        """Its other files that may matter to a wheel, and are not this one's Python."""
+        paths = [each.path for each in self.changes if is_shipped(each.path)]
+        place = places(paths, wheel)
+        return [path for path in paths if path not in place and not is_native(path)]
+
     def applied(self, wheel: Mapping[str, str], where: str) -> dict[str, str | None]:
         """The files that change. A series may change one several times."""
-        place = places((path for each in self.changes for path in (each.old, each.new)), wheel)
-        files: dict[str, str | None] = dict(wheel)
+        place = places((p for c in self.changes for p in (c.path, c.source or "")), wheel)
+        files = dict(wheel)
         for change in [each for each in self.changes if each.path in place]:
-            text = files.get(place.get(change.old, ""))
-            if (text is None) != (change.old == _ABSENT) or (
-                text is None and files.get(place[change.path])
-            ):
-                has = "has no" if change.old != _ABSENT else "already has"
-                raise InputError(
-                    f"{self.name} does not apply to {where}, which {has} {change.path}"
-                )
-            lines = (text or "").split("\n")
+            name, source = place[change.path], place.get(change.source or "", "")
+            refusal = f"{self.name} does not apply to {where}, as"
+            if change.source and source not in files:
+                raise InputError(f"{refusal} it has no {change.source}")
+            if source != name and files.get(name):
+                raise InputError(f"{refusal} it has {change.path} already")
+            # A copy is of the file as it was before the patch.
+            before = wheel if change.source != change.path and source in wheel else files
+            lines = before.get(source, "").split("\n")
             for hunk in reversed(change.hunks):
-                if not _apply(hunk, lines):
-                    raise self._refusal(change, hunk, lines, where)
-            files.pop(place.get(change.old, ""), None)
-            if change.new != _ABSENT:
-                files[place[change.new]] = "\n".join(lines)
-        return {
-            name: files.get(name)
-            for name in files | dict(wheel)
-            if files.get(name) != wheel.get(name)
-        }
+                _apply(hunk, lines, refusal, change.path)
+            files[name] = "\n".join(lines)
+            files.pop(place.get(change.gone, ""), None)
+        return {n: files.get(n) for n in files | dict(wheel) if files.get(n) != wheel.get(n)}
 
-    def _refusal(self, change: FileChange, hunk: Hunk, lines: list[str], where: str) -> InputError:
-        why = (
-            "it has this hunk already"
-            if _found(hunk.side("+", 3), lines)
-            else "this hunk does not fit"
-        )
-        error = InputError(
-            f"{self.name} does not apply to {where}, as {why}: {change.path} {hunk.header}"
-        )
+
+def _apply(hunk: Hunk, lines: list[str], refusal: str, path: str) -> None:
+    """At the nearest place that has all its context. With less, it could land in other code."""
+    old, new = hunk.side("-"), hunk.side("+")
+    if not (found := _found(old, lines) if old else [hunk.start]):
+        why = "it has this hunk already" if _found(new, lines) else "this hunk does not fit"
+        error = InputError(f"{refusal} {why}: {path} {hunk.header}")
         for line in hunk.lines[:_MOST_SHOWN]:
             error.add_note(line)
-        return error
-
-
-def _apply(hunk: Hunk, lines: list[str]) -> bool:
-    """At the nearest place that has all its context, or else the only one that has some."""
-    for context in (len(hunk.lines), 2, 1):
-        old, new = hunk.side("-", context), hunk.side("+", context)
-        found = _found(old, lines) if old else [hunk.start]
-        whole = context == len(hunk.lines)
-        if found and (whole or (len(found) == 1 and not _found(hunk.side("+", 3), lines))):
-            at = min(found, key=lambda start: abs(start + 1 - hunk.start))
-            lines[at : at + len(old)] = new
-            return True
-    return False
+        raise error
+    at = min(found, key=lambda start: abs(start + 1 - hunk.start))
+    lines[at : at + len(old)] = new
 
 
 def _found(wanted: list[str], lines: list[str]) -> list[int]:
@@ -116,17 +104,27 @@ def _found(wanted: list[str], lines: list[str]) -> list[int]:
 
 
 def _changes(lines: deque[str], name: str) -> Iterator[FileChange]:
-    change, renamed = None, ""
+    change, heading, moved = None, "", False
     while lines:
         line = lines.popleft()
-        if line.startswith("--- ") and (new := _whole(lines, line, "+++ ")):
-            yield (change := FileChange(_path(new[0]), _path(new[1])))
-        elif line == "similarity index 100%":
-            renamed = lines.popleft().removeprefix("rename from ")
-            yield FileChange(renamed, lines.popleft().removeprefix("rename to "))
+        if line.startswith("diff "):
+            heading, moved = line, False
+        elif (found := re.fullmatch("(rename|copy) from (.+)", line)) and heading and lines:
+            path, moved = lines.popleft().removeprefix(f"{found[1]} to "), True
+            yield (change := FileChange(path, found[2], found[2] if found[1] == "rename" else ""))
+        elif found := _EMPTY_FILE.match(line):  # git shows no hunk for one
+            path = heading.rpartition(" b/")[2]
+            yield FileChange(path, None) if found[1] else FileChange(path, path, path)
+        elif line.startswith("--- ") and (names := _whole(lines, line, "+++ ")) and not moved:
+            old, new = map(_path, names)
+            fresh = old == _ABSENT or bool(lines and lines[0].startswith("@@ -0,0 "))
+            yield (
+                change := FileChange(old, old, old)
+                if new == _ABSENT
+                else FileChange(new, None if fresh else new)
+            )
         elif (found := _HUNK.match(line)) and change:
-            old, added = (int(count or 1) for count in found.groups()[1:])
-            if not (body := _body(lines, line, old, added)):
+            if not (body := _body(lines, line, int(found[2] or 1), int(found[3] or 1))):
                 raise InputError(
                     f"{name} is cut short or damaged in {change.path} {found[0]}; save it again"
                 )

@@ -1,26 +1,19 @@
 """Why a commit is named, in one sentence."""
 
-from typing import NamedTuple
-
 from matrix.judge.verdict import Judgement
 from matrix.search.answer import Transition
-
-
-class Flip(NamedTuple):
-    changed: Judgement
-    control: Judgement
-    undone: bool
-    rewritten: bool
-    """The control is not the release itself, but has the commit's lines as they were then."""
+from matrix.search.flips import Flip
 
 
 def flip_evidence(transition: Transition, flip: Flip) -> str:
     how = f"undone on {transition.after}" if flip.undone else f"applied to {transition.before}"
     then = f"with those lines as the commit {'left' if flip.undone else 'found'} them, it"
-    control = then if flip.rewritten else "the release itself"
-    return (
-        f"with its Python {how}, the repro {_does(flip.changed)}; {control} {_does(flip.control)}"
+    control = f"{then if flip.rewritten else 'the release itself'} {_does(flip.control)}"
+    others = ", ".join(commit[:10] for commit in flip.others)
+    shared = (
+        f"; so it is with the {'earlier' if flip.undone else 'later'} {others}" if others else ""
     )
+    return f"with its Python {how}, the repro {_does(flip.changed)}; {control}{shared}"
 
 
 def build_evidence(

@@ -52,3 +52,27 @@ def _spans(node: ast.AST, lines: Sequence[str], depth: int) -> Iterator[range]:
             while start and lines[start - 1].strip()[:1] == "#":
                 start -= 1
             yield range(start, child.end_lineno or 0)
+
+
+def feeding(text: str, line: int) -> list[str]:
+    """The top statements that the one at this line may depend on, by the names that they share."""
+    tree = syntax.parse(text)
+    imports = [each for each in tree.body if isinstance(each, syntax.Import)]
+    shared = names.defined(tree) - names.defined(ast.Module(list(imports), []))
+    *earlier, last = [each for each in tree.body if each.lineno <= line] or tree.body
+    found, wanted = [last], shared & _mentioned(last)
+    while more := [
+        each
+        for each in earlier
+        if each not in found
+        and wanted & _mentioned(each)
+        and not ast.unparse(each).startswith("print(")
+    ]:
+        found += more
+        wanted |= shared & set().union(*map(_mentioned, more))
+    return [ast.get_source_segment(text, each) or "" for each in found]
+
+
+def _mentioned(statement: ast.stmt) -> set[str]:
+    used = {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
+    return used | names.defined(ast.Module([statement], []))

@@ -183,3 +183,31 @@ def test_rewritten_lines_are_tried_as_the_commit_left_them(project, repository):
         and "as the commit left them" in found["commit"]["evidence"]
     )
     assert statuses(found)["Reword the bad size check"] == "no effect"
+
+
+HELPER = "python/lib/helper.py"
+
+
+@pytest.mark.parametrize("helper_is_old", [True, False])
+def test_a_refactoring_that_the_cause_builds_on_is_not_named(project, repository, helper_is_old):
+    helper = {HELPER: "ten = 10\n"}
+    repository.commit("Prepare", helper if helper_is_old else None)
+    repository.release("1.0")
+    (repository.folder / HELPER).write_text(helper[HELPER])
+    repository.edit(
+        "Share the bad size check", "size10 = 10", "from lib.helper import ten as size10"
+    )
+    guilty = repository.edit("Tidy", "10", "11", HELPER)
+    repository.release("1.1")
+    assert transition(project, repository)["commit"]["sha"] == guilty
+
+
+def test_a_break_that_was_mended_before_the_release_is_not_named(project, repository):
+    repository.release("1.0")
+    repository.edit("Change the bad size check", *BREAK)
+    repository.edit("Mend it", "size10 = 11\n", "size10 = 5 + 5\n")
+    repository.commit("Faster", {"src/core.c": "wrong"})
+    repository.release("1.1")
+    found = transition(project, repository)
+    assert found["commit"] is None
+    assert statuses(found)["Change the bad size check"] == "flips it one way only"

@@ -52,6 +52,12 @@ def test_with_no_passing_release_it_says_so(demo):
     assert "no release passes bug" in shrunk(project)[0]
 
 
+def test_with_no_passing_release_all_that_feeds_its_own_check_stays(demo):
+    kept = ["import demo", "found = []", "found.append(demo.f())", "assert found == [9]"]
+    code = "\n".join([*kept[:3], "other = 1", "print(found)", kept[3]])
+    assert shrunk(demo(code, new="def f(): return 1"))[1] == kept
+
+
 def test_it_resumes_after_an_interrupt_and_repeats_no_run(demo):
     project = demo(f"import demo\n{PADDING}demo.f()\n")
     command = ["shrink", "--repro=bug", "--pin=demo==3.0", "--good=2.0"]

@@ -49,10 +49,13 @@ def test_a_fix_is_a_local_build_and_never_stands_for_the_release(project, tried,
 
 def test_what_it_breaks_fails_the_command_and_native_hunks_are_named(repository, tried, fix):
     repository.edit("Spoil", "size20 = 20", "size20 = 0")
-    repository.commit("Native", {"src/core.c": "fast\n", "tests/lib/sizes.py": "x\n"})
+    repository.commit(
+        "Native", {"src/core.c": "fast\n", "tests/lib/sizes.py": "x\n", "python/lib/a.json": "1"}
+    )
     done = tried(repository.git("format-patch", "-3", "--stdout"), "--json", code=1)
     assert names(done) == {"fixed": ["bug"], "broke": ["other"]}
     assert "takes a build: src/core.c @@ -1 +1 @@" in done.stderr
+    assert "Python: python/lib/a.json" in done.stderr and "tests/" not in done.stderr
 
 
 def test_files_are_added_moved_and_removed(project, repository, tried):
@@ -63,6 +66,17 @@ def test_files_are_added_moved_and_removed(project, repository, tried):
         "broke": ["other"],
         "changed": ["bug", "new"],
     }
+
+
+def test_an_empty_file_and_a_copy(project, repository, tried):
+    project.repro("new", "import lib.empty, lib.copy")
+    copy = (repository.folder / "python/lib/sizes.py").read_text() + "more = 1\n"
+    repository.commit("Add", {"python/lib/empty.py": "", "python/lib/copy.py": copy})
+    assert names(tried(repository.git("show", "-C", "-C"), "--json")) == {"changed": ["new"]}
+
+
+def test_a_hunk_never_lands_where_only_part_of_its_context_is(tried, fix):
+    assert "does not fit" in refusal(tried(fix.replace(" size7 = 7", " size7 = 0"), code=2))
 
 
 def test_a_suite_that_no_longer_loads_is_broken(project, repository, tried, fix):
@@ -83,10 +97,12 @@ MAIL = "From: a@example.invalid\nSubject: Mend it\nContent-Transfer-Encoding: qu
         lambda text: text.replace("# a long", "# a \nlong").replace("--- a/", "--- \na/"),
         lambda text: text.replace("\n", "\r\n").encode("utf-16"),
         lambda text: MAIL.encode() + quopri.encodestring(text.encode()),
-        lambda text: text.replace("@@ -8,", "@@ -2,").replace(" size7 = 7", " size7 = other"),
+        lambda text: text.replace("@@ -8,", "@@ -2,"),
         lambda text: text.partition("\n-- \n")[0],
+        lambda text: text.replace("\n+", "\n\x1b[32m+"),
+        lambda text: text.replace("--- a/python/lib/sizes.py", "--- sizes.py.orig\t2020-01-01"),
     ],
-    ids=["wrapped", "powershell", "encoded", "moved", "no last newline"],
+    ids=["wrapped", "powershell", "encoded", "moved", "no last newline", "coloured", "plain diff"],
 )
 def test_a_patch_as_people_save_it(tried, fix, saved):
     assert names(tried(saved(fix), "--json")) == {"fixed": ["bug"]}

@@ -26,6 +26,9 @@ onnx.save(onnx.parser.parse_model('''
     <float[3] table = {1, 2, 3}> {
         rows = Gather(table, input_ids)  mask = Cast<to = 1>(attention_mask)  y = Div(rows, mask)
     }'''), "tokens.onnx")
+onnx.save(onnx.parser.parse_model(
+    '<ir_version: 8, opset_import: ["" : 11]> g (float[2,3,4] x) => (float[2,3,4] y) { y = Softmax(x) }'
+), "softmax.onnx")
 np.savez("real.npz", input_ids=[[0, 1, 2, 1]])
 np.savez("outside.npz", input_ids=[[7]])
 """
@@ -91,6 +94,11 @@ def test_where_the_references_disagree_either_is_right(models):
     assert story(models.answer(*search, repro="reducemax_nan.onnx")) == [
         "broke 0.25.0.post1 0.26.0"
     ]
+
+
+def test_a_fault_of_the_evaluator_is_not_onnxruntimes(models):
+    """Before opset 13 Softmax flattens its axes, which the evaluator does not."""
+    assert "it works" in models.matrix("explain", "--repro=softmax.onnx", ORT, code=1).stdout
 
 
 def test_the_manual(models):

@@ -45,6 +45,8 @@ class Route:
 class Expected:
     """What the reference says of the outputs, whose values are in a file."""
 
+    by: str
+    """The package that gave them."""
     inputs: dict[str, tuple[int, ...]]
     outputs: list[tuple[str, str]]
     """Each one's name, and what of it is to agree."""

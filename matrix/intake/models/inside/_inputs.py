@@ -25,8 +25,8 @@ class Slot:
 
     name: str
     dtype: Any
-    dims: Sequence[int | str]
-    """A size, its name, or an empty name."""
+    dims: Any
+    """For each axis a size, its name, or an empty name. None if even the rank is open."""
     rows: int = 0
     """Of the smallest table that it indexes."""
     example: Any = None
@@ -37,7 +37,14 @@ def attempts(
 ) -> Iterator[dict[str, Any]]:
     """Inputs to try in turn, until the reference accepts some."""
     given = _read(file, slots) if file else {}
-    known = _known_sizes(slots, {**shapes, **{name: given[name].shape for name in given}})
+    shapes = {**shapes, **{name: given[name].shape for name in given}}
+    for slot in [each for each in slots if each.dims is None]:
+        if slot.name not in shapes:
+            raise Refusal(
+                f"it gives no shape for {slot.name}; say one, as in --shape {slot.name}=1x3"
+            )
+        slot.dims = shapes[slot.name]
+    known = _known_sizes(slots, shapes)
     tried: list[object] = []
     for size in SIZES:
         chosen = [_shape(slot, known, size) for slot in slots]

@@ -78,6 +78,15 @@ def static_values(graph: Any, random: set[str]) -> set[str]:
     return found
 
 
+def narrow_floats(model: Any) -> set[str]:
+    """The values of a type that numpy lacks, such as bfloat16, which onnxruntime cannot give."""
+    types = {
+        each.name: each.type.tensor_type.elem_type
+        for each in onnx.shape_inference.infer_shapes(model).graph.value_info
+    }
+    return {name for name, kind in types.items() if kind >= onnx.TensorProto.BFLOAT16}
+
+
 def sized_by_data(model: Any, values: Mapping[str, Any], static: set[str]) -> set[str]:
     """The outputs whose shape does not follow from their node's input shapes and static inputs."""
     opsets = {each.domain: each.version for each in model.opset_import}
@@ -128,5 +137,12 @@ def slots(graph: Any) -> list[Slot]:
             if node.op_type == "Gather" and node.input[0] in tables and node.input[1] in same
         ]
         dtype = helper.tensor_dtype_to_np_dtype(info.type.tensor_type.elem_type)
-        found.append(Slot(info.name, dtype, dims(info), min(rows, default=0)))
+        found.append(
+            Slot(
+                info.name,
+                dtype,
+                dims(info) if info.type.tensor_type.HasField("shape") else None,
+                min(rows, default=0),
+            )
+        )
     return found

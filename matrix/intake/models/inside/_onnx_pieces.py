@@ -61,7 +61,9 @@ class Pieces:
             value_info(renamed.get(name, name), values[name], [None] * values[name].ndim)
             for name in compared
         )
-        piece.graph.output.extend(final[n] for n in shown if n in final and n not in values)
+        for name in [each for each in shown if each in about["parts"]]:
+            piece.graph.output.append(final[name])
+            compared += about["parts"][name]
         outputs = [(name, self._agreeing(name, name in final)) for name in compared]
         return piece, inputs, [values[name] for name in compared], outputs
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Callable
 from functools import partial
@@ -14,7 +15,7 @@ from _compare import arrays
 from _inputs import Refusal, attempts
 from _onnx_pieces import Pieces
 from _onnx_text import model_text
-from _second_opinion import second_opinion
+from _second_opinion import comparable, disagree, second_opinion
 from _small import Values
 from onnx import numpy_helper
 
@@ -49,14 +50,29 @@ def _runner(by: str, model: Any) -> Callable[[dict[str, Any]], list[Any]]:
 
 
 def reference(path: str, by: str, by_value: bool, shapes: Any, inputs: str) -> dict[str, Any]:
-    model = _load(path)
+    """Each of the two has faults of its own, so each is checked by the other."""
+    model, path = _load(path), os.path.realpath(path)
     graph = model.graph
     slots = graphs.slots(graph)
     tries = list(attempts(slots, shapes, inputs))
-    fed, results = _task.first_accepted(tries, _runner(by, os.path.realpath(path)))
+    fed, results = _task.first_accepted(tries, _runner(by, path))
 
     random = graphs.following(graph, graphs.random_values(model), lambda node: True)
-    settled = {dim for slot in slots for dim in slot.dims} - {""}
+    second = []
+    if by == "onnx":
+        with contextlib.suppress(Exception):  # onnxruntime has no opinion
+            others = _runner("onnxruntime", path)(fed)
+            fixed = [n for n, info in enumerate(graph.output) if info.name not in random]
+            if disagree(*(arrays([each[n] for n in fixed]) for each in (results, others))):
+                by, results, second = (
+                    "onnxruntime",
+                    others,
+                    comparable(arrays(results), arrays(others)),
+                )
+    elif by_value and not random:
+        second = second_opinion(model, fed, arrays(results))
+
+    settled = {dim for slot in slots for dim in slot.dims or ()} - {""}
     outputs = []
     for info, result in zip(graph.output, results):
         agreeing = "values" if by_value and info.name not in random else "shape"
@@ -64,11 +80,9 @@ def reference(path: str, by: str, by_value: bool, shapes: Any, inputs: str) -> d
         if info.name in random and not sized:
             agreeing = "rank"
         outputs += [(info.name, agreeing, array) for array in arrays(result)]
-    doubtful = by == "onnxruntime" and by_value and not random
-    second = second_opinion(model, fed, arrays(results)) if doubtful else []
-    casts = (a.i for node in graph.node for a in node.attribute if a.name == "to")
-    types = (each.type.tensor_type.elem_type for each in graph.input)
-    return _task.about_reference(
+    casts = [a.i for node in graph.node for a in node.attribute if a.name == "to"]
+    types = [each.type.tensor_type.elem_type for each in graph.input]
+    return {"by": by} | _task.about_reference(
         fed,
         outputs,
         second=second,
@@ -87,10 +101,15 @@ def trace(path: str, by: str, by_value: bool) -> dict[str, Any]:
     values = dict(zip((slot.name for slot in graphs.slots(graph)), _task.read("inputs.npz")))
     makers = {name: n for n, node in enumerate(graph.node) for name in node.output if name}
     final = {each.name for each in graph.output}
-    graph.output.extend(onnx.ValueInfoProto(name=name) for name in makers if name not in final)
+    hidden = final | graphs.narrow_floats(model)
+    graph.output.extend(onnx.ValueInfoProto(name=name) for name in makers if name not in hidden)
+    parts = {}
     for info, value in zip(graph.output, _runner(by, model)(values)):
         if hasattr(value, "dtype") and _task.is_plain(array := arrays(value)[0]):
             values[info.name] = array
+        elif info.name in final:  # a sequence or a map
+            named = {f"{info.name}[{n}]": part for n, part in enumerate(arrays(value))}
+            values, parts[info.name] = values | named, list(named)
 
     random = graphs.random_values(model)
     static = graphs.static_values(graph, random)
@@ -106,6 +125,7 @@ def trace(path: str, by: str, by_value: bool) -> dict[str, Any]:
         "units": _task.joined(len(graph.node), ties),
         "sources": [[makers.get(name) for name in graphs.needs(node)] for node in graph.node],
         "values": _task.save_mappable("values.bin", values),
+        "parts": parts,
         "random": sorted(random),
         "static": sorted(static),
         "sized_by_data": sorted(graphs.sized_by_data(model, weights | values, static)),
@@ -119,7 +139,8 @@ def write(
     """Some nodes as text, with seeded values of small sizes but for what is `kept`."""
     piece, inputs, _, outputs = Pieces(path, dynamic=dynamic).cut(units, joined=True)
     weights = {each.name: numpy_helper.to_array(each) for each in piece.graph.initializer}
-    values = Values(inputs, weights, kept)
+    nested = any(map(graphs.subgraphs, piece.graph.node))  # a branch declares sizes of its own
+    values = Values(inputs, weights, kept, resize=not nested)
     text = model_text(piece, values)
     made = values.evaluated(text)
     expected = arrays(_runner(by, made["model"])(made["inputs"]))[: len(outputs)]

@@ -24,8 +24,16 @@ def second_opinion(model: Any, inputs: dict[str, Any], expected: list[Any]) -> l
             found = arrays(ReferenceEvaluator(model).run(None, inputs))[: len(expected)]
     except Exception:  # it has no opinion
         return []
-    if [(x.shape, x.dtype) for x in found] != [(x.shape, x.dtype) for x in expected]:
-        return []
-    return (
-        found if any(differing(*pair, 0.001, False).any() for pair in zip(found, expected)) else []
-    )
+    return comparable(found, expected) if disagree(found, expected) else []
+
+
+def comparable(found: list[Any], expected: list[Any]) -> list[Any]:
+    """Nothing, unless all have the same shapes and dtypes."""
+    forms = [[(each.shape, each.dtype) for each in values] for values in (found, expected)]
+    return found if forms[0] == forms[1] else []
+
+
+def disagree(found: list[Any], expected: list[Any]) -> bool:
+    if found and not comparable(found, expected):
+        return True
+    return any(differing(*pair, 0.001, False).any() for pair in zip(found, expected))

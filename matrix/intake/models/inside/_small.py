@@ -22,11 +22,16 @@ class Values:
     """`choices` are what can be `kept` as it is. None keeps them all."""
 
     def __init__(
-        self, inputs: dict[str, Any], weights: dict[str, Any], kept: Collection[str] | None
+        self,
+        inputs: dict[str, Any],
+        weights: dict[str, Any],
+        kept: Collection[str] | None,
+        *,
+        resize: bool = True,
     ) -> None:
         self.inputs, self.weights = inputs, weights
         data = {name: x for name, x in (inputs | weights).items() if not self._is_setting(name, x)}
-        large = sorted({size for x in data.values() for size in x.shape if size > 2})
+        large = sorted({size for x in data.values() for size in x.shape if size > 2 and resize})
         self.choices = [f"size {size}" for size in large] + [f"values of {name}" for name in data]
         self.choices += [_ROOM, _EVERY_OUTPUT]
         self._kept = set(self.choices if kept is None else kept)

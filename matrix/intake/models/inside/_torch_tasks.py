@@ -31,7 +31,7 @@ def reference(path: str, by: str, by_value: bool, shapes: Any, inputs: str) -> d
             array = value.numpy(force=True) if torch.is_tensor(value) else np.asarray(value)
             outputs.append((spec.arg.name, agreeing if node in random else "values", array))
     dtypes = {value.dtype for value in values.values() if torch.is_tensor(value)}
-    return _task.about_reference(
+    return {"by": by} | _task.about_reference(
         fed,
         outputs,
         by_value=by_value,
