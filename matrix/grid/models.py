@@ -26,6 +26,6 @@ def blockers(reader: Reader, cell: Cell) -> Blockers | None:
     if not (explained := lock and reader.store.explanation(cell.repro.code, lock)):
         return None
     operators: dict[str, str] = {}
-    for *_, last in explained.groups:
-        operators.setdefault(last.op, last.outcome)
+    for *before, last in explained.groups:
+        operators.setdefault(last.op, f"{last.outcome}, in a group" if before else last.outcome)
     return Blockers(operators=operators, complete=not explained.doubt)
