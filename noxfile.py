@@ -121,7 +121,7 @@ def tests(session: nox.Session) -> None:
 
 @nox.session(python=False)
 def wheels(session: nox.Session) -> None:
-    """Test on real wheels without torch: known answers, forking, and samples of the suites."""
+    """Test on real wheels without torch: known answers, models, forking, and samples of the suites."""
     tool(session, "pytest", "-n=2", "-m=wheels", "tests/wheels", *session.posargs, group="tests")
 
 
@@ -136,7 +136,7 @@ def lint(session: nox.Session) -> None:
 
 @nox.session(python=False)
 def bench(session: nox.Session) -> None:
-    """Measure stackmatrix beside the plain way: nox -s bench -- matrix bisect cases site"""
+    """Measure stackmatrix beside the plain way: nox -s bench -- matrix bisect cases site models"""
     tool(session, "python", "-m", "bench", *session.posargs, group="bench")
 
 

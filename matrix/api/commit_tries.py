@@ -36,42 +36,39 @@ class CommitTries:
         self, suspects: Sequence[Suspect], budget: int | None
     ) -> tuple[Proof | str, tuple[Suspect, ...]]:
         """The proof, or why there is none; and the other suspects, each with how it fared."""
-        wheel, candidates, statuses, native = (
-            self._wheels[True] | self._wheels[False],
-            [],
-            {},
-            set(),
-        )
-        for commit in (each.commit for each in suspects):
-            paths = self._clone.paths(commit)
-            native.update([commit] if any(map(is_native, paths)) else [])
-            if not (files := frozenset(places(paths, wheel))):
-                statuses[commit] = NATIVE if commit in native else "untried: not in the wheel"
-            elif commit in self._reverted:
-                statuses[commit] = "untried: reverted later"
-            else:
-                candidates.append(Candidate(commit, self._places[commit], files))
+        paths = {each.commit: self._clone.paths(each.commit) for each in suspects}
+        wheel = self._wheels[True] | self._wheels[False]
+        python = {commit: frozenset(places(paths[commit], wheel)) for commit in paths}
+        candidates = [
+            Candidate(commit, self._places[commit], files)
+            for commit, files in python.items()
+            if files and commit not in self._reverted
+        ]
         flip, tried = prove(candidates, self._run, budget or TRIES)
-        statuses |= {
-            c: s + ("; its native part is untried" if c in native else "") for c, s in tried.items()
-        }
-        others = tuple(
-            replace(each, status=statuses.get(each.commit, each.status))
-            for each in suspects
-            if not flip or each.commit != flip.commit
-        )
-        if flip:
-            transition, sha = self._inside.transition, flip.commit
-            link, evidence = (
-                self._clone.link(transition.package, sha),
-                flip_evidence(transition, flip),
-            )
-            return Proof(
-                sha=sha, subject=self._clone.subject(sha), evidence=evidence, link=link
-            ), others
+
+        def status(commit: str) -> str:
+            native = any(map(is_native, paths[commit]))
+            if commit in tried:
+                return tried[commit] + ("; its native part is untried" if native else "")
+            if not python[commit]:
+                return NATIVE if native else "untried: not in the wheel"
+            return "untried: reverted later" if commit in self._reverted else "untried"
+
+        others = (each for each in suspects if not flip or each.commit != flip.commit)
         left = len(candidates) - len(tried)
         more = f"--tries goes on to {left} more, and " if left else ""
-        return f"none is proven of the {len(tried)} tried; {more}--build tests native code", others
+        why = f"none is proven of the {len(tried)} tried; {more}--build tests native code"
+        found = self._proof(flip) if flip else why
+        return found, tuple(replace(each, status=status(each.commit)) for each in others)
+
+    def _proof(self, flip: Flip) -> Proof:
+        transition = self._inside.transition
+        return Proof(
+            sha=flip.commit,
+            subject=self._clone.subject(flip.commit),
+            evidence=flip_evidence(transition, flip),
+            link=self._clone.link(transition.package, flip.commit),
+        )
 
     def _run(self, commits: Sequence[str], undo: bool) -> Flip | Ending:
         subject = self._clone.subject(commits[0])
@@ -82,17 +79,15 @@ class CommitTries:
             return Ending.CONFLICT
         if not way.changed:  # the earlier wheel has it already, or the later one lacks it
             return Ending.NO_EFFECT
-        transition, side, goal = (
-            self._inside.transition,
-            self._sides[undo],
-            self._sides[not undo].judgement,
-        )
+        transition = self._inside.transition
+        side, goal = self._sides[undo], self._sides[not undo].judgement
 
         def test(wanted: Mapping[str, int]) -> list[Trial]:
             laid = [self._laid_over(side.resolution, getattr(way, name)) for name in wanted]
             return self._inside.trials(laid, wanted.values())
 
-        (first,) = test({"changed": math.ceil(3 * goal.runs / goal.alike) if goal.flaky else 1})
+        runs = math.ceil(3 * goal.runs / goal.alike) if goal.flaky else 1  # for a rare bug to show
+        (first,) = test({"changed": runs})
         if first.judgement.state == side.judgement.state:
             return Ending.NO_EFFECT
         if first.judgement.state != goal.state:

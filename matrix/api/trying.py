@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Unpack
 
+from packaging.utils import canonicalize_name
 from rich.text import Text
 
 from matrix import ecosystem
@@ -70,20 +71,15 @@ class _Patching:
         return replace(resolution, lock=overlaid(self._session.shelf, lock, package, overlay))
 
     def _package_in(self, lock: Lock) -> str | None:
-        """The first folder of a changed file's path that is one of the lock's imports."""
-        if self._package:
-            return self._package if self._package in lock.packages else None
-        for change in [
-            each
-            for each in self._patch.changes
-            if is_shipped(each.path) and each.path.endswith(".py")
-        ]:
-            for part in PurePosixPath(change.path.removesuffix(".py")).parts:
-                known = ecosystem.IMPORTS.get(part, ())[:1]
-                if known or part.replace("_", "-").lower() in lock.packages:
-                    name = known[0] if known else part.replace("_", "-").lower()
-                    return name if name in lock.packages else None
-        return None
+        """The first folder of a changed file's path that is a package's import, if the lock has it."""
+        paths = (each.path for each in self._patch.changes if each.path.endswith(".py"))
+        parts = (
+            part for path in filter(is_shipped, paths) for part in PurePosixPath(path[:-3]).parts
+        )
+        names = (ecosystem.IMPORTS.get(part, [canonicalize_name(part)])[0] for part in parts)
+        known = ecosystem.PACKAGES | lock.packages.keys()
+        package = self._package or next((name for name in names if name in known), None)
+        return package if package in lock.packages else None
 
 
 def try_patch(

@@ -12,7 +12,8 @@ from matrix.judge.verdict import Rules
 from matrix.model.lock import Resolution
 from matrix.model.observation import SKIP
 from matrix.model.repro import Runnable
-from matrix.run.probe import Prober
+from matrix.run.executor import Run
+from matrix.run.probe import Prober, listed_cases
 from matrix.search.confirm import CONFIRMING, doubted, runs_wanted
 from matrix.search.history import Kind, kind_of
 
@@ -56,18 +57,16 @@ def try_on_grid(
         requests[repro.name] += [each for each in asked if each.held and locks[repro.name]]
     runnables = observe_grid(prober, grid, runnables, requests)
 
-    first = [
-        (run, other) for r in runnables for _, other in locks[r.repro.name] for run in grid.runs(r)
-    ]
-    listed = zip(first, prober.observe(first), strict=True)
-    prober.observe(
+    _observe(
+        prober,
         [
-            (case, where)
-            for (run, where), seen in listed
-            for one in seen.observations[-1:]
-            for case in run.cases(one)
-        ]
+            (run, other)
+            for r in runnables
+            for _, other in locks[r.repro.name]
+            for run in grid.runs(r)
+        ],
     )
+
     reader = Reader(prober.store, runnables, prober.settings)
     rules = {r.repro.name: reader.results_of(r.repro.redacted()).rules for r in runnables}
     made: dict[object, int] = {}
@@ -87,6 +86,11 @@ def try_on_grid(
         if not again:
             return pairs
         prober.observe(again)
+
+
+def _observe(prober: Prober, wanted: Sequence[tuple[Run, Resolution]]) -> None:
+    """With the cases that the suites among them list."""
+    prober.observe(listed_cases(wanted, prober.observe(wanted)))
 
 
 def _pairs(

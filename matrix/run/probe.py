@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
+from typing import TypeVar
 
 from matrix.envs.environments import Environments
 from matrix.errors import MachineError
@@ -20,6 +21,7 @@ from matrix.run.settings import Settings
 from matrix.store.keys import lock_key
 from matrix.store.store import Store
 
+T = TypeVar("T")
 Asked = tuple[Run, Request]
 
 
@@ -91,11 +93,13 @@ def _label(pins: Versions, lock: Lock) -> str:
     return spell(named) if 0 < len(pins) < 5 else f"{len(lock.packages)} packages"
 
 
-def listed_cases(listings: Sequence[Asked], observed: Sequence[Observed]) -> list[Asked]:
+def listed_cases(
+    listings: Sequence[tuple[Run, T]], observed: Sequence[Observed]
+) -> list[tuple[Run, T]]:
     """The cases that the suites' listings among these ask for."""
     return [
-        (case, request)
-        for (run, request), each in zip(listings, observed, strict=True)
+        (case, where)
+        for (run, where), each in zip(listings, observed, strict=True)
         for listed in each.observations[-1:]
         for case in run.cases(listed)
     ]

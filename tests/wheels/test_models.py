@@ -10,7 +10,7 @@ from uv import find_uv_bin
 from tests.support.manual import follow
 from tests.support.project import ROOT, program, refusal, story
 
-pytestmark = [pytest.mark.wheels, pytest.mark.xdist_group("models")]
+pytestmark = pytest.mark.wheels
 
 ORT = "--pin=onnxruntime==1.32.0"
 MORE = """
