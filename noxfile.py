@@ -121,7 +121,7 @@ def tests(session: nox.Session) -> None:
 
 @nox.session(python=False)
 def wheels(session: nox.Session) -> None:
-    """Test on real wheels without torch: known answers, models, forking, and samples of the suites."""
+    """Test on real wheels without torch: known answers, models, forking, and suites."""
     tool(session, "pytest", "-n=2", "-m=wheels", "tests/wheels", *session.posargs, group="tests")
 
 

@@ -71,7 +71,7 @@ class _Patching:
         return replace(resolution, lock=overlaid(self._session.shelf, lock, package, overlay))
 
     def _package_in(self, lock: Lock) -> str | None:
-        """The first folder of a changed file's path that is a package's import, if the lock has it."""
+        """By the first folder of a changed file's path that is an import. The lock must have it."""
         paths = (each.path for each in self._patch.changes if each.path.endswith(".py"))
         parts = (
             part for path in filter(is_shipped, paths) for part in PurePosixPath(path[:-3]).parts
