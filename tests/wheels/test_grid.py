@@ -29,6 +29,7 @@ def test_forked_and_fresh_runs_agree(real):
     ("suite", "pin", "least"),
     [("onnx_ops_tvm", "apache-tvm==0.27.0.post1", 10), ("onnx_ops_ort", "onnxruntime==1.32.0", 20)],
 )
+@pytest.mark.core
 def test_a_sample_of_the_onnx_suites(real, suite, pin, least, onnx):
     real.matrix("run", "--repro", suite, "--pin", pin, "--pin", f"onnx=={onnx}", "--sample", "40")
     outcomes = Counter(cell["outcome"] for cell in real.cells())

@@ -79,6 +79,7 @@ def test_failures_that_never_change(bisect, name, package, verdict, said):
     assert all(said in release["summary"] for release in answer["releases"] if release["verdict"])
 
 
+@pytest.mark.core
 def test_two_messages_of_one_bug_are_one_transition(real):
     assert story(real.answer("--to", NEWEST["apache-tvm"], repro="onnx_range.py")) == [
         "fixed 0.26.0 0.27.0"
@@ -111,6 +112,7 @@ def test_the_searched_package_can_be_innocent(bisect):
     assert transition["differences"]["onnx"] == ["1.17.0", "1.18.0"]
 
 
+@pytest.mark.core
 def test_two_freezes_name_numpy(bisect):
     files = ["--good-env", DATA / "good.txt", "--bad-env", DATA / "bad.txt"]
     answer = bisect("pair_numpy2_abi", *files, package=None)

@@ -11,6 +11,7 @@ from tests.support.project import ROOT
 pytestmark = pytest.mark.wheels
 
 
+@pytest.mark.core
 def test_the_tutorial(real):
     script = re.search(r"```python\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
     real.write("sign.py", script[1])

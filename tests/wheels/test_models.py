@@ -71,6 +71,7 @@ def models(real, built):
         ),
     ],
 )
+@pytest.mark.core
 def test_a_buried_wrong_result(models, name, package, bad, span, history, nodes):
     search = [f"--package={package}", f"--from={span[0]}", f"--to={span[1]}"]
     answer = models.answer(*search, repro=f"{name}.onnx")
@@ -96,6 +97,7 @@ def test_where_the_references_disagree_either_is_right(models):
     ]
 
 
+@pytest.mark.core
 def test_a_fault_of_the_evaluator_is_not_onnxruntimes(models):
     """Before opset 13 Softmax flattens its axes, which the evaluator does not."""
     assert "it works" in models.matrix("explain", "--repro=softmax.onnx", ORT, code=1).stdout
@@ -122,6 +124,7 @@ def test_a_random_output_is_compared_by_shape(models):
     assert "it works" in said and "by shape and dtype only: y" in said
 
 
+@pytest.mark.core
 def test_external_data_is_linked_into_the_sandbox_and_the_script_can_be_kept(models):
     program("bwrap")
     assert models.verdicts("--repro=apart.onnx", ORT, "--sandbox")["apart"][0] == "pass"
@@ -129,6 +132,7 @@ def test_external_data_is_linked_into_the_sandbox_and_the_script_can_be_kept(mod
     assert models.verdicts("--repro=kept", ORT)["kept"][0] == "pass"
 
 
+@pytest.mark.core
 def test_inputs_are_valid_and_follow_what_the_user_gives(models):
     def explain(*flags, code=1):
         return models.matrix("explain", "--repro=tokens.onnx", ORT, *flags, code=code)
@@ -140,6 +144,7 @@ def test_inputs_are_valid_and_follow_what_the_user_gives(models):
     assert "cannot be 5" in refusal(explain("--shape=input_ids=5", code=2))
 
 
+@pytest.mark.core
 def test_a_failure_of_the_reference_is_no_bug(models):
     verdict, summary = models.verdicts("--repro=tokens.onnx", ORT, "--inputs=outside.npz")["tokens"]
     assert verdict == "untestable" and "cannot be the reference" in summary

@@ -18,6 +18,7 @@ REPORTS = ROOT / "tests" / "data" / "reports"
         ("pandas_replace_warning", "2.1.4", "2.2.0", ["broke 2.1.4 2.2.0"]),
     ],
 )
+@pytest.mark.core
 def test_a_report_gives_its_known_answer(real, name, first, last, expected):
     found = story(real.answer("--from", first, "--to", last, repro=REPORTS / f"{name}.md"))
     assert found[: len(expected)] == expected
