@@ -116,7 +116,8 @@ def bisect(session: nox.Session) -> None:
 @nox.session(python=False)
 def tests(session: nox.Session) -> None:
     """Test against a loopback index of tiny wheels."""
-    tool(session, "pytest", "-n=auto", "--dist=loadgroup", *session.posargs, group="tests")
+    workers = f"-n={(os.cpu_count() or 1) + 1}"  # one more, as a test often waits for a process
+    tool(session, "pytest", workers, "--dist=loadgroup", *session.posargs, group="tests")
 
 
 @nox.session(python=False)
