@@ -177,9 +177,11 @@ HELD = ("torch", "apache-tvm")
 # An unpinned package follows the date of its pinned partner: onnx writes what onnxruntime reads.
 PARTNERS = {"onnx": "onnxruntime", "onnxruntime": "onnx"}
 
-# Package -> the earliest date at which it is resolved, unless pinned. pytest only runs the script,
+# Packages -> the earliest date at which they are resolved, unless pinned. These only run the tests,
 # and one as old as some pin may not run on today's Python. This is the day of pytest 8.3.5.
-NOT_BEFORE = {"pytest": datetime(2025, 3, 2, tzinfo=UTC).timestamp()}
+NOT_BEFORE = dict.fromkeys(
+    ("pytest", "pytest-*", "hypothesis"), datetime(2025, 3, 2, tzinfo=UTC).timestamp()
+)
 
 # Package -> what it imports itself as it loads, so that scripts with and without it fork alike.
 LOADS_ITSELF = {"torch": ("numpy",)}

@@ -5,6 +5,7 @@ The names below are promised. The modules that they come from are private, as is
 
 from matrix.api.bisecting import Answer, Transition, bisect
 from matrix.api.explaining import Explanation, explain
+from matrix.api.ranges import Ranges, ranges
 from matrix.api.reading import Advice, recommend, site, table
 from matrix.api.running import Grid, run
 from matrix.api.session import Options
@@ -21,11 +22,13 @@ __all__ = [
     "InputError",
     "MachineError",
     "Options",
+    "Ranges",
     "Shrunk",
     "Transition",
     "Tried",
     "bisect",
     "explain",
+    "ranges",
     "recommend",
     "run",
     "shrink",

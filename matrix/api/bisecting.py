@@ -8,36 +8,22 @@ from typing import Literal, Unpack
 
 from rich.text import Text
 
+from matrix.api.answering import answer_to, open_repro
 from matrix.api.models import model_flags
-from matrix.api.narrowing import narrowed
-from matrix.api.opening import Opener
+from matrix.api.projects import Projects
 from matrix.api.question import Question
-from matrix.api.searching import OldOutputError, make_search
 from matrix.api.session import Options, Session, StrPath, texts
-from matrix.errors import InputError
-from matrix.intake import script
 from matrix.intake.clone import Clone
 from matrix.intake.config import axis_version
-from matrix.intake.freeze import read_freeze, read_pair
-from matrix.intake.reports.packages import Given
-from matrix.intake.stand_ins import Shims
 from matrix.model.commit import Proof
-from matrix.model.lock import Request
-from matrix.model.repro import Repro, Runnable
-from matrix.model.versions import Versions, exact_version, version_key
-from matrix.plumbing.files import digest
+from matrix.model.versions import version_key
 from matrix.report.answer_json import answer_json
 from matrix.report.answer_markdown import answer_markdown
 from matrix.report.answer_terminal import answer_lines
-from matrix.report.remarks import side_file_notes
+from matrix.report.remarks import side_file_notes, taken_along
 from matrix.report.wording import headline
 from matrix.run.outputs import as_last_run
-from matrix.run.probe import Prober
 from matrix.search import answer as answers
-from matrix.search import bisection
-from matrix.search.bisection import Search
-from matrix.search.candidates import Scope
-from matrix.search.culprit import find_culprit
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +39,8 @@ class Transition:
     cause: tuple[str, ...]
     commit: Proof | None = None
     nightly: tuple[str, str] | None = None
+    tests: tuple[str, ...] = ()
+    """Those of a project's tests that it is about."""
 
 
 class Answer:
@@ -64,7 +52,11 @@ class Answer:
         self.found: bool = found.found
         """Whether it found a break, a fix or one culprit."""
         self.package: str | None = found.package
-        self.transitions: tuple[Transition, ...] = tuple(map(public_transition, found.transitions))
+        self.transitions: tuple[Transition, ...] = tuple(
+            public_transition(each, part.tests)
+            for part in found.parts or [found]
+            for each in part.transitions
+        )
 
     def json(self) -> str:
         return answer_json(self._found)
@@ -82,7 +74,7 @@ class Answer:
         return f"<Answer {self.headline}>"
 
 
-def public_transition(found: answers.Transition) -> Transition:
+def public_transition(found: answers.Transition, tests: tuple[str, ...] = ()) -> Transition:
     return Transition(
         kind=found.kind,
         package=found.package,
@@ -94,6 +86,7 @@ def public_transition(found: answers.Transition) -> Transition:
         cause=found.blame.cause,
         commit=found.commit,
         nightly=found.nightly,
+        tests=tests,
     )
 
 
@@ -165,153 +158,22 @@ def bisect(
     with Session(options | {"refresh": True} if today else options) as session:
         if asked.git:
             Clone(asked.git)  # a wrong path is said before the search
-        runnable = _runnable(asked, session)
+        projects = Projects(
+            session,
+            asked.projects,
+            asked.python and axis_version("python", asked.python, "--python"),
+        )
+        runnable = open_repro(asked, session, projects)
         if runnable.inferred:
             session.progress(f"no header, so installing: {', '.join(runnable.repro.dependencies)}")
         runnable = as_last_run(runnable, session.store.repro(runnable.repro.name))
-        found, runnable = _answer(asked, runnable, session)
+        found, runnable = answer_to(asked, runnable, session, projects)
         more = [f"--env={name}" for name in session.prober.settings.passed]
         more += [f"--find-links={Path(each).name}" for each in texts(options.get("find_links"))]
         more += model_flags(options)
-    again = replace(asked, repro=runnable.repro.origin).as_command(more)
+    named = (*runnable.repro.projects, *map(str, asked.parsed_requirements))
+    again = replace(asked, repro=runnable.repro.origin, requirements=named).as_command(more)
     found = replace(
         found, case=case, notes=(*runnable.notes, *side_file_notes(runnable), *found.notes)
     )
-    return Answer(found, again, () if runnable.shelved else runnable.side_files)
-
-
-def _answer(
-    asked: Question, runnable: Runnable, session: Session
-) -> tuple[answers.Answer, Runnable]:
-    """The search starts again if a side file proves to be an old output."""
-    python = axis_version("python", asked.python or runnable.repro.default_python(), "--python")
-    prober = session.prober
-    search = _search(asked, prober, runnable, python)
-    try:
-        if asked.good_env and asked.bad_env:
-            backend = prober.environments.sources.torch_backend
-            files = read_pair(asked.good_env, asked.bad_env, python, backend)
-            found = find_culprit(search, *files, python, pre=asked.pre)
-        else:
-            found = _along_releases(asked, search, prober, python)
-        return narrowed(session, asked, search, found), runnable
-    except OldOutputError as error:
-        return _answer(asked, script.without_outputs(runnable, error.outputs), session)
-
-
-def _runnable(asked: Question, session: Session) -> Runnable:
-    given = [*filter(None, [asked.package]), *(each.name for each in asked.parsed_requirements)]
-    if not asked.repro:
-        repro = Repro(
-            name=Path(asked.command[0]).name if len(asked.command) == 1 else "the command",
-            text="",
-            code=digest(asked.command),
-            dependencies=(*given[:1], *{"pytest"}.intersection(asked.command[:3])),
-        )
-        return Runnable(repro=repro, command=asked.command)
-    pins = {each.name: v for each in asked.parsed_requirements if (v := exact_version(each))}
-    shims = Shims(ours=not asked.no_shim, files=asked.shim or ())
-    opener = Opener(
-        session,
-        Given(
-            package=asked.package or "",
-            packages=given,
-            pinned=pins.keys() - {asked.package},
-            infer=not asked.good_env,
-            shims=shims,
-        ),
-        block=asked.block,
-        shimmed=asked.shim is not None,
-        failing=lambda repro: _failing(asked, repro),
-        pins=pins,
-    )
-    runnable = opener.open(asked.repro, session.config.repros)
-    opener.refuse_unused_flags()
-    opener.warn()
-    if runnable.repro.suite and not asked.case:
-        raise InputError(f"{asked.repro} is a suite; choose one of its cases with --case NAME")
-    return runnable
-
-
-def _failing(asked: Question, repro: Repro) -> Request:
-    """Where the bug is known to show: by the user's word, or else by the report's."""
-    python = axis_version("python", asked.python or repro.default_python(), "--python")
-    if asked.bad_env:
-        return Request(
-            python=python, mode="exact", pins=read_freeze(asked.bad_env, python).packages
-        )
-    wanted = {each.name for each in asked.parsed_requirements if each.specifier}
-    held = {name: version for name, version in repro.reported.items() if name not in wanted}
-    held |= {repro.package: asked.bad} if asked.bad else {}
-    return replace(
-        repro.request(python), held=held, extra=tuple(map(str, asked.parsed_requirements))
-    )
-
-
-def _search(asked: Question, prober: Prober, runnable: Runnable, python: str) -> Search:
-    """The flags decide this search's verdicts. The store keeps the header as it was written."""
-    written = runnable.repro
-    repro = replace(
-        written,
-        failure=(asked.match,) if asked.match else written.failure,
-        fail_if_output=asked.fail_if_output or written.fail_if_output,
-        timeout=asked.timeout or written.timeout,
-        repeat=asked.repeat or written.repeat,
-        only_prints=written.only_prints and not asked.match and not asked.fail_if_output,
-        pass_if_output="" if asked.match or asked.fail_if_output else written.pass_if_output,
-    )
-    # Without the pattern, a later reader would take a script that only prints for a pass.
-    stored = replace(written, fail_if_output=repro.fail_if_output)
-    makes_cells = not runnable.command and not asked.good_env and asked.shim is None
-    return make_search(
-        prober,
-        replace(runnable, repro=repro),
-        stored if makes_cells else None,
-        case=asked.case,
-        python=python,
-    )
-
-
-def _along_releases(asked: Question, search: Search, prober: Prober, python: str) -> answers.Answer:
-    repro, index = search.runnable.repro, prober.environments.index
-    package = asked.package or repro.package
-    if not package:
-        raise InputError(f"{repro.name} depends on no package; name one with --package NAME")
-    if package == repro.cases_from:
-        raise InputError(
-            f"{repro.name} takes its cases from {package}, whose releases may give one name to "
-            f"different tests; hold it with --with {package}==VERSION, and search another package"
-        )
-    if not repro.allows_python(python):
-        raise InputError(
-            f"{repro.name} needs Python {repro.requires_python}; choose one with --python"
-        )
-
-    if asked.nightly:
-        index.nightlies(package, python)  # that it has none is said before the search
-
-    pins: Versions = {}
-    extra = []
-    for requirement in asked.parsed_requirements:
-        version = exact_version(requirement)
-        if version and requirement.name != package:
-            version = index.require(requirement.name, version, python).version
-            if pins.setdefault(requirement.name, version) != version:
-                raise InputError(f"--with pins {requirement.name} twice; keep one")
-        if requirement.name not in pins or requirement.extras:
-            index.releases(requirement.name, python)  # an unknown name is said at once
-            if str(requirement) not in repro.dependencies:
-                extra.append(str(requirement))
-    good, bad = (v and index.require(package, v, python).version for v in (asked.good, asked.bad))
-    base = replace(repro.request(python, today=asked.today), pins=pins, extra=tuple(sorted(extra)))
-    scope = Scope(
-        package=package,
-        good=good,
-        bad=bad,
-        first=asked.first,
-        last=asked.last,
-        within=base.wanted,
-        pre=asked.pre,
-        everything=asked.all,
-    )
-    return bisection.bisect(search, base, scope)
+    return Answer(found, again, taken_along(runnable))

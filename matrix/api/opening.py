@@ -7,11 +7,13 @@ from pathlib import Path
 
 from matrix import ecosystem
 from matrix.api.models import Models, Prepared, model_flags
+from matrix.api.projects import Projects
 from matrix.api.session import Session
 from matrix.errors import InputError
 from matrix.intake import script
 from matrix.intake.models.entries import Entry, entry_of, is_list, listed
 from matrix.intake.models.files import HUB, is_model
+from matrix.intake.project_tests import names_tests
 from matrix.intake.reports.candidates import Candidate
 from matrix.intake.reports.packages import Given
 from matrix.intake.reports.report import Report
@@ -41,13 +43,19 @@ class Opener:
         shimmed: bool = False,
         failing: Callable[[Repro], Request] = as_reported,
         pins: Versions | None = None,
+        projects: Projects | None = None,
     ) -> None:
         """`shimmed` gives a script file stand-ins too. `failing` says where the bug shows.
         `pins` choose a model's back end, and its torch."""
         self.models: dict[str, Prepared | None] = {}
         """Of the repros that were opened, the models. None for one that has no reference."""
+        self.projects = projects or Projects(session, ())
         self._pins = pins or {}
         self._session, self._given = session, given or Given(shims=Shims(ours=True))
+        if self.projects:  # so that their modules are not asked about
+            self._given = replace(
+                self._given, packages=[*self._given.packages, *self.projects.names]
+            )
         self._block, self._shimmed, self._failing = block, shimmed, failing
         self._stranger, self._warned = "", False
 
@@ -60,7 +68,11 @@ class Opener:
         """One repro, unless it names a list of models."""
         if entries := self._entries(name, folder):
             return list(map(self._model, entries))
-        return [self._file(script.find(name, folder))]
+        shadowed = Path(name).is_dir() and script.among(name, folder)
+        if names_tests(name, with_project=bool(self.projects)) and not shadowed:
+            named = [each for each in (*self._given.packages, *self._pins) if each != "python"]
+            return [self.projects.tests(name, named)]
+        return [self.projects.joined_to(self._file(script.find(name, folder)))]
 
     def refuse_unused_flags(self) -> None:
         if not self.models and (flags := model_flags(self._session.options)):
@@ -163,6 +175,7 @@ class Opener:
 
     def _try(self, runnable: Runnable) -> tuple[str, Judgement]:
         self.warn()
+        runnable = self.projects.joined_to(runnable)
         repro = runnable.repro
         (seen,) = self._session.prober.probe([(Run(runnable=runnable), self._failing(repro))])
         trial = seen.judge(Rules(repro=repro))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from matrix.api.models import Prepared
 from matrix.api.opening import Opener
+from matrix.api.projects import Projects, split_paths
 from matrix.api.session import Session, StrPath, pinned_axes
 from matrix.errors import InputError, suggest
 from matrix.intake.reports.packages import Given
@@ -28,7 +29,10 @@ class Pinned:
 
 
 def open_pinned(
-    session: Session, repro: StrPath, pins: Mapping[str, str | Sequence[str]]
+    session: Session,
+    repro: StrPath,
+    pins: Mapping[str, str | Sequence[str]],
+    requirements: Sequence[str] = (),
 ) -> Pinned:
     axes = pinned_axes(pins)
     for name in [name for name in axes if len(set(axes[name])) > 1]:
@@ -37,14 +41,17 @@ def open_pinned(
         raise InputError("name the release on which it fails, as in --pin apache-tvm==0.26.0")
     chosen = {name: versions[0] for name, versions in axes.items()}
     python = chosen.pop("python", None)
-    opener = Opener(session, Given(packages=list(chosen), shims=Shims(ours=True)), pins=chosen)
+    paths, extra = split_paths(requirements)
+    given = Given(packages=list(chosen), shims=Shims(ours=True))
+    opener = Opener(session, given, pins=chosen, projects=Projects(session, paths, python))
     runnable = opener.open(os.fspath(repro), session.config.repros)
     opener.refuse_unused_flags()
     opener.warn()
     runnable = as_last_run(runnable, session.store.repro(runnable.repro.name))
     request, index = runnable.repro.request(python), session.environments.index
     for name, version in chosen.items():
-        if name not in (used := [runnable.repro.package, *runnable.repro.packages]):
+        used = [runnable.repro.package, *runnable.repro.packages, *(each.name for each in extra)]
+        if name not in used and not paths:
             raise InputError(
                 f"--pin: {runnable.repro.name} does not depend on {name}; {suggest(name, used)}"
             )
@@ -54,7 +61,7 @@ def open_pinned(
         runnable=runnable,
         is_model=bool(opener.models),
         model=opener.models.get(runnable.repro.name),
-        request=replace(request, pins=chosen),
+        request=replace(request, pins=chosen, extra=tuple(sorted(map(str, extra)))),
     )
 
 

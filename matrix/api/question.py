@@ -7,10 +7,11 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
+from matrix.api.projects import split_paths
 from matrix.errors import InputError
 from matrix.intake.config import positive
 from matrix.intake.tables import checked_pattern
-from matrix.model.versions import package_name, parse_requirement, parse_version, version_key
+from matrix.model.versions import package_name, parse_version, version_key
 from matrix.plumbing.redact import redact
 
 _RANGE = ("package", "good", "bad", "first", "last", "requirements", "all", "today")
@@ -55,7 +56,8 @@ class Question:
             raise InputError("give either --repro FILE, or --package NAME and a command after `--`")
         if bool(self.good_env) != bool(self.bad_env):
             raise InputError("--good-env and --bad-env go together; give both")
-        if self.good_env and (clash := [_flag(key) for key in _RANGE if getattr(self, key)]):
+        ranges = replace(self, requirements=tuple(map(str, self.parsed_requirements)))
+        if self.good_env and (clash := [_flag(key) for key in _RANGE if getattr(ranges, key)]):
             raise InputError(
                 f"{clash[0]} cannot go with --good-env, as the files decide; leave it out"
             )
@@ -69,8 +71,6 @@ class Question:
             raise InputError(f"--good and --bad are both {good}; name two releases")
         if first and last and version_key(first) > version_key(last):
             raise InputError(f"the range is empty: --from {first} is after --to {last}; swap them")
-        if any(each.name == "python" for each in self.parsed_requirements):
-            raise InputError("--with takes packages; choose the Python with --python X.Y")
         if not self.git and (
             lone := [k for k in ("tries", "build", "build_command") if getattr(self, k)]
         ):
@@ -88,7 +88,11 @@ class Question:
 
     @property
     def parsed_requirements(self) -> list[Requirement]:
-        return [parse_requirement(text, "--with") for text in self.requirements]
+        return split_paths(self.requirements)[1]
+
+    @property
+    def projects(self) -> list[str]:
+        return split_paths(self.requirements)[0]
 
     def as_command(self, more: Iterable[str]) -> str:
         """The command that asks the same, with no path of this machine."""
@@ -97,7 +101,8 @@ class Question:
             if key == "command" or not given:
                 continue
             for value in given if isinstance(given, tuple) else [given]:
-                text = (value.name or ".") if isinstance(value, Path) else str(value)
+                local = isinstance(value, Path) and (value.exists() or ":" not in str(value))
+                text = (value.name or ".") if local else str(value)
                 if value is True:
                     words.append(_flag(key))
                 else:

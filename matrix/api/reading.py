@@ -18,6 +18,7 @@ from matrix.grid.overview import overview
 from matrix.intake import script
 from matrix.model.versions import PLATFORM, names_of, parse_requirement
 from matrix.report import advice, export
+from matrix.report.results_markdown import results_markdown
 from matrix.report.summary import summary_lines
 from matrix.report.terminal import results_lines
 from matrix.store.store import Store
@@ -34,20 +35,33 @@ def table(
         return export.table(stored_cells(session, texts(repros)))
 
 
+def stored_markdown(session: Session, repros: Sequence[str], *, every_row: bool) -> str:
+    reader = session.reader()
+    changed = ((each, grid_transitions(reader, each)) for each in _stored(session, reader, repros))
+    return results_markdown(changed, every_row=every_row)
+
+
 def stored_cells(session: Session, repros: Sequence[str]) -> Iterator[Cell]:
     return (cell for each in _stored(session, session.reader(), repros) for cell in each.cells)
 
 
-def stored_text(session: Session, repros: Sequence[str], *, every_operator: bool) -> Text:
+def stored_text(session: Session, repros: Sequence[str], *, every_row: bool) -> Text:
     reader = session.reader()
-    return results_text(reader, _stored(session, reader, repros), every_operator=every_operator)
+    return results_text(reader, _stored(session, reader, repros), every_row=every_row)
 
 
-def results_text(
-    reader: Reader, results: Iterable[Results], *, every_operator: bool = False
-) -> Text:
+def results_text(reader: Reader, results: Iterable[Results], *, every_row: bool = False) -> Text:
     changed = ((each, grid_transitions(reader, each)) for each in results)
-    return Text("\n").join(results_lines(changed, every_operator=every_operator))
+    return Text("\n").join(results_lines(changed, every_row=every_row))
+
+
+def write_junit(path: Path, cells: Iterable[Cell]) -> None:
+    from matrix.report.junit import junit_xml
+
+    if path.is_dir():
+        raise InputError(f"--junit: {path} is a folder; name a file")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(junit_xml(cells))
 
 
 def summary_text(session: Session, since: datetime | None) -> Text:
@@ -95,9 +109,13 @@ def recommend(
     with Session(options) as session:
         reader, axes = session.reader(), list(session.config.axes)
         chosen = _stored_names(session, reader, texts(repros))
-        for suite in [each.name for each in reader.repros if each.suite and each.name in chosen]:
-            raise InputError(f"{suite} is a suite; choose repros, and see `matrix show` for suites")
-        stored = [c for r in reader.repros if not r.suite for c in reader.results_of(r).cells]
+        for each in [each for each in reader.repros if each.name in chosen]:
+            if each.suite:
+                raise InputError(f"{each.name} is a suite; choose repros, or see `matrix show`")
+            if each.tests:
+                raise InputError(f"{each.name} holds a project's tests; see `matrix ranges`")
+        scripts = [each for each in reader.repros if not each.suite and not each.tests]
+        stored = [cell for each in scripts for cell in reader.results_of(each).cells]
         cells = usable_cells(reader, [c for c in stored if c.setup.view.platform == platform])
 
     counted = chosen or general_repros(cells, axes)
@@ -124,7 +142,7 @@ def _stored_names(session: Session, reader: Reader, given: Sequence[str]) -> lis
     stored = [repro.name for repro in reader.repros]
     names = []
     for text in given:
-        name = text if text in stored else Path(text).stem
+        name = next((n for n in (text, script.origin(Path(text))) if n in stored), Path(text).stem)
         if name not in stored:
             script.find(text, session.config.repros)  # one that exists has merely not been run
         names.append(name)

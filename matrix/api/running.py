@@ -10,6 +10,7 @@ from matrix.api.bisecting import Transition, public_transition
 from matrix.api.choosing import choose
 from matrix.api.explaining import explain_cells
 from matrix.api.opening import Opener
+from matrix.api.projects import Projects, split_paths
 from matrix.api.reading import results_text
 from matrix.api.session import Options, Session, StrPath, pinned_axes, texts
 from matrix.errors import InputError, suggest
@@ -17,9 +18,13 @@ from matrix.grid.cells import Reader
 from matrix.grid.changes import regressions
 from matrix.grid.combinations import Combinations
 from matrix.grid.running import Ran, run_grid
+from matrix.intake import script
 from matrix.intake.config import check_size, positive
 from matrix.model.repro import Runnable
+from matrix.model.versions import spell
+from matrix.plumbing.text import joined
 from matrix.report.export import record
+from matrix.report.logs import printable
 from matrix.report.wording import event
 
 
@@ -59,6 +64,19 @@ def regression_lines(grid: Grid) -> list[str]:
     return [f"{each.after.label} {event(each.transition)}" for each in grid._regressions]
 
 
+def bug_lines(grid: Grid) -> list[str]:
+    """For a gate, which must not pass for want of anything that ran."""
+    cells = [cell for each in grid._results for cell in each.cells]
+    if all(cell.state == "untestable" for cell in cells):
+        why = "".join(f" ({cell.judgement.summary})" for cell in cells[:1])
+        raise InputError(f"no cell could be tested{why}; check the pins")
+    return [
+        joined(printable(cell.label), spell(cell.setup.pins), by=" with ")
+        for cell in cells
+        if cell.judgement.verdict == "bug"
+    ]
+
+
 def run(
     repros: StrPath | Sequence[StrPath] = (),
     *,
@@ -70,11 +88,14 @@ def run(
     tags: Sequence[str] = (),
     without: Sequence[str] = (),
     explain: bool = False,
+    requirements: Sequence[str] = (),
     **options: Unpack[Options],
 ) -> Grid:
     """Run the repros, or else all of `repros/`, on the config's axes and those of `pins`."""
     with Session(options | {"refresh": True} if today else options) as session:
-        grid, runnables, opener = chosen_grid(session, repros, pins, sample, shipped, tags, without)
+        grid, runnables, opener = chosen_grid(
+            session, repros, pins, sample, shipped, tags, without, texts(requirements)
+        )
         grid = replace(grid, today=today)
         if together:
             # A repro of a package that is no axis needs its own releases of it.
@@ -82,7 +103,7 @@ def run(
                 r for r in runnables if repros or r.repro.package in grid.axes
             ] or runnables
             every = {each for runnable in runnables for each in runnable.repro.dependencies}
-            grid = replace(grid, extra=tuple(sorted(every)))
+            grid = replace(grid, extra=tuple(sorted({*every, *grid.extra})))
         reader, ran = run_grid(session.prober, grid, runnables)
         if explain:
             explain_cells(session, opener.models, ran)
@@ -97,13 +118,21 @@ def chosen_grid(
     shipped: bool,
     tags: Sequence[str],
     without: Sequence[str],
+    requirements: Sequence[str] = (),
 ) -> tuple[Combinations, list[Runnable], Opener]:
     given = pinned_axes(pins or {})
-    opener = Opener(session, pins={name: versions[0] for name, versions in given.items()})
+    paths, extra = split_paths(requirements)
+    projects = Projects(session, paths, next(iter(given.get("python", ())), None))
+    opener = Opener(
+        session, pins={name: versions[0] for name, versions in given.items()}, projects=projects
+    )
+    if projects and not (repros or shipped or script.scripts_in(session.config.repros)):
+        repros = projects.own_tests
     config, runnables, left_out = choose(
         session, opener, texts(repros), shipped, texts(tags), texts(without)
     )
     used = {name for each in runnables for name in (*each.repro.packages, each.repro.package)}
+    used |= {each.name for each in extra} | (given.keys() if projects else set())
     for name in given.keys() - used - {"python", *config.axes}:
         raise InputError(f"--pin: no repro depends on {name}; {suggest(name, sorted(used))}")
     axes = config.axes | given
@@ -112,6 +141,7 @@ def chosen_grid(
     grid = Combinations(
         axes=axes,
         pinned=frozenset(given),
+        extra=tuple(sorted(map(str, extra))),
         without=left_out,
         sample=positive(sample, "--sample"),
     )

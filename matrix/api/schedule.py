@@ -31,7 +31,7 @@ from matrix.plumbing.text import plural
 from matrix.report.wording import event, headline
 from matrix.run.outputs import as_last_run
 from matrix.run.probe import Prober
-from matrix.search.bisection import bisect
+from matrix.search import bisection
 from matrix.search.candidates import Scope
 from matrix.search.confirm import CONFIRMING
 from matrix.store.store import Store
@@ -117,13 +117,15 @@ def _scheduled(config: Config) -> list[Runnable]:
 def _bisect(prober: Prober, runnable: Runnable, change: GridTransition) -> str:
     transition, case = change.transition, change.after.case
     base = replace(transition.new.resolution.request, pins=change.others, held={})
-    search = make_search(prober, runnable, None, case=case, python=base.python)
+    search = make_search(prober, runnable, None, runnable.repro.arguments(case), python=base.python)
     good, bad = transition.before, transition.after
     if transition.kind == "fixed":
         good, bad = bad, good
     scope = Scope(package=transition.package, good=good, bad=bad, within=base.wanted, hold=False)
     try:
-        return headline(replace(bisect(search, base, scope), case=case))
+        return headline(
+            replace(bisection.bisect(search, bisection.plan(search, base, scope)), case=case)
+        )
     except OldOutputError:
         return f"{change.after.label}: not bisected: `matrix run` must leave out its old outputs"
     except InputError as error:  # an end no longer behaves as it did, or its wheel is gone

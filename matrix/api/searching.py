@@ -25,10 +25,15 @@ class OldOutputError(Exception):
 
 
 def make_search(
-    prober: Prober, runnable: Runnable, stored: Repro | None, *, case: str | None, python: str
+    prober: Prober,
+    runnable: Runnable,
+    stored: Repro | None,
+    arguments: tuple[str, ...],
+    *,
+    python: str,
 ) -> Search:
     """`stored` is the repro as the store is to keep it."""
-    run = Run(runnable=runnable, arguments=runnable.repro.arguments(case))
+    run = Run(runnable=runnable, arguments=arguments)
     index = prober.environments.index
     cases: set[str] = set()
 

@@ -134,9 +134,8 @@ class Session(contextlib.ExitStack):
         for stored in self.store.repros():
             homes = (Path(), self.config.folder, self.config.repros)
             path = next(filter(os.path.isfile, (home / stored.origin for home in homes)), None)
-            if (
-                path and path.suffix.lower() == ".py"
-            ):  # a report's script is the one that was stored
+            # A report's script is the one that was stored, and a project would have to be built.
+            if path and path.suffix.lower() == ".py" and not stored.private:
                 try:
                     at_hand.append(as_last_run(script.load(path, stored.packages), stored))
                 except InputError as error:

@@ -18,7 +18,7 @@ from matrix.model.repro import Runnable
 from matrix.model.versions import parse_version, spell, version_key
 from matrix.plumbing.files import write_atomically
 from matrix.plumbing.text import plural
-from matrix.search.bisection import bisect
+from matrix.search.bisection import bisect, plan
 from matrix.search.candidates import Scope
 from matrix.search.confirm import CONFIRMING
 
@@ -49,6 +49,8 @@ def shrink(
     with Session(options) as session:
         pinned = open_pinned(session, repro, pins)
         name, where = pinned.runnable.repro.name, spell(pinned.request.pins)
+        if pinned.runnable.repro.tests:
+            raise InputError(f"{repro} is no script; name a file, which is cut down by itself")
         if (
             not pinned.is_model
             and path.resolve() == script.find(os.fspath(repro), session.config.repros).resolve()
@@ -97,10 +99,10 @@ def _passing(session: Session, pinned: Pinned, good: str | None) -> list[Request
         if (seen := try_out(session, pinned.runnable, request).judgement).verdict != "pass":
             raise InputError(f"--good {good} does not pass ({seen.summary}); leave it out")
         return [request]
-    search = make_search(session.prober, pinned.runnable, repro, case=None, python=base.python)
+    search = make_search(session.prober, pinned.runnable, repro, (), python=base.python)
     others = {name: version for name, version in base.pins.items() if name != repro.package}
     scope = Scope(package=repro.package, within=base.wanted)
-    trials = bisect(search, replace(base, pins=others), scope).trials.values()
+    trials = bisect(search, plan(search, replace(base, pins=others), scope)).trials.values()
     found = [each.resolution.request for each in trials if each.judgement.verdict == "pass"]
     return sorted(found, key=lambda request: version_key(request.pins[repro.package]))
 

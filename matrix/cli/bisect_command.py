@@ -1,16 +1,24 @@
 """`bisect`: its flags."""
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from matrix.cli.boundary import FOUND, NOT_FOUND, Parser, guarded
 from matrix.cli.console import Console
-from matrix.cli.options import add_models, add_reports, add_running, add_version, given
+from matrix.cli.options import (
+    add_models,
+    add_reports,
+    add_running,
+    add_version,
+    add_with,
+    given,
+    split_command,
+)
 
 _USAGE = """\
 bisect --repro FILE [--good V] [--bad V] [options]
        bisect --repro FILE --good-env FILE --bad-env FILE [options]
+       bisect --with . --repro tests --good-env HEAD:uv.lock --bad-env uv.lock
        bisect --package NAME [options] -- COMMAND..."""
 
 
@@ -26,29 +34,34 @@ def parser() -> Parser:
     add(
         "--repro",
         metavar="FILE",
-        help="a script, a pytest file, a report, a notebook or a model; - for stdin",
+        help="a script, a report, a notebook, a model, a folder of tests or one test; - for stdin",
     )
     add("--case", metavar="NAME", help="one of its cases, or of a suite's")
     add("--match", metavar="REGEX", help="only a failure that matches is the bug")
     add("--fail-if-output", metavar="REGEX", help="output that matches is the bug")
     add("--repeat", type=int, metavar="N", help="runs per release, if rare")
-    add("--timeout", type=float, metavar="S", help="seconds per run (default: 300)")
+    add("--timeout", type=float, metavar="S", help="seconds per run, or per test (default: 300)")
 
     add_reports(made)
     add_models(made)
 
-    add = made.add_argument_group("what to search").add_argument
+    add = (searched := made.add_argument_group("what to search")).add_argument
     add("--package", metavar="NAME", help="default: the header's, else the first dependency")
     add("--good", metavar="V", help="a release that passes")
     add("--bad", metavar="V", help="a release that shows the bug")
     add("--from", dest="first", metavar="V", help="the oldest release to consider")
     add("--to", dest="last", metavar="V", help="the newest release to consider")
-    add("--with", dest="requirements", metavar="REQ", action="append", help="a hard requirement")
+    add_with(searched)
     add("--python", metavar="X.Y", help="default: the one that runs this tool")
     add("--pre", action="store_true", help="include pre-releases")
     add("--all", action="store_true", help="test every release in the range")
     add("--today", action="store_true", help="resolve as a plain install would now")
-    add("--good-env", type=Path, metavar="FILE", help="a listing or lock on which the repro passes")
+    add(
+        "--good-env",
+        type=Path,
+        metavar="FILE",
+        help="a listing or lock that passes; REV:FILE from git",
+    )
     add("--bad-env", type=Path, metavar="FILE", help="one on which it fails")
 
     add = made.add_argument_group("past the release").add_argument
@@ -67,16 +80,15 @@ def parser() -> Parser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
+    flags, rest = split_command(argv)
 
     def command(console: Console) -> int:
-        split = words.index("--") if "--" in words else len(words)
-        keywords = given(parser().parse_args(words[:split]))
+        keywords = given(parser().parse_args(flags))
         as_json, as_markdown = keywords.pop("json"), keywords.pop("markdown")
 
         from matrix import api  # --help does without it
 
-        answer = api.bisect(**keywords, command=words[split + 1 :], progress=console)
+        answer = api.bisect(**keywords, command=rest, progress=console)
         console.answer(answer.json() if as_json else answer.markdown() if as_markdown else answer)
         return FOUND if answer.found else NOT_FOUND
 

@@ -14,7 +14,9 @@ from matrix.cli.options import (
     add_running,
     add_sources,
     add_version,
+    add_with,
     given,
+    split_command,
 )
 
 
@@ -59,12 +61,14 @@ def parser() -> Parser:
 
     run = command("run", "run the repros on the grid in pyproject.toml")
     gridded(run)
+    add_with(run)
     add = run.add_argument
     add("--today", action="store_true", help="resolve as a plain install would now")
     add("--together", action="store_true", help="one environment for all the repros' packages")
     add(
         "--fail-on-regression", action="store_true", help="exit 1 if a later release breaks a repro"
     )
+    add("--fail-on-bug", action="store_true", help="exit 1 if any cell shows a bug")
     add("--no-table", action="store_true", help="print only the count of runs")
     add("--explain", action="store_true", help="find a failing model's nodes too, for the site")
     add_models(run)
@@ -116,6 +120,26 @@ def parser() -> Parser:
     add("--out", type=Path, default=Path("small.py"), metavar="FILE", help="default: %(default)s")
     add("--good", metavar="V", help="a release that passes (default: search for them)")
 
+    shell = pinned(
+        "shell",
+        "open a shell in a cell's environment, or run what follows --",
+        "the repro to have at hand",
+    )
+    add_with(shell)
+    shell.add_argument("--today", action="store_true", help="resolve as a plain install would now")
+
+    ranges = command("ranges", "test your project's declared ranges, release by release")
+    add = ranges.add_argument
+    add("--repro", metavar="PATH", help="its tests (default: tests/)")
+    add_with(ranges)
+    add("--package", dest="packages", metavar="NAME", action="append", help="only this dependency")
+    add("--python", metavar="X.Y", help="default: the one that runs this tool")
+    add("--all", action="store_true", help="run every release, and not a sample of them")
+    add("--timeout", type=float, metavar="S", help="seconds per test (default: 300)")
+    add("--fail-on-bug", action="store_true", help="exit 1 if a declared release fails")
+    add("--json", action="store_true", help="for programs")
+    add_running(ranges)
+
     new = command("new", "write a report's or a model's script into repros/, to read and edit")
     add = new.add_argument
     add(
@@ -138,10 +162,12 @@ def parser() -> Parser:
 
     show = command("show", "print the stored results")
     repros(show, "only this one")
-    show.add_argument("--all", action="store_true", help="list every operator of a suite")
+    show.add_argument("--all", action="store_true", help="list every operator, and every test")
+    show.add_argument("--junit", type=Path, metavar="FILE", help="also write JUnit XML there")
     add = show.add_mutually_exclusive_group().add_argument
     add("--json", action="store_true", help="an object for each repro, case and environment")
     add("--csv", action="store_true", help="a row for each")
+    add("--markdown", action="store_true", help="for the summary of a CI job")
     add_results(show)
 
     summary = command("summary", "say what is broken, and what is new")
@@ -196,7 +222,10 @@ def parser() -> Parser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     def command(console: Console) -> int:
-        keywords = given(parser().parse_args(argv))
+        flags, rest = split_command(argv)
+        shell = flags[:1] == ["shell"]  # for any other, `--` only ends the flags
+        keywords = given(parser().parse_args(flags if shell else argv))
+        keywords |= {"words": rest} if shell else {}
 
         from matrix.cli import subcommands  # --help does without it
 

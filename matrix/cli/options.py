@@ -1,6 +1,8 @@
 """Flags that several commands share. Nothing here may be slow to import."""
 
 import argparse
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +47,23 @@ def add_running(parser: argparse.ArgumentParser) -> None:
     add("--sandbox", action="store_true", help="run under bubblewrap: read-only, no network")
     add("--env", metavar="NAME[=VALUE]", action="append", default=[], help="pass a variable on")
     add("--memory", metavar="SIZE", help="cap on a run's resident memory (default: its share)")
+
+
+def add_with(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--with",
+        dest="requirements",
+        metavar="REQ|PATH",
+        action="append",
+        help="a hard requirement, or your project, like . or '.[onnx]'",
+    )
+
+
+def split_command(argv: Sequence[str] | None) -> tuple[list[str], list[str]]:
+    """The flags, and what follows `--`."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    split = words.index("--") if "--" in words else len(words)
+    return words[:split], words[split + 1 :]
 
 
 def add_reports(parser: argparse.ArgumentParser) -> None:

@@ -12,8 +12,8 @@ from matrix.api import schedule
 from matrix.api.cache import cache_lines
 from matrix.api.choosing import repros_text
 from matrix.api.new import new_repro
-from matrix.api.reading import stored_cells, stored_text, summary_text
-from matrix.api.running import regression_lines
+from matrix.api.reading import stored_cells, stored_markdown, stored_text, summary_text, write_junit
+from matrix.api.running import bug_lines, regression_lines
 from matrix.api.session import Options, Session
 from matrix.cli.boundary import FOUND, NOT_FOUND
 from matrix.cli.console import Console
@@ -24,12 +24,32 @@ from matrix.report.logs import printable
 
 
 def run(
-    console: Console, pin: Sequence[str], no_table: bool, fail_on_regression: bool, **keywords: Any
+    console: Console,
+    pin: Sequence[str],
+    no_table: bool,
+    fail_on_regression: bool,
+    fail_on_bug: bool,
+    **keywords: Any,
 ) -> int:
     grid = api.run(pins=_pins(pin), **keywords)
     if not no_table:
         console.answer(grid)
-    return _fail_on(console, "regression", regression_lines(grid) if fail_on_regression else [])
+    return max(
+        _fail_on(console, "regression", regression_lines(grid) if fail_on_regression else []),
+        _fail_on(console, "bug", bug_lines(grid) if fail_on_bug else []),
+    )
+
+
+def ranges(console: Console, json: bool, fail_on_bug: bool, **keywords: Any) -> int:
+    found = api.ranges(**keywords)
+    console.answer(found.json() if json else found)
+    return NOT_FOUND if fail_on_bug and any(each.wrong for each in found.dependencies) else FOUND
+
+
+def shell(console: Console, pin: Sequence[str], words: Sequence[str], **keywords: Any) -> int:
+    from matrix.api.shell import open_shell  # it imports uv
+
+    return open_shell(pins=_pins(pin), command=words, **keywords)
 
 
 def try_patch(console: Console, pin: Sequence[str], json: bool, **keywords: Any) -> int:
@@ -71,16 +91,22 @@ def show(
     all: bool,
     json: bool,
     csv: bool,
+    markdown: bool,
+    junit: Path | None = None,
     repros: Sequence[str] = (),
     **options: Unpack[Options],
 ) -> int:
     with Session(options) as session:
-        if json:
+        if junit:
+            write_junit(junit, stored_cells(session, repros))
+        if markdown:
+            console.answer(stored_markdown(session, repros, every_row=all))
+        elif json:
             sys.stdout.writelines(export.json_lines(stored_cells(session, repros)))
         elif csv:
             sys.stdout.write(export.csv_text(stored_cells(session, repros)))
         else:
-            console.answer(stored_text(session, repros, every_operator=all))
+            console.answer(stored_text(session, repros, every_row=all))
     return FOUND
 
 

@@ -8,6 +8,7 @@ apache-tvm-ffi that it cannot load.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatch
 
 from matrix import ecosystem
 from matrix.envs.uv import NoSolutionError
@@ -39,7 +40,9 @@ def plan(uploaded: Mapping[str, float | None], first: Mapping[str, float]) -> li
     joins = {name: today if time is None else time + GRACE for name, time in uploaded.items()}
     cutoffs = sorted(joins.values()) or [today]
     for name, released in first.items():
-        since = max(released, ecosystem.NOT_BEFORE.get(name, 0))
+        since = max(
+            [released, *(day for each, day in ecosystem.NOT_BEFORE.items() if fnmatch(name, each))]
+        )
         partner = ecosystem.PARTNERS.get(name, "")
         earliest = joins[partner] if partner in uploaded else 0
         fitting = (cutoff for cutoff in cutoffs if cutoff >= earliest and cutoff > since)

@@ -59,6 +59,15 @@ class Installer:
             environment.receipt_file.touch()
             yield environment
 
+    def copy(self, lock: Lock, label: str, private: Environment) -> None:
+        """The same wheels, in files that are linked to nothing in the cache."""
+        with self.environment(lock, label) as shared, self._progress.doing(f"copying {label}"):
+            self.mend(shared, lock, time.time())
+            wheels = list(self._wheels(lock).values())
+            self._uv.create(
+                private.folder, lock.python, wheels, self._pages(lock), "--link-mode=copy"
+            )
+
     def mend(self, environment: Environment, lock: Lock, since: float) -> bool:
         """Put back the files that differ from their wheels. Says whether any has differed since
         then, here or in another environment, as they share their files."""
@@ -104,7 +113,9 @@ class Installer:
         shutil.rmtree(environment.folder, ignore_errors=True)
         wheels = list(self._wheels(lock).values())
         try:
-            self._uv.create(environment.folder, lock.python, wheels, self._pages(lock), holding)
+            self._uv.create(
+                environment.folder, lock.python, wheels, self._pages(lock), holding=[holding]
+            )
             if environment.installed() != lock.distributions:
                 raise MachineError("uv installed other versions than the lock's; try --refresh")
             receipt = Receipt(lock=lock, wheels=share_bytecode(environment))

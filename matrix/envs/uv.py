@@ -144,14 +144,20 @@ class Uv:
         return done.stdout
 
     def create(
-        self, folder: Path, python: str, wheels: Sequence[str], pages: Sequence[str], holding: int
+        self,
+        folder: Path,
+        python: str,
+        wheels: Sequence[str],
+        pages: Sequence[str],
+        *options: str,
+        holding: Sequence[int] = (),
     ) -> None:
         """A virtual environment with exactly these wheels."""
         interpreter = self.find_python(python) or python
-        made = self._run("venv", "--no-project", "-p", interpreter, folder, holding=[holding])
+        made = self._run("venv", "--no-project", "-p", interpreter, folder, holding=holding)
         self._check(made, "create an environment")
         if wheels:
-            self.install(folder / "bin" / "python", wheels, pages, holding=[holding])
+            self.install(folder / "bin" / "python", wheels, pages, *options, holding=holding)
 
     def install(
         self,

@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from matrix.judge.endings import names_in
 from matrix.judge.outcome import Outcome, outcome
 from matrix.judge.standing import standing
 from matrix.judge.trial import Observed, Probe
@@ -109,6 +110,8 @@ class Cell(Struct, frozen=True, kw_only=True, eq=False):
 
     @property
     def label(self) -> str:
+        if self.case and self.repro.tests:
+            return self.case
         return f"{self.repro.name} ({self.case})" if self.case else self.repro.name
 
 
@@ -160,14 +163,15 @@ class Reader:
         runs = {setup: self._runs(repro, setup.lock) for setup in self._setups(repro)}
         rules = _rules(repro, runs)
         cells = _all_cells(rules, runs)
-        if not repro.suite and (wiser := rules.informed_by(c.judgement for c in cells)) != rules:
+        single = not repro.suite and not repro.tests
+        if single and (wiser := rules.informed_by(c.judgement for c in cells)) != rules:
             rules, cells = wiser, _all_cells(wiser, runs)
         return Results(rules=rules, cells=cells)
 
     def cells_in(self, rules: Rules, resolution: Resolution) -> list[Cell]:
         """In one lock, which need be no cell of the grid."""
         setup = Setup(resolutions=(resolution,))
-        return list(_cells(rules, setup, self._runs(rules.repro, resolution.lock)))
+        return _all_cells(rules, {setup: self._runs(rules.repro, resolution.lock)})
 
     def side_files(self, repro: Repro) -> SideFiles | None:
         """Format 1 kept none, so there they are known only while the files are at hand."""
@@ -261,14 +265,16 @@ def _rules(repro: Repro, runs: Mapping[Setup, ByArguments]) -> Rules:
 
 
 def _all_cells(rules: Rules, runs: Mapping[Setup, ByArguments]) -> list[Cell]:
-    return [cell for setup in runs for cell in _cells(rules, setup, runs[setup])]
+    tests = names_in(run for each in runs.values() for run in each.get((), ()))
+    return [cell for setup in runs for cell in _cells(rules, setup, runs[setup], tests)]
 
 
-def _cells(rules: Rules, setup: Setup, runs: ByArguments) -> Iterator[Cell]:
+def _cells(rules: Rules, setup: Setup, runs: ByArguments, tests: Sequence[str]) -> Iterator[Cell]:
+    """`tests` are those of a project that any setup has shown."""
     repro = rules.repro
 
     def cell(case: str | None, seen: Sequence[Observation], operator: str = "") -> Cell:
-        judgement = Observed(setup.resolution, seen).judge(rules).judgement
+        judgement = Observed(setup.resolution, seen).judge(rules.on(case)).judgement
         return Cell(
             repro=repro,
             case=case,
@@ -281,6 +287,9 @@ def _cells(rules: Rules, setup: Setup, runs: ByArguments) -> Iterator[Cell]:
             outcome=outcome(repro, judgement) if repro.suite and case else None,
         )
 
+    if any(tests) and () in runs:
+        yield from (cell(name, runs[()]) for name in tests)
+        return
     if not repro.suite:
         for case, arguments in [(None, ()), *repro.cases.items()]:
             if arguments in runs or not setup.lock:

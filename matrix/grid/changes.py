@@ -158,7 +158,7 @@ def along(reader: Reader, results: Results, line: CellLine) -> Iterator[GridTran
                 unrecorded.update(
                     side.get(line.package, "") for side in (request.start, request.goal)
                 )
-        return [each.judge(results.rules) for each in observed]
+        return [each.judge(results.rules.on(line.cell.case)) for each in observed]
 
     trials = {v: Trial(resolution, cell.judgement) for v, (cell, resolution) in line.points.items()}
     listed = reader.releases(line.package, line.cell.setup.python, line.cell.setup.view.platform)

@@ -36,6 +36,7 @@ class Combinations:
         for python in self.axes.get("python") or [repro.default_python()]:
             base = replace(repro.request(python, today=self.today), extra=self.extra)
             wanted = {*names_of(base.wanted), repro.package}
+            wanted |= self.pinned - {"python"} if repro.private else set()  # indirect ones too
             wanted &= {*self.pinned, repro.package} if repro.reference else wanted
             choices = {
                 name: [self._version(name, version, python, index) for version in versions]

@@ -16,6 +16,7 @@ from matrix.plumbing.text import plural
 from matrix.run.executor import Run
 from matrix.run.outputs import as_last_run, with_inputs_only
 from matrix.run.probe import Prober, listed_cases
+from matrix.search.by_test import refuse_if_empty
 from matrix.search.confirm import CONFIRMING, runs_wanted
 from matrix.store.keys import request_key
 
@@ -47,9 +48,10 @@ def run_grid(
             ours = _asks_for(prober, requests[name])
             found[name] = Ran(results, grid_transitions(reader, results, ours), ours)
             for cell, count in _unconfirmed(prober, found[name]):
-                if count > asked.get(key := (name, cell.case, cell.setup.lock_id), 0):
+                run = rerun(runnable, cell, count)
+                if count > asked.get(key := (name, run.arguments, cell.setup.lock_id), 0):
                     asked[key] = count
-                    again.append((rerun(runnable, cell, count), cell.setup.resolution))
+                    again.append((run, cell.setup.resolution))
         prober.observe(again)
         unread = [each for each in unread if any(run.runnable is each for run, _ in again)]
 
@@ -106,6 +108,10 @@ def _observe(
         prober.store.add_repro(runnable.repro)
         prober.store.add_side_files(runnable, prober.settings.hidden)
     observed = prober.probe(asked)
+    for repro in (each.repro for each in runnables if each.repro.tests):
+        refuse_if_empty(
+            repro, [o for (run, _), o in zip(asked, observed, strict=True) if run.repro is repro]
+        )
     if cases := listed_cases(asked, observed):
         prober.probe(cases)
     seen: dict[str, list[tuple[Resolution, Observation]]] = defaultdict(list)
@@ -134,7 +140,8 @@ def _unconfirmed(prober: Prober, ran: Ran) -> Iterator[tuple[Cell, int]]:
         runs = [cell.judgement.observation for cell in sides]
         here = all(any(r.source in sources for r in cell.setup.resolutions) for cell in sides)
         if here and any(map(ran.asked, sides)) and not all(run and run.legacy for run in runs):
-            slow = sides[0].repro.suite or ecosystem.SLOW_TO_IMPORT & sides[0].setup.versions.keys()
+            repro, held = sides[0].repro, sides[0].setup.versions.keys()
+            slow = repro.suite or repro.tests or ecosystem.SLOW_TO_IMPORT & held
             tested = {n: cell.judgement for n, cell in enumerate(sides)}
             wanted = runs_wanted(tested, prober.settings.most_runs, 2 if slow else CONFIRMING)
             yield from ((sides[n], count) for n, count in wanted.items())

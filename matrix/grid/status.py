@@ -15,7 +15,7 @@ def still_broken(grid: Sequence[Table]) -> list[tuple[Cell, str]]:
     """Each repro that shows its bug on the newest release it ran on, and the pins that it takes."""
     found = []
     for table in grid:
-        plain = (row for row in table.rows if row.newest.case is None)
+        plain = (row for row in table.rows if row.newest.case is None or row.newest.repro.tests)
         for _, group in groupby(plain, key=lambda row: row.newest.repro.name):
             rows = list(group)
             newest = max((version for row in rows for version in row.cells), key=release_order)

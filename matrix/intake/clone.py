@@ -1,7 +1,8 @@
-"""A clone of a package's repository, which is only ever read."""
+"""Git repositories, a package's or the user's, which are only ever read."""
 
 import os
 import re
+import shutil
 import subprocess
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import NamedTuple
 
 from matrix import ecosystem
 from matrix.errors import InputError, MachineError
+from matrix.plumbing.files import decoded, read_text
 from matrix.plumbing.processes import capture
 from matrix.plumbing.text import one_line
 
@@ -116,6 +118,44 @@ class Clone:
         if done.returncode:
             raise InputError(f"--git: {one_line(done.stderr)}; use a full clone")
         return done.stdout
+
+
+def listed_files(folder: Path) -> list[str]:
+    """Those under it that git tracks or would. None outside a repository."""
+    if not shutil.which("git"):
+        return []
+    done = _git("-C", folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    return list(dict.fromkeys(done.stdout.split("\0")[:-1]))
+
+
+def borrow_history(folder: Path, tree: Path) -> Path:
+    """Make `tree` a checkout of the repository that holds `folder`, if one does. Returns the
+    folder's place in it, which is left empty."""
+    if not listed_files(folder):
+        return tree
+    top = Path(_git("-C", folder, "rev-parse", "--show-toplevel").stdout.rstrip("\n"))
+    _git("clone", "--shared", "--no-checkout", top, tree)
+    _git("-C", tree, "reset", "--quiet")
+    if inner := folder.relative_to(top).as_posix().strip("."):  # a build may read ../README.md
+        _git("-C", tree, "checkout", "--", ".", f":(exclude,literal){inner}")
+    return tree / folder.relative_to(top)
+
+
+def read_versioned(path: Path) -> str:
+    """A file, or one that is named as `REV:FILE`: from the working folder, or else from the top."""
+    revision, colon, name = str(path).partition(":")
+    if not colon or path.exists():
+        return read_text(path)
+    if not shutil.which("git") or _git("rev-parse", "--git-dir").returncode:
+        raise InputError(f"{path} is no file, and there is no git repository here to take it from")
+    known = _git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{tree}}")
+    if known.returncode:
+        raise InputError(f"{path}: git knows no revision {revision!r}; check it with `git log`")
+    for place in (f"./{name}", name):
+        command = ["git", "cat-file", "blob", f"{known.stdout.strip()}:{place}"]
+        if not (done := subprocess.run(command, capture_output=True)).returncode:
+            return decoded(done.stdout, str(path))
+    raise InputError(f"{path}: there is no file {name} in {revision}; name one that was committed")
 
 
 def _git(*arguments: str | Path) -> subprocess.CompletedProcess[str]:

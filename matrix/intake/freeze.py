@@ -1,14 +1,17 @@
 """An environment as users describe it, in any of the forms of listings.py, as pins to install."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 
 from matrix.errors import InputError
 from matrix.intake.listings import requirement_lines
+from matrix.intake.project import Needs
 from matrix.model.versions import Versions, applying, exact_version, parse_requirement
 from matrix.plumbing.redact import redact
 
@@ -27,10 +30,16 @@ class Freeze:
     stand_ins: list[str] = field(default_factory=list)
     """Notes on the builds that another build of the same release stands in for."""
 
+    @property
+    def is_uv_lock(self) -> bool:
+        return self.path.name.endswith("uv.lock")
 
-def read_pair(good: Path, bad: Path, python: str, backend: str = "") -> tuple[Freeze, Freeze]:
+
+def read_pair(
+    good: Path, bad: Path, python: str, backend: str = "", projects: Sequence[Needs] = ()
+) -> tuple[Freeze, Freeze]:
     """Read both files. What cannot be installed may be left out only if both hold it alike."""
-    pair = read_freeze(good, python, backend), read_freeze(bad, python, backend)
+    pair = read_freeze(good, python, backend, projects), read_freeze(bad, python, backend, projects)
     for one, other in (pair, pair[::-1]):
         for line, where in one.left_out.items():
             if line not in other.left_out:
@@ -47,10 +56,15 @@ def read_pair(good: Path, bad: Path, python: str, backend: str = "") -> tuple[Fr
     return pair
 
 
-def read_freeze(path: Path, python: str, backend: str = "") -> Freeze:
-    """`backend` is the build of torch that can be installed, if not the default index's."""
+def read_freeze(
+    path: Path, python: str, backend: str = "", projects: Sequence[Needs] = ()
+) -> Freeze:
+    """`backend` is the build of torch that can be installed, if not the default index's.
+    The user's `projects` come from their folders, so their own lines are passed over."""
     freeze = Freeze(path=path)
-    for where, line in requirement_lines(path, python):
+    for where, line in requirement_lines(path, python, projects):
+        if any(_is_own(line, each.name) for each in projects):
+            continue
         if _is_local(line):
             freeze.left_out[redact(line)] = where
             continue
@@ -71,6 +85,16 @@ def read_freeze(path: Path, python: str, backend: str = "") -> Freeze:
         named = "".join(f" (`{line}` cannot be installed)" for line in list(freeze.left_out)[:1])
         raise InputError(f"{path} pins no package{named}; write it with `pip freeze`")
     return freeze
+
+
+def _is_own(line: str, project: str) -> bool:
+    """
+    >>> [_is_own(x, "my-app") for x in ("my_app==1", "-e .", "-e git+x@1#egg=my_app", "my-app2==1")]
+    [True, True, True, False]
+    """
+    named = re.sub(r"^(-e|--editable) *(.*#egg=|(file:)?/.*/)?", "", line)
+    word = re.split(r"[^\w.-]", named)[0]
+    return (word == "." and not named.startswith("./")) or canonicalize_name(word) == project
 
 
 def _is_local(line: str) -> bool:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,10 @@ from packaging.utils import canonicalize_name
 
 from matrix import ecosystem
 from matrix.errors import InputError
+from matrix.intake.clone import read_versioned
+from matrix.intake.project import Needs
 from matrix.intake.tables import parse_toml
 from matrix.model.versions import applying
-from matrix.plumbing.files import read_text
 
 Lines = Iterator[tuple[str, str]]
 """Where each stands, and the line."""
@@ -31,12 +32,12 @@ _PASTED = re.compile(r"```|(\(\S+\) )?(\S*\$|PS .*>) |\[notice\]|WARNING:|DEPREC
 _INSTALLERS = {"pip", "wheel"}
 
 
-def requirement_lines(path: Path, python: str) -> Lines:
-    text = read_text(path)
+def requirement_lines(path: Path, python: str, projects: Sequence[Needs] = ()) -> Lines:
+    text = read_versioned(path)
     if path.suffix.lower() in {".toml", ".lock"} or re.search(r"(?m)^\[\[packages?\]\]", text):
         document = parse_toml(text, str(path))
         return (
-            _uv_lock_lines(document, path, python)
+            _uv_lock_lines(document, path, python, projects)
             if "package" in document
             else _pylock_lines(document, path, python)
         )
@@ -100,13 +101,20 @@ def _collect_env_lines(text: str, path: Path) -> Lines:
         yield from [(where, rest)] if "==" in rest else _conda_line(where, rest)
 
 
-def _uv_lock_lines(document: dict[str, Any], path: Path, python: str) -> Lines:
-    """What `uv sync` installs here: all that the lock's own projects and their default group reach.
+def _uv_lock_lines(
+    document: dict[str, Any], path: Path, python: str, projects: Sequence[Needs]
+) -> Lines:
+    """What `uv sync` installs here: all that the lock's own projects and their default group reach,
+    with the extras and the test groups of `projects`.
     `uv export` would want the project's pyproject.toml, which a pasted lock comes without."""
     try:
         packages = document["package"]
         own = [each for each in packages if each["source"].keys() & {"editable", "virtual"}]
         pending = [(package, "") for package in own or packages if _applies(package, python)]
+        ours = {each.name: each for each in projects}
+        pending += [
+            (p, x) for p in own if p["name"] in ours for x in sorted(ours[p["name"]].extras)
+        ]
         seen = set()
         while pending:
             package, extra = pending.pop(0)
@@ -119,10 +127,8 @@ def _uv_lock_lines(document: dict[str, Any], path: Path, python: str) -> Lines:
                 if extra
                 else package.get("dependencies", [])
             )
-            needs = [
-                *needs,
-                *(package.get("dev-dependencies", {}).get("dev", []) if package in own else ()),
-            ]
+            for group in ["dev", *([ours[name].group] if name in ours else ())]:
+                needs = [*needs, *package.get("dev-dependencies", {}).get(group, [])]
             for need in [need for need in needs if _applies(need, python)]:
                 found = [
                     p
@@ -153,14 +159,14 @@ def _lines(path: Path, depth: int = 0) -> Lines:
     if depth > _MAX_NESTING:
         raise InputError(f"{path} includes itself with -r; break the circle")
     line = ""
-    for number, part in enumerate([*read_text(path).split("\n"), ""], start=1):
+    for number, part in enumerate([*read_versioned(path).split("\n"), ""], start=1):
         line += re.sub(r"(^|\s)#.*", "", part).rstrip()
         if line.endswith("\\"):
             line = line[:-1] + " "
             continue
         line = re.sub(r"\s--hash[= ]\S+", "", line).replace("\xa0", " ").strip()
         if included := _INCLUDE.fullmatch(line):
-            yield from _lines(path.parent / included[1], depth + 1)
+            yield from _lines(_beside(path, included[1]), depth + 1)
         elif (
             line
             and not _PASTED.match(line)
@@ -168,6 +174,12 @@ def _lines(path: Path, depth: int = 0) -> Lines:
         ):
             yield f"{path}, line {number}", line
         line = ""
+
+
+def _beside(path: Path, name: str) -> Path:
+    """In the same revision, if `path` names one."""
+    revision, colon, _ = path.name.rpartition(":")
+    return path.parent / (name if path.exists() else revision + colon + name)
 
 
 def _pylock_lines(document: dict[str, Any], path: Path, python: str) -> Lines:

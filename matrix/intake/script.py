@@ -22,16 +22,25 @@ def find(name: str, folder: Path = Path("repros")) -> Path:
     """A path, else a file under `folder`, else one that the package ships."""
     if name == STDIN or os.path.isfile(name):
         return Path(name)
-    homes = [home / sub for home in (folder, shipped("repros")) for sub in ("", "suites")]
-    for home in homes:
-        for candidate in (home / name, home / f"{name}.py"):
-            if os.path.isfile(candidate):
-                return candidate
+    if found := among(name, folder):
+        return found
     if os.path.isdir(name):
         raise InputError(f"{name} is a folder; name the script in it")
-    names = [path.name for home in (Path(name).parent, *homes) for path in scripts_in(home)]
+    names = [
+        path.name for home in (Path(name).parent, *_homes(folder)) for path in scripts_in(home)
+    ]
     hint = suggest(Path(name).name, names, "give the path of a script or a bug report")
     raise InputError(f"no such repro: {name}; {hint}")
+
+
+def among(name: str, folder: Path) -> Path | None:
+    """The repro that goes by this name."""
+    files = (home / f"{name}{ending}" for home in _homes(folder) for ending in ("", ".py"))
+    return next(filter(os.path.isfile, files), None)
+
+
+def _homes(folder: Path) -> list[Path]:
+    return [home / sub for home in (folder, shipped("repros")) for sub in ("", "suites")]
 
 
 def scripts_in(folder: Path) -> list[Path]:
@@ -141,6 +150,17 @@ def without_outputs(runnable: Runnable, outputs: Collection[str]) -> Runnable:
     return replace(runnable, repro=repro, side_files=kept)
 
 
+def with_side_files(runnable: Runnable, files: Mapping[str, Path]) -> Runnable:
+    """These in place of its own, and a key to match."""
+    repro, files = runnable.repro, dict(sorted(files.items()))
+    code = (
+        _key(repro.text, files, suite=repro.suite)
+        if repro.text
+        else code_key(repro.tests or repro.code, _digests(files), suite=False)
+    )
+    return replace(runnable, repro=replace(repro, code=code), side_files=files)
+
+
 def rewritten(runnable: Runnable, text: str, side_files: Iterable[str]) -> Runnable:
     """With another text under the same header, and only these of its side files."""
     kept = {name: runnable.side_files[name] for name in side_files}
@@ -150,8 +170,11 @@ def rewritten(runnable: Runnable, text: str, side_files: Iterable[str]) -> Runna
 
 
 def _key(text: str, beside: Mapping[str, Path], *, suite: bool) -> str:
-    digests = {name: file_digest(file) for name, file in beside.items()}
-    return code_key(_code_of(text, syntax.parse(text)), digests, suite=suite)
+    return code_key(_code_of(text, syntax.parse(text)), _digests(beside), suite=suite)
+
+
+def _digests(files: Mapping[str, Path]) -> dict[str, str]:
+    return {name: file_digest(file) for name, file in files.items()}
 
 
 def _code_of(text: str, tree: ast.Module) -> str:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from matrix.judge.chains import caught_chains, causes, failed_importing, raised_by_script, split
 from matrix.judge.drift import Drift, drift_in, printed_drift
+from matrix.judge.endings import failure_of, focused
 from matrix.judge.machine import machine_fault
 from matrix.judge.needs import Need, shown_need, suspected_need
 from matrix.judge.signature import normalise, signature, summary
@@ -74,6 +75,12 @@ class Rules:
             return self
         return dataclasses.replace(self, reference=known_bad.failure)
 
+    def on(self, case: str | None) -> "Rules":
+        """For one case. A project's tests share a run, and the rules pick one out of it."""
+        if not (case and self.repro.tests):
+            return self
+        return dataclasses.replace(self, repro=dataclasses.replace(self.repro, focus=(case,)))
+
     def informed_by(self, judgements: Iterable[Judgement]) -> "Rules":
         """Take in what only the runs on several releases can show."""
         deciding, clean, failed = set(self.deciding), set[str](), set[str]()
@@ -90,8 +97,9 @@ class Rules:
     def judge(self, runs: Sequence[Observation], platform: str) -> Judgement:
         """One judgement for all runs. Where they disagree the worst stands, marked flaky."""
         fresh = [run for run in runs if not run.forked]
+        judge = self._judge_test if self.repro.tests else self._judge
         judged = [
-            self._on_platform(self._judge(run), run, platform)
+            self._on_platform(judge(run), run, platform)
             for run in (fresh if len(fresh) >= OUTVOTING else runs)
         ]
         judged = [each for each in judged if each.verdict != "untestable"] or judged
@@ -152,6 +160,24 @@ class Rules:
             return bug
         bug = replace(bug, needs=suspected_need(run))
         return bug if self._is_the_bug(real, failure) else replace(bug, verdict="other")
+
+    def _judge_test(self, whole: Observation) -> Judgement:
+        """A name that a release has dropped is no mere drift here: the project is what uses it."""
+        run = focused(whole, self.repro.focus)
+        if not run.failed:
+            return Judgement(verdict="pass", observation=run)
+        said = one_line(run.stdout) if run.exit_code == SKIP else summary(run)
+        if run.exit_code == SKIP or run.stopped == "outside":
+            return Judgement(verdict="untestable", summary=said, observation=run)
+        if any(re.search(each, _searchable(run), re.MULTILINE) for each in self.repro.failure):
+            return Judgement(verdict="bug", summary=said, observation=run)
+        if why := machine_fault(run) or ((need := shown_need(run)) and f"needs {need}"):
+            return Judgement(verdict="untestable", summary=f"{why}: {said}", observation=run)
+        failure = failure_of(run)
+        ours = not self.repro.failure and self.reference in {"", failure}
+        return Judgement(
+            verdict="bug" if ours else "other", summary=said, failure=failure, observation=run
+        )
 
     def _by_output(self, run: Observation) -> Judgement:
         """Where the right output is known, one that is merely different is no pass."""

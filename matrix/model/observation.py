@@ -11,6 +11,8 @@ COMPARING = ("compare", "compare optional")
 
 LIST_CASES = ("--list",)
 """The arguments of the run that lists a suite's cases."""
+ALL_TESTS, AT_EXIT = "", "(at exit)"
+"""Beside the node ids of a project's tests: pytest's start, and the interpreter's end."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -50,6 +52,20 @@ class Caught:
     errors: tuple[Raised, ...]
     swallowed: bool
     """The handler has no other way to do what failed: it gives up, or reports anything at all."""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Ending:
+    """Of one of a project's tests, or of a file or folder of them that could not be collected."""
+
+    outcome: Literal["passed", "failed", "skipped", "unfinished"]
+    errors: tuple[Raised, ...] = ()
+    output: str = ""
+    """Why it was skipped, or else the end of what a failure printed."""
+    exit_code: int = 1
+    signal: str = ""
+    timed_out: bool = False
+    stack: tuple[Frame, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -96,6 +112,8 @@ class Observation:
     stage: str = ""
     cases: dict[str, str] = field(default_factory=dict)
     """A suite's listing: case -> operator."""
+    tests: dict[str, Ending] = field(default_factory=dict)
+    """A project's tests, by pytest's node id. `arguments` holds those that were chosen, if any."""
 
     @property
     def failed(self) -> bool:

@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from packaging.specifiers import SpecifierSet
-
 from matrix.errors import InputError, suggest
 from matrix.model.lock import Request
-from matrix.model.versions import PYTHON, Versions, names_of, system_name
+from matrix.model.versions import Versions, allows_python, names_of, nearest_python, system_name
 from matrix.plumbing.redact import redact
 
 DEFAULT_TIMEOUT = 300.0
+INSTALLED = ".site-packages"
+"""The side files in this folder are the user's project, as an installer would lay it out."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +53,12 @@ class Repro:
     reference: str = ""
     """For a model's script: what its outputs are compared with, and how closely."""
     pytest: bool = False
+    tests: str = ""
+    """In place of a script: what pytest is given, a folder or a node id. Each test is a case."""
+    focus: tuple[str, ...] = ()
+    """Those of the tests that a search or a cell is about. With none, it is about all."""
+    projects: tuple[str, ...] = ()
+    """The user's own, as `--with` should name them. Never absolute paths."""
     filename: str = "repro.py"
     """What it is called when it runs."""
     origin: str = ""
@@ -69,13 +75,18 @@ class Repro:
         return names_of(self.dependencies)
 
     def arguments(self, case: str | None) -> tuple[str, ...]:
-        if case is None:
+        if case is None or self.tests:
             return ()
         if self.suite:
             return (case,)
         if case not in self.cases:
             raise InputError(f"{self.name} has no case {case!r}; {suggest(case, self.cases)}")
         return self.cases[case]
+
+    @property
+    def private(self) -> bool:
+        """It holds the user's own project, whose files are neither stored nor published."""
+        return bool(self.tests or self.projects)
 
     @property
     def staged(self) -> bool:
@@ -101,16 +112,10 @@ class Repro:
         return f"{name} {self.platform_version}" if self.platform_version else name
 
     def default_python(self) -> str:
-        """The tool's own Python, or the nearest that the header allows."""
-        own = int(PYTHON.partition(".")[2])
-        nearest = sorted(range(8, own + 6), key=lambda minor: abs(minor - own))
-        return next((f"3.{m}" for m in nearest if self.allows_python(f"3.{m}")), PYTHON)
+        return nearest_python(self.requires_python)
 
     def allows_python(self, python: str) -> bool:
-        if not self.requires_python:
-            return True
-        allowed = SpecifierSet(self.requires_python)
-        return f"{python}.0" in allowed or f"{python}.99" in allowed
+        return allows_python(self.requires_python, python)
 
     def request(self, python: str | None = None, *, today: bool = False) -> Request:
         """The repro's dependencies with nothing pinned yet."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
@@ -116,6 +117,17 @@ def allows(requirements: Iterable[str], name: str, version: str) -> bool:
         for requirement in map(_parsed, requirements)
         if requirement.name == name
     )
+
+
+def allows_python(requires: str, python: str) -> bool:
+    return not requires or any(f"{python}.{patch}" in SpecifierSet(requires) for patch in (0, 99))
+
+
+def nearest_python(requires: str) -> str:
+    """The tool's own, or the nearest that is allowed."""
+    own = sys.version_info.minor
+    nearest = sorted(range(8, own + 6), key=lambda minor: abs(minor - own))
+    return next((f"3.{m}" for m in nearest if allows_python(requires, f"3.{m}")), PYTHON)
 
 
 def local_label(version: str) -> str:

@@ -27,6 +27,9 @@ class Progress:
     def count(self, done: int, total: int) -> None:
         self(f"{done:,} of {total:,} runs done")
 
+    def close(self) -> None:
+        """Leave the terminal to something else."""
+
     @contextlib.contextmanager
     def doing(self, text: str, *, slow: bool = False) -> Iterator[None]:
         """Something under way. What is `slow` is worth a line in a log."""

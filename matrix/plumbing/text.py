@@ -1,6 +1,7 @@
 """Small things that many messages do with words and numbers."""
 
 import re
+from collections.abc import Sequence
 
 _COLOUR = re.compile(r"\x1b(\[[0-9;?]*[A-Za-z])?")
 _LINE_LENGTH = 200
@@ -26,6 +27,14 @@ def size(count: float) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some_of(names: Sequence[str], most: int = 3) -> str:
+    """
+    >>> some_of("abcde")
+    'a, b, c and 2 more'
+    """
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
 
 
 def joined(*parts: str | None, by: str = ", ") -> str:

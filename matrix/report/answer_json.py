@@ -5,14 +5,34 @@ from dataclasses import asdict
 from typing import Any
 
 from matrix.judge.verdict import Judgement
+from matrix.model.versions import as_pins
+from matrix.report.cure import cure_command
 from matrix.report.remarks import notes
 from matrix.report.wording import headline
 from matrix.search.answer import Answer, Transition
 
 FORMAT = 1
+_OF_A_LINE = ("held", "releases", "affected", "passing", "failures")
 
 
 def answer_json(answer: Answer) -> str:
+    document = _document(answer)
+    if answer.repro.tests:
+        parts: list[dict[str, Any]] = [_document(p) | {"tests": p.tests} for p in answer.parts]
+        if len(parts) == 1:
+            document |= {key: parts[0][key] for key in _OF_A_LINE}
+        transitions = [
+            each | {"tests": part["tests"]} for part in parts for each in part["transitions"]
+        ]
+        document |= {
+            "transitions": transitions or document["transitions"],
+            "answers": parts,
+            "red": answer.red,
+        }
+    return json.dumps(document, indent=2)
+
+
+def _document(answer: Answer) -> dict[str, Any]:
     failures, inferred = answer.failures, answer.inferred
     document = {
         "format": FORMAT,
@@ -37,10 +57,12 @@ def answer_json(answer: Answer) -> str:
         )
         document |= {
             "culprits": {name: list(change) for name, change in culprits.changes.items()},
-            "cure": cure and f"{answer.package}=={cure.packages[answer.package or '']}",
+            "cure": cure
+            and " ".join(as_pins({name: cure.packages[name] for name in culprits.back})),
+            "cure_command": cure and cure_command(culprits),
             "cured_lock": cure and cure.packages,
         }
-    return json.dumps(document, indent=2)
+    return document
 
 
 def _release(answer: Answer, version: str, like: Judgement | None) -> dict[str, Any]:
@@ -68,6 +90,7 @@ def _transition(transition: Transition) -> dict[str, Any]:
     blame = transition.blame
     return {
         "kind": transition.kind,
+        "package": transition.package,
         "before": transition.before,
         "after": transition.after,
         "between": transition.between,

@@ -6,14 +6,28 @@ from rich.text import Text
 
 from matrix.plumbing.text import one_line, plural
 from matrix.report import wording
-from matrix.report.logs import error_text
+from matrix.report.logs import error_text, printable
 from matrix.report.remarks import remarks
 from matrix.report.terminal import STYLES
 from matrix.search.answer import Answer, Transition
 
+_TESTS_SHOWN = 5
+
 
 def answer_lines(answer: Answer) -> Iterator[Text]:
-    yield Text(wording.headline(answer), "bold")
+    yield Text(printable(wording.headline(answer)), "bold")
+    for part in answer.parts:
+        yield Text()
+        cause = f": {wording.finding(part)}" if answer.parts[1:] else ""
+        yield Text(plural(len(part.tests), "test") + cause, "bold")
+        yield from (Text(f"  {printable(name)}") for name in part.tests[:_TESTS_SHOWN])
+        if more := part.tests[_TESTS_SHOWN:]:
+            yield Text(f"  and {len(more):,} more, which --json lists", "dim")
+        yield from _body(part)
+    yield from _body(answer)
+
+
+def _body(answer: Answer) -> Iterator[Text]:
     if rows := list(wording.history_rows(answer)):
         yield Text()
         width = max(len(row.releases) for row in rows)
@@ -37,7 +51,7 @@ def _history_row(row: wording.HistoryRow, width: int) -> Text:
 
 
 def labelled(label: str, text: str) -> Text:
-    return Text.assemble((f"{label:<12}", "dim"), text)
+    return Text.assemble((f"{label:<12}", "dim"), printable(text))
 
 
 def _details(transition: Transition) -> Iterator[tuple[str, str]]:

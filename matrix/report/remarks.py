@@ -9,9 +9,10 @@ from matrix.judge.luck import ACCEPTED, luck
 from matrix.judge.machine import machine_fault
 from matrix.judge.printed import complaints
 from matrix.judge.signature import normalise
-from matrix.model.repro import Runnable
-from matrix.model.versions import differences, spell
-from matrix.plumbing.text import one_line, plain, plural
+from matrix.model.repro import INSTALLED, Runnable
+from matrix.model.versions import as_pins, spell
+from matrix.plumbing.text import one_line, plain, plural, some_of
+from matrix.report.cure import cure_command, cure_pins
 from matrix.report.wording import brief
 from matrix.search.answer import Answer, Culprits
 
@@ -30,8 +31,10 @@ def remarks(answer: Answer) -> Iterator[tuple[str, str]]:
         yield "affected", f"{line}  (in the tested locks; see blame)" if elsewhere else line
     if failures and answer.passing and not elsewhere and not answer.culprits:
         yield "passing", f"{answer.package}{answer.passing}"
-    if answer.culprits:
-        yield from _culprit_remarks(answer, answer.culprits)
+    if answer.culprits and not answer.transitions and not answer.parts:
+        yield "failure", answer.culprits.bad.judgement.summary
+    if answer.culprits and not answer.tests:  # one cure serves all the parts
+        yield from _culprit_remarks(answer.culprits)
     if answer.held:
         yield "held", spell(answer.held)
     if answer.repro.reference:
@@ -45,6 +48,9 @@ def notes(answer: Answer) -> Iterator[str]:
     untested = len(answer.versions) - len(answer.trials)
     if untested and all(each.verdict in {"pass", "untestable"} for each in answer.tested):
         yield f"a bug may live in one release only; --all tests the other {untested}"
+    if answer.red:
+        when = "already red" if answer.culprits else "red on every release"
+        yield f"{when}, and left aside: {some_of(answer.red)}"
     yield from (
         *_flakiness(answer),
         *_needs(answer),
@@ -75,6 +81,7 @@ def _printing(answer: Answer) -> Iterator[str]:
     elif (
         judgements
         and not answer.repro.reference
+        and not answer.repro.tests
         and all(each.verdict in {"pass", "untestable"} for each in judgements)
     ):
         text = answer.repro.text
@@ -110,11 +117,15 @@ def _absent_modules(answer: Answer) -> Iterator[str]:
             )
 
 
+def taken_along(runnable: Runnable) -> list[str]:
+    """Those side files that are worth naming: not a model's, nor a whole project's."""
+    whole = runnable.shelved or runnable.repro.tests
+    return [name for name in runnable.side_files if not whole and not name.startswith(INSTALLED)]
+
+
 def side_file_notes(runnable: Runnable) -> Iterator[str]:
-    if runnable.side_files and not runnable.shelved:
-        names = list(runnable.side_files)
-        more = f" and {len(names) - 50:,} more" if names[50:] else ""
-        yield f"taken along from beside the script: {', '.join(names[:50])}{more}"
+    if names := taken_along(runnable):
+        yield f"taken along from beside the script: {some_of(names, 50)}"
     if outputs := runnable.repro.outputs:
         yield f"not taken along, as the script writes it anew: {', '.join(outputs)}"
 
@@ -150,18 +161,16 @@ def _needs(answer: Answer) -> Iterator[str]:
         yield "a fault of the machine counts for no release; if it is the bug, say so with --match"
 
 
-def _culprit_remarks(answer: Answer, culprits: Culprits) -> Iterator[tuple[str, str]]:
+def _culprit_remarks(culprits: Culprits) -> Iterator[tuple[str, str]]:
     yield "differing", f"{plural(culprits.differing, 'package')} between the two files"
-    if not answer.transitions:
-        yield "failure", culprits.bad.judgement.summary
-    if not (cure := culprits.cure) or not answer.package:
+    if not (cure := culprits.cure):
         return
-    pin = f"{answer.package}=={cure.resolution.pins[answer.package]}"
+    pins = " ".join(as_pins(culprits.back))
     if cure.judgement.verdict != "pass":
-        yield "cure", f"none found: with {pin} the bad environment gives {cure.judgement.summary}"
+        yield "cure", f"none found: with {pins} the bad environment gives {cure.judgement.summary}"
         return
-    along = differences(culprits.bad.packages, cure.packages)
-    pins = [f"{name}=={new}" for name, (_, new) in along.items() if new and name != answer.package]
-    with_it = f", which takes {' '.join(pins)} with it" if pins else ""
-    added = "" if answer.package in culprits.bad.packages else "add "
-    yield "cure", f"{added}{pin}{with_it}  (tested in the bad environment)"
+    forced = [pin for pin in as_pins(cure_pins(culprits)) if pin not in pins.split()]
+    with_it = f", which takes {' '.join(forced)} with it" if forced else ""
+    added = "" if culprits.back.keys() & culprits.bad.packages.keys() else "add "
+    yield "cure", f"{added}{pins}{with_it}  (tested in the bad environment)"
+    yield "", cure_command(culprits)

@@ -4,6 +4,7 @@ import shutil
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from rich.text import Text
 
@@ -14,7 +15,7 @@ from matrix.grid.rows import Row, Table, tables
 from matrix.judge.outcome import OUTCOMES, Outcome
 from matrix.model.repro import Repro
 from matrix.model.versions import version_key
-from matrix.plumbing.text import plural
+from matrix.plumbing.text import joined, plural
 from matrix.report import wording
 from matrix.report.columns import columns
 from matrix.report.logs import printable
@@ -33,7 +34,7 @@ NO_RESULTS = "no results yet; `matrix run` or `bisect` makes some"
 
 
 def results_lines(
-    results: Iterable[tuple[Results, Sequence[GridTransition]]], *, every_operator: bool = False
+    results: Iterable[tuple[Results, Sequence[GridTransition]]], *, every_row: bool = False
 ) -> Iterator[Text]:
     """The repros' table and transitions, then each suite's."""
     plain: list[Cell] = []
@@ -42,11 +43,15 @@ def results_lines(
     for own, found in results:
         plain += [cell for cell in own.cells if not cell.outcome]
         if own.repro.suite:
-            suites += [list(support_lines(s, every_operator)) for s in supports(own.cells)]
+            suites += [list(support_lines(s, every_row)) for s in supports(own.cells)]
             suites.append(list(transition_lines(found)))
         else:
             changes += found
-    grid = [list(grid_lines(plain)), list(transition_lines(changes))] if plain else []
+    grid = (
+        [list(grid_lines(plain, every_row=every_row)), list(transition_lines(changes))]
+        if plain
+        else []
+    )
     first, *rest = list(filter(None, grid + suites)) or [[Text(NO_RESULTS)]]
     yield from first
     yield from (line for section in rest for line in (Text(), *section))
@@ -61,20 +66,38 @@ def repro_lines(repros: Sequence[Repro]) -> Iterator[Text]:
     yield from columns([heads, *rows])
 
 
-def grid_lines(cells: Sequence[Cell]) -> Iterator[Text]:
-    found = tables(cells)
+def grid_lines(cells: Sequence[Cell], *, every_row: bool) -> Iterator[Text]:
+    yield Text(tally_line(cells), "bold")
+    view = None
+    for table, hidden in shown_tables(cells, every_row=every_row):
+        yield Text(f"\n{table.view}", "dim") if table.view != view else Text()
+        view = table.view
+        if table.rows:
+            yield from _table(table, shutil.get_terminal_size((120, 0)).columns)
+        if hidden:
+            yield Text(f"{hidden} (--all lists them)", "dim")
+
+
+def tally_line(cells: Sequence[Cell]) -> str:
     states = [cell.state for cell in cells]
     counts = ", ".join(f"{states.count(state)} {state}" for state in STYLES if state in states)
     repros = len({cell.repro.name for cell in cells})
-    yield Text(f"{plural(repros, 'repro')} in {plural(len(cells), 'cell')}: {counts}", "bold")
-    view = None
-    for table in found:
-        if table.view != view:
-            view = table.view
-            yield Text(f"\n{view}", "dim")
-        else:
-            yield Text()
-        yield from _table(table, shutil.get_terminal_size((120, 0)).columns)
+    return f"{plural(repros, 'repro')} in {plural(len(cells), 'cell')}: {counts}"
+
+
+def shown_tables(cells: Sequence[Cell], *, every_row: bool) -> Iterator[tuple[Table, str]]:
+    """Without those of a project's tests that never fail, which a sentence counts."""
+    for table in tables(cells):
+        rows = [row for row in table.rows if every_row or not _is_quiet(row)]
+        quiet = plural(len(table.rows) - len(rows), "more test" if rows else "test")
+        where = f"{table.package} {', '.join(table.versions)}".strip()
+        said = joined(f"{quiet} with no failure", where, by=" on ")
+        yield replace(table, rows=rows), said if len(rows) < len(table.rows) else ""
+
+
+def _is_quiet(row: Row) -> bool:
+    test = row.newest.repro.tests and row.newest.case
+    return bool(test) and row.telling.state in {"pass", "untestable"}
 
 
 def _table(table: Table, width: int) -> Iterator[Text]:
@@ -92,21 +115,21 @@ def _table(table: Table, width: int) -> Iterator[Text]:
                 marks = (Text(state, STYLES.get(state, "dim")) for state in states)
                 summary = Text(Row(cells=shown).telling.judgement.summary, "dim")
                 summary.truncate(max(32, width - _width(table, block)), overflow="ellipsis")
-                rows.append([Text(_label(row)), *marks, summary])
+                rows.append([Text(row_label(row)), *marks, summary])
         yield from columns(rows)
 
 
 def _width(table: Table, versions: Sequence[str]) -> int:
-    texts = [[table.package, *map(_label, table.rows)]]
+    texts = [[table.package, *map(row_label, table.rows)]]
     texts += [[v, *(row.cells[v].state for row in table.rows if v in row.cells)] for v in versions]
     return sum(max(map(len, column)) + 2 for column in texts)
 
 
-def _label(row: Row) -> str:
+def row_label(row: Row) -> str:
     return printable(row.newest.label) + (f" [{row.condition}]" if row.condition else "")
 
 
-def support_lines(support: Support, every_operator: bool) -> Iterator[Text]:
+def support_lines(support: Support, every_row: bool) -> Iterator[Text]:
     """Counts by release, then the operators: those that changed or mislead, or else all."""
     suite, versions = support.suite, support.versions
     condition = f" with {support.condition}" if support.condition else ""
@@ -122,7 +145,7 @@ def support_lines(support: Support, every_operator: bool) -> Iterator[Text]:
     for operator, by_release in support.operators.items():
         counts = [tally(by_release.get(version, ())) for version in versions]
         alarming = any(count[name] for count in counts for name in OUTCOMES[:3])
-        if every_operator or changed(by_release) or alarming:
+        if every_row or changed(by_release) or alarming:
             rows.append([printable(operator), *map(_share, counts)])
     if rows:
         yield Text()
@@ -186,7 +209,10 @@ def transition_lines(found: Sequence[GridTransition]) -> Iterator[Text]:
     for (title, view), names in groups.items():
         yield Text.assemble((title, "bold"), (f"  {view}" if several_views else "", "dim"))
         yield Text(
-            textwrap.indent(textwrap.fill(", ".join(names), 98, break_long_words=False), "  ")
+            textwrap.indent(
+                textwrap.fill(", ".join(names), 98, break_long_words=False, break_on_hyphens=False),
+                "  ",
+            )
         )
     if any(change.transition.blame.status == "unknown" for change in found):
         yield Text(

@@ -19,9 +19,16 @@ _MARKS = {"pass": "+", "bug": "x", "other": "?", "untestable": "/"}
 
 def headline(answer: Answer) -> str:
     subject = f"{answer.repro.name} ({answer.case})" if answer.case else answer.repro.name
-    if answer.culprits:
-        return f"{subject}: {_culprit_line(answer, answer.culprits)}"
-    return f"{subject}: {_history_line(answer)}"
+    if answer.parts[1:]:
+        each = (f"{finding(part)} ({plural(len(part.tests), 'test')})" for part in answer.parts)
+        return f"{subject}: {'; '.join(each)}"
+    return f"{subject}: {finding(answer.parts[0] if answer.parts else answer)}"
+
+
+def finding(answer: Answer) -> str:
+    if answer.repro.tests and not answer.tests and not answer.trials:
+        return "cannot tell: no test that failed does so steadily"
+    return _culprit_line(answer, answer.culprits) if answer.culprits else _history_line(answer)
 
 
 def span(transition: Transition) -> str:
@@ -211,6 +218,9 @@ def _culprit_line(answer: Answer, culprits: Culprits) -> str:
     if not answer.transitions:
         return f"the culprit is {changes[0]}"
     decisive = [each for each in answer.transitions if each.kind != "changed"]
+    if answer.tests and len(decisive) == 1 and (only := decisive[0]).blame.status == "confirmed":
+        verb = "broke" if only.kind == "broke" else "was fixed"
+        return f"{answer.package} {verb} between {only.before} and {only.after}"
     events = "; ".join(event(each) for each in decisive or answer.transitions)
     return f"the culprit is {answer.package}: {events}"
 

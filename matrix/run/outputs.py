@@ -23,7 +23,7 @@ def with_inputs_only(
 ) -> Runnable:
     """A side file is an output if a run overwrote it, and ends alike when the file is absent."""
     runnable, tried = run.runnable, set(run.repro.files)
-    for resolution, before in seen:
+    for resolution, before in () if run.repro.tests else seen:  # those are to run as they stand
         for name in sorted(set(before.overwrote) - tried):
             tried.add(name)
             trimmed = without_outputs(runnable, [name])

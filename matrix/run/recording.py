@@ -3,8 +3,10 @@
 import contextlib
 import json
 import re
+import signal
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -12,8 +14,8 @@ from typing import Any
 from matrix.envs.environment import Environment
 from matrix.errors import InputError
 from matrix.judge.drift import missing_name
-from matrix.model.observation import Caught, Frame, Raised
-from matrix.model.repro import Runnable
+from matrix.model.observation import AT_EXIT, Caught, Ending, Frame, Raised
+from matrix.model.repro import INSTALLED, Runnable
 from matrix.plumbing import syntax
 from matrix.plumbing.handlers import Handler, handlers
 from matrix.plumbing.redact import redact
@@ -28,7 +30,7 @@ _MAX_STACK = 40
 
 class Recorder:
     def __init__(self, environment: Environment, scratch: Scratch, hidden: Mapping[str, str]):
-        self._environment = environment
+        self._provider = cache(environment.provider)
         self._scratch = scratch
         self._names = {
             **hidden,
@@ -51,6 +53,8 @@ class Recorder:
         caught: list[Caught] = []
         failed: list[str] = []
         skipped: list[str] = []
+        tests: dict[str, Ending] = {}
+        begun = None
         for line in _read(self._scratch.events).splitlines():
             with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
                 event = json.loads(line)  # may be cut short by a crash, or written by the repro
@@ -61,23 +65,44 @@ class Recorder:
                     caught.append(Caught(errors=chain, swallowed=swallowed))
                 if "test" in event:
                     (failed if event["failed"] else skipped).append(self.clean(event["test"]))
+                if "begun" in event:
+                    begun = self.clean(event["begun"])
+                if "ended" in event:
+                    tests.setdefault(self.clean(event["ended"]), self._ending(event, runnable))
                 if "stage" in event:
                     fields["stage"] = self.clean(event["stage"])
                 if "cases" in event:
                     fields["cases"] = self._cases(event["cases"], runnable)
-        dumped = _STACK_LINE.findall(_read(self._scratch.stack))
-        stack = self._frames(dumped[::-1], runnable)
-        if len(stack) > _MAX_STACK:
-            stack = stack[: _MAX_STACK // 4] + stack[-3 * _MAX_STACK // 4 :]
+        if begun not in {None, AT_EXIT}:
+            tests.setdefault(begun or "", Ending(outcome="unfinished"))
+        stack = self._stack(_read(self._scratch.stack), runnable)
         frames = stack or (errors[0].frames if errors else ())
         return fields | {
             "errors": tuple(errors),
             "caught": None if runnable.command else tuple(dict.fromkeys(caught)),
             "failed_tests": tuple(failed),
             "skipped_tests": tuple(skipped),
+            "tests": tests,
             "stack": stack,
             "importing": _importing(frames, runnable),
         }
+
+    def _ending(self, event: Mapping[str, Any], runnable: Runnable) -> Ending:
+        return Ending(
+            outcome=event["outcome"] if event["outcome"] in {"passed", "skipped"} else "failed",
+            errors=self._chain(event.get("raised", ()), runnable),
+            output=self.clean(event.get("output", "")),
+            exit_code=int(event.get("exit_code", 1)),
+            signal=signal_name(event.get("signal", 0)),
+            timed_out=bool(event.get("timed_out")),
+            stack=self._stack(event.get("dump", ""), runnable),
+        )
+
+    def _stack(self, dump: str, runnable: Runnable) -> tuple[Frame, ...]:
+        stack = self._frames(_STACK_LINE.findall(dump)[::-1], runnable)
+        if len(stack) > _MAX_STACK:
+            return stack[: _MAX_STACK // 4] + stack[-3 * _MAX_STACK // 4 :]
+        return stack
 
     def _cases(self, listed: Mapping[str, object], runnable: Runnable) -> dict[str, str]:
         """A case is run by its name, so a name cannot be redacted: only made relative."""
@@ -108,7 +133,7 @@ class Recorder:
             link=event["link"] if event["link"] in {"cause", "context"} else "",
             errno=self.clean(event["errno"]),
             missing=missing,
-            provider=missing and self._environment.provider(syntax.root(missing)),
+            provider=missing and self._provider(syntax.root(missing)),
         )
 
     def _frames(self, raw: Sequence[Sequence[Any]], runnable: Runnable) -> tuple[Frame, ...]:
@@ -118,7 +143,10 @@ class Recorder:
             frame = Frame(file=file, line=int(line), function=self.clean(function))
             if (source := _source(file, runnable)) is not None:
                 text = "".join(source.split("\n")[frame.line - 1 : frame.line]).strip()
-                frames.append(replace(frame, text=self.clean(text[:300]), origin="script"))
+                frame = replace(frame, text=self.clean(text[:300]), origin="script")
+                if file.startswith(f"{INSTALLED}/"):
+                    frame = replace(frame, file=file.partition("/")[2], origin="package")
+                frames.append(frame)
             elif file.startswith("<site-packages>/"):
                 frames.append(replace(frame, file=file.partition("/")[2], origin="package"))
             elif not file.startswith("<harness>"):
@@ -128,8 +156,15 @@ class Recorder:
         return tuple(frames[first:])
 
 
+def signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name if number else ""
+    except ValueError:
+        return f"signal {number}"
+
+
 def _source(file: str, runnable: Runnable) -> str | None:
-    if file == runnable.repro.filename:
+    if file == runnable.repro.filename and runnable.repro.text:
         return runnable.repro.text
     if file in runnable.side_files and file.endswith(".py"):
         return runnable.side_files[file].read_text(encoding="utf-8-sig", errors="replace")

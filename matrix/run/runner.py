@@ -33,7 +33,8 @@ class Runner(contextlib.ExitStack):
             # A crash or a hang may be the fork's doing, so only a fresh process can show one.
             if not observation.signal and not observation.stopped:
                 return observation
-        kind = run.repro.suite, run.runnable.shelved  # these decide its variables and its sandbox
+        # These decide its variables and its sandbox.
+        kind = run.repro.suite, run.repro.projects, run.runnable.shelved
         if kind not in self._fresh or not self._fresh[kind].alive:
             self._fresh[kind] = self.enter_context(Server(self.environment, self._settings, run))
         return self._fresh[kind].observe(run)

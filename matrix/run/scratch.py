@@ -48,7 +48,8 @@ class Scratch:
             copy.unlink(missing_ok=True)
             (os.symlink if runnable.is_shelved(copies[copy]) else shutil.copy2)(copies[copy], copy)
         script = self.work / runnable.repro.filename
-        script.write_text(runnable.repro.text, encoding="utf-8")
+        if runnable.repro.text:
+            script.write_text(runnable.repro.text, encoding="utf-8")
         return script
 
     def overwritten(self) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from matrix import ecosystem
 from matrix.envs.environment import Environment
 from matrix.judge.standing import Conditions
+from matrix.model.repro import INSTALLED, Repro
 from matrix.run.limits import tight_limits
 from matrix.store.keys import settings_key
 
@@ -61,15 +62,19 @@ class Settings:
         tokens = [text for name, text in self.passed.items() if _SECRET.search(name)]
         return self.secrets | {token: "***" for token in tokens if len(token) > 5}
 
-    def variables(self, environment: Environment, scratch: Path, *, suite: bool) -> dict[str, str]:
+    def variables(self, environment: Environment, scratch: Path, repro: Repro) -> dict[str, str]:
         variables = {name: os.environ[name] for name in ALLOWED if name in os.environ}
         # A sandboxed script must not leave anything that a later run would load.
         lasting = scratch / "tmp" if self.sandbox else environment.cache / "lasting"
+        path = [str(environment.python.parent), variables.get("PATH", os.defpath)]
+        if repro.projects:
+            variables["PYTHONPATH"] = str(scratch / "work" / INSTALLED)
+            path.insert(0, str(scratch / "work" / INSTALLED / "bin"))
         return {
             **variables,
             **ecosystem.RUN_VARIABLES,
             **{name: str(lasting / name.lower()) for name in ecosystem.LASTING_FOLDERS},
-            "PATH": f"{environment.python.parent}{os.pathsep}{variables.get('PATH', os.defpath)}",
+            "PATH": os.pathsep.join(path),
             "VIRTUAL_ENV": str(environment.folder),
             "HOME": str(scratch / "home"),
             "TMPDIR": str(scratch / "tmp"),
@@ -77,7 +82,7 @@ class Settings:
             "PYTHONUTF8": "1",
             # A suite that draws its cases from a set must draw the same ones in every process.
             # Scripts stay unseeded, so that --repeat can show a bug that depends on such an order.
-            **({"PYTHONHASHSEED": "0"} if suite else {}),
+            **({"PYTHONHASHSEED": "0"} if repro.suite else {}),
             **self.passed,
         }
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import os
 import re
 import select
@@ -17,6 +18,7 @@ from typing import Any, Literal, Self
 
 from matrix.envs.environment import Environment
 from matrix.errors import MachineError
+from matrix.judge.endings import focused
 from matrix.judge.machine import Fault, machine_fault
 from matrix.model.observation import Observation
 from matrix.model.versions import SYSTEM_VERSION
@@ -24,7 +26,7 @@ from matrix.plumbing.processes import check_stopped
 from matrix.run import sandbox
 from matrix.run.executor import LOADING_TIMEOUT, Run
 from matrix.run.forking import Preload
-from matrix.run.recording import HARNESS, Recorder
+from matrix.run.recording import HARNESS, Recorder, signal_name
 from matrix.run.scratch import Scratch
 from matrix.run.settings import Settings
 
@@ -68,7 +70,7 @@ class Server:
             stderr=self._log,
             bufsize=0,
             cwd=self._scratch.work,
-            env=settings.variables(environment, folder, suite=example.runnable.repro.suite),
+            env=settings.variables(environment, folder, example.repro),
             pass_fds=[theirs],
             start_new_session=True,
         )
@@ -123,7 +125,8 @@ class Server:
         started = time.monotonic()
         self._peak = 0
         self._send(run=self._describe(run))
-        reply = self._await(started + run.timeout + allowance)
+        # Of a project's tests each has the limit to itself, and the harness holds it to that.
+        reply = self._await(math.inf if repro.tests else started + run.timeout + allowance)
         seconds = max(0, time.monotonic() - started - allowance)
         if run.listing:  # its time is how long the suite takes to load
             seconds += self._preloading
@@ -140,7 +143,7 @@ class Server:
         if peak > self._settings.memory_limit:  # it may have been over between two looks
             stopped = stopped or "memory"
 
-        name = _signal_name(reply["signal"])
+        name = signal_name(reply["signal"])
         clean = self._recorder.clean
         observation = Observation(
             arguments=run.arguments,
@@ -168,6 +171,8 @@ class Server:
             observation = replace(
                 observation, watched={repro.fail_if_output: clean(reply["match"])}
             )
+        if any(each.timed_out for each in observation.tests.values()):  # so a longer limit reruns
+            observation = replace(observation, stopped=observation.stopped or "timeout")
         if repro.reference:
             stages = _STAGE.findall(observation.stdout)
             observation = replace(observation, stage=stages[-1] if stages else "")
@@ -184,6 +189,8 @@ class Server:
             "script": str(self._scratch.prepare(runnable)),
             "arguments": run.arguments,
             "command": runnable.command,
+            "tests": repro.tests,
+            "timeout": run.timeout,
             "cwd": str(Path.cwd() if runnable.command else self._scratch.work),
             "fork": self._forks,
             "watch": repro.fail_if_output,
@@ -194,7 +201,8 @@ class Server:
 
     def _check_disk(self, observation: Observation, name: str) -> None:
         full = shutil.disk_usage(self._scratch.folder.parent).free < _NEARLY_FULL
-        if observation.failed and (full or machine_fault(observation) is Fault.DISK):
+        seen = focused(observation, ()) if observation.tests else observation
+        if seen.failed and (full or machine_fault(seen) is Fault.DISK):
             raise MachineError(f"the disk filled up while {name} ran; free space, and run again")
 
     def _send(self, **request: object) -> None:
@@ -239,10 +247,3 @@ class Server:
                 with contextlib.suppress(psutil.Error):
                     total += process.memory_info().rss
         return total
-
-
-def _signal_name(number: int) -> str:
-    try:
-        return signal.Signals(number).name if number else ""
-    except ValueError:
-        return f"signal {number}"

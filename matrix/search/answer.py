@@ -94,8 +94,12 @@ class Culprits:
     bad: Trial
     unsound: bool = False
     """The one change brings the failure about only with its own requirements unmet."""
+    back: Versions = field(default_factory=dict)
+    """For each culprit, the passing release that is nearest to the bad one."""
     cure: Trial | None = None
-    """The bad environment with the culprit pinned back."""
+    """The bad environment with those pins."""
+    uv_lock: bool = False
+    """The bad environment is a uv.lock, and the cure is to be a command of uv's."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,9 +116,17 @@ class Answer:
     held: Versions = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     culprits: Culprits | None = None
+    parts: tuple["Answer", ...] = ()
+    """For a project's tests: an answer for each history that some of them have."""
+    tests: tuple[str, ...] = ()
+    """Those that a part is about."""
+    red: tuple[str, ...] = ()
+    """The tests that pass nowhere, and so are in no part."""
 
     @property
     def found(self) -> bool:
+        if self.parts:
+            return any(each.found for each in self.parts)
         named = self.culprits and self.package and self.culprits.bad.judgement.verdict == "bug"
         return bool(named) or any(each.kind != "changed" for each in self.transitions)
 
@@ -131,12 +143,12 @@ class Answer:
     @property
     def passing(self) -> str:
         """A specifier of the releases that are safe to install, if any is."""
-        passes = [version for version, each in self._known.items() if each.verdict == "pass"]
+        passes = [version for version, each in self.known.items() if each.verdict == "pass"]
         return specifier(self._line, passes, open_ended=self.open_ended) if passes else ""
 
     def undecided(self, failure: Failure) -> list[str]:
         """The releases on which another failure, or no run at all, may hide this one."""
-        passes = {version for version, each in self._known.items() if each.verdict == "pass"}
+        passes = {version for version, each in self.known.items() if each.verdict == "pass"}
         return [v for v in self._line if v not in passes and v not in failure.versions]
 
     @property
@@ -146,12 +158,12 @@ class Answer:
         return sorted([*self.versions, *unknown], key=version_key)
 
     @property
-    def _known(self) -> dict[str, Judgement]:
+    def known(self) -> dict[str, Judgement]:
         return self.inferred | {version: trial.judgement for version, trial in self.trials.items()}
 
     @property
     def failures(self) -> list[Failure]:
-        known = self._known
+        known = self.known
         groups: dict[str, list[str]] = {}
         for version in self.versions:
             if version in known and known[version].verdict == "bug":

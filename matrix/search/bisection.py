@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from matrix import ecosystem
 from matrix.errors import InputError
@@ -65,7 +66,39 @@ class Search:
         return trial
 
 
-def bisect(search: Search, base: Request, scope: Scope) -> Answer:
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """The releases that a search covers, and what it holds still."""
+
+    scope: Scope
+    base: Request
+    found: Sequence[Release]
+    notes: Sequence[str]
+
+    @cached_property
+    def pins(self) -> Versions:
+        """By the label of each."""
+        return {release.label: release.version for release in self.found}
+
+    def label(self, version: str | None) -> str | None:
+        return next((each.label for each in self.found if each.version == version), None)
+
+    def at(self, labels: Iterable[str]) -> list[Request]:
+        base, package = self.base, self.scope.package
+        return [replace(base, pins=base.pins | {package: self.pins[name]}) for name in labels]
+
+    @property
+    def ends(self) -> set[int]:
+        """With the releases that were named."""
+        named = {self.scope.good, self.scope.bad, self.scope.reported, *self.scope.also}
+        return {
+            0,
+            len(self.found) - 1,
+            *(n for n, r in enumerate(self.found) if r.version in named),
+        }
+
+
+def plan(search: Search, base: Request, scope: Scope) -> Plan:
     """`base` holds the repro's dependencies and the user's requirements."""
     repro, package = search.runnable.repro, scope.package
     releases = search.releases(package)
@@ -73,15 +106,16 @@ def bisect(search: Search, base: Request, scope: Scope) -> Answer:
         raise InputError(f"{no_wheel(package, base.python)}; try --python")
     scope, notes = _with_reported(scope, repro, releases)
     found = candidates(releases, scope)
-    pins = {release.label: release.version for release in found}
-    line = search.line(scope, list(pins))
-    labels = {version: label for label, version in pins.items()}
-    good, bad, reported = (labels.get(v or "") for v in (scope.good, scope.bad, scope.reported))
     if scope.hold:
         base = replace(base, held=_held(repro, base, package, found[0], search.releases))
+    return Plan(scope=scope, base=base, found=found, notes=notes)
 
-    def at(names: Iterable[str]) -> list[Request]:
-        return [replace(base, pins=base.pins | {package: pins[name]}) for name in names]
+
+def bisect(search: Search, planned: Plan) -> Answer:
+    scope, found, at = planned.scope, planned.found, planned.at
+    repro, package = search.runnable.repro, scope.package
+    line = search.line(scope, list(planned.pins))
+    good, bad = planned.label(scope.good), planned.label(scope.bad)
 
     def test(requests: Sequence[Request], runs: Sequence[int] = ()) -> list[Trial]:
         return judging(search.probe, rules)(requests, runs)
@@ -91,14 +125,10 @@ def bisect(search: Search, base: Request, scope: Scope) -> Answer:
 
     rules = Rules(repro=repro)
     search.watch(line, {})
-    seeds = {
-        0,
-        len(found) - 1,
-        *(line.builds.index(name) for name in (good, bad, reported) if name),
-    }
+    seeds = planned.ends
     sampled = sample(found, scope)
     # The run that is known to show the bug goes with the first round, as the rules depend on it.
-    known_bad = at([bad]) if bad else _reported_run(repro, base, scope)
+    known_bad = at([bad]) if bad else _reported_run(repro, planned.base, scope)
     early = seeds | sampled if len(sampled) <= FEW and package not in ecosystem.HEAVY else seeds
     first = [line.builds[position] for position in sorted(early)]
     refuse_if_unrunnable(test([*known_bad, *at(first)]), search.runnable)
@@ -124,6 +154,7 @@ def bisect(search: Search, base: Request, scope: Scope) -> Answer:
             break
         rules = wiser
     _check_ends(trials, good, bad)
+    releases = search.releases(package)
     later = releases[releases.index(found[-1]) + 1 :]
     return Answer(
         repro=repro,
@@ -138,7 +169,7 @@ def bisect(search: Search, base: Request, scope: Scope) -> Answer:
             for n, v in t.resolution.labelled_pins.items()
             if n != package
         },
-        notes=(*notes, *_notes(package, line.builds, trials)),
+        notes=(*planned.notes, *_notes(package, line.builds, trials)),
     )
 
 

@@ -21,6 +21,8 @@ class Scope:
     first: str | None = None
     last: str | None = None
     reported: str | None = None
+    also: tuple[str, ...] = ()
+    """Releases to test in any case."""
     within: tuple[str, ...] = ()
     """Requirements, of which those on the package bound the search."""
     pre: bool = False

@@ -4,10 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
-from matrix.errors import InputError
-from matrix.intake.freeze import Freeze
-from matrix.judge.trial import Trial, TrialProbe, judging
-from matrix.judge.verdict import Rules
+from matrix.judge.trial import Trial, TrialProbe
 from matrix.model.lock import Request
 from matrix.model.versions import Versions, differences, version_key
 from matrix.search.answer import Answer, Culprits, transitions
@@ -15,15 +12,14 @@ from matrix.search.bisection import Resolve, Search
 from matrix.search.blame import move
 from matrix.search.candidates import Scope, candidates
 from matrix.search.confirm import patient
-from matrix.search.line import Line, search_line
-from matrix.search.preflight import refuse_if_unrunnable
-from matrix.search.reduce import Subset, reduce
+from matrix.search.reduce import Subset, reduce, reduce_to_one
+from matrix.search.sides import Sides, confirmed
 
 
-def find_culprit(search: Search, good: Freeze, bad: Freeze, python: str, *, pre: bool) -> Answer:
-    repro = search.runnable.repro
-    base = Request(python=python)
-    passing, failing, notes, test = _install_both(search, base, good, bad)
+def find_culprit(search: Search, sides: Sides, *, pre: bool) -> Answer:
+    repro, notes = search.runnable.repro, list(sides.notes)
+    base = Request(python=sides.good.python)
+    passing, failing, test = confirmed(search, sides)
     sure = patient(test, [passing.judgement, failing.judgement], search.budget)
     mixer = _Mixer(base, passing, failing, sure, search.resolve)
     groups = mixer.culprits(declared=repro.packages)
@@ -34,6 +30,8 @@ def find_culprit(search: Search, good: Freeze, bad: Freeze, python: str, *, pre:
         independent=len(groups) > 1,
         good=passing,
         bad=failing,
+        back={name: old for name, (old, _) in changes.items() if old},
+        uv_lock=sides.files[1].is_uv_lock,
     )
     answer = Answer(repro=repro, notes=tuple(notes), culprits=culprits)
     if len(changes) != 1:
@@ -76,8 +74,7 @@ def find_culprit(search: Search, good: Freeze, bad: Freeze, python: str, *, pre:
     nearest = (max if version_key(old) < version_key(new) else min)(
         passes or [old], key=version_key
     )
-    back = replace(base, dependencies=tuple(failing.packages))
-    (cure,) = sure([move(back, failing.packages, passing.packages, {package: nearest})])
+    (cure,) = sure([pinned_back(passing, failing, {package: nearest})])
     return replace(
         answer,
         package=package,
@@ -85,8 +82,15 @@ def find_culprit(search: Search, good: Freeze, bad: Freeze, python: str, *, pre:
         trials=trials,
         transitions=transitions(line, trials, test, search.budget),
         notes=tuple(notes),
-        culprits=replace(culprits, cure=cure),
+        culprits=replace(culprits, back={package: nearest}, cure=cure),
     )
+
+
+def pinned_back(good: Trial, bad: Trial, pins: Versions) -> Request:
+    """The bad environment with these pins, and with what they force."""
+    wanted = (*bad.packages, *(name for name in pins if name not in bad.packages))
+    base = Request(python=bad.resolution.request.python, dependencies=wanted)
+    return move(base, bad.packages, good.packages, pins)
 
 
 def _without_releases(answer: Answer, culprits: Culprits, mixer: "_Mixer", package: str) -> Answer:
@@ -109,70 +113,6 @@ def _public(search: Search, package: str, version: str) -> str:
     return version if listed else version_key(version).public
 
 
-def _install_both(
-    search: Search, base: Request, good: Freeze, bad: Freeze
-) -> tuple[Trial, Trial, list[str], TrialProbe]:
-    """Both environments, confirmed; notes on them; and a probe that knows their failure."""
-    test = judging(search.probe, Rules(repro=search.runnable.repro))
-    notes = [
-        f"left out of both environments, as it cannot be installed: {x}" for x in good.left_out
-    ]
-    notes += dict.fromkeys([*good.stand_ins, *bad.stand_ins])
-    exact = [replace(base, mode="exact", pins=each.packages) for each in (good, bad)]
-    passing, failing = test(exact)
-    unfit = good.stand_ins and passing.judgement.verdict != "pass"
-    if unfit or _lacks_a_module(passing) or _lacks_a_module(failing):
-        # A requirements file may name only the top of its environment, or another build's needs.
-        runner = ["pytest"] if search.runnable.repro.pytest else []
-        whole = test(
-            [
-                replace(base, dependencies=(*each.requirements, *runner), pins=each.packages)
-                for each in (good, bad)
-            ]
-        )
-        # A bad environment that passes once it is whole fails for just what it lacks.
-        mended = passing.judgement.verdict == whole[1].judgement.verdict == "pass"
-        if whole[0].judgement.verdict == "pass" and whole[1].resolution.lock and not mended:
-            passing, failing = whole
-            notes.append("the files leave out some dependencies, which were resolved by date")
-
-    sides = {"good": passing.resolution.request, "bad": failing.resolution.request}
-    failing = search.insist(test, sides["bad"])
-    refuse_if_unrunnable([passing, failing], replace(search.runnable, inferred=False))
-    rules = Rules(repro=search.runnable.repro).informed_by([passing.judgement, failing.judgement])
-    test = judging(search.probe, rules.with_reference(failing.judgement))
-    trials = search_line(
-        Line(package="", names=tuple(sides)),
-        (),
-        lambda wanted: test([sides[name] for name in wanted], list(wanted.values())),
-        search.budget,
-    )
-    passing, failing = trials["good"], trials["bad"]
-    hint = f" (left out: {', '.join(good.left_out)})" if good.left_out else ""
-    for flag, freeze, trial in (("--good-env", good, passing), ("--bad-env", bad, failing)):
-        if trial.judgement.verdict == "untestable":
-            raise InputError(
-                f"{flag} {freeze.path} cannot be tested: {trial.judgement.summary}; "
-                "correct that file, or try --python"
-            )
-    if passing.judgement.verdict != "pass":
-        raise InputError(
-            f"--good-env {good.path} fails ({passing.judgement.summary}){hint}; "
-            "give an environment in which the repro passes"
-        )
-    if failing.judgement.verdict == "pass":
-        raise InputError(
-            f"--bad-env {bad.path} passes{hint}; give an environment in which the repro fails, "
-            "or try --repeat if the bug is rare"
-        )
-    return passing, failing, notes, test
-
-
-def _lacks_a_module(trial: Trial) -> bool:
-    run = trial.judgement.observation
-    return bool(run and "No module named" in "".join([*map(str, run.errors), run.stderr]))
-
-
 class _Mixer:
     """Environments between the good one and the bad one."""
 
@@ -182,6 +122,7 @@ class _Mixer:
         self.changes = differences(good.labelled, bad.labelled)
         self._base = base
         self._good, self._bad = good.packages, bad.packages
+        self._trials = good, bad
         self._state = bad.judgement.state
         self._test = test
         self._resolve_only = resolve
@@ -190,7 +131,7 @@ class _Mixer:
     def culprits(self, declared: Sequence[str]) -> list[Subset]:
         """Sets of changes, each of which brings the failure about."""
         # Consistent environments come first: they work, so they are evidence more often.
-        asked = reduce(tuple(self.changes), self._flips_resolved)
+        asked = reduce_to_one(tuple(self.changes), self._flips_resolved)
         trial = self._resolved(asked)
         moved = tuple(n for n in differences(self._good, trial.packages) if n in self.changes)
         if not self._flips_exactly(moved):
@@ -226,9 +167,8 @@ class _Mixer:
 
     def with_added(self, package: str) -> Trial:
         """The bad environment with the good one's release of a package that it lacks."""
-        back = replace(self._base, dependencies=(*self._bad, package))
         pin = {package: self._good[package]}
-        (trial,) = self._test([move(back, self._bad, self._good, pin)])
+        (trial,) = self._test([pinned_back(*self._trials, pin)])
         exact = replace(self._base, mode="exact", pins=self._bad | pin)
         return trial if trial.resolution.lock else self._test([exact])[0]
 

@@ -35,6 +35,18 @@ def reduce(changes: Sequence[T], flips: Callable[[tuple[T, ...]], bool | None]) 
     return current
 
 
+def reduce_to_one(
+    changes: Sequence[T], flips: Callable[[tuple[T, ...]], bool | None]
+) -> tuple[T, ...]:
+    """Where one change is most likely the cause. If one half does not flip it, the other is taken
+    to, untested. That halves the tests, and what it ends on is tested before it is believed."""
+    current = tuple(changes)
+    while len(current) > 1:
+        half = len(current) // 2
+        current = current[:half] if flips(current[:half]) else current[half:]
+    return current if len(changes) == 1 or flips(current) else reduce(changes, flips)
+
+
 def reduce_fully(
     changes: Sequence[T], flips: Callable[[tuple[T, ...]], bool | None]
 ) -> tuple[T, ...]:

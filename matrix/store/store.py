@@ -76,7 +76,7 @@ class Store:
             self._write("repros", name_key(repro.name), repro.redacted())
 
     def add_side_files(self, runnable: Runnable, secrets: Mapping[str, str]) -> None:
-        if not self._keys(f"files/{runnable.repro.code}"):
+        if not runnable.repro.private and not self._keys(f"files/{runnable.repro.code}"):
             self._write("files", runnable.repro.code, SideFiles.of(runnable, secrets))
 
     def side_files(self, code: str) -> SideFiles | None:

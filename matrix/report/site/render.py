@@ -34,7 +34,7 @@ def render_site(
     out.templates.filters.update(link=runs.link, chip=runs.chip, state=state_of)
     out.templates.globals.update(list_anchor=list_anchor, view_key=view_key)
     everything: list[tuple[Results, Downloads]] = []
-    for results in reader.results():
+    for results in (each for each in reader.results() if not each.repro.private):
         downloads = write_downloads(out, results.repro, reader.side_files(results.repro))
         runs.write(distinct := distinct_results(results.cells), downloads)
         for alike in distinct:

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from typing import Any, NoReturn
 
 SCRIPT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "script.py")
+TESTS = os.path.join(os.path.dirname(SCRIPT), "project_tests.py")
 KEPT = 32 * 1024
 """Bytes kept from each end of each stream."""
 POLL = 0.02
@@ -255,6 +256,10 @@ class Server:
 
 def replace_process(job: dict[str, Any]) -> NoReturn:
     command = job["command"] or [sys.executable, SCRIPT, json.dumps({**job, "source": []})]
+    if job["tests"]:  # the names of the chosen ones may be too many for a command line
+        command = [sys.executable, TESTS, f"{job['events']}.job"]
+        with open(command[-1], "w", encoding="utf-8") as file:
+            json.dump(job, file)
     for ignored in (signal.SIGPIPE, signal.SIGXFSZ):  # as Python left them
         signal.signal(ignored, signal.SIG_DFL)
     try:

@@ -1,0 +1,99 @@
+"""`matrix ranges`."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Unpack
+
+from rich.text import Text
+
+from matrix.api.projects import Projects, split_paths
+from matrix.api.searching import make_search
+from matrix.api.session import Options, Session, StrPath, texts
+from matrix.errors import InputError, suggest
+from matrix.intake.config import axis_version, positive
+from matrix.intake.project_tests import names_tests
+from matrix.model.versions import applying, names_of, package_name
+from matrix.report import ranges as wording
+from matrix.search.by_test import Tests
+from matrix.search.ranges import Range, find_range
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dependency:
+    package: str
+    declared: str
+    passing: str | None
+    """A specifier of the releases on which the tests pass."""
+    wrong: bool
+    """It declares a release on which they fail."""
+
+
+class Ranges:
+    """`str()` gives what the command prints."""
+
+    def __init__(self, name: str, python: str, found: Sequence[Range]) -> None:
+        self._found = name, python, found
+        self.dependencies: tuple[Dependency, ...] = tuple(
+            Dependency(
+                package=each.package,
+                declared=wording.declared(each),
+                passing=each.passing or None,
+                wrong=each.wrong,
+            )
+            for each in found
+        )
+
+    def json(self) -> str:
+        return wording.ranges_json(*self._found)
+
+    def __rich__(self) -> Text:
+        return Text("\n").join(wording.range_lines(*self._found))
+
+    def __str__(self) -> str:
+        return self.__rich__().plain
+
+
+def ranges(
+    repro: StrPath | None = None,
+    *,
+    requirements: Sequence[str] = (),
+    packages: Sequence[str] = (),
+    python: str | None = None,
+    all: bool = False,
+    timeout: float | None = None,
+    **options: Unpack[Options],
+) -> Ranges:
+    """Test a project, by default that of the working folder, on its dependencies' releases."""
+    paths, extra = split_paths(texts(requirements))
+    with Session(options) as session:
+        python = python and axis_version("python", python, "--python")
+        projects = Projects(session, paths or ["."], python)
+        name = os.fspath(repro or projects.own_tests)
+        if os.path.exists(name) and not names_tests(name, with_project=True):
+            raise InputError(f"{name} is no file of tests; name a folder, or a file like test_*.py")
+        runnable = projects.tests(name, ())
+        limit = positive(timeout, "--timeout", 10**6) or runnable.repro.timeout
+        runnable = replace(runnable, repro=replace(runnable.repro, timeout=limit))
+        base = replace(runnable.repro.request(python), extra=tuple(sorted(map(str, extra))))
+        if not runnable.repro.allows_python(base.python):
+            needed = runnable.repro.requires_python
+            raise InputError(f"the project needs Python {needed}; choose one with --python")
+        searching = partial(make_search, session.prober, runnable, None, python=base.python)
+        tests = Tests(runnable.repro, searching)
+        found = [
+            find_range(tests, base, package, projects.direct, every=all)
+            for package in _chosen(texts(packages), applying(projects.direct, base.python))
+        ]
+    return Ranges(projects.names[0], base.python, found)
+
+
+def _chosen(given: Sequence[str], direct: Sequence[str]) -> list[str]:
+    known = list(dict.fromkeys(names_of(direct)))
+    if not known:
+        raise InputError("the project declares no dependency; name an extra as in --with '.[onnx]'")
+    chosen = [package_name(name, "--package") for name in given]
+    for name in [name for name in chosen if name not in known]:
+        raise InputError(f"--package: {name} is no direct dependency; {suggest(name, known)}")
+    return list(dict.fromkeys(chosen)) or known

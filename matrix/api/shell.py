@@ -1,0 +1,101 @@
+"""`matrix shell`: a cell's environment, as a copy in which anything may be changed."""
+
+import os
+import shlex
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Unpack
+
+from uv import find_uv_bin
+
+from matrix.api.pinned import open_pinned
+from matrix.api.session import Options, Session
+from matrix.envs.environment import Environment
+from matrix.errors import InputError
+from matrix.model.lock import Lock, Request
+from matrix.model.repro import Runnable
+from matrix.model.versions import spell
+from matrix.plumbing.files import read_text, shipped
+from matrix.run import sandbox
+from matrix.run.scratch import Scratch
+
+_OF_THE_TERMINAL = ("TERM", "COLORTERM", "EDITOR", "VISUAL", "PAGER", "USER")
+_CASE_RUNNER = "run_case.py"
+
+
+def open_shell(
+    repro: str,
+    pins: Mapping[str, Sequence[str]],
+    command: Sequence[str],
+    requirements: Sequence[str] = (),
+    today: bool = False,
+    **options: Unpack[Options],
+) -> int:
+    """The exit code of the command, or of the shell."""
+    with Session(options | {"refresh": True} if today else options) as session:
+        pinned = open_pinned(session, repro, pins, requirements)
+        request = replace(pinned.request, mode="today") if today else pinned.request
+        lock, settings = _lock(session, request), session.prober.settings
+        session.callback((scratch := Scratch()).remove)
+        environment = Environment(scratch.folder / "envs" / "cell")
+        session.environments.installer.copy(lock, spell(request.pins), environment)
+        (environment.python.parent / "uv").unlink(missing_ok=True)
+        (environment.python.parent / "uv").symlink_to(find_uv_bin())
+        runnable = replace(pinned.runnable, shelved=frozenset())  # a model is copied too
+        scratch.prepare(runnable)
+        variables = settings.variables(environment, scratch.folder, runnable.repro)
+        variables = {n: os.environ[n] for n in _OF_THE_TERMINAL if n in os.environ} | variables
+        start = _start(runnable, scratch.work)
+        if not command:
+            command = _interactive(scratch.folder / "home", spell(request.pins))
+            session.progress(
+                f"Python {lock.python} with {spell(request.pins)}. Run the repro with: {start}\n"
+                "This is a copy, and all that you change in it is gone when you leave."
+            )
+        wrapper = sandbox.wrapper(environment, scratch.folder, []) if settings.sandbox else []
+        session.progress.close()
+        return _wait([*wrapper, *command], scratch.work, variables)
+
+
+def _lock(session: Session, request: Request) -> Lock:
+    (resolution,), faults = session.prober.resolve([request])
+    if not resolution:
+        raise faults[0]
+    if not resolution.lock:
+        raise InputError(f"there is no such environment ({resolution.reason}); check the pins")
+    return resolution.lock
+
+
+def _start(runnable: Runnable, work: Path) -> str:
+    repro = runnable.repro
+    if repro.suite:
+        runner = read_text(shipped("site") / "templates" / _CASE_RUNNER)
+        (work / _CASE_RUNNER).write_text(runner, encoding="utf-8")
+        return shlex.join(["python", _CASE_RUNNER, repro.filename, "CASE"])
+    pytest = ["-m", "pytest"] if repro.tests or repro.pytest else []
+    return shlex.join(["python", *pytest, repro.tests or repro.filename])
+
+
+def _interactive(home: Path, label: str) -> list[str]:
+    """Without the user's start-up files, which could put another Python first."""
+    prompt = shlex.quote(f"({label}) $ ")
+    for name in (".bashrc", ".zshrc"):
+        (home / name).write_text(f"PS1={prompt}\n", encoding="utf-8")
+    return [os.environ.get("SHELL") or "sh"]
+
+
+def _wait(command: Sequence[str], folder: Path, variables: Mapping[str, str]) -> int:
+    try:
+        process = subprocess.Popen(command, cwd=folder, env=variables)
+    except (FileNotFoundError, PermissionError) as error:
+        raise InputError(f"cannot run {command[0]}: {error.strerror}; check its name") from None
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the debugger
+    try:
+        code = process.wait()
+    finally:
+        signal.signal(signal.SIGINT, before)
+        process.kill()
+    return code if code >= 0 else 128 - code

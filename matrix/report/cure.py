@@ -1,0 +1,20 @@
+"""What turns the bad environment into the one that was run and passed."""
+
+from matrix.model.versions import Versions, as_pins, differences
+from matrix.search.answer import Culprits
+
+
+def cure_pins(culprits: Culprits) -> Versions:
+    """The culprits' releases, and those that they force."""
+    changed = differences(culprits.bad.packages, culprits.cure.packages if culprits.cure else {})
+    return {name: new for name, (_, new) in changed.items() if new}
+
+
+def cure_command(culprits: Culprits) -> str:
+    pins = cure_pins(culprits)
+    if not culprits.uv_lock:
+        return f"pip install {' '.join(as_pins(pins))}"
+    locked = {name: v for name, v in pins.items() if name in culprits.bad.packages}
+    added = {name: v for name, v in culprits.back.items() if name not in culprits.bad.packages}
+    start = ["uv", "add", *as_pins(added)] if added else ["uv", "lock"]
+    return " ".join([*start, *(f"--upgrade-package {pin}" for pin in as_pins(locked))])

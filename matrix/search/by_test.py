@@ -1,0 +1,219 @@
+"""A project's tests: each has a history of its own, and those with one history share a search.
+
+All tests run in a few environments. From then on only those that differ there are run, together.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from matrix.errors import InputError
+from matrix.judge.endings import names_in
+from matrix.judge.trial import Observed
+from matrix.judge.verdict import Judgement, Rules
+from matrix.model.lock import Request
+from matrix.model.observation import ALL_TESTS
+from matrix.model.repro import Repro
+from matrix.plumbing.text import some_of
+from matrix.search import bisection
+from matrix.search.answer import Answer
+from matrix.search.bisection import Plan, Search
+from matrix.search.candidates import sample
+
+Names = tuple[str, ...]
+FAILING = {"bug", "other"}
+
+
+@dataclass(frozen=True)
+class Round:
+    """One run of the tests in each of some environments."""
+
+    observed: Sequence[Observed]
+    verdicts: Mapping[str, Sequence[Judgement]]
+    """By test, one for each environment."""
+
+    @property
+    def red(self) -> Names:
+        return tuple(n for n in self.verdicts if self._fails(n) and not self._passes(n))
+
+    @property
+    def passing(self) -> Names:
+        """In some environment."""
+        return tuple(filter(self._passes, self.verdicts))
+
+    @property
+    def varying(self) -> Names:
+        return tuple(filter(self._fails, self.passing))
+
+    def _passes(self, name: str) -> bool:
+        return any(each.verdict == "pass" for each in self.verdicts[name])
+
+    def _fails(self, name: str) -> bool:
+        return any(each.verdict in FAILING for each in self.verdicts[name])
+
+
+@dataclass(frozen=True)
+class Tests:
+    repro: Repro
+    search: Callable[[Names], Search]
+    """One that runs these tests, or else all."""
+
+    def run(self, requests: Sequence[Request], chosen: Names = (), runs: int = 1) -> Round:
+        observed = self.search(chosen).probe(requests, [runs] * len(requests))
+        names = chosen or names_in(run for each in observed for run in each.observations)
+        return Round(observed, {name: self._judged(name, observed) for name in names})
+
+    def about(self, focus: Names, chosen: Names = ()) -> Search:
+        search = self.search(chosen)
+        repro = replace(self.repro, focus=focus)
+        return replace(search, runnable=replace(search.runnable, repro=repro))
+
+    def histories(
+        self,
+        requests: Sequence[Request],
+        whole: Round,
+        names: Names,
+        ask: Callable[[Search], Answer],
+    ) -> tuple[list[Answer], list[str]]:
+        """An answer for each history of these tests, and notes on those that have none."""
+        apart = self.run(requests, names)
+        alike = tuple(n for n in names if _states(apart.verdicts[n]) == _states(whole.verdicts[n]))
+        answers, notes = self._search_each(alike, names, ask)
+        # The others need the company of the rest, unless they merely fail now and then.
+        if others := [name for name in names if name not in alike]:
+            again = self.run(requests, runs=3).verdicts
+            flaky = [name for name in others if any(each.flaky for each in again[name])]
+            steady = tuple(name for name in others if name not in flaky)
+            more, doubts = self._search_each(steady, (), ask)
+            answers, notes = [*answers, *more], [*notes, *doubts]
+            notes += [f"cannot tell for {some_of(flaky)}: flaky"] if flaky else []
+            notes += (
+                [f"all tests were run for {some_of(steady)}, as the others affect it"]
+                if steady
+                else []
+            )
+        return _merged(answers), notes
+
+    def _search_each(
+        self, names: Names, chosen: Names, ask: Callable[[Search], Answer]
+    ) -> tuple[list[Answer], list[str]]:
+        """A test that did as another in every run of its search would have taken the same path."""
+        answers, notes, left = [], [], list(names)
+        while left:
+            search, seen = _watched(self.about((left[0],), chosen))
+            try:
+                found: Answer | InputError = ask(search)
+            except InputError as error:
+                found = error
+            runs = [
+                Observed(each.resolution, [run])
+                for each in seen.values()
+                for run in each.observations
+            ]
+            shapes = {name: _shape(self._judged(name, runs)) for name in left}
+            group = tuple(name for name in left if shapes[name] == shapes[left[0]])
+            left = [name for name in left if shapes[name] != shapes[group[0]]]
+            if isinstance(found, Answer):
+                answers.append(replace(found, tests=group))
+            else:
+                notes.append(f"cannot tell for {some_of(group)}: {str(found).rpartition(';')[0]}")
+        return answers, notes
+
+    def _judged(self, name: str, observed: Iterable[Observed]) -> list[Judgement]:
+        rules = Rules(repro=replace(self.repro, focus=(name,)))
+        return [each.judge(rules).judgement for each in observed]
+
+
+def along_releases(
+    tests: Tests, planned: Plan, *, edges: bool = False
+) -> tuple[Answer, dict[str, Observed]]:
+    """With the runs of all tests, by release. With `edges`, all tests also run on the passing side
+    of each transition, so that a range can be recommended that ends there."""
+    scope, labels = planned.scope, list(planned.pins)
+    wanted = {labels[n] for n in planned.ends | sample(planned.found, scope)}
+    while True:
+        opening = [label for label in labels if label in wanted]
+        whole = tests.run(planned.at(opening))
+        refuse_if_empty(tests.repro, whole.observed)
+        ends = {
+            opening.index(planned.label(v) or ""): seen
+            for v, seen in ((scope.good, {"pass"}), (scope.bad, FAILING))
+            if v
+        }
+        names = tuple(
+            name
+            for name in whole.varying
+            if all(whole.verdicts[name][n].verdict in seen for n, seen in ends.items())
+        )
+        if not names:
+            answer = bisection.bisect(tests.about(whole.passing), planned)
+            break
+        parts, notes = tests.histories(
+            planned.at(opening), whole, names, lambda search: bisection.bisect(search, planned)
+        )
+        answer = Answer(
+            repro=tests.repro, package=scope.package, parts=tuple(parts), notes=tuple(notes)
+        )
+        sides = (
+            side
+            for part in parts
+            for t in part.transitions
+            for side in ((t.before, t.old), (t.after, t.new))
+        )
+        more = {version for version, trial in sides if trial.judgement.verdict == "pass"} - wanted
+        if not (edges and more):
+            break
+        wanted |= more
+    answer = replace(
+        answer, red=whole.red, notes=(*answer.notes, *no_pass_note(tests.repro, whole))
+    )
+    return answer, dict(zip(opening, whole.observed, strict=True))
+
+
+def refuse_if_empty(repro: Repro, observed: Sequence[Observed]) -> None:
+    """Where pytest ran, and found nothing to run."""
+    runs = [run for each in observed for run in each.observations]
+    endings = [ending for run in runs for ending in run.tests.values()]
+    empty = not any(run.failed or run.tests.keys() - {ALL_TESTS} for run in runs)
+    if runs and empty and all(ending.outcome == "skipped" for ending in endings):
+        said = f" ({endings[0].output})" if endings else ""
+        raise InputError(f"{repro.origin} holds no tests{said}; see `pytest --collect-only`")
+
+
+def no_pass_note(repro: Repro, whole: Round) -> list[str]:
+    if whole.passing or not whole.red or repro.projects:
+        return []
+    return ["no test passes; if they import your project, add --with ."]
+
+
+def _watched(search: Search) -> tuple[Search, dict[str, Observed]]:
+    seen: dict[str, Observed] = {}
+
+    def probe(requests: Sequence[Request], runs: Sequence[int] = ()) -> list[Observed]:
+        observed = search.probe(requests, runs)
+        seen.update((repr(each.resolution.lock), each) for each in observed)
+        return observed
+
+    return replace(search, probe=probe), seen
+
+
+def _states(judgements: Iterable[Judgement]) -> list[object]:
+    return [each.state for each in judgements]
+
+
+def _shape(judgements: Sequence[Judgement]) -> list[object]:
+    """Equal for two tests that pass alike and fail alike, each in words of its own."""
+    states = _states(judgements)
+    return [(each.verdict, states.index(each.state)) for each in judgements]
+
+
+def _merged(answers: Iterable[Answer]) -> list[Answer]:
+    """Those that came to one result by different ways. The one with most tests comes first."""
+    found: dict[object, Answer] = {}
+    for each in answers:
+        story = [
+            (t.kind, t.before, t.after, t.blame.status, t.blame.cause) for t in each.transitions
+        ]
+        key = repr([each.package, each.culprits and each.culprits.changes, story])
+        first = found.get(key)
+        found[key] = replace(first, tests=(*first.tests, *each.tests)) if first else each
+    return sorted(found.values(), key=lambda each: -len(each.tests))

@@ -1,0 +1,112 @@
+"""A good and a bad environment: how each is installed, and that each does as the user says."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from matrix.errors import InputError
+from matrix.intake.freeze import Freeze
+from matrix.judge.trial import Trial, TrialProbe, judging
+from matrix.judge.verdict import Rules
+from matrix.model.lock import Request
+from matrix.model.observation import Observation
+from matrix.model.versions import names_of
+from matrix.search.bisection import Search
+from matrix.search.line import Line, search_line
+from matrix.search.preflight import refuse_if_unrunnable
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sides:
+    files: tuple[Freeze, Freeze]
+    good: Request
+    bad: Request
+    notes: tuple[str, ...]
+
+    @classmethod
+    def exactly(cls, good: Freeze, bad: Freeze, python: str) -> "Sides":
+        left = [
+            f"left out of both environments, as it cannot be installed: {x}" for x in good.left_out
+        ]
+        return cls(
+            files=(good, bad),
+            good=Request(python=python, mode="exact", pins=good.packages),
+            bad=Request(python=python, mode="exact", pins=bad.packages),
+            notes=(*left, *dict.fromkeys([*good.stand_ins, *bad.stand_ins])),
+        )
+
+    def completed(self, needed: Sequence[str]) -> "Sides":
+        """A file may name only the top of its environment, or another build's needs."""
+
+        def whole(file: Freeze) -> Request:
+            lacking = [text for text in needed if names_of([text])[0] not in file.packages]
+            wanted = (*file.requirements, *lacking)
+            return Request(python=self.good.python, dependencies=wanted, pins=file.packages)
+
+        note = "the files leave out some dependencies, which were resolved by date"
+        good, bad = map(whole, self.files)
+        return replace(self, good=good, bad=bad, notes=(*self.notes, note))
+
+    def refuse_untestable(self, good: Trial, bad: Trial) -> None:
+        for flag, file, trial in zip(
+            ("--good-env", "--bad-env"), self.files, (good, bad), strict=True
+        ):
+            if trial.judgement.verdict == "untestable":
+                raise InputError(
+                    f"{flag} {file.path} cannot be tested: {trial.judgement.summary}; "
+                    "correct that file, or try --python"
+                )
+
+
+def sides_for(search: Search, exact: Sides) -> Sides:
+    """As the files give them, unless the script then lacks a module that they only imply."""
+    repro = search.runnable.repro
+    test = judging(search.probe, Rules(repro=repro))
+    passing, failing = test([exact.good, exact.bad])
+    unfit = exact.files[0].stand_ins and passing.judgement.verdict != "pass"
+    if not unfit and not any(lacks_a_module(t.judgement.observation) for t in (passing, failing)):
+        return exact
+    whole = exact.completed(
+        repro.dependencies if repro.projects else ["pytest"] if repro.pytest else []
+    )
+    good, bad = test([whole.good, whole.bad])
+    # A bad environment that passes once it is whole fails for just what it lacks.
+    mended = passing.judgement.verdict == bad.judgement.verdict == "pass"
+    return (
+        whole if good.judgement.verdict == "pass" and bad.resolution.lock and not mended else exact
+    )
+
+
+def confirmed(search: Search, sides: Sides) -> tuple[Trial, Trial, TrialProbe]:
+    """Both environments, and a probe that knows their failure."""
+    rules = Rules(repro=search.runnable.repro)
+    test = judging(search.probe, rules)
+    passing, failing = test([sides.good])[0], search.insist(test, sides.bad)
+    refuse_if_unrunnable([passing, failing], replace(search.runnable, inferred=False))
+    rules = rules.informed_by([passing.judgement, failing.judgement])
+    test = judging(search.probe, rules.with_reference(failing.judgement))
+    requests = {"good": sides.good, "bad": sides.bad}
+    trials = search_line(
+        Line(package="", names=tuple(requests)),
+        (),
+        lambda wanted: test([requests[name] for name in wanted], list(wanted.values())),
+        search.budget,
+    )
+    passing, failing = trials["good"], trials["bad"]
+    sides.refuse_untestable(passing, failing)
+    good, bad = sides.files
+    hint = f" (left out: {', '.join(good.left_out)})" if good.left_out else ""
+    if passing.judgement.verdict != "pass":
+        raise InputError(
+            f"--good-env {good.path} fails ({passing.judgement.summary}){hint}; "
+            "give an environment in which the repro passes"
+        )
+    if failing.judgement.verdict == "pass":
+        raise InputError(
+            f"--bad-env {bad.path} passes{hint}; give an environment in which the repro fails, "
+            "or try --repeat if the bug is rare"
+        )
+    return passing, failing, test
+
+
+def lacks_a_module(run: Observation | None) -> bool:
+    return bool(run and "No module named" in "".join([*map(str, run.errors), run.stderr]))
