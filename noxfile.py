@@ -137,7 +137,7 @@ def lint(session: nox.Session) -> None:
 
 @nox.session(python=False)
 def bench(session: nox.Session) -> None:
-    """Measure stackmatrix beside the plain way: nox -s bench -- matrix bisect cases site models"""
+    """Measure stackmatrix beside the plain way: nox -s bench -- matrix bisect ..."""
     tool(session, "python", "-m", "bench", *session.posargs, group="bench")
 
 

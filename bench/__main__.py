@@ -1,14 +1,21 @@
-"""`python -m bench [matrix] [bisect] [cases] [site] [models]`."""
+"""`python -m bench [matrix] [bisect] [cases] [site] [models] [upgrade]`."""
 
 import argparse
 import os
 import tempfile
 from pathlib import Path
 
-from bench import bisection, cases, grid, models, site
+from bench import bisection, cases, grid, models, site, upgrade
 from matrix.envs.environment import cache_folder
 
-BENCHMARKS = {"matrix": grid, "bisect": bisection, "cases": cases, "site": site, "models": models}
+BENCHMARKS = {
+    "matrix": grid,
+    "bisect": bisection,
+    "cases": cases,
+    "site": site,
+    "models": models,
+    "upgrade": upgrade,
+}
 
 parser = argparse.ArgumentParser(prog="nox -s bench --")
 parser.add_argument("names", nargs="*", metavar="|".join(BENCHMARKS), help="default: all")

@@ -1,15 +1,20 @@
 import importlib.metadata
+import importlib.util
+import py_compile
+import re
 from pathlib import Path
 
 import hypothesis
 import pytest
 
 from tests.support.index import LoopbackIndex
+from tests.support.own import Own
 from tests.support.project import Project
 from tests.support.repository import Repository
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=300)
 hypothesis.settings.load_profile("seeded")
+UNCHECKED = py_compile.PycInvalidationMode.UNCHECKED_HASH
 
 
 @pytest.fixture
@@ -41,21 +46,38 @@ def demo(project, index):
     return make
 
 
-@pytest.fixture
-def with_pytest(index):
-    """Beside one that is as old as lib, and cannot run."""
-    files = {}
+@pytest.fixture(scope="session")
+def runner_files(tmp_path_factory):
+    """With bytecode that is valid anywhere, or each test would compile pytest again."""
+    files, compiled = {}, tmp_path_factory.mktemp("bytecode") / "one.pyc"
     for name in ("pytest", "pluggy", "iniconfig", "packaging", "pygments"):
         for file in importlib.metadata.files(name):
-            if file.suffix == ".py" and ".." not in file.parts:
+            unused = re.match(
+                r"\.\.|pygments/(lexers|styles)/(?!_[_m]|python|diff|default)", str(file)
+            )
+            if file.suffix == ".py" and not unused:
+                py_compile.compile(file.locate(), compiled, invalidation_mode=UNCHECKED)
+                files[importlib.util.cache_from_source(file)] = compiled.read_bytes()
                 files[str(file)] = Path(file.locate()).read_bytes()
+    return files
+
+
+@pytest.fixture
+def with_pytest(index, runner_files):
+    """Beside one that is as old as lib, and cannot run."""
     index.add("pytest", "6.0", "raise AttributeError('__spec__')", day=1)
-    index.add("pytest", "9.0", files=files, day=1800)
+    index.add("pytest", "9.0", files=runner_files, day=1800)
 
 
 @pytest.fixture
 def project(tmp_path, index):
     return Project(tmp_path, index)
+
+
+@pytest.fixture
+def own(project, with_pytest):
+    """With no release of `lib` or `dep` yet."""
+    return Own(project)
 
 
 @pytest.fixture

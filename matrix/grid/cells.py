@@ -287,7 +287,7 @@ def _cells(rules: Rules, setup: Setup, runs: ByArguments, tests: Sequence[str]) 
             outcome=outcome(repro, judgement) if repro.suite and case else None,
         )
 
-    if any(tests) and () in runs:
+    if tests and () in runs:
         yield from (cell(name, runs[()]) for name in tests)
         return
     if not repro.suite:

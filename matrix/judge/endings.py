@@ -62,7 +62,7 @@ def failure_of(run: Observation) -> str:
 def _holders(name: str) -> Iterator[str]:
     """
     >>> list(_holders("tests/test_a.py::Some::test_b[x/y::z]"))
-    ['tests/test_a.py::Some', 'tests/test_a.py', 'tests', '.', '']
+    ['tests/test_a.py::Some', 'tests/test_a.py', 'tests', '.', '(at start)']
     """
     if name in {ALL_TESTS, AT_EXIT}:
         return

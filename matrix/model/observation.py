@@ -11,7 +11,7 @@ COMPARING = ("compare", "compare optional")
 
 LIST_CASES = ("--list",)
 """The arguments of the run that lists a suite's cases."""
-ALL_TESTS, AT_EXIT = "", "(at exit)"
+ALL_TESTS, AT_EXIT = "(at start)", "(at exit)"
 """Beside the node ids of a project's tests: pytest's start, and the interpreter's end."""
 
 

@@ -54,7 +54,7 @@ class Recorder:
         failed: list[str] = []
         skipped: list[str] = []
         tests: dict[str, Ending] = {}
-        begun = None
+        begun = AT_EXIT
         for line in _read(self._scratch.events).splitlines():
             with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
                 event = json.loads(line)  # may be cut short by a crash, or written by the repro
@@ -73,8 +73,8 @@ class Recorder:
                     fields["stage"] = self.clean(event["stage"])
                 if "cases" in event:
                     fields["cases"] = self._cases(event["cases"], runnable)
-        if begun not in {None, AT_EXIT}:
-            tests.setdefault(begun or "", Ending(outcome="unfinished"))
+        if begun != AT_EXIT:
+            tests.setdefault(begun, Ending(outcome="unfinished"))
         stack = self._stack(_read(self._scratch.stack), runnable)
         frames = stack or (errors[0].frames if errors else ())
         return fields | {

@@ -35,6 +35,12 @@ START = {
 }
 
 
+def git(folder, *words):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    command = [program("git"), *identity, *words]
+    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
+
+
 class Repository:
     def __init__(self, folder, index):
         self.folder, self._index = folder, index
@@ -43,10 +49,7 @@ class Repository:
         self.commit("Start", START)
 
     def git(self, *words):
-        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-        command = [program("git"), *identity, *words]
-        done = subprocess.run(command, cwd=self.folder, check=True, capture_output=True, text=True)
-        return done.stdout
+        return git(self.folder, *words)
 
     def commit(self, subject, files=None):
         for name, text in (files or {f"docs/{subject}": subject}).items():

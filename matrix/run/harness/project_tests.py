@@ -22,7 +22,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Iterator
 
-ALL_TESTS, AT_EXIT = "", "(at exit)"
+ALL_TESTS, AT_EXIT = "(at start)", "(at exit)"
 KEPT_OUTPUT = 2_000
 POLL = 0.02
 
@@ -39,7 +39,7 @@ def run_pytest(job: dict[str, Any], ended: set[str]) -> None:
 
     def end(name: str, outcome: str, output: str = "", error: BaseException | None = None) -> None:
         errors = list(harness.chain(error, "", set())) if error else []
-        reporter.send(ended=name, outcome=outcome, output=output, raised=errors)
+        reporter.send(ended=name or ALL_TESTS, outcome=outcome, output=output, raised=errors)
 
     def cause(error: BaseException) -> BaseException:
         """pytest wraps what goes wrong in an import."""
@@ -75,14 +75,16 @@ def run_pytest(job: dict[str, Any], ended: set[str]) -> None:
         @pytest.hookimpl(hookwrapper=True)
         def pytest_cmdline_main(self, config: Any) -> Iterator[None]:
             """Each test is to run, and in this process."""
-            vars(config.option).update(maxfail=0, numprocesses=0, dist="no", stepwise=False)
+            vars(config.option).update(
+                maxfail=0, numprocesses=0, dist="no", stepwise=False, no_header=True
+            )
             starting((yield))
 
         def pytest_internalerror(self, excinfo: Any) -> None:
             end(ALL_TESTS, "failed", error=excinfo.value)
 
         def pytest_collectstart(self, collector: Any) -> None:
-            reporter.send(begun=collector.nodeid)
+            reporter.send(begun=collector.nodeid or ALL_TESTS)
 
         def pytest_collectreport(self, report: Any) -> None:
             if report.skipped:

@@ -1,0 +1,45 @@
+import json
+
+from tests.support.index import BEHAVIOURS
+from tests.support.project import refusal
+
+
+def ranges(project, *arguments, code=0):
+    found = json.loads(project.matrix("ranges", "--json", *arguments, code=code).stdout)
+    return {each["package"]: each for each in found["dependencies"]}
+
+
+def findings(dependency):
+    return [(each["kind"], *each["releases"]) for each in dependency["findings"]]
+
+
+def test_floors_exclusions_and_caps(own, project, index):
+    index.history("lib", "bdpbpp")
+    index.add("dep", "0.9", tag="cp27-cp27m-win32")
+    index.history("dep", "ppb")
+    own.declare(["lib>=1.1,<1.5", "dep<1.2,!=1.0"])
+    own.tests(lib="app.use_lib()", dep="app.use_dep()", red="assert 0")
+    before = own.state()
+    found = ranges(project, "--fail-on-bug", code=1)
+    assert (found["lib"]["declared"], found["lib"]["passing"]) == (">=1.1,<1.5", ">=1.2,!=1.3")
+    assert findings(found["lib"]) == [
+        ("floor too low", "1.1"),
+        ("exclude", "1.3"),
+        ("cap not needed", "1.5"),
+    ]
+    assert findings(found["dep"]) == [("exclusion not needed", "1.0")]
+    assert found["dep"]["not_tested"][0].startswith("0.9: no wheel")
+    assert own.state() == before
+    said = project.matrix("ranges").stdout
+    assert "the declared range is too wide for lib" in said
+    assert "left aside: tests/test_app.py::test_red" in said
+    assert "no direct dependency" in refusal(project.matrix("ranges", "--package=pytest", code=2))
+
+
+def test_a_release_is_not_excluded_for_what_came_along_with_it(own, project, index):
+    index.history("lib", "ppp")
+    index.add("dep", "1.0", BEHAVIOURS["p"], day=1)
+    index.add("dep", "2.0", BEHAVIOURS["b"], day=15)
+    (lib,) = ranges(project, "--package=lib").values()
+    assert (lib["passing"], findings(lib)) == (">=1.0", [])
+    assert lib["notes"] == ["some releases of lib pass only beside dep<=1.0"]
