@@ -62,11 +62,11 @@ def declared(found: Range) -> str:
 
 
 def not_tested(found: Range, python: str) -> Iterator[str]:
-    versions = sorted(found.unavailable, key=version_key)
-    for why in dict.fromkeys(map(found.unavailable.get, versions)):
-        those = [version for version in versions if found.unavailable[version] == why]
-        said = f"no wheel for Python {python}; try --python" if why == "no wheel" else why
-        yield f"{_releases(those)}: {said}"
+    versions = sorted([*found.unavailable, *found.releases], key=version_key)
+    for why, group in groupby(versions, key=found.unavailable.get):
+        if why:
+            said = f"no wheel for Python {python}; try --python" if why == "no wheel" else why
+            yield f"{_releases(list(group))}: {said}"
     releases = found.releases
     for unsure, group in groupby(releases, key=lambda v: releases[v].verdict == "cannot tell"):
         if unsure:

@@ -130,7 +130,7 @@ def find_range(
         unsure = [v for v, each in releases.items() if each.verdict == "cannot tell"]
         if settled := {v: second[v] for v in unsure if second[v].verdict != "cannot tell"}:
             releases |= settled
-            notes += (f"some releases of {package} pass only beside {', '.join(limits)}",)
+            notes += (f"some releases were tested with {', '.join(limits)}, as that was at fault",)
     older = [v for v in above if version_key(v) < version_key(planned.found[0].version)]
     unavailable |= {
         v: "too large to try unless a floor names it" for v in older if _is_meant(v, "", declared)

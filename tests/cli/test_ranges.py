@@ -42,4 +42,4 @@ def test_a_release_is_not_excluded_for_what_came_along_with_it(own, project, ind
     index.add("dep", "2.0", BEHAVIOURS["b"], day=15)
     (lib,) = ranges(project, "--package=lib").values()
     assert (lib["passing"], findings(lib)) == (">=1.0", [])
-    assert lib["notes"] == ["some releases of lib pass only beside dep<=1.0"]
+    assert lib["notes"] == ["some releases were tested with dep<=1.0, as that was at fault"]
