@@ -1,11 +1,11 @@
-"""`python -m bench [matrix] [bisect] [cases] [site] [models] [upgrade]`."""
+"""`python -m bench [NAME ...]`."""
 
 import argparse
 import os
 import tempfile
 from pathlib import Path
 
-from bench import bisection, cases, grid, models, site, upgrade
+from bench import bisection, cases, grid, models, site, steps, upgrade
 from matrix.envs.environment import cache_folder
 
 BENCHMARKS = {
@@ -15,6 +15,7 @@ BENCHMARKS = {
     "site": site,
     "models": models,
     "upgrade": upgrade,
+    "steps": steps,
 }
 
 parser = argparse.ArgumentParser(prog="nox -s bench --")

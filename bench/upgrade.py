@@ -3,26 +3,12 @@
 import argparse
 import json
 import subprocess
-import zipfile
 from pathlib import Path
 
-from bench.tools import BIN, variables
+from bench.tools import BIN, variables, write_wheel
 
 NAMES = [f"bench_package_{number:02}" for number in range(100)]
 RELEASES, BROKEN = 8, 5
-
-
-def write_wheel(folder: Path, name: str, version: str, code: str) -> None:
-    info = f"{name}-{version}.dist-info"
-    with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
-        wheel.writestr(f"{name}.py", code)
-        wheel.writestr(
-            f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}"
-        )
-        wheel.writestr(
-            f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any"
-        )
-        wheel.writestr(f"{info}/RECORD", "")
 
 
 def measure(folder: Path, options: argparse.Namespace) -> None:

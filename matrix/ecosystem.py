@@ -207,6 +207,9 @@ RUN_VARIABLES = {
     "TVM_FFI_DISABLE_TORCH_C_DLPACK": "1",
 }
 
+# Those of them that take time and memory, and so are not set for a repro that is measured.
+COSTLY = frozenset({"MALLOC_PERTURB_"})
+
 # Those of them that a visitor of the site is to set too, each with the package that it is for.
 TELLING_VARIABLES = {"MALLOC_PERTURB_": "", "ORT_DISABLE_TELEMETRY": "onnxruntime"}
 

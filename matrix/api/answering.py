@@ -8,15 +8,18 @@ from matrix.api.narrowing import narrowed
 from matrix.api.opening import Opener
 from matrix.api.projects import Projects
 from matrix.api.question import Question
-from matrix.api.searching import OldOutputError, make_search
+from matrix.api.searching import OldOutputError, make_search, measured
 from matrix.api.session import Session
 from matrix.errors import InputError
-from matrix.intake import script
+from matrix.grid.measuring import make_meter
+from matrix.intake import measures, script
 from matrix.intake.config import axis_version
 from matrix.intake.freeze import read_freeze, read_pair
+from matrix.intake.measures import measure_of
 from matrix.intake.reports.packages import Given
 from matrix.intake.stand_ins import Shims
 from matrix.model.lock import Request
+from matrix.model.measure import STAGES, Measure
 from matrix.model.repro import Repro, Runnable
 from matrix.model.versions import Versions, exact_version
 from matrix.plumbing.files import digest
@@ -24,10 +27,12 @@ from matrix.run.probe import Prober
 from matrix.search import answer as answers
 from matrix.search import bisection
 from matrix.search.bisection import Search
-from matrix.search.by_test import Tests, along_releases
+from matrix.search.by_test import Names, Searching, Tests, along_releases
 from matrix.search.candidates import Scope
 from matrix.search.culprit import find_culprit
+from matrix.search.output_changes import with_output_changes
 from matrix.search.sides import Sides, sides_for
+from matrix.search.steps import measure_sides
 from matrix.search.upgrade import find_causes
 
 
@@ -36,29 +41,46 @@ def answer_to(
 ) -> tuple[answers.Answer, Runnable]:
     """The search starts again if a side file proves to be an old output."""
     python = axis_version("python", asked.python or runnable.repro.default_python(), "--python")
-    prober = session.prober
+    prober, arguments = session.prober, runnable.repro.arguments(asked.case)
     searching = partial(_search, asked, prober, runnable, python)
-    search = searching(runnable.repro.arguments(asked.case))
-    tests = Tests(search.runnable.repro, searching) if runnable.repro.tests else None
     try:
         if asked.good_env and asked.bad_env:
             backend = prober.environments.sources.torch_backend
             files = read_pair(asked.good_env, asked.bad_env, python, backend, projects.needs)
-            sides = Sides.exactly(*files, python)
-            found = (
-                find_causes(tests, sides, pre=asked.pre)
-                if tests
-                else find_culprit(search, sides_for(search, sides), pre=asked.pre)
-            )
+            found = _between(asked, prober, searching, arguments, Sides.exactly(*files, python))
         else:
-            planned = _plan(asked, search, prober, python)
-            found = (
-                along_releases(tests, planned)[0] if tests else bisection.bisect(search, planned)
-            )
+            found = _along(asked, prober, searching, arguments, python)
     except OldOutputError as error:
         return answer_to(asked, script.without_outputs(runnable, error.outputs), session, projects)
     parts = [narrowed(session, asked, searching(_ran(each)), each) for each in found.parts]
-    return replace(narrowed(session, asked, search, found), parts=tuple(parts)), runnable
+    found = narrowed(session, asked, searching(arguments), found)
+    return replace(found, parts=tuple(parts)), runnable
+
+
+def _between(
+    asked: Question, prober: Prober, searching: Searching, arguments: Names, sides: Sides
+) -> answers.Answer:
+    repro = (search := searching(arguments)).runnable.repro
+    if repro.tests:
+        return find_causes(Tests(repro, searching), sides, pre=asked.pre)
+    if repro.measure:
+        meter = make_meter(prober, search.runnable, arguments)
+        return measure_sides(search, sides_for(search, sides), meter, pre=asked.pre)
+    return find_culprit(search, sides_for(search, sides), pre=asked.pre)
+
+
+def _along(
+    asked: Question, prober: Prober, searching: Searching, arguments: Names, python: str
+) -> answers.Answer:
+    repro = (search := searching(arguments)).runnable.repro
+    planned = _plan(asked, search, prober, python)
+    if repro.tests:
+        return along_releases(Tests(repro, searching), planned)[0]
+    if repro.measure:
+        return measured(
+            prober, search, planned, arguments, keep=asked.makes_cells and not arguments
+        )
+    return with_output_changes(search, planned, bisection.bisect(search, planned))
 
 
 def _ran(answer: answers.Answer) -> tuple[str, ...]:
@@ -130,18 +152,29 @@ def _search(
         timeout=asked.timeout or written.timeout,
         repeat=asked.repeat or written.repeat,
         only_prints=written.only_prints and not asked.match and not asked.fail_if_output,
+        measure=_measure(asked, written),
         pass_if_output="" if asked.match or asked.fail_if_output else written.pass_if_output,
     )
     # Without the pattern, a later reader would take a script that only prints for a pass.
     stored = replace(written, fail_if_output=repro.fail_if_output)
-    makes_cells = not runnable.command and not asked.good_env and asked.shim is None
     return make_search(
         prober,
         replace(runnable, repro=repro),
-        stored if makes_cells else None,
+        stored if asked.makes_cells else None,
         arguments,
         python=python,
     )
+
+
+def _measure(asked: Question, repro: Repro) -> Measure | None:
+    found = measure_of(repro.measure, "--", **{key: getattr(asked, key) for key in measures.KEYS})
+    if found and (repro.suite or repro.tests):
+        raise InputError(
+            f"--measure takes a script, a model or a command, and {repro.name} is none"
+        )
+    if found and found.what in STAGES and not repro.reference:
+        raise InputError(f"--measure {found.what} is for a model; for a script, measure its time")
+    return found
 
 
 def _plan(asked: Question, search: Search, prober: Prober, python: str) -> bisection.Plan:

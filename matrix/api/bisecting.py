@@ -21,14 +21,14 @@ from matrix.report.answer_json import answer_json
 from matrix.report.answer_markdown import answer_markdown
 from matrix.report.answer_terminal import answer_lines
 from matrix.report.remarks import side_file_notes, taken_along
-from matrix.report.wording import headline
+from matrix.report.wording import headline, what_fails
 from matrix.run.outputs import as_last_run
 from matrix.search import answer as answers
 
 
 @dataclass(frozen=True, kw_only=True)
 class Transition:
-    kind: Literal["broke", "fixed", "changed"]
+    kind: Literal["broke", "fixed", "changed", "worse", "better"]
     package: str
     before: str
     after: str
@@ -41,6 +41,9 @@ class Transition:
     nightly: tuple[str, str] | None = None
     tests: tuple[str, ...] = ()
     """Those of a project's tests that it is about."""
+    ratio: float | None = None
+    """For a step of a measure: `after` to `before`, with its interval."""
+    interval: tuple[float, float] | None = None
 
 
 class Answer:
@@ -81,12 +84,14 @@ def public_transition(found: answers.Transition, tests: tuple[str, ...] = ()) ->
         before=found.before,
         after=found.after,
         between=tuple(sorted([*found.between, *found.passed_over], key=version_key)),
-        summary=found.failing.judgement.summary,
+        summary=what_fails(found),
         blame=found.blame.status,
         cause=found.blame.cause,
         commit=found.commit,
         nightly=found.nightly,
         tests=tests,
+        ratio=found.ratio.value if found.ratio else None,
+        interval=(found.ratio.low, found.ratio.high) if found.ratio else None,
     )
 
 
@@ -106,6 +111,10 @@ def bisect(
     fail_if_output: str | None = None,
     timeout: float | None = None,
     repeat: int | None = None,
+    measure: str | None = None,
+    higher_is_better: bool = False,
+    count_imports: bool = False,
+    threshold: float | None = None,
     python: str | None = None,
     pre: bool = False,
     good_env: StrPath | None = None,
@@ -141,6 +150,10 @@ def bisect(
         fail_if_output=fail_if_output,
         timeout=timeout,
         repeat=repeat,
+        measure=measure,
+        higher_is_better=higher_is_better,
+        count_imports=count_imports,
+        threshold=threshold,
         python=python,
         pre=pre,
         good_env=Path(good_env) if good_env else None,

@@ -9,7 +9,6 @@ from matrix.api.inside import Inside
 from matrix.api.question import Question
 from matrix.api.session import Session
 from matrix.intake.clone import Clone
-from matrix.judge.trial import judging
 from matrix.judge.verdict import Rules
 from matrix.model.commit import Proof
 from matrix.plumbing.files import read_text, shipped
@@ -27,7 +26,13 @@ def narrowed(session: Session, asked: Question, search: Search, answer: Answer) 
         if transition.innocent:
             return transition
         rules = Rules(repro=answer.repro).with_reference(transition.failing.judgement)
-        inside = Inside(session, search.runnable, rules.informed_by(answer.tested), transition)
+        inside = Inside(
+            session,
+            search.runnable,
+            rules.informed_by(answer.tested),
+            transition,
+            transition.arguments or answer.repro.arguments(asked.case),
+        )
         if asked.nightly and transition.kind != "changed":
             transition = _with_nightly(inside, search)
         return (
@@ -44,7 +49,7 @@ def _with_nightly(inside: Inside, search: Search) -> Transition:
         transition,
         index.nightlies(package, python) if index.has_nightlies(package) else (),
         index.named(package, transition.after, python).uploaded,
-        judging(search.probe, inside.rules),
+        inside.probing(search.probe),
         search.budget,
         search.watched,
     )

@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 from matrix.api.session import Session
 from matrix.errors import InputError
 from matrix.intake.project import Needs, Project, is_path
-from matrix.intake.project_tests import PYPROJECT, read_tests
+from matrix.intake.project_tests import PYPROJECT, loose_modules, read_tests
 from matrix.intake.script import origin, with_side_files
 from matrix.model.repro import INSTALLED, Repro, Runnable
 from matrix.model.versions import names_of, nearest_python, parse_requirement
@@ -34,7 +34,10 @@ class Projects:
         self._projects = [Project(path, session.store.folder) for path in paths]
         self._labels = tuple(each.label for each in self._projects)
         self._pythons = [each.requires_python for each in self._projects]
-        self._python = python or nearest_python(joined(*self._pythons, by=","))
+        self._usual = next((each.python for each in self._projects[:1]), "")
+        self._python = python or self._usual or nearest_python(joined(*self._pythons, by=","))
+        self._loose: list[Project] = []
+        """Those with no wheel and no `src/`, whose modules stand at their top."""
         self._files: dict[str, Path] = {}
         self.needs: list[Needs] = []
         for project in self._projects:  # it grows, by those that they take from a folder
@@ -78,9 +81,17 @@ class Projects:
             dependencies=dependencies,
             package=package or next(iter(names_of(self.direct)), ""),
             requires_python=joined(repro.requires_python, *self._pythons, by=","),
+            python=self._usual,
             projects=self._labels,
         )
-        installed = {f"{INSTALLED}/{name}": file for name, file in self._files.items()}
+        files = dict(self._files)
+        for each in self._loose:  # its own tests find them where they stand
+            if not (
+                repro.tests
+                and any(f.is_relative_to(each.folder) for f in runnable.side_files.values())
+            ):
+                files = loose_modules(each, self._session.store.folder) | files
+        installed = {f"{INSTALLED}/{name}": file for name, file in files.items()}
         # A package that is taken along hides the built one, so it gets what the build added.
         made = {
             home + name: file
@@ -116,7 +127,8 @@ class Projects:
 
     def _install(self, project: Project) -> Needs:
         if not project.builds:
-            self._files = project.modules() | self._files
+            self._files = (inside := project.under_src()) | self._files
+            self._loose += [] if inside else [project]
             return project.needs(project.name, *project.declared())
         from matrix.envs.projects import build
 

@@ -35,6 +35,10 @@ class Question:
     fail_if_output: str | None
     timeout: float | None
     repeat: int | None
+    measure: str | None
+    higher_is_better: bool
+    count_imports: bool
+    threshold: float | None
     python: str | None
     pre: bool
     good_env: Path | None
@@ -89,6 +93,10 @@ class Question:
     @property
     def parsed_requirements(self) -> list[Requirement]:
         return split_paths(self.requirements)[1]
+
+    @property
+    def makes_cells(self) -> bool:
+        return not self.command and not self.good_env and self.shim is None
 
     @property
     def projects(self) -> list[str]:

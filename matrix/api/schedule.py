@@ -8,7 +8,7 @@ import msgspec
 
 from matrix.api.explaining import explain_cells
 from matrix.api.opening import Opener
-from matrix.api.searching import OldOutputError, make_search
+from matrix.api.searching import OldOutputError, make_search, measured
 from matrix.api.session import Session
 from matrix.errors import InputError, MachineError
 from matrix.grid.cells import Reader
@@ -76,14 +76,18 @@ def triage(session: Session) -> Iterator[str]:
     reader = Reader(session.store, runnables)
     count, faults = 0, []
     for runnable in runnables:
-        kinds = {"broke"} if runnable.repro.suite else {"broke", "fixed"}
+        kinds = {"broke"} if runnable.repro.suite else {"broke", "fixed", "worse", "better"}
         for change in grid_transitions(reader, reader.results_of(runnable.repro)):
-            open_question = (
-                change.untested or not change.checked or change.transition.runs < CONFIRMING
-            )
+            found = change.transition
+            open_question = change.untested or not change.checked or found.runs < CONFIRMING
             local = change.before.setup.builds or change.after.setup.builds
             here = change.view.platform == PLATFORM and not local
-            if here and open_question and change.transition.kind in kinds:
+            if (
+                here
+                and open_question
+                and found.kind in kinds
+                and found.measure in {None, runnable.repro.measure}
+            ):
                 try:
                     yield _bisect(session.prober, runnable, change)
                     count += 1
@@ -123,6 +127,10 @@ def _bisect(prober: Prober, runnable: Runnable, change: GridTransition) -> str:
         good, bad = bad, good
     scope = Scope(package=transition.package, good=good, bad=bad, within=base.wanted, hold=False)
     try:
+        if transition.ratio:
+            return headline(
+                measured(prober, search, bisection.plan(search, base, scope), keep=True)
+            )
         return headline(
             replace(bisection.bisect(search, bisection.plan(search, base, scope)), case=case)
         )

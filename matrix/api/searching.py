@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from matrix.errors import InputError, suggest
+from matrix.grid.measuring import keep_series, make_meter
 from matrix.judge.signature import summary
 from matrix.judge.trial import Observed
 from matrix.model.lock import Request
@@ -13,7 +14,9 @@ from matrix.report.wording import strip
 from matrix.run.executor import Run
 from matrix.run.outputs import with_inputs_only
 from matrix.run.probe import Asked, Prober, listed_cases
-from matrix.search.bisection import Search
+from matrix.search.answer import Answer
+from matrix.search.bisection import Plan, Search
+from matrix.search.steps import measure_releases
 from matrix.store.keys import request_key
 
 
@@ -62,6 +65,21 @@ def make_search(
         budget=prober.settings.most_runs,
         watch=lambda line, trials: prober.progress.status(strip(line, trials)),
     )
+
+
+def measured(
+    prober: Prober, search: Search, planned: Plan, arguments: tuple[str, ...] = (), *, keep: bool
+) -> Answer:
+    prober.progress.status(f"measuring {planned.scope.package}, one run at a time")
+    answer = measure_releases(search, planned, make_meter(prober, search.runnable, arguments))
+    if keep and answer.series:
+        resolutions = {
+            name: answer.trials[name].resolution
+            for name in answer.versions
+            if name in answer.trials
+        }
+        keep_series(prober, answer.repro.code, answer.series, resolutions)
+    return answer
 
 
 def _probe_case(prober: Prober, wanted: Sequence[Asked], seen: set[str]) -> list[Observed]:

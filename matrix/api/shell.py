@@ -42,8 +42,7 @@ def open_shell(
         session.callback((scratch := Scratch()).remove)
         environment = Environment(scratch.folder / "envs" / "cell")
         session.environments.installer.copy(lock, spell(request.pins), environment)
-        (environment.python.parent / "uv").unlink(missing_ok=True)
-        (environment.python.parent / "uv").symlink_to(find_uv_bin())
+        _add_installers(environment.python.parent)
         runnable = replace(pinned.runnable, shelved=frozenset())  # a model is copied too
         scratch.prepare(runnable)
         variables = settings.variables(environment, scratch.folder, runnable.repro)
@@ -67,6 +66,15 @@ def _lock(session: Session, request: Request) -> Lock:
     if not resolution.lock:
         raise InputError(f"there is no such environment ({resolution.reason}); check the pins")
     return resolution.lock
+
+
+def _add_installers(folder: Path) -> None:
+    """Or `pip` would be the user's own, and change their real environment."""
+    uv = shlex.quote(find_uv_bin())
+    for name, command in {"uv": uv, "pip": f"{uv} pip", "pip3": f"{uv} pip"}.items():
+        if not (path := folder / name).exists():
+            path.write_text(f'#!/bin/sh\nexec {command} "$@"\n', encoding="utf-8")
+            path.chmod(0o755)
 
 
 def _start(runnable: Runnable, work: Path) -> str:

@@ -27,7 +27,7 @@ def parser() -> Parser:
         prog="bisect",
         usage=_USAGE,
         description="Find the releases that broke or fixed a script, by running it on real wheels.",
-        epilog="Exit: 0 found a break or a fix, 1 found neither, 2 bad input, 3 network or disk.",
+        epilog="Exit: 0 found a break, fix or step, 1 found none, 2 bad input, 3 network or disk.",
     )
     add_version(made)
     add = made.add_argument_group("what to run").add_argument
@@ -42,6 +42,15 @@ def parser() -> Parser:
     add("--repeat", type=int, metavar="N", help="runs per release, if rare")
     add("--timeout", type=float, metavar="S", help="seconds per run, or per test (default: 300)")
 
+    add = made.add_argument_group("what does not crash").add_argument
+    add(
+        "--measure",
+        metavar="WHAT",
+        help="time, memory, a model's compile-time or run-time, or a REGEX for a printed number",
+    )
+    add("--higher-is-better", action="store_true", help="as for a score or a rate")
+    add("--count-imports", action="store_true", help="time the script's imports too")
+    add("--threshold", type=float, metavar="RATIO", help="the least step (default: 1.15)")
     add_reports(made)
     add_models(made)
 

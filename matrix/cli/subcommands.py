@@ -43,6 +43,8 @@ def run(
 def ranges(console: Console, json: bool, fail_on_bug: bool, **keywords: Any) -> int:
     found = api.ranges(**keywords)
     console.answer(found.json() if json else found)
+    if fail_on_bug and not any(each.passing or each.wrong for each in found.dependencies):
+        raise InputError("no release could be tested; see the reasons above")
     return NOT_FOUND if fail_on_bug and any(each.wrong for each in found.dependencies) else FOUND
 
 

@@ -21,7 +21,7 @@ from matrix.envs.uv import DiskFullError, NoSolutionError, Uv
 from matrix.errors import MachineError
 from matrix.model.lock import Lock
 from matrix.plumbing.files import digest, write_atomically
-from matrix.plumbing.processes import file_lock, pause
+from matrix.plumbing.processes import file_lock, pause, turn
 from matrix.plumbing.progress import Progress
 from matrix.plumbing.text import size
 from matrix.store.keys import lock_key
@@ -113,9 +113,10 @@ class Installer:
         shutil.rmtree(environment.folder, ignore_errors=True)
         wheels = list(self._wheels(lock).values())
         try:
-            self._uv.create(
-                environment.folder, lock.python, wheels, self._pages(lock), holding=[holding]
-            )
+            with turn(self._disk.cache / "locks"):
+                self._uv.create(
+                    environment.folder, lock.python, wheels, self._pages(lock), holding=[holding]
+                )
             if environment.installed() != lock.distributions:
                 raise MachineError("uv installed other versions than the lock's; try --refresh")
             receipt = Receipt(lock=lock, wheels=share_bytecode(environment))

@@ -12,6 +12,7 @@ from matrix.envs.bytecode import read_record
 from matrix.envs.shelf import Shelf
 from matrix.envs.uv import Uv
 from matrix.errors import InputError, MachineError
+from matrix.intake.clone import history_state
 from matrix.intake.project import Project
 from matrix.model.versions import PLATFORM
 from matrix.plumbing.files import digest, file_digest
@@ -58,7 +59,9 @@ def build(project: Project, python: str, uv: Uv, shelf: Shelf, progress: Progres
         _make_neutral(out)
 
     sources = {name: file_digest(file) for name, file in project.sources.items()}
-    return Built(shelf.folder(digest(sources, python, PLATFORM), fill))
+    return Built(
+        shelf.folder(digest(sources, history_state(project.folder), python, PLATFORM), fill)
+    )
 
 
 def _make_neutral(folder: Path) -> None:

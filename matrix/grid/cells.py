@@ -110,7 +110,7 @@ class Cell(Struct, frozen=True, kw_only=True, eq=False):
 
     @property
     def label(self) -> str:
-        if self.case and self.repro.tests:
+        if self.case and self.repro.tests and self.case.startswith(self.repro.tests):
             return self.case
         return f"{self.repro.name} ({self.case})" if self.case else self.repro.name
 

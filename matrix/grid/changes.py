@@ -1,18 +1,20 @@
 """Transitions as the store shows them: along each pinned package, with the other pins equal."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
 from matrix.grid.cells import Cell, Reader, Results, Setup, View
 from matrix.judge.trial import Trial
 from matrix.model.lock import Request, Resolution
+from matrix.model.measure import Measure, Series
 from matrix.model.versions import Versions, version_key
 from matrix.plumbing.files import digest
 from matrix.search.answer import Transition, transitions
 from matrix.search.confirm import is_flaky
 from matrix.search.line import release_line, without_luck
+from matrix.search.steps import steps_of
 from matrix.store.keys import transition_key
 
 
@@ -99,11 +101,11 @@ def grid_transitions(
     With `only`, a transition counts if it led to the state of one of the chosen cells.
     """
     groups: dict[object, list[GridTransition]] = {}
-    for line in lines(results.cells):
-        for change in along(reader, results, line):
-            if not any(map(only, change.since)):
-                continue
-            key = change.after.case, line.package, change.transition.kind, change.view
+    changes = (change for line in lines(results.cells) for change in along(reader, results, line))
+    for change in (*changes, *steps(reader, results)):
+        if any(map(only, change.since)):
+            found = change.transition
+            key = change.after.case, found.package, found.kind, found.measure, change.view
             groups.setdefault(key, []).append(change)
     kept: list[GridTransition] = []
     for group in groups.values():
@@ -140,7 +142,7 @@ def unknown_to(
 
 
 def regressions(found: Iterable[GridTransition]) -> list[GridTransition]:
-    return [each for each in found if each.transition.kind == "broke"]
+    return [each for each in found if each.transition.kind in {"broke", "worse"}]
 
 
 def along(reader: Reader, results: Results, line: CellLine) -> Iterator[GridTransition]:
@@ -162,7 +164,7 @@ def along(reader: Reader, results: Results, line: CellLine) -> Iterator[GridTran
 
     trials = {v: Trial(resolution, cell.judgement) for v, (cell, resolution) in line.points.items()}
     listed = reader.releases(line.package, line.cell.setup.python, line.cell.setup.view.platform)
-    versions = _with_untested(line, listed.versions)
+    versions = _with_untested(line.points, listed.versions)
     releases = release_line(line.package, versions, listed.unavailable)
     for transition in transitions(releases, without_luck(releases, trials), test):
         before, after = cells[transition.before], cells[transition.after]
@@ -185,16 +187,70 @@ def along(reader: Reader, results: Results, line: CellLine) -> Iterator[GridTran
         )
 
 
-def _with_untested(line: CellLine, listed: Sequence[str]) -> list[str]:
+def stored_series(reader: Reader, results: Results) -> list[tuple[Series, dict[str, Cell]]]:
+    """Newest first, each with its cells by release."""
+    found = reader.store.series(results.repro.code)[::-1]
+    cells = {cell.setup.lock_id: cell for cell in results.cells if found and cell.case is None}
+    placed = [
+        (each, {v: cells[lock] for v, lock in each.locks.items() if lock in cells})
+        for each in found
+    ]
+    return [(each, own) for each, own in placed if own and own.keys() >= each.levels.keys()]
+
+
+def charts(reader: Reader, results: Results) -> list[tuple[Series, View]]:
+    """For each measure and view one series: of those that reach the newest release, the fullest."""
+    found = [
+        (s, next(iter(cells.values())).setup.view)
+        for s, cells in stored_series(reader, results)
+        if s.levels
+    ]
+    found.sort(
+        key=lambda pair: (max(map(version_key, pair[0].levels)), len(pair[0].levels), pair[0].time)
+    )
+    return list(
+        {(each.measure.what, each.package, view): (each, view) for each, view in found}.values()
+    )
+
+
+def steps(reader: Reader, results: Results) -> Iterator[GridTransition]:
+    """A newer series that measured both sides of a step has the last word on it."""
+    newer: list[tuple[Measure, set[Cell]]] = []
+    for series, cells in stored_series(reader, results):
+        setup = next(iter(cells.values())).setup
+        listed = reader.releases(series.package, setup.python, setup.view.platform)
+        line = release_line(
+            series.package, _with_untested(cells, listed.versions), listed.unavailable
+        )
+        for step in steps_of(series, line, {v: cell.setup.resolution for v, cell in cells.items()}):
+            before, after = cells[step.before], cells[step.after]
+            if not any(
+                measure == series.measure and {before, after} <= own for measure, own in newer
+            ):
+                proof = reader.store.proof(transition_key(results.repro.code, step.identity))
+                yield GridTransition(
+                    transition=replace(step, commit=proof),
+                    before=before,
+                    after=after,
+                    line=cells,
+                    since=(after,),
+                    others={n: v for n, v in after.setup.pins.items() if n != series.package},
+                    untested=tuple(version for version in step.between if version not in cells),
+                    checked=True,
+                )
+        newer.append((series.measure, {cells[version] for version in series.levels}))
+
+
+def _with_untested(versions: Collection[str], listed: Sequence[str]) -> list[str]:
     """The tested releases, and the final ones between them that were not."""
-    tested = sorted(map(version_key, line.points))
+    tested = sorted(map(version_key, versions))
     finals = [v for v in listed if not version_key(v).is_prerelease]
     inside = [
         v
         for v in finals
         if tested[0] < version_key(v) < tested[-1] and version_key(v) not in tested
     ]
-    return sorted([*line.points, *inside], key=version_key)
+    return sorted([*versions, *inside], key=version_key)
 
 
 def _contains(outer: Transition, inner: Transition) -> bool:

@@ -9,6 +9,7 @@ from matrix import ecosystem
 from matrix.grid.cells import Cell, Reader, Results, Setup
 from matrix.grid.changes import GridTransition, flaky_lines, grid_transitions
 from matrix.grid.combinations import Combinations
+from matrix.grid.measuring import measure_grid
 from matrix.model.lock import Request, Resolution
 from matrix.model.observation import LIST_CASES, Observation
 from matrix.model.repro import Repro, Runnable
@@ -55,8 +56,14 @@ def run_grid(
         prober.observe(again)
         unread = [each for each in unread if any(run.runnable is each for run, _ in again)]
 
+    measured = 0
+    for runnable in runnables:
+        results, ours = found[runnable.repro.name].results, found[runnable.repro.name].asked
+        if taken := measure_grid(prober, runnable, results, ours):
+            measured += taken
+            found[runnable.repro.name] = Ran(results, grid_transitions(reader, results, ours), ours)
     new = len(prober.observations.new) - before
-    ran = plural(new, "new run") if new else "nothing new to run"
+    ran = plural(new, "new run") if new else "measured again" if measured else "nothing new to run"
     prober.progress(f"{plural(len(runnables), 'repro')}: {ran}")
     return reader, list(found.values())
 
@@ -136,7 +143,8 @@ def _unconfirmed(prober: Prober, ran: Ran) -> Iterator[tuple[Cell, int]]:
     """The cells that need more runs, and how many. What format 1 stored is left to `triage`, so
     that an upgrade of this tool alone reruns nothing."""
     sources = {prober.environments.sources.id, prober.environments.sources.id_without_wheels}
-    for sides in [*((t.before, t.after) for t in ran.transitions), *flaky_lines(ran.results)]:
+    breaks = (each for each in ran.transitions if not each.transition.ratio)
+    for sides in [*((t.before, t.after) for t in breaks), *flaky_lines(ran.results)]:
         runs = [cell.judgement.observation for cell in sides]
         here = all(any(r.source in sources for r in cell.setup.resolutions) for cell in sides)
         if here and any(map(ran.asked, sides)) and not all(run and run.legacy for run in runs):

@@ -1,5 +1,6 @@
 """What a move between two releases of a package does: the sum of the transitions on its way."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
@@ -22,6 +23,8 @@ class Effect(StrEnum):
     BROKE_ELSEWHERE = "broke-elsewhere"
     """Blame found another package at fault."""
     FIXED_ELSEWHERE = "fixed-elsewhere"
+    WORSE = "worse"
+    BETTER = "better"
     CHANGED = "changed"
 
 
@@ -29,6 +32,7 @@ _PAIRS = [
     (Effect.BROKE, Effect.FIXED),
     (Effect.PERHAPS_BROKE, Effect.PERHAPS_FIXED),
     (Effect.BROKE_ELSEWHERE, Effect.FIXED_ELSEWHERE),
+    (Effect.WORSE, Effect.BETTER),
 ]
 _BACKWARDS = {one: other for pair in _PAIRS for one, other in (pair, pair[::-1])}
 
@@ -89,8 +93,13 @@ class Upgrades:
     def _between(self, old: str, new: str) -> Shifts:
         backwards = version_key(new) < version_key(old)
         found: dict[Effect, dict[str, Shift]] = {effect: {} for effect in Effect}
+        ends = (new, old) if backwards else (old, new)
         for change in self.changes:
-            if seen := _effect(change, *((new, old) if backwards else (old, new))):
+            if seen := (
+                _net_step(change, self.changes, *ends)
+                if change.transition.ratio
+                else _effect(change, *ends)
+            ):
                 effect, before, after = seen
                 if backwards:
                     effect, before, after = _BACKWARDS.get(effect, effect), after, before
@@ -137,6 +146,26 @@ def _effect(change: GridTransition, low: str, high: str) -> tuple[Effect, Cell, 
         return None
     elsewhere = found.innocent and found.kind != "changed"
     return Effect(f"{found.kind}-elsewhere" if elsewhere else found.kind), first, last
+
+
+def _net_step(
+    change: GridTransition, every: Sequence[GridTransition], low: str, high: str
+) -> tuple[Effect, Cell, Cell] | None:
+    """None where the step lies outside the move, or the other steps on the way may undo it."""
+    step = change.transition
+    on_the_way = [
+        each.transition.ratio
+        for each in every
+        if each.transition.ratio
+        and (each.after.label, each.transition.measure) == (change.after.label, step.measure)
+        and version_key(low) <= version_key(each.transition.before)
+        and version_key(each.transition.after) <= version_key(high)
+    ]
+    if not step.ratio or not any(each is step.ratio for each in on_the_way):
+        return None
+    rises = step.ratio.value > 1
+    least = math.prod(each.low if rises else 1 / each.high for each in on_the_way)
+    return (Effect(step.kind), change.before, change.after) if least > 1 + 1e-9 else None
 
 
 def collect_upgrades(

@@ -128,6 +128,12 @@ def listed_files(folder: Path) -> list[str]:
     return list(dict.fromkeys(done.stdout.split("\0")[:-1]))
 
 
+def history_state(folder: Path) -> str:
+    """All that a build could learn from git, but for what is uncommitted."""
+    words = ["describe", "--always", "--tags", "--long", "--abbrev=40"]
+    return _git("-C", folder, *words).stdout if shutil.which("git") else ""
+
+
 def borrow_history(folder: Path, tree: Path) -> Path:
     """Make `tree` a checkout of the repository that holds `folder`, if one does. Returns the
     folder's place in it, which is left empty."""

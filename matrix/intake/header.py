@@ -9,6 +9,7 @@ from msgspec import Meta
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from matrix.errors import InputError, suggest
+from matrix.intake import measures
 from matrix.intake.tables import Schema, checked, checked_pattern, parse_toml, tool_table
 from matrix.model.versions import names_of, package_name, parse_requirement, parse_version
 
@@ -41,6 +42,10 @@ _TOOL: Schema = {
     "fork": (bool, "false"),
     "files": (_STRINGS, '["data/*.npy"]'),
     "reference": (str, '"eager torch, within 0.001"'),
+    "measure": (str, '"time"'),
+    "higher-is-better": (bool, "true"),
+    "count-imports": (bool, "true"),
+    "threshold": (float, "1.15"),
     "suite": (bool, "true"),
     "unsupported": (_STRINGS, '["is not supported"]'),
     "cases-from": (str, '"onnx"'),
@@ -113,6 +118,10 @@ def parse_header(text: str, where: str) -> dict[str, Any]:
         for name, version in fields.get("reported", {}).items()
         if name != "python"  # no package: `requires-python` chooses it
     }
+    measuring = {key: fields.pop(key) for key in measures.KEYS if key in fields}
+    fields["measure"] = measures.measure_of(None, f"{where}: ", **measuring)
+    if fields["measure"] and fields.get("suite"):
+        raise InputError(f"{where}: a suite cannot be measured; write the case as a script")
     if " " in fields.get("platform", ""):
         fields["platform"], version = fields["platform"].split()
         fields["platform_version"] = int(version)

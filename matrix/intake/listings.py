@@ -36,6 +36,10 @@ def requirement_lines(path: Path, python: str, projects: Sequence[Needs] = ()) -
     text = read_versioned(path)
     if path.suffix.lower() in {".toml", ".lock"} or re.search(r"(?m)^\[\[packages?\]\]", text):
         document = parse_toml(text, str(path))
+        if "metadata" in document:  # Poetry's or PDM's
+            raise InputError(
+                f"{path} is no uv.lock or pylock.toml; export it as a requirements file"
+            )
         return (
             _uv_lock_lines(document, path, python, projects)
             if "package" in document
@@ -127,7 +131,7 @@ def _uv_lock_lines(
                 if extra
                 else package.get("dependencies", [])
             )
-            for group in ["dev", *([ours[name].group] if name in ours else ())]:
+            for group in ["dev", *(ours[name].groups if name in ours else ())]:
                 needs = [*needs, *package.get("dev-dependencies", {}).get(group, [])]
             for need in [need for need in needs if _applies(need, python)]:
                 found = [

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from packaging.dependency_groups import resolve_dependency_groups
@@ -39,6 +39,7 @@ class _Declared(msgspec.Struct, rename="kebab"):
 class _Uv(msgspec.Struct, rename="kebab"):
     package: bool | None = None
     dev_dependencies: list[str] = []
+    default_groups: list[str] | Literal["all"] = []
     sources: dict[str, dict[str, Any] | list[dict[str, Any]]] = {}
 
 
@@ -61,7 +62,7 @@ class Needs:
     direct: tuple[str, ...]
     for_tests: tuple[str, ...]
     extras: frozenset[str]
-    group: str
+    groups: tuple[str, ...]
 
 
 def is_path(given: str) -> bool:
@@ -95,6 +96,15 @@ class Project:
         return self._declared.requires_python
 
     @property
+    def python(self) -> str:
+        """The one that its `.python-version` asks for, if any."""
+        path = self.folder / ".python-version"
+        found = re.search(
+            r"(?m)^[^#\n]*?(3\.(8|9|[1-9]\d))\b", read_text(path) if path.is_file() else ""
+        )
+        return found[1] if found else ""
+
+    @property
     def builds(self) -> bool:
         """An application, as `uv init` makes one, has no wheel."""
         told, system = self._pyproject.tool.uv.package, self._pyproject.build_system
@@ -121,14 +131,12 @@ class Project:
             shutil.copy(file, tree / name)
         return tree
 
-    def modules(self) -> dict[str, Path]:
-        """What can be imported of a project that has no wheel."""
+    def under_src(self) -> dict[str, Path]:
+        """Where that folder is no package itself, but holds them."""
         inside = {
             n.removeprefix("src/"): f for n, f in self.sources.items() if n.startswith("src/")
         }
-        packages = {n.partition("/")[0] for n in self.sources if n.endswith(".py")}
-        packages -= {"tests", "test", "docs", "conftest.py", "noxfile.py"}
-        return inside or {n: f for n, f in self.sources.items() if n.partition("/")[0] in packages}
+        return {} if "__init__.py" in inside else inside
 
     def declared(self) -> tuple[list[str], list[str]]:
         """Its requirements and its extras, as a wheel's metadata would give them."""
@@ -163,7 +171,8 @@ class Project:
             )
         parsed, groups = list(map(self._parsed, requirements)), self._groups()
         chosen = next((each for each in _TEST_GROUPS if each in groups or each in known), "")
-        group = [self._parsed(text) for text in groups.get(chosen, ())]
+        names = (chosen, *self._default_groups)
+        group = [self._parsed(text) for each in names for text in groups.get(each, ())]
         direct, _ = _with_extras(name, parsed, set(self.extras))
         every, extras = _with_extras(name, [*parsed, *group], {*self.extras, chosen})
         return Needs(
@@ -171,15 +180,20 @@ class Project:
             direct=direct,
             for_tests=tuple(each for each in every if each not in direct),
             extras=frozenset(extras),
-            group=chosen,
+            groups=names,
         )
+
+    @property
+    def _default_groups(self) -> list[str]:
+        named = self._pyproject.tool.uv.default_groups
+        return list(self._pyproject.dependency_groups) if named == "all" else named
 
     def _groups(self) -> dict[str, tuple[str, ...]]:
         table = self._pyproject.dependency_groups
         try:
             groups = {
                 name: resolve_dependency_groups(table, name)
-                for name in _TEST_GROUPS
+                for name in (*_TEST_GROUPS, *self._default_groups)
                 if name in table
             }
         except ExceptionGroup as errors:
@@ -235,6 +249,8 @@ def _walk(path: Path, store: Path) -> Iterator[Path]:
 
 
 def _is_left_behind(path: Path, store: Path) -> bool:
+    if path.parent.name == "build" and re.fullmatch(r"lib|(lib|bdist|temp)\..*", path.name):
+        return True  # setuptools would pack its old copies in place of the source
     return (
         bool(_LEFT_BEHIND.fullmatch(path.name))
         or path == store

@@ -54,7 +54,10 @@ def read_tests(
     if project and path == root:
         files = dict(project.sources)
     else:
-        files = _needed(root, relative, installed, store.resolve())
+        own = relative.parts[:1] or [p.name for p in root.iterdir() if not p.name.startswith(".")]
+        files = _needed(
+            root, own, {"conftest.py", ".coveragerc", *_in_settings(root)}, installed, store
+        )
     if not any(file.suffix == ".py" and file.is_relative_to(path) for file in files.values()):
         raise InputError(f"{given} holds no tests; name a folder with files like test_*.py")
     if len(files) > MAX_FILES or sum(file.stat().st_size for file in files.values()) > MAX_BYTES:
@@ -65,26 +68,37 @@ def read_tests(
     return Tests(relative.as_posix() + colons + node, files, _settings(root))
 
 
+def loose_modules(project: Project, store: Path) -> dict[str, Path]:
+    """What a script can import of a project that has no wheel, and the files which that names."""
+    tops = {name.partition("/")[0] for name in project.sources if name.endswith(".py")}
+    return _needed(project.folder, tops - {"tests", "test", "docs", "conftest.py"}, (), (), store)
+
+
 def _root(path: Path) -> Path:
     marks = (PYPROJECT, "setup.py", *_SETTINGS)
     folders = [path, *path.parents] if path.is_dir() else path.parents
     return next((f for f in folders if any((f / mark).is_file() for mark in marks)), path.parent)
 
 
-def _needed(root: Path, target: Path, installed: Collection[str], store: Path) -> dict[str, Path]:
-    """The top folder that holds the tests, and each other one that they import or name."""
-    entries = {each.name for each in root.iterdir()}
-    settings = [read_text(root / name) for name in _SETTINGS if name in entries]
-    sections = re.findall(r"(?ms)^\[(?:tool:)?pytest\].*?(?=^\[|\Z)", "\n".join(settings))
+def _in_settings(root: Path) -> set[str]:
+    """The files that hold pytest's settings, and what those name."""
+    texts = [read_text(root / name) for name in _SETTINGS if (root / name).is_file()]
+    sections = re.findall(r"(?ms)^\[(?:tool:)?pytest\].*?(?=^\[|\Z)", "\n".join(texts))
     words = re.findall(r"[^\s\"',=\[\]]+", "\n".join([*sections, _settings(root)]))
-    own = target.parts[:1] or sorted(name for name in entries if not name.startswith("."))
-    pending = {*own, "conftest.py", ".coveragerc", *_SETTINGS, *_named(words, entries)}
+    return {*_SETTINGS, *_named(words, os.listdir(root))}
+
+
+def _needed(
+    root: Path, own: Collection[str], also: Collection[str], installed: Collection[str], store: Path
+) -> dict[str, Path]:
+    """These top folders and files, and each other one that they import or name."""
+    entries, pending, store = set(os.listdir(root)), {*own, *also}, store.resolve()
     found: dict[str, Path] = {}
     while pending := pending & entries:
         entries.remove(entry := pending.pop())
         for file in files_at(root / entry, root, store):
             found[file.relative_to(root).as_posix()] = file
-            if file.suffix == ".py" and (entry in own or entry not in {"src", *installed}):
+            if file.suffix == ".py" and (entry in own or entry not in installed):
                 pending.update(_used_by(file, entries, installed))
     return dict(sorted(found.items()))
 

@@ -18,6 +18,12 @@ def names_in(runs: Iterable[Observation]) -> list[str]:
     return [name for name in names if name not in holders]
 
 
+def skipped_in(run: Observation, names: Iterable[str]) -> list[str]:
+    """Those of these tests that it knows, and did not run."""
+    endings = ((name, ending_of(run, name)) for name in names)
+    return [name for name, each in endings if each.outcome == "skipped" and each is not _ABSENT]
+
+
 def ending_of(run: Observation, name: str) -> Ending:
     """A test whose file cannot be imported fails as that import does."""
     if name == AT_EXIT and name not in run.tests:

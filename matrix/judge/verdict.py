@@ -164,7 +164,7 @@ class Rules:
     def _judge_test(self, whole: Observation) -> Judgement:
         """A name that a release has dropped is no mere drift here: the project is what uses it."""
         run = focused(whole, self.repro.focus)
-        if not run.failed:
+        if not run.failed or (self.repro.new_tests and run.exit_code == SKIP):
             return Judgement(verdict="pass", observation=run)
         said = one_line(run.stdout) if run.exit_code == SKIP else summary(run)
         if run.exit_code == SKIP or run.stopped == "outside":

@@ -93,6 +93,10 @@ class Observation:
     """Pattern -> the first line of the whole output that matched it, or an empty string."""
     seconds: float = 0.0
     cpu_seconds: float = 0.0
+    script_seconds: float = 0.0
+    """From the script's first line to its end. Only of a repro that is measured."""
+    import_seconds: float = 0.0
+    """Of those, in its own import statements."""
     timeout: float = 0.0
     memory_limit: int = 0
     peak_memory: int = 0

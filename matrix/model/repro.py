@@ -5,6 +5,7 @@ from pathlib import Path
 
 from matrix.errors import InputError, suggest
 from matrix.model.lock import Request
+from matrix.model.measure import Measure
 from matrix.model.versions import Versions, allows_python, names_of, nearest_python, system_name
 from matrix.plumbing.redact import redact
 
@@ -22,6 +23,8 @@ class Repro:
     title: str = ""
     dependencies: tuple[str, ...] = ()
     requires_python: str = ""
+    python: str = ""
+    """The one to take where none is asked for, as a project's `.python-version` names it."""
     package: str = ""
     upstream: str = ""
     reported: Versions = field(default_factory=dict)
@@ -52,11 +55,14 @@ class Repro:
     """The ending of some cases' names -> what holds in those cases."""
     reference: str = ""
     """For a model's script: what its outputs are compared with, and how closely."""
+    measure: Measure | None = None
     pytest: bool = False
     tests: str = ""
     """In place of a script: what pytest is given, a folder or a node id. Each test is a case."""
     focus: tuple[str, ...] = ()
     """Those of the tests that a search or a cell is about. With none, it is about all."""
+    new_tests: bool = False
+    """Those fail wherever they run, so it is a pass where they are skipped or do not exist."""
     projects: tuple[str, ...] = ()
     """The user's own, as `--with` should name them. Never absolute paths."""
     filename: str = "repro.py"
@@ -112,7 +118,7 @@ class Repro:
         return f"{name} {self.platform_version}" if self.platform_version else name
 
     def default_python(self) -> str:
-        return nearest_python(self.requires_python)
+        return self.python or nearest_python(self.requires_python)
 
     def allows_python(self, python: str) -> bool:
         return allows_python(self.requires_python, python)

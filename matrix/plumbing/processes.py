@@ -97,6 +97,15 @@ def file_lock(path: Path, *, shared: bool = False) -> Iterator[int]:
         pause()
 
 
+@contextlib.contextmanager
+def turn(locks: Path, *, alone: bool = False) -> Iterator[None]:
+    """For work on the machine. Whoever waits to be `alone` holds the gate, so no more starts."""
+    with contextlib.ExitStack() as working:
+        with file_lock(locks / "gate", shared=not alone):
+            working.enter_context(file_lock(locks / "machine", shared=not alone))
+        yield
+
+
 def capture(
     command: Sequence[str | Path],
     *,

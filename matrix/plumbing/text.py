@@ -1,7 +1,7 @@
 """Small things that many messages do with words and numbers."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 _COLOUR = re.compile(r"\x1b(\[[0-9;?]*[A-Za-z])?")
 _LINE_LENGTH = 200
@@ -35,6 +35,12 @@ def some_of(names: Sequence[str], most: int = 3) -> str:
     'a, b, c and 2 more'
     """
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
+
+
+def with_a_failure(failures: Mapping[str, str]) -> str:
+    """Some of their names, and how the first one fails."""
+    first, *others = failures
+    return f"{first} ({failures[first]})" + (f" and {len(others):,} more" if others else "")
 
 
 def joined(*parts: str | None, by: str = ", ") -> str:

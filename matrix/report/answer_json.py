@@ -5,11 +5,12 @@ from dataclasses import asdict
 from typing import Any
 
 from matrix.judge.verdict import Judgement
+from matrix.model.measure import Estimate, Span
 from matrix.model.versions import as_pins
 from matrix.report.cure import cure_command
 from matrix.report.remarks import notes
-from matrix.report.wording import headline
-from matrix.search.answer import Answer, Transition
+from matrix.report.wording import headline, what_fails
+from matrix.search.answer import Answer, OutputChange, Transition
 
 FORMAT = 1
 _OF_A_LINE = ("held", "releases", "affected", "passing", "failures")
@@ -27,7 +28,7 @@ def answer_json(answer: Answer) -> str:
         document |= {
             "transitions": transitions or document["transitions"],
             "answers": parts,
-            "red": answer.red,
+            "red": list(answer.red),
         }
     return json.dumps(document, indent=2)
 
@@ -50,7 +51,14 @@ def _document(answer: Answer) -> dict[str, Any]:
         "passing": answer.passing or None,
         "failures": [{"summary": f.judgement.summary, "affected": f.affected} for f in failures],
         "notes": list(notes(answer)),
+        "output_changes": list(map(_output_change, answer.output_changes)),
+        "measure": answer.repro.measure and asdict(answer.repro.measure),
     }
+    if series := answer.series:
+        document |= {
+            "drifts": list(map(_span, series.drifts)),
+            "noisy": list(map(_span, series.noisy)),
+        }
     if culprits := answer.culprits:
         cure = (
             culprits.cure if culprits.cure and culprits.cure.judgement.verdict == "pass" else None
@@ -83,6 +91,29 @@ def _release(answer: Answer, version: str, like: Judgement | None) -> dict[str, 
         "failures": judgement.alike if judgement.verdict in {"bug", "other"} else 0,
         "flaky": judgement.flaky,
         "lock": trial.labelled,
+        **(_level(answer.series.levels.get(version)) if answer.series else {}),
+    }
+
+
+def _level(level: Estimate | None) -> dict[str, Any]:
+    return {"value": level and level.value, "interval": level and [level.low, level.high]}
+
+
+def _ratio(ratio: Estimate | None) -> dict[str, Any]:
+    return {"ratio": ratio and ratio.value, "interval": ratio and [ratio.low, ratio.high]}
+
+
+def _span(span: Span) -> dict[str, Any]:
+    return {"before": span.before, "after": span.after, **_ratio(span.ratio)}
+
+
+def _output_change(change: OutputChange) -> dict[str, Any]:
+    found = change.transition
+    sides = {"before": found.before, "after": found.after, "diff": change.diff}
+    return sides | {
+        "between": found.between,
+        "blame": found.blame.status,
+        "cause": found.blame.cause,
     }
 
 
@@ -95,7 +126,8 @@ def _transition(transition: Transition) -> dict[str, Any]:
         "after": transition.after,
         "between": transition.between,
         "passed_over": transition.passed_over,
-        "summary": transition.failing.judgement.summary,
+        "summary": what_fails(transition),
+        **_ratio(transition.ratio),
         "blame": blame.status,
         "cause": blame.cause,
         "forced": blame.forced,

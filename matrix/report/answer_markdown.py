@@ -47,6 +47,9 @@ def _body(answer: Answer) -> Iterator[str]:
         yield table([str(answer.package), "verdict", ""], cells)
     for transition in answer.transitions:
         yield from _transition(transition)
+    for change in answer.output_changes:
+        yield f"#### Output changes {wording.output_change(change)}"
+        yield fence(excerpt(change.diff, 3000), "diff")
 
     trials = [answer.trials[v] for v in answer.versions if v in answer.trials]
     if answer.culprits and not answer.transitions:
@@ -72,7 +75,8 @@ def _body(answer: Answer) -> Iterator[str]:
 def _transition(transition: Transition) -> Iterator[str]:
     yield f"#### {transition.kind.capitalize()} {wording.span(transition)}"
     yield from _error(transition.failing)
-    facts = [f"- Blame is {wording.blame_sentence(transition)}."]
+    facts = [f"- {wording.what_fails(transition).capitalize()}."] if transition.ratio else []
+    facts += [f"- Blame is {wording.blame_sentence(transition)}."]
     if transition.passed_over:
         facts.append(f"- {wording.passed_over(transition)}.")
     facts.append(f"- The locks differ in: {span(wording.lock_changes(transition))}")

@@ -12,6 +12,7 @@ from matrix.report.terminal import STYLES
 from matrix.search.answer import Answer, Transition
 
 _TESTS_SHOWN = 5
+_DIFF_SHOWN = 8
 
 
 def answer_lines(answer: Answer) -> Iterator[Text]:
@@ -36,6 +37,13 @@ def _body(answer: Answer) -> Iterator[Text]:
         yield Text()
         yield Text(f"{transition.kind} {wording.span(transition)}", "bold")
         yield from (labelled(f"  {label}", text) for label, text in _details(transition))
+    for change in answer.output_changes:
+        yield from (Text(), Text(f"output changes {wording.output_change(change)}", "bold"))
+        lines = [line for line in change.diff.splitlines() if line[:1] in "+-"]
+        for line in lines[:_DIFF_SHOWN]:
+            yield Text(f"  {printable(line[:160])}", "red" if line[0] == "-" else "green")
+        if more := lines[_DIFF_SHOWN:]:
+            yield Text(f"  and {plural(len(more), 'more line')}, which --json holds", "dim")
     if not answer.transitions:
         yield from _error(answer)
     if closing := list(remarks(answer)):
@@ -59,7 +67,7 @@ def _details(transition: Transition) -> Iterator[tuple[str, str]]:
         sides = wording.contrast(transition.old.judgement, transition.new.judgement)
         yield from zip(("from", "to"), sides, strict=True)
     else:
-        yield "failure", transition.failing.judgement.summary
+        yield "ratio" if transition.ratio else "failure", wording.what_fails(transition)
     if transition.between:
         yield "between", f"{', '.join(transition.between)} cannot tell, so the range is wider"
     if transition.passed_over:

@@ -8,12 +8,14 @@ from matrix.search.flips import Flip
 def flip_evidence(transition: Transition, flip: Flip) -> str:
     how = f"undone on {transition.after}" if flip.undone else f"applied to {transition.before}"
     then = f"with those lines as the commit {'left' if flip.undone else 'found'} them, it"
-    control = f"{then if flip.rewritten else 'the release itself'} {_does(flip.control)}"
+    control = (
+        f"{then if flip.rewritten else 'the release itself'} {_does(transition, flip.control)}"
+    )
     others = ", ".join(commit[:10] for commit in flip.others)
     shared = (
         f"; so it is with the {'earlier' if flip.undone else 'later'} {others}" if others else ""
     )
-    return f"with its Python {how}, the repro {_does(flip.changed)}; {control}{shared}"
+    return f"with its Python {how}, the repro {_does(transition, flip.changed)}; {control}{shared}"
 
 
 def build_evidence(
@@ -22,9 +24,14 @@ def build_evidence(
     where = (
         f"; {transition.before} has this commit, and {transition.after} lacks it" if lacking else ""
     )
-    return f"built from source, it {_does(commit)}, and its parent {_does(parent)}{where}"
+    own, before = (_does(transition, each) for each in (commit, parent))
+    return f"built from source, it {own}, and its parent {before}{where}"
 
 
-def _does(judgement: Judgement) -> str:
+def _does(transition: Transition, judgement: Judgement) -> str:
+    if transition.ratio:
+        old = judgement.verdict == transition.old.judgement.verdict
+        side = transition.before if old else transition.after
+        return f"measures like {side} in {judgement.runs} runs"
     verb = "passes" if judgement.verdict == "pass" else "shows the bug in"
     return f"{verb} {judgement.alike} of {judgement.runs} runs"

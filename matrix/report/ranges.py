@@ -7,7 +7,7 @@ from itertools import groupby
 from rich.text import Text
 
 from matrix.model.versions import version_key
-from matrix.plumbing.text import joined, plural, some_of
+from matrix.plumbing.text import joined, plural, some_of, with_a_failure
 from matrix.report.answer_terminal import labelled
 from matrix.report.columns import columns
 from matrix.report.logs import printable
@@ -32,7 +32,7 @@ def range_lines(name: str, python: str, ranges: Sequence[Range]) -> Iterator[Tex
     if red := _always_red(ranges):
         yield from (
             Text(),
-            labelled("note", f"red on every release, and left aside: {some_of(red)}"),
+            labelled("note", f"red on every release, and left aside: {with_a_failure(red)}"),
         )
 
 
@@ -51,7 +51,7 @@ def ranges_json(name: str, python: str, ranges: Sequence[Range]) -> str:
     ]
     document = {"format": 1, "repro": name, "python": python, "answer": _headline(ranges)}
     return json.dumps(
-        document | {"dependencies": dependencies, "red": _always_red(ranges)}, indent=2
+        document | {"dependencies": dependencies, "red": list(_always_red(ranges))}, indent=2
     )
 
 
@@ -112,5 +112,5 @@ def _releases(versions: Sequence[str]) -> str:
     return f"{len(versions)} releases from {versions[0]} to {versions[-1]}"
 
 
-def _always_red(ranges: Sequence[Range]) -> list[str]:
-    return list(dict.fromkeys(name for each in ranges for name in each.red))
+def _always_red(ranges: Sequence[Range]) -> dict[str, str]:
+    return {name: why for each in ranges for name, why in each.red.items()}

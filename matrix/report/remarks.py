@@ -11,7 +11,8 @@ from matrix.judge.printed import complaints
 from matrix.judge.signature import normalise
 from matrix.model.repro import INSTALLED, Runnable
 from matrix.model.versions import as_pins, spell
-from matrix.plumbing.text import one_line, plain, plural, some_of
+from matrix.plumbing.text import one_line, plain, plural, some_of, with_a_failure
+from matrix.report import measures
 from matrix.report.cure import cure_command, cure_pins
 from matrix.report.wording import brief
 from matrix.search.answer import Answer, Culprits
@@ -37,6 +38,8 @@ def remarks(answer: Answer) -> Iterator[tuple[str, str]]:
         yield from _culprit_remarks(answer.culprits)
     if answer.held:
         yield "held", spell(answer.held)
+    if answer.repro.measure:
+        yield "measure", measures.method(answer.repro.measure)
     if answer.repro.reference:
         yield "reference", answer.repro.reference
     yield from (("note", note) for note in notes(answer))
@@ -46,11 +49,15 @@ def notes(answer: Answer) -> Iterator[str]:
     if (count := len(answer.failures)) > 1:
         yield f"{count} different failures were seen; --match REGEX picks yours"
     untested = len(answer.versions) - len(answer.trials)
-    if untested and all(each.verdict in {"pass", "untestable"} for each in answer.tested):
+    if answer.series:
+        yield from measures.series_notes(answer.series)
+        if untested and not answer.transitions:
+            yield f"a step may last for one release only; --all measures the other {untested}"
+    elif untested and all(each.verdict in {"pass", "untestable"} for each in answer.tested):
         yield f"a bug may live in one release only; --all tests the other {untested}"
     if answer.red:
         when = "already red" if answer.culprits else "red on every release"
-        yield f"{when}, and left aside: {some_of(answer.red)}"
+        yield f"{when}, and left aside: {with_a_failure(answer.red)}"
     yield from (
         *_flakiness(answer),
         *_needs(answer),
@@ -82,6 +89,7 @@ def _printing(answer: Answer) -> Iterator[str]:
         judgements
         and not answer.repro.reference
         and not answer.repro.tests
+        and not answer.repro.measure
         and all(each.verdict in {"pass", "untestable"} for each in judgements)
     ):
         text = answer.repro.text

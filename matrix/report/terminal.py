@@ -13,6 +13,7 @@ from matrix.grid.changes import GridTransition
 from matrix.grid.operators import Support, changed, supports, tally
 from matrix.grid.rows import Row, Table, tables
 from matrix.judge.outcome import OUTCOMES, Outcome
+from matrix.model.observation import SKIP
 from matrix.model.repro import Repro
 from matrix.model.versions import version_key
 from matrix.plumbing.text import joined, plural
@@ -27,6 +28,8 @@ STYLES = {
     "other": "yellow",
     "untestable": "dim",
     "untested": "dim",
+    "measured": "",
+    "no measure": "yellow",
 }
 _ALARMS = OUTCOMES[:2]
 
@@ -75,7 +78,7 @@ def grid_lines(cells: Sequence[Cell], *, every_row: bool) -> Iterator[Text]:
         if table.rows:
             yield from _table(table, shutil.get_terminal_size((120, 0)).columns)
         if hidden:
-            yield Text(f"{hidden} (--all lists them)", "dim")
+            yield Text(f"{hidden} (`matrix show --all` lists them)", "dim")
 
 
 def tally_line(cells: Sequence[Cell]) -> str:
@@ -97,7 +100,10 @@ def shown_tables(cells: Sequence[Cell], *, every_row: bool) -> Iterator[tuple[Ta
 
 def _is_quiet(row: Row) -> bool:
     test = row.newest.repro.tests and row.newest.case
-    return bool(test) and row.telling.state in {"pass", "untestable"}
+    runs = (cell.judgement.observation for cell in row.cells.values())
+    return bool(test) and all(
+        run and run.exit_code in {0, SKIP} and not run.stopped for run in runs
+    )
 
 
 def _table(table: Table, width: int) -> Iterator[Text]:
@@ -194,6 +200,8 @@ def transition_lines(found: Sequence[GridTransition]) -> Iterator[Text]:
             name = printable(change.after.label)
         elif transition.kind != "fixed":
             name += f" ({change.after.outcome})"
+        if transition.ratio:
+            name += f" ({wording.what_fails(transition)})"
         if transition.blame.status == "elsewhere":
             name += f" (caused by {', '.join(transition.blame.cause)})"
         title = f"{transition.kind} {wording.span(transition)}"

@@ -6,9 +6,11 @@ from itertools import groupby, takewhile
 
 from matrix.judge.trial import Trial
 from matrix.judge.verdict import Judgement
+from matrix.model.measure import Series
 from matrix.model.versions import PLATFORM, version_key
 from matrix.plumbing.text import joined, one_line, plural
-from matrix.search.answer import Answer, Culprits, Transition
+from matrix.report import measures
+from matrix.search.answer import Answer, Culprits, OutputChange, Transition
 from matrix.search.history import open_gaps
 from matrix.search.line import Line, by_position
 
@@ -28,17 +30,31 @@ def headline(answer: Answer) -> str:
 def finding(answer: Answer) -> str:
     if answer.repro.tests and not answer.tests and not answer.trials:
         return "cannot tell: no test that failed does so steadily"
-    return _culprit_line(answer, answer.culprits) if answer.culprits else _history_line(answer)
+    if answer.culprits:
+        return _culprit_line(answer, answer.culprits)
+    first, more = answer.output_changes[:3], answer.output_changes[3:]
+    changes = ", and ".join(
+        [*map(output_change, first), *([f"{len(more)} more times"] if more else [])]
+    )
+    return joined(_history_line(answer), changes and f"its output changes {changes}", by="; ")
 
 
 def span(transition: Transition) -> str:
     return f"between {transition.package} {transition.before} and {transition.after}"
 
 
+def what_fails(transition: Transition) -> str:
+    if transition.ratio and transition.measure:
+        return measures.change(transition.ratio, transition.measure)
+    return transition.failing.judgement.summary
+
+
 def event(transition: Transition, *, name_failure: bool = False) -> str:
     """What happened, and where. It names a cause only to say that it is not the package."""
     old, new = transition.old.judgement, transition.new.judgement
-    if transition.kind != "changed":
+    if transition.ratio:
+        text = f"{transition.kind} {span(transition)}: {what_fails(transition)}"
+    elif transition.kind != "changed":
         failure = f" ({brief(transition.failing.judgement)})" if name_failure else ""
         text = f"{transition.kind} {span(transition)}{failure}"
     elif new.missing:
@@ -76,7 +92,7 @@ def blame_sentence(transition: Transition) -> str:
         return f"confirmed: {how}; they move only together, so it may be any of them"
     if transition.kind == "changed" or not transition.adjacent:
         return f"confirmed: {how}"
-    verb = "broke" if transition.kind == "broke" else "was fixed"
+    verb = {"broke": "broke", "fixed": "was fixed"}.get(transition.kind, f"got {transition.kind}")
     return f"confirmed: {package} {verb} in {transition.after}; {how}"
 
 
@@ -137,7 +153,7 @@ class HistoryRow:
 
 def history_rows(answer: Answer) -> Iterator[HistoryRow]:
     """Every tested release, and each run of untested ones as one row."""
-    inferred = answer.inferred
+    inferred = {} if answer.series else answer.inferred
     for tested, group in groupby(answer.versions, key=answer.trials.__contains__):
         versions = list(group)
         if not tested:
@@ -149,7 +165,24 @@ def history_rows(answer: Answer) -> Iterator[HistoryRow]:
         for version in versions:
             judgement = answer.trials[version].judgement
             detail = joined(counts(judgement), judgement.summary, by="; ")
-            yield HistoryRow(version, judgement.verdict, detail)
+            yield _measured_row(answer.series, version) or HistoryRow(
+                version, judgement.verdict, detail
+            )
+
+
+def _measured_row(series: Series | None, version: str) -> HistoryRow | None:
+    if series and version in series.levels:
+        level = measures.level(series.levels[version], series.measure)
+        return HistoryRow(version, "measured", f"{measures.bar(series, version)} {level}")
+    why = series and series.unmeasured.get(version)
+    return HistoryRow(version, "no measure", why) if why else None
+
+
+def output_change(change: OutputChange) -> str:
+    found = change.transition
+    if found.blame.status == "elsewhere":
+        return f"{span(found)}, but the cause is {_causes(found)}"
+    return span(found) + (", cause unconfirmed" if found.blame.status == "unknown" else "")
 
 
 def _history_line(answer: Answer) -> str:
@@ -158,6 +191,8 @@ def _history_line(answer: Answer) -> str:
     if decisive:
         return "; ".join(event(each, name_failure=several) for each in decisive)
 
+    if answer.series:
+        return measures.without_steps(answer.series)
     tested = answer.tested
     verdicts = [judgement.verdict for judgement in tested]
     scope = f"of {len(answer.versions)} {answer.package} releases ({_range(answer.versions)})"

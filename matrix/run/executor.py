@@ -32,6 +32,8 @@ class Run:
     """Observations that are wanted. Any after the first come from fresh processes."""
     choose: Callable[[Collection[str]], list[str]] | None = None
     """For a suite's listing: which of the listed cases are wanted."""
+    alone: bool = False
+    """It is measured, so nothing else of ours may run beside it."""
     out: Path | None = None
     """The folder that gets the files which it writes into `out/`."""
 

@@ -35,7 +35,7 @@ class Preload:
 def preload_of(runnable: Runnable) -> Preload | None:
     """None where the script must have a fresh process."""
     repro = runnable.repro
-    if runnable.command or repro.pytest or repro.private or not repro.fork:
+    if runnable.command or repro.pytest or repro.private or repro.measure or not repro.fork:
         return None
     if repro.suite:
         return Preload(suite=repro.code)

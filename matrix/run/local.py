@@ -11,7 +11,7 @@ from matrix.errors import MachineError
 from matrix.judge.verdict import printed_line
 from matrix.model.lock import Lock
 from matrix.model.observation import Observation
-from matrix.plumbing.processes import TICK, check_stopped, in_threads, pause
+from matrix.plumbing.processes import TICK, check_stopped, in_threads, pause, turn
 from matrix.plumbing.progress import Progress
 from matrix.run.executor import Batch, Caller, Run, once_each
 from matrix.run.queues import Queue, make_queues
@@ -108,9 +108,11 @@ class LocalExecutor:
 
     def _observe(self, run: Run, queue: Queue, runner: Runner, caller: Caller) -> Observation:
         started = time.monotonic()
-        runner.warm_up(run)
+        with turn(self._environments.cache / "locks"):
+            runner.warm_up(run)
         queue.warmed_up(time.monotonic() - started)
-        observation = runner.observe(run)
+        with turn(self._environments.cache / "locks", alone=run.alone):
+            observation = runner.observe(run)
         if run.choose:  # the cases run while the suite is loaded
             cases = once_each(caller.lacking(queue.batch.lock, run.cases(observation)))
             self._total += len(cases)

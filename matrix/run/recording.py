@@ -69,6 +69,9 @@ class Recorder:
                     begun = self.clean(event["begun"])
                 if "ended" in event:
                     tests.setdefault(self.clean(event["ended"]), self._ending(event, runnable))
+                if "seconds" in event:
+                    fields["script_seconds"] = float(event["seconds"])
+                    fields["import_seconds"] = float(event["importing"])
                 if "stage" in event:
                     fields["stage"] = self.clean(event["stage"])
                 if "cases" in event:

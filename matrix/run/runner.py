@@ -34,7 +34,7 @@ class Runner(contextlib.ExitStack):
             if not observation.signal and not observation.stopped:
                 return observation
         # These decide its variables and its sandbox.
-        kind = run.repro.suite, run.repro.projects, run.runnable.shelved
+        kind = run.repro.suite, run.repro.projects, run.repro.measure, run.runnable.shelved
         if kind not in self._fresh or not self._fresh[kind].alive:
             self._fresh[kind] = self.enter_context(Server(self.environment, self._settings, run))
         return self._fresh[kind].observe(run)

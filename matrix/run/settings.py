@@ -72,7 +72,11 @@ class Settings:
             path.insert(0, str(scratch / "work" / INSTALLED / "bin"))
         return {
             **variables,
-            **ecosystem.RUN_VARIABLES,
+            **{
+                n: v
+                for n, v in ecosystem.RUN_VARIABLES.items()
+                if not (repro.measure and n in ecosystem.COSTLY)
+            },
             **{name: str(lasting / name.lower()) for name in ecosystem.LASTING_FOLDERS},
             "PATH": os.pathsep.join(path),
             "VIRTUAL_ENV": str(environment.folder),

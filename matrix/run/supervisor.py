@@ -36,7 +36,7 @@ _GROWTH = 5 * 10**9
 until the cap could have been reached."""
 _FROM_OUTSIDE = {"SIGKILL", "SIGTERM", "SIGINT", "SIGHUP"}
 _NEARLY_FULL = 2**20
-_STAGE = re.compile(r"^stage: (\w+)$", re.MULTILINE)
+_STAGE = re.compile(r"^stage: (\w+)(?: at [\d.]+)?$", re.MULTILINE)
 
 Limit = Literal["timeout", "memory"]
 
@@ -190,6 +190,7 @@ class Server:
             "arguments": run.arguments,
             "command": runnable.command,
             "tests": repro.tests,
+            "timed": bool(repro.measure),
             "timeout": run.timeout,
             "cwd": str(Path.cwd() if runnable.command else self._scratch.work),
             "fork": self._forks,

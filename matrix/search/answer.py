@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 from matrix.intake.clone import compare_link
 from matrix.judge.trial import Trial, TrialProbe
 from matrix.judge.verdict import Judgement
+from matrix.model.blame import Blame
 from matrix.model.commit import Proof
+from matrix.model.measure import Estimate, Measure, Series
 from matrix.model.repro import Repro
 from matrix.model.versions import Versions, version_key
 from matrix.search import history
 from matrix.search.affected import specifier
-from matrix.search.blame import Blame, check_blame
+from matrix.search.blame import check_blame
 from matrix.search.confirm import MOST_RUNS, patient
 from matrix.search.line import Line, by_position
 from matrix.search.suspects import Suspects
@@ -30,6 +32,9 @@ class Transition:
     old: Trial
     new: Trial
     blame: Blame
+    ratio: Estimate | None = None
+    """For a step of this `measure`."""
+    measure: Measure | None = None
     suspects: Suspects | None = None
     commit: Proof | None = None
     nightly: tuple[str, str] | None = None
@@ -60,7 +65,8 @@ class Transition:
     @property
     def identity(self) -> tuple[object, ...]:
         """With a repro's code, this is what a proven commit is stored under."""
-        return self.arguments, self.package, self.kind, self.before, self.after
+        measured = [self.measure.what] if self.measure else []
+        return self.arguments, self.package, self.kind, self.before, self.after, *measured
 
     @property
     def arguments(self) -> tuple[str, ...]:
@@ -70,6 +76,12 @@ class Transition:
     @property
     def compare_link(self) -> str | None:
         return None if self.innocent else compare_link(self.package, self.before, self.after)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutputChange:
+    transition: Transition
+    diff: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,12 +128,14 @@ class Answer:
     held: Versions = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     culprits: Culprits | None = None
+    series: Series | None = None
+    output_changes: tuple[OutputChange, ...] = ()
     parts: tuple["Answer", ...] = ()
     """For a project's tests: an answer for each history that some of them have."""
     tests: tuple[str, ...] = ()
     """Those that a part is about."""
-    red: tuple[str, ...] = ()
-    """The tests that pass nowhere, and so are in no part."""
+    red: Mapping[str, str] = field(default_factory=dict)
+    """The tests that were failing anyway, and so are in no part, each with its failure."""
 
     @property
     def found(self) -> bool:
@@ -163,7 +177,7 @@ class Answer:
 
     @property
     def failures(self) -> list[Failure]:
-        known = self.known
+        known = {} if self.repro.measure else self.known  # one that fails merely has no measure
         groups: dict[str, list[str]] = {}
         for version in self.versions:
             if version in known and known[version].verdict == "bug":

@@ -163,14 +163,14 @@ def bisect(search: Search, planned: Plan) -> Answer:
         trials=trials,
         transitions=transitions(line, trials, test, search.budget),
         open_ended=not any(release.final and not release.yanked for release in later),
-        held={
-            n: v
-            for t in trials.values()
-            for n, v in t.resolution.labelled_pins.items()
-            if n != package
-        },
+        held=held_in(trials, package),
         notes=(*planned.notes, *_notes(package, line.builds, trials)),
     )
+
+
+def held_in(trials: Mapping[str, Trial], package: str) -> Versions:
+    pins = (pin for each in trials.values() for pin in each.resolution.labelled_pins.items())
+    return {name: version for name, version in pins if name != package}
 
 
 def _with_reported(

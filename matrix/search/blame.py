@@ -1,27 +1,16 @@
 """Is the searched package really the cause? At a transition, two locks may differ in many."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cache
-from typing import Literal
 
 from matrix.judge.trial import Trial, TrialProbe
+from matrix.model.blame import Blame
 from matrix.model.lock import Request
 from matrix.model.versions import Versions, differences
 from matrix.search.reduce import Subset, reduce
 
 _FEW_FORCED = 4
-
-
-@dataclass(frozen=True, kw_only=True)
-class Blame:
-    status: Literal["confirmed", "elsewhere", "unknown"]
-    cause: tuple[str, ...] = ()
-    forced: tuple[str, ...] = ()
-    """What had to move with the cause, and so may be at fault in its place."""
-    together: bool = False
-    """The cause flips the verdict only beside the searched package's later release."""
-    differences: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)
 
 
 def check_blame(package: str, before: Trial, after: Trial, test: TrialProbe) -> Blame:

@@ -4,14 +4,14 @@ All tests run in a few environments. From then on only those that differ there a
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from matrix.errors import InputError
 from matrix.judge.endings import names_in
 from matrix.judge.trial import Observed
 from matrix.judge.verdict import Judgement, Rules
 from matrix.model.lock import Request
-from matrix.model.observation import ALL_TESTS
+from matrix.model.observation import ALL_TESTS, SKIP
 from matrix.model.repro import Repro
 from matrix.plumbing.text import some_of
 from matrix.search import bisection
@@ -20,6 +20,8 @@ from matrix.search.bisection import Plan, Search
 from matrix.search.candidates import sample
 
 Names = tuple[str, ...]
+Searching = Callable[[Names], Search]
+"""Makes the search that runs with these arguments: the chosen tests, or none for all."""
 FAILING = {"bug", "other"}
 
 
@@ -32,8 +34,12 @@ class Round:
     """By test, one for each environment."""
 
     @property
-    def red(self) -> Names:
-        return tuple(n for n in self.verdicts if self._fails(n) and not self._passes(n))
+    def red(self) -> dict[str, str]:
+        """Those that pass nowhere, each with one of its failures."""
+        failures = (
+            (n, each) for n in self.verdicts for each in self.verdicts[n] if each.verdict in FAILING
+        )
+        return {name: each.summary for name, each in failures if not self._passes(name)}
 
     @property
     def passing(self) -> Names:
@@ -54,18 +60,25 @@ class Round:
 @dataclass(frozen=True)
 class Tests:
     repro: Repro
-    search: Callable[[Names], Search]
-    """One that runs these tests, or else all."""
+    search: Searching
+    _new: set[str] = field(default_factory=set)
+    """Those that run only in some environments, as for a new opset, and fail there."""
 
     def run(self, requests: Sequence[Request], chosen: Names = (), runs: int = 1) -> Round:
         observed = self.search(chosen).probe(requests, [runs] * len(requests))
         names = chosen or names_in(run for each in observed for run in each.observations)
-        return Round(observed, {name: self._judged(name, observed) for name in names})
+        found = Round(observed, {name: self._judged(name, observed) for name in names})
+        new = [
+            name for name in found.red if not chosen and any(map(_skipped, found.verdicts[name]))
+        ]
+        self._new.update(new)
+        return Round(
+            observed, {**found.verdicts, **{name: self._judged(name, observed) for name in new}}
+        )
 
     def about(self, focus: Names, chosen: Names = ()) -> Search:
         search = self.search(chosen)
-        repro = replace(self.repro, focus=focus)
-        return replace(search, runnable=replace(search.runnable, repro=repro))
+        return replace(search, runnable=replace(search.runnable, repro=self._on(focus)))
 
     def histories(
         self,
@@ -86,11 +99,8 @@ class Tests:
             more, doubts = self._search_each(steady, (), ask)
             answers, notes = [*answers, *more], [*notes, *doubts]
             notes += [f"cannot tell for {some_of(flaky)}: flaky"] if flaky else []
-            notes += (
-                [f"all tests were run for {some_of(steady)}, as the others affect it"]
-                if steady
-                else []
-            )
+            if steady:
+                notes.append(f"all tests were run for {some_of(steady)}, as the others affect it")
         return _merged(answers), notes
 
     def _search_each(
@@ -119,8 +129,13 @@ class Tests:
         return answers, notes
 
     def _judged(self, name: str, observed: Iterable[Observed]) -> list[Judgement]:
-        rules = Rules(repro=replace(self.repro, focus=(name,)))
+        rules = Rules(repro=self._on((name,)))
         return [each.judge(rules).judgement for each in observed]
+
+    def _on(self, focus: Names) -> Repro:
+        return replace(
+            self.repro, focus=focus, new_tests=bool(focus) and self._new.issuperset(focus)
+        )
 
 
 def along_releases(
@@ -194,6 +209,10 @@ def _watched(search: Search) -> tuple[Search, dict[str, Observed]]:
         return observed
 
     return replace(search, probe=probe), seen
+
+
+def _skipped(judgement: Judgement) -> bool:
+    return bool(judgement.observation and judgement.observation.exit_code == SKIP)
 
 
 def _states(judgements: Iterable[Judgement]) -> list[object]:

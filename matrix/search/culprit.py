@@ -13,13 +13,20 @@ from matrix.search.blame import move
 from matrix.search.candidates import Scope, candidates
 from matrix.search.confirm import patient
 from matrix.search.reduce import Subset, reduce, reduce_to_one
-from matrix.search.sides import Sides, confirmed
+from matrix.search.sides import Sides, confirm_both
 
 
-def find_culprit(search: Search, sides: Sides, *, pre: bool) -> Answer:
+def find_culprit(
+    search: Search,
+    sides: Sides,
+    *,
+    pre: bool,
+    confirmed: tuple[Trial, Trial, TrialProbe] | None = None,
+) -> Answer:
+    """`confirmed` is for a bug that no verdict shows: the two sides, and what tells them apart."""
     repro, notes = search.runnable.repro, list(sides.notes)
     base = Request(python=sides.good.python)
-    passing, failing, test = confirmed(search, sides)
+    passing, failing, test = confirmed or confirm_both(search, sides)
     sure = patient(test, [passing.judgement, failing.judgement], search.budget)
     mixer = _Mixer(base, passing, failing, sure, search.resolve)
     groups = mixer.culprits(declared=repro.packages)

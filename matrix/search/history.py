@@ -16,7 +16,8 @@ from typing import Literal
 from matrix.judge.verdict import Judgement
 
 Tested = Mapping[int, Judgement]
-Kind = Literal["broke", "fixed", "changed"]
+Kind = Literal["broke", "fixed", "changed", "worse", "better"]
+"""The last two are steps of a measure, which search/steps.py finds."""
 
 
 @dataclass(frozen=True)

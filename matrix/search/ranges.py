@@ -1,7 +1,7 @@
 """Which releases of one dependency a project's tests pass on, beside those that it declares."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby, pairwise
 from typing import Literal, NamedTuple
@@ -10,11 +10,12 @@ from packaging.requirements import Requirement
 from packaging.specifiers import Specifier, SpecifierSet
 
 from matrix import ecosystem
-from matrix.judge.endings import names_in
+from matrix.judge.endings import names_in, skipped_in
 from matrix.judge.trial import Observed
 from matrix.judge.verdict import Rules
 from matrix.model.lock import Request
 from matrix.model.versions import applying, version_key
+from matrix.plumbing.text import some_of
 from matrix.search import bisection
 from matrix.search.affected import specifier
 from matrix.search.answer import Answer, Transition
@@ -47,7 +48,7 @@ class Range:
     """From the declared floor to the newest, in order."""
     unavailable: Mapping[str, str]
     """Declared releases that cannot be run, each with the reason."""
-    red: tuple[str, ...] = ()
+    red: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
     @cached_property
@@ -131,6 +132,7 @@ def find_range(
         if settled := {v: second[v] for v in unsure if second[v].verdict != "cannot tell"}:
             releases |= settled
             notes += (f"some releases were tested with {', '.join(limits)}, as that was at fault",)
+    releases |= _unproven(declared, releases, whole)
     older = [v for v in above if version_key(v) < version_key(planned.found[0].version)]
     unavailable |= {
         v: "too large to try unless a floor names it" for v in older if _is_meant(v, "", declared)
@@ -175,6 +177,22 @@ def _by_all_tests(observed: Observed, answer: Answer) -> Standing:
     counted = tuple(name for name in names if name not in answer.red)
     judged = observed.judge(Rules(repro=replace(answer.repro, focus=counted))).judgement
     return Standing("pass" if judged.verdict == "pass" else "cannot tell", True, judged.summary)
+
+
+def _unproven(
+    declared: SpecifierSet, releases: Mapping[str, Standing], whole: Mapping[str, Observed]
+) -> dict[str, Standing]:
+    """Outside the declared range, a skipped test may be the very reason for that range."""
+    inside = (run for v, each in whole.items() if _within(declared, v) for run in each.observations)
+    passing = {n: None for run in inside for n, end in run.tests.items() if end.outcome == "passed"}
+    found, why = {}, ""
+    for version in reversed([v for v in releases if releases[v].verdict == "pass"]):
+        for run in whole[version].observations[:1] if version in whole else ():
+            skipped = skipped_in(run, passing)
+            why = f"{some_of(skipped, 1)} is skipped or expected to fail there" if skipped else ""
+        if why and not _within(declared, version):
+            found[version] = Standing("cannot tell", releases[version].ran, why)
+    return found
 
 
 def _charged(part: Answer) -> set[str]:

@@ -76,7 +76,7 @@ def sides_for(search: Search, exact: Sides) -> Sides:
     )
 
 
-def confirmed(search: Search, sides: Sides) -> tuple[Trial, Trial, TrialProbe]:
+def confirm_both(search: Search, sides: Sides) -> tuple[Trial, Trial, TrialProbe]:
     """Both environments, and a probe that knows their failure."""
     rules = Rules(repro=search.runnable.repro)
     test = judging(search.probe, rules)

@@ -6,10 +6,10 @@ from functools import partial
 
 from matrix.errors import InputError
 from matrix.judge.endings import focused
-from matrix.judge.trial import Trial, judging
+from matrix.judge.trial import Trial
 from matrix.judge.verdict import Rules
 from matrix.model.versions import Versions, allows, differences, names_of, version_key
-from matrix.plumbing.text import plural, some_of
+from matrix.plumbing.text import plural, with_a_failure
 from matrix.search.answer import Answer, Culprits
 from matrix.search.by_test import FAILING, Names, Round, Tests, refuse_if_empty
 from matrix.search.culprit import find_culprit, pinned_back
@@ -23,10 +23,8 @@ def find_causes(tests: Tests, exact: Sides, *, pre: bool) -> Answer:
     sides, whole = _sides(tests, exact)
     good, bad = (each.judge(Rules(repro=tests.repro)) for each in whole.observed)
     sides.refuse_untestable(good, bad)
-    green, red = (
-        _green(whole),
-        tuple(n for n, (old, _) in whole.verdicts.items() if old.verdict in FAILING),
-    )
+    green = _green(whole)
+    red = {n: old.summary for n, (old, _) in whole.verdicts.items() if old.verdict in FAILING}
     _refuse_if_none_broke(tests, sides, whole, good)
     parts: list[Answer] = []
     notes, back, cure, unsure = list(sides.notes), Versions(), None, set[str]()
@@ -40,9 +38,9 @@ def find_causes(tests: Tests, exact: Sides, *, pre: bool) -> Answer:
         if (further := _furthest_back(good, back, found)) == back:
             break
         back, sure = further, tuple(name for name in green if name not in unsure)
-        (cure,) = judging(tests.about(sure).probe, Rules(repro=replace(tests.repro, focus=sure)))(
-            [pinned_back(good, bad, back)]
-        )
+        search = tests.about(sure)
+        (seen,) = search.probe([pinned_back(good, bad, back)])
+        cure = seen.judge(Rules(repro=search.runnable.repro))
         sides = replace(sides, bad=replace(exact.bad, pins=cure.packages))
         if not cure.packages:
             break
@@ -106,7 +104,7 @@ def _refuse_if_none_broke(tests: Tests, sides: Sides, whole: Round, good: Trial)
         step = step if tests.repro.projects else "if they import your project, add --with ."
         raise InputError(f"no test passes in --good-env {old} ({good.judgement.summary}); {step}")
     if not _broken(whole):
-        red = f", and {some_of(whole.red)} in neither" if whole.red else ""
+        red = f", and {with_a_failure(whole.red)} in neither" if whole.red else ""
         raise InputError(
             f"--bad-env {new} fails none of the {plural(len(green), 'test')} that pass in {old}"
             f"{red}; give an environment in which one turns red, or try --repeat if that is rare"
@@ -116,11 +114,8 @@ def _refuse_if_none_broke(tests: Tests, sides: Sides, whole: Round, good: Trial)
 def _furthest_back(good: Trial, back: Versions, found: Sequence[Answer]) -> Versions:
     """Of two pins on one package, that which is nearer to the good release cures both."""
     pins = dict(back)
-    for name, version in (
-        pin for each in found if each.culprits for pin in each.culprits.back.items()
-    ):
-        options = sorted([version, pins.get(name, version)], key=version_key)
-        pins[name] = options[
-            0 if version_key(good.packages[name]) <= version_key(options[0]) else 1
-        ]
+    for more in (each.culprits.back for each in found if each.culprits):
+        for name, version in more.items():
+            nearer = min if version_key(good.packages[name]) <= version_key(version) else max
+            pins[name] = nearer(version, pins.get(name, version), key=version_key)
     return pins

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from matrix.judge.trial import Trial
 from matrix.judge.verdict import untestable
 from matrix.search.answer import Transition
-from matrix.search.history import changes
+from matrix.search.history import changes, kind_of
 from matrix.search.line import Line, Test, by_position, search_line
 
 
@@ -38,6 +38,6 @@ def same_change(
     steps = [
         Step(builds[each.before], builds[each.after], builds[each.before + 1 : each.after])
         for each in changes(by_position(builds, trials))
-        if each.kind == transition.kind
+        if each.kind == kind_of(transition.old.judgement, transition.new.judgement)
     ]
     return (steps[-1] if steps else None), trials

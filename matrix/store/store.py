@@ -6,6 +6,7 @@
     resolutions/KEY/RANDOM.json           a request and its lock
     observations/CODE/LOCK/RANDOM.json    runs of one repro's code in one lock
     explanations/CODE/LOCK/RANDOM.json    the nodes at fault, where that repro is a model
+    series/CODE/RANDOM.json               measurements along releases, all from one command
     commits/KEY/RANDOM.json               the commit that is proven for one transition
 
 docs/format.md describes the fields.
@@ -25,6 +26,7 @@ from matrix.errors import InputError
 from matrix.model.commit import Proof
 from matrix.model.explanation import Explained
 from matrix.model.lock import Lock, Request, Resolution
+from matrix.model.measure import Series
 from matrix.model.observation import Observation
 from matrix.model.repro import Repro, Runnable
 from matrix.model.versions import Versions
@@ -54,6 +56,7 @@ _KINDS: dict[str, Any] = {
     "resolutions": _Envelope[Resolution],
     "observations": _Envelope[Runs],
     "explanations": _Envelope[Explained],
+    "series": _Envelope[Series],
     "commits": _Envelope[Proof],
 }
 
@@ -141,6 +144,13 @@ class Store:
 
     def explanation(self, code: str, lock: Lock) -> Explained | None:
         return next(reversed(self._read("explanations", f"{code}/{lock_key(lock)}")), None)
+
+    def add_series(self, code: str, series: Series) -> None:
+        self._write("series", code, series)
+
+    def series(self, code: str) -> list[Series]:
+        """Oldest first."""
+        return self._read("series", code)
 
     def add_proof(self, transition: str, proof: Proof) -> None:
         if proof != self.proof(transition):

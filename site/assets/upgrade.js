@@ -8,7 +8,7 @@ let wanted = new URLSearchParams(location.search);
 
 function listItem([label, href, states, note]) {
   const [before, after] = states.map((state) => element("span", { className: "s " + state.replaceAll(" ", "-") }, state));
-  const detail = before ? [element("small", {}, before, " to ", after, " " + note)] : [];
+  const detail = before ? [element("small", {}, before, " to ", after, " " + note)] : note ? [element("small", {}, note)] : [];
   return element("li", {}, element("a", { href }, label), ...detail);
 }
 
@@ -17,9 +17,10 @@ function show() {
   const from = form.elements.from.value, to = form.elements.to.value;
   const groups = data.pairs[`${from} ${to}`] ?? {};
   const counted = (id, words) => groups[id] ? element("a", { href: "#" + id }, `${groups[id].length} ${words}`) : `0 ${words}`;
-  const unsure = groups["perhaps-broke"] ? ["; ", counted("perhaps-broke", "may break")] : [];
+  const more = Object.entries({ "perhaps-broke": "may break", worse: "worse by a measure", better: "better by a measure" })
+    .flatMap(([id, words]) => groups[id] ? ["; ", counted(id, words)] : []);
   document.getElementById("verdict").replaceChildren(
-    `From ${from} to ${to}: `, counted("broke", "break"), " and ", counted("fixed", "get fixed"), ...unsure, ".");
+    `From ${from} to ${to}: `, counted("broke", "break"), " and ", counted("fixed", "get fixed"), ...more, ".");
   document.getElementById("changes").replaceChildren(...Object.entries(groups).map(([id, numbers]) =>
     element("details", { className: "card", id, open: !FOLDED.includes(id) },
       element("summary", {}, data.titles[id] + " ", element("span", { className: "count" }, String(numbers.length))),

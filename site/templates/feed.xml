@@ -11,7 +11,7 @@
   <title type="text">{{ change.after.label }}: {{ wording.event(change.transition) }}</title>
   <link href="{% if change.after.outcome %}{{ change.after | link }}{% else %}{{ repro_path(change.after.repro) }}{% endif %}"/>
   <updated>{{ time | instant }}</updated>
-  <summary type="text">{{ change.transition.failing.judgement.summary }} ({{ change.view | view }})</summary>
+  <summary type="text">{{ wording.what_fails(change.transition) }} ({{ change.view | view }})</summary>
 </entry>
 {% endfor %}
 </feed>

@@ -149,6 +149,7 @@ def test_a_shell_has_the_repro_at_hand_and_its_changes_reach_nothing(app, projec
         "1 failed, 2 passed"
         in project.matrix(*tests, "python", "-m", "pytest", "-q", code=1).stdout
     )
+    assert project.matrix(*shell, "pip", "freeze").stdout == "lib==1.1\n"
     assert "cannot run nothing" in refusal(project.matrix(*shell, "nothing", code=2))
 
 
@@ -168,3 +169,27 @@ def test_tests_and_a_shell_run_in_the_sandbox(app, project):
         "pytest",
         "-q",
     )
+
+
+def test_a_pytest_that_gives_up_is_no_pass(app, project):
+    app.tests(before="pass", leaves="pytest.exit('no more')", breaks="assert 0", after="pass")
+    hook = "def pytest_runtest_logreport(report): assert not report.failed"
+    project.write("tests/conftest.py", hook)
+    assert app.verdicts() == {"before": "pass", "leaves": "bug", "breaks": "bug", "after": "pass"}
+    app.tests(fine="pass")
+    project.write("tests/conftest.py", "def pytest_sessionfinish(session): session.exitstatus = 1")
+    assert app.verdicts() == {"fine": "pass", "(at exit)": "bug"}
+
+
+def test_modules_at_the_top_of_an_application_find_their_data(app, project):
+    project.write("pyproject.toml", '[project]\nname = "app"\ndependencies = ["lib"]')
+    project.write("src/__init__.py", "")
+    project.write(
+        "src/types.py",
+        "import pathlib\nlimit = (pathlib.Path(__file__).parents[1] / 'limit.txt').read_text()",
+    )
+    project.write("limit.txt", "3")
+    project.write(
+        "tests/test_app.py", "from src.types import limit\ndef test_it(): assert limit == '3'"
+    )
+    assert app.verdicts() == {"it": "pass"}

@@ -43,3 +43,17 @@ def test_a_release_is_not_excluded_for_what_came_along_with_it(own, project, ind
     (lib,) = ranges(project, "--package=lib").values()
     assert (lib["passing"], findings(lib)) == (">=1.0", [])
     assert lib["notes"] == ["some releases were tested with dep<=1.0, as that was at fault"]
+
+
+def test_skips_hide_neither_a_needed_cap_nor_a_new_failure(own, project, index):
+    index.history("lib", "ppp")
+    index.history("dep", "pp")
+    own.declare(["lib<1.2", "dep"])
+    own.tests(
+        fine="pass",
+        capped="app.lib.version < (1, 2) or pytest.xfail()",
+        new="assert app.dep.version > (1, 0) or pytest.skip(); assert 0",
+    )
+    found = ranges(project)
+    assert (findings(found["lib"]), found["lib"]["passing"]) == ([], ">=1.0,<1.2")
+    assert findings(found["dep"]) == [("exclude", "1.1")]

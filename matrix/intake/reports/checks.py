@@ -10,10 +10,13 @@ from matrix.intake.reports.facts import Facts
 from matrix.intake.reports.symptoms import output_lines, output_pattern
 from matrix.intake.stand_ins import Draft
 from matrix.judge.signature import normalise
+from matrix.model.measure import TIME
 from matrix.plumbing import syntax
 from matrix.plumbing.text import one_line
 
 _CHECKS = re.compile(r"assert|\braise\b|exit\(|check_model")
+_CLOCK = re.compile(r"\b(time\.time|perf_counter|monotonic|process_time)(_ns)?\(\)")
+_SPEED = re.compile(r"(?i)slow|speed|faster|performance|longer")
 _WRONG_VALUE = re.compile(
     r"(?i)wrong|incorrect|mismatch|differ|inconsisten|instead of|slow"
     r"|\bnan\b|garbage|output|prints|returns|result|used to"
@@ -60,6 +63,9 @@ def _by_symptom(
         )
         draft.notes.append('added warnings.simplefilter("default"), so that every warning shows')
         return {"fail-if-output": facts.warning[0].pattern, "only-prints": True}
+    if _CLOCK.search(script.code) and _SPEED.search(facts.prose):
+        draft.notes.append("the report is about speed, so the script's time is measured")
+        return {"measure": TIME}
     if _CHECKS.search(script.code):
         return {}
     buggy, right = _outputs(facts, script, list(versions))

@@ -18,7 +18,7 @@ from matrix.model.repro import Repro
 from matrix.model.versions import spell, system_name
 from matrix.plumbing.files import digest, shipped
 from matrix.plumbing.text import plural
-from matrix.report import wording
+from matrix.report import measures, wording
 from matrix.report.export import instant
 from matrix.report.logs import printable
 
@@ -81,7 +81,9 @@ class Output:
             keep_trailing_newline=True,
             finalize=_visible,
         )
-        self.templates.globals.update(OUTCOMES=OUTCOMES, wording=wording, plural=plural)
+        self.templates.globals.update(
+            OUTCOMES=OUTCOMES, wording=wording, measures=measures, plural=plural
+        )
         self.templates.filters.update(slug=slug, spell=spell, instant=instant, day=day)
         self.templates.globals.update(repro_path=repro_path, operator_path=operator_path)
         self.templates.globals.update(release_path=release_path)

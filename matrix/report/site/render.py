@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from matrix.grid.cells import Cell, Reader, Results, without_log
-from matrix.grid.changes import GridTransition, grid_transitions
+from matrix.grid.changes import GridTransition, charts, grid_transitions
 from matrix.grid.upgrades import collect_upgrades
 from matrix.plumbing.processes import alongside
 from matrix.plumbing.text import size
@@ -75,7 +75,14 @@ def _write_pages(
     for results, downloads in everything:
         own, changes = results.cells, grid_transitions(reader, results)
         if plain := [cell for cell in own if not cell.outcome]:  # a suite's, if it did not load
-            write_repro(out, reader, plain, [f for f in changes if not f.after.outcome], downloads)
+            write_repro(
+                out,
+                reader,
+                plain,
+                [f for f in changes if not f.after.outcome],
+                downloads,
+                charts(reader, results),
+            )
         if any(cell.outcome for cell in own):
             suites += write_suite(out, own, downloads, link)
         found += changes

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from matrix.grid.cells import Cell, Reader
+from matrix.grid.cells import Cell, Reader, View
 from matrix.grid.changes import GridTransition
 from matrix.grid.rows import Table, release_order, tables
 from matrix.grid.status import standing_of
+from matrix.model.measure import Series
 from matrix.model.versions import version_key
 from matrix.plumbing.text import joined
 from matrix.report.logs import excerpt
@@ -38,6 +39,7 @@ def write_repro(
     cells: Sequence[Cell],
     found: Sequence[GridTransition],
     downloads: Downloads,
+    charts: Sequence[tuple[Series, View]],
 ) -> None:
     repro = cells[0].repro
     strips = [_with_gaps(reader, table) for table in tables(cells)]
@@ -52,6 +54,7 @@ def write_repro(
         strips=strips,
         heat_maps=[each for table in strips for each in _heat_maps(table, cells)],
         changes=found,
+        charts=charts,
         downloads=downloads,
         source=excerpt(repro.text, _MAX_SOURCE),
         upstream=repro.upstream.startswith(("https://", "http://")),
@@ -68,6 +71,13 @@ def _badge(table: Table, found: Sequence[GridTransition]) -> Badge:
             f"reported on {table.rows[0].newest.repro.reported_system}, not tested there",
             "untestable",
         )
+    steps = (each.transition for each in found if each.transition.ratio and each.view == table.view)
+    for last in list(steps)[-1:] if state == "pass" else ():
+        look = "bug" if last.kind == "worse" else "pass"
+        if last.blame.status == "confirmed":
+            return Badge(
+                f"{last.kind} {'in' if last.adjacent else 'by'} {last.package} {last.after}", look
+            )
     if fix:
         return Badge(f"fixed {'in' if fix.adjacent else 'by'} {fix.package} {fix.after}", state)
     verb = {"bug": "fails", "flaky": "flaky", "pass": "passes"}.get(state, "cannot tell")

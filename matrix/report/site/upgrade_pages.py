@@ -11,6 +11,7 @@ from matrix.model.versions import spell, version_key
 from matrix.plumbing.text import joined
 from matrix.report.site.output import Output, operator_path, release_path, repro_path, slug
 from matrix.report.site.runs import state_of
+from matrix.report.wording import what_fails
 
 TITLES = {
     Effect.BROKE: "Broke",
@@ -19,6 +20,8 @@ TITLES = {
     Effect.PERHAPS_FIXED: "May have been fixed: not tested closely enough to tell",
     Effect.BROKE_ELSEWHERE: "Broke because of another package",
     Effect.FIXED_ELSEWHERE: "Fixed by another package",
+    Effect.WORSE: "Measures worse",
+    Effect.BETTER: "Measures better",
     Effect.CHANGED: "Fails differently, or cannot tell",
 }
 _UNMOVED = {"stays": "Stays broken", "untested": "Not tested on both"}
@@ -109,6 +112,10 @@ def _item(shift: Shift) -> Item:
     seen = joined(
         f"between {found.before} and {found.after}", spell(change.others), by=", seen with "
     )
+    if found.ratio:
+        undone = "it undoes this: " if before is change.after else ""
+        note = joined(f"{undone}{what_fails(found)} {seen}", cause, by="; ")
+        return Item(after.label, repro_path(after.repro), note=note)
     page = operator_path(after.repro, after.operator) if after.outcome else repro_path(after.repro)
     return Item(
         after.label, page, (state_of(before), state_of(after)), joined(seen, cause, by="; ")

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 ALL_TESTS, AT_EXIT = "(at start)", "(at exit)"
 KEPT_OUTPUT = 2_000
+FAILED = 1
+MOST_STARTS = 100
 POLL = 0.02
 
 harness: Any = types.ModuleType("_harness")
@@ -36,8 +38,12 @@ def run_pytest(job: dict[str, Any], ended: set[str]) -> None:
     reporter = harness.Reporter(job)
     chosen = set(job["arguments"])
     endings: dict[str, dict[str, Any]] = {}
+    """Of the test that has begun."""
+    outcomes: set[str] = set()
+    stopping: list[BaseException] = []
 
     def end(name: str, outcome: str, output: str = "", error: BaseException | None = None) -> None:
+        outcomes.add(outcome)
         errors = list(harness.chain(error, "", set())) if error else []
         reporter.send(ended=name or ALL_TESTS, outcome=outcome, output=output, raised=errors)
 
@@ -81,7 +87,10 @@ def run_pytest(job: dict[str, Any], ended: set[str]) -> None:
             starting((yield))
 
         def pytest_internalerror(self, excinfo: Any) -> None:
-            end(ALL_TESTS, "failed", error=excinfo.value)
+            stopping.append(excinfo.value)
+
+        def pytest_keyboard_interrupt(self, excinfo: Any) -> None:
+            stopping.append(excinfo.value)
 
         def pytest_collectstart(self, collector: Any) -> None:
             reporter.send(begun=collector.nodeid or ALL_TESTS)
@@ -133,7 +142,14 @@ def run_pytest(job: dict[str, Any], ended: set[str]) -> None:
     options += [f"--ignore={name}" for name in ended if os.path.exists(name)]
     sys.argv = ["pytest"]
     sys.path.insert(0, os.getcwd())
-    pytest.main([*options, *left], plugins=[Plugin()])
+    status = pytest.main([*options, *left], plugins=[Plugin()])
+    why = next(iter(stopping), None)
+    for name in endings:  # it called pytest.exit, or a hook broke over it
+        end(name, "failed", error=why)
+        return
+    if why or (status == FAILED and not ended and "failed" not in outcomes):
+        said = "pytest failed, though no test did"  # as for too little coverage
+        end(AT_EXIT if outcomes or ended else ALL_TESTS, "failed", "" if why else said, why)
     reporter.send(begun=AT_EXIT)
 
 
@@ -156,7 +172,7 @@ def wait(pid: int, job: dict[str, Any]) -> tuple[int, bool]:
 def main(job: dict[str, Any]) -> None:
     ended: set[str] = set()
     with open(job["events"], "a+", encoding="utf-8") as log:
-        while True:
+        for _ in range(MOST_STARTS):
             start = log.tell()
             pid = os.fork()
             if not pid:
@@ -167,7 +183,9 @@ def main(job: dict[str, Any]) -> None:
             events = [json.loads(line) for line in log.readlines() if line.endswith("}\n")]
             ended.update(each["ended"] for each in events if "ended" in each)
             last = [ALL_TESTS, *(each["begun"] for each in events if "begun" in each)][-1]
-            if not status and (last in ended or last == AT_EXIT):
+            if not status and last in ended - {ALL_TESTS, AT_EXIT}:
+                continue  # pytest gave up, after that test had failed
+            if not status and last in {*ended, AT_EXIT}:
                 return
             with open(job["stack"], "r+", encoding="utf-8", errors="replace") as dump:
                 stack = dump.read()

@@ -16,6 +16,7 @@ import faulthandler
 import json
 import os
 import signal
+import time
 import types
 
 TYPE_CHECKING = False
@@ -140,19 +141,44 @@ def watching_handlers(source: str, path: str) -> Any:
     return tree
 
 
-def load(path: str, name: str, *, watch: bool = False) -> types.ModuleType:
+class Stopwatch:
+    """Times a script, and the import statements in it. No other module's imports are touched."""
+
+    def __init__(self) -> None:
+        self.started, self.importing = time.perf_counter(), 0.0
+        self.builtins = {**vars(sys.modules["builtins"]), "__import__": self.timed_import}
+
+    def timed_import(self, *arguments: Any, **keywords: Any) -> Any:
+        started = time.perf_counter()
+        try:
+            return __import__(*arguments, **keywords)
+        finally:
+            self.importing += time.perf_counter() - started
+
+
+def load(path: str, name: str, *, watch: bool = False, builtins: Any = None) -> types.ModuleType:
     """Execute the script as the module `name`."""
     from importlib.machinery import SourceFileLoader
 
     module = sys.modules[name] = types.ModuleType(name)
     module.__file__, module.__loader__ = path, SourceFileLoader(name, path)
     module.__dict__.update(
-        __builtins__=sys.modules["builtins"], __cached__=None, __annotations__={}
+        __builtins__=builtins or sys.modules["builtins"], __cached__=None, __annotations__={}
     )
     with open(path, encoding="utf-8") as file:
         source = watching_handlers(file.read(), path) if watch else file.read()
     exec(compile(source, path, "exec", dont_inherit=True), module.__dict__)
     return module
+
+
+def run_script(job: dict[str, Any], reporter: Reporter) -> None:
+    setattr(sys.modules["builtins"], HOOK, reporter.caught)
+    clock = Stopwatch() if job["timed"] else None
+    try:
+        load(job["script"], "__main__", watch=True, builtins=clock and clock.builtins)
+    finally:
+        if clock:
+            reporter.send(seconds=time.perf_counter() - clock.started, importing=clock.importing)
 
 
 def run_tests(job: dict[str, Any], reporter: Reporter) -> None:
@@ -209,8 +235,7 @@ def execute(job: dict[str, Any]) -> None:
         elif job["kind"] == "suite":
             run_case(job, reporter)
         else:
-            setattr(sys.modules["builtins"], HOOK, reporter.caught)
-            load(job["script"], "__main__", watch=True)
+            run_script(job, reporter)
     except Reported:
         raise
     except SystemExit as leaving:
