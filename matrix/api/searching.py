@@ -63,6 +63,7 @@ def make_search(
         releases=lambda package: index.releases(package, python),
         unavailable=lambda package: index.unavailable(package, python),
         budget=prober.settings.most_runs,
+        width=prober.width,
         watch=lambda line, trials: prober.progress.status(strip(line, trials)),
     )
 

@@ -1,6 +1,7 @@
 """From options, the environment and the config to the objects that do the work."""
 
 import contextlib
+import importlib.util
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -20,6 +21,7 @@ from matrix.model.versions import package_name
 from matrix.plumbing.files import own_errors
 from matrix.plumbing.progress import Progress
 from matrix.run import sandbox
+from matrix.run.executor import Executor
 from matrix.run.outputs import as_last_run
 from matrix.run.probe import Prober
 from matrix.run.settings import Settings, default_jobs, machine_memory
@@ -42,6 +44,7 @@ class Options(TypedDict, total=False):
     torch_backend: Literal["cpu"]
     disk_budget: str
     jobs: int
+    scheduler: str
     no_fork: bool
     sandbox: bool
     env: Mapping[str, str] | Sequence[str]
@@ -104,7 +107,7 @@ class Session(contextlib.ExitStack):
     @cached_property
     def prober(self) -> Prober:
         options, memory = self.options, machine_memory()
-        if options.get("sandbox"):
+        if options.get("sandbox") and not options.get("scheduler"):
             sandbox.bubblewrap()
         jobs = positive(options.get("jobs"), "--jobs", 1024) or default_jobs(memory)
         # Whatever --jobs says, a run's share leaves room for a real model: a cap is for runaways.
@@ -120,7 +123,19 @@ class Session(contextlib.ExitStack):
             passed=dict(env if isinstance(env, Mapping) else map(_variable, texts(env))),
             secrets=self.environments.sources.secrets,
         )
-        return Prober(self.store, self.environments, settings, self.progress)
+        return Prober(
+            self.store, self.environments, settings, self.progress, self._cluster(settings)
+        )
+
+    def _cluster(self, settings: Settings) -> Executor | None:
+        if not (address := self.options.get("scheduler")):
+            return None
+        if not importlib.util.find_spec("distributed"):
+            raise InputError('--scheduler needs Dask; run pip install "stackmatrix[cluster]"')
+        from matrix.run.cluster.executor import ClusterExecutor
+
+        made = ClusterExecutor(address, self.environments, settings, self.progress)
+        return self.enter_context(contextlib.closing(made))
 
     @cached_property
     def shelf(self) -> Shelf:

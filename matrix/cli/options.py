@@ -41,6 +41,7 @@ def add_running(parser: argparse.ArgumentParser) -> None:
     add_sources(parser)
     add = parser.add_argument_group("running").add_argument
     add("--jobs", "-j", type=int, metavar="N", help="runs at once (default: all cores)")
+    add("--scheduler", metavar="ADDRESS", help="run on a Dask cluster, like tcp://host:8786")
     add("--rerun", action="store_true", help="run again, and overrule what is stored")
     add("--max-runs", type=int, metavar="N", help="for a release, if runs disagree (default: 200)")
     add("--no-fork", action="store_true", help="give every run a fresh process")

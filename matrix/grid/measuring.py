@@ -61,8 +61,11 @@ def _own_lines(results: Results, asked: Callable[[Cell], bool]) -> Iterator[dict
     """With one setting of the other pins: the newest, since each would take minutes."""
     own = [
         each
-        for each in lines([c for c in results.cells if asked(c) and c.case is None])
+        for each in lines(
+            [c for c in results.cells if c.case is None and (asked(c) or not c.setup.builds)]
+        )
         if each.package == results.repro.package
+        and any(asked(cell) for cell, _ in each.points.values())
     ]
     newest = sorted(own, key=lambda each: list(map(version_key, each.others.values())))
     for line in {(each.cell.setup.view, each.cell.setup.python): each for each in newest}.values():

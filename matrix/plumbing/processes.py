@@ -32,6 +32,25 @@ def pause(seconds: float = TICK) -> None:
         raise Stopped
 
 
+@contextlib.contextmanager
+def stopped_by(unwanted: Callable[[], bool]) -> Iterator[None]:
+    """The work in this block, and in its threads, is given up once that holds."""
+    stopping = threading.Event()
+
+    def watch() -> None:
+        while not stopping.wait(4 * TICK) and not unwanted():
+            pass
+        stopping.set()
+
+    token = _stopping.set(stopping)
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        _stopping.reset(token)
+
+
 def in_threads(work: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
     """`map`, in threads. An interrupt or an error stops all the work before it is raised."""
     if len(items) < 2:

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -14,6 +15,7 @@ from matrix.model.lock import Lock
 from matrix.model.observation import LIST_CASES, Observation
 from matrix.model.repro import Repro, Runnable
 from matrix.model.versions import Versions
+from matrix.store.keys import lock_key
 
 LOADING_TIMEOUT = 600.0
 """For a suite to load and list its cases."""
@@ -40,6 +42,11 @@ class Run:
     @property
     def repro(self) -> Repro:
         return self.runnable.repro
+
+    @property
+    def travels(self) -> bool:
+        """Whether any machine will do: not for a time, a command in its folder, or made files."""
+        return not (self.alone or self.runnable.command or self.out)
 
     @property
     def listing(self) -> bool:
@@ -82,6 +89,10 @@ class Batch:
     """The lock in a few words, for progress."""
     runs: list[Run]
 
+    @cached_property
+    def key(self) -> str:
+        return lock_key(self.lock)
+
 
 class Caller(Protocol):
     def lacking(self, lock: Lock, runs: Sequence[Run]) -> list[Run]:
@@ -97,6 +108,9 @@ class Caller(Protocol):
 class Executor(Protocol):
     def execute(self, batches: Sequence[Batch], caller: Caller) -> None:
         """A fault of the machine spoils only its own batch: it is raised after the rest."""
+
+    def idle(self) -> int:
+        """How many builds a search should try at once."""
 
     def keeping_warm(self) -> AbstractContextManager[object]:
         """While this lasts, many small batches will follow one another in the same locks."""

@@ -43,6 +43,9 @@ class LocalExecutor:
         for fault in chain(*faults):
             raise fault
 
+    def idle(self) -> int:
+        return 1  # each further build would be a download on the same line
+
     def keeping_warm(self) -> contextlib.AbstractContextManager[object]:
         return self._runners.keeping()
 

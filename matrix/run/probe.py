@@ -27,8 +27,14 @@ Asked = tuple[Run, Request]
 
 class Prober:
     def __init__(
-        self, store: Store, environments: Environments, settings: Settings, progress: Progress
+        self,
+        store: Store,
+        environments: Environments,
+        settings: Settings,
+        progress: Progress,
+        cluster: Executor | None = None,
     ) -> None:
+        self._cluster = cluster
         self.store = store
         self.environments = environments
         self.settings = settings
@@ -38,6 +44,8 @@ class Prober:
 
     @cached_property
     def _executor(self) -> Executor:
+        if self._cluster:
+            return self._cluster
         from matrix.run.local import LocalExecutor  # a finished run repeats without it
 
         return LocalExecutor(self.environments, self.settings, self.progress)
@@ -83,6 +91,9 @@ class Prober:
         label, caller = _label(resolution.pins, resolution.lock), Unstored()
         self._executor.execute([Batch(lock=resolution.lock, label=label, runs=[run])], caller)
         return caller.seen[-1]
+
+    def width(self) -> int:
+        return self._cluster.idle() if self._cluster else 1  # without loading the local one
 
     def keeping_warm(self) -> AbstractContextManager[object]:
         return self._executor.keeping_warm()

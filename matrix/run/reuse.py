@@ -30,6 +30,8 @@ class Observations:
     def __init__(self, store: Store, settings: Settings, cache: Path) -> None:
         self.new: list[Observation] = []
         """Those that were made, rather than read from the store."""
+        self._own: set[float] = set()
+        """Their times. They answer this command, though a worker's limits may not be ours."""
         self._store = store
         self._settings = settings
         self._cache = cache
@@ -67,6 +69,7 @@ class Observations:
         if self._settings.rerun:
             seen = [replace(each, overrules=self._started) for each in seen]
         self.new += seen
+        self._own.update(each.time for each in seen)
         if run.runnable.command:
             self._commands.setdefault(lock_key(lock), {}).setdefault((), []).extend(seen)
         else:
@@ -85,7 +88,9 @@ class Observations:
         passing = seen.stopped == "outside" or machine_fault(seen) not in {None, Fault.LIMIT}
         if seen.time < self._started and (passing or settings.rerun):
             return False
-        return passing or holds(seen, settings.conditions(run.timeout))
+        now = settings.conditions(run.timeout)
+        limits = seen.limits if seen.time in self._own else None
+        return passing or holds(seen, now if limits is None else now._replace(limits=limits))
 
 
 class Unstored:

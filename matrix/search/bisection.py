@@ -36,6 +36,8 @@ class Search:
     watch: Watcher
     budget: int = MOST_RUNS
     """The most runs of one build."""
+    width: Callable[[], int] = lambda: 1
+    """How many builds can be tested at once."""
 
     def line(self, scope: Scope, versions: Sequence[str]) -> Line:
         others = {each.label: "excluded" for each in self.releases(scope.package)}
@@ -45,7 +47,7 @@ class Search:
     def along(
         self, line: Line, seeds: Iterable[int], test: Test, good: str | None
     ) -> dict[str, Trial]:
-        return search_line(line, seeds, self.watched(line, test), self.budget, vouched=[good])
+        return search_line(line, seeds, self.watched(line, test), self.budget, [good], self.width)
 
     def watched(self, line: Line, test: Test) -> Test:
         seen: dict[str, Trial] = {}

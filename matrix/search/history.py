@@ -28,14 +28,21 @@ class Change:
 
 
 def narrow(
-    count: int, seeds: Iterable[int], probe: Callable[[Sequence[int]], Sequence[Judgement]]
+    count: int,
+    seeds: Iterable[int],
+    probe: Callable[[Sequence[int]], Sequence[Judgement]],
+    width: Callable[[], int] = lambda: 1,
 ) -> dict[int, Judgement]:
-    """Test the seeds, then halve every gap that may hide a change, all such gaps at once."""
+    """Test the seeds, then halve every gap that may hide a change, all such gaps at once. Where
+    `width` says that more can be tested at once, the gaps are cut into more parts."""
     tested: dict[int, Judgement] = {}
     wanted = sorted({0, count - 1, *seeds})
     while wanted:
         tested.update(zip(wanted, probe(wanted), strict=True))
-        wanted = [(left + right) // 2 for left, right in open_gaps(tested)]
+        gaps = open_gaps(tested)
+        parts = 1 + max(1, width() // len(gaps)) if gaps else 0
+        cuts = {a + (b - a) * n // parts for a, b in gaps for n in range(1, parts)}
+        wanted = sorted(cuts - tested.keys())
     return tested
 
 

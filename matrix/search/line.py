@@ -54,7 +54,12 @@ Test = Callable[[Mapping[str, int]], Sequence[Trial]]
 
 
 def search_line(
-    line: Line, seeds: Iterable[int], test: Test, budget: int, vouched: Iterable[str | None] = ()
+    line: Line,
+    seeds: Iterable[int],
+    test: Test,
+    budget: int,
+    vouched: Iterable[str | None] = (),
+    width: Callable[[], int] = lambda: 1,
 ) -> dict[str, Trial]:
     """The one search: narrow, confirm, and narrow again if confirming changed a verdict."""
     trials: dict[str, Trial] = {}
@@ -71,7 +76,7 @@ def search_line(
         run({line.builds[position]: 1 for position in positions})
         return [trials[line.builds[position]].judgement for position in positions]
 
-    tested = narrow(len(line.builds), seeds, probe)
+    tested = narrow(len(line.builds), seeds, probe, width)
     while True:
         if not run({line.builds[n]: runs for n, runs in runs_wanted(tested, budget).items()}):
             lone = [n for c in changes(tested) for n in (c.before, c.after) if tested[n].runs < 2]
@@ -81,7 +86,7 @@ def search_line(
                 trials[name] = Trial(
                     trials[name].resolution, untestable("it could be run only once")
                 )
-        tested = narrow(len(line.builds), tested, probe)
+        tested = narrow(len(line.builds), tested, probe, width)
 
 
 def without_luck(

@@ -1,0 +1,136 @@
+"""Runs as they travel to a worker: with each file named by its content, and sent apart."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from matrix import __version__
+from matrix.envs.environments import Environments
+from matrix.envs.shelf import Shelf
+from matrix.model.lock import Lock
+from matrix.model.observation import Observation
+from matrix.model.versions import PLATFORM, Versions
+from matrix.plumbing.files import digest, file_digest
+from matrix.run.executor import Batch, Run
+from matrix.run.settings import Settings
+
+Folder = Mapping[str, str]
+"""A path in it -> the name of that file's content, which ends in `x` if it is a program."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PackedRun:
+    run: Run
+    """Without its side files."""
+    copied: Folder
+    linked: Folder
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parcel:
+    identity: str
+    lock: Lock
+    label: str
+    chunks: Sequence[Sequence[PackedRun]]
+    """Each run as often as it is to be made."""
+    settings: Settings
+    sources: Mapping[str, str]
+    """Fields of `Sources`."""
+    offline: bool
+    wheel_pages: tuple[str, ...]
+    wheels: Folder
+    """Those of the lock that come from a folder of --find-links."""
+    shelved: Mapping[str, Folder]
+    """Builds of our own, by their keys."""
+
+    @property
+    def contents(self) -> set[str]:
+        beside = (
+            folder for c in self.chunks for each in c for folder in (each.copied, each.linked)
+        )
+        return {
+            name
+            for each in (self.wheels, *self.shelved.values(), *beside)
+            for name in each.values()
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reply:
+    seen: Sequence[Sequence[Observation]] = ()
+    """For each chunk, as far as it got."""
+    installed: Versions | None = None
+    fault: str = ""
+    """Of the worker's machine."""
+    misplaced: bool = False
+    """Dask gave it to a worker that is unfit or lacks its files, as when the chosen one died."""
+
+
+@cache
+def identity() -> str:
+    """Equal for two installations that make a run alike. A checkout keeps its version for long."""
+    package = Path(__file__).parents[2]
+    files = (
+        path
+        for path in sorted(package.rglob("*.py"))
+        if "shipped" not in path.relative_to(package).parts
+    )
+    return f"stackmatrix {__version__} ({digest(*map(file_digest, files))[:8]}) on {PLATFORM}"
+
+
+class Packer:
+    def __init__(self, environments: Environments, settings: Settings) -> None:
+        self.files: dict[str, Path] = {}
+        """By the name of its content."""
+        self._environments, self._settings = environments, settings
+        self._content = cache(self._name)
+
+    def pack(self, batch: Batch, chunks: Iterable[Sequence[Run]]) -> Parcel:
+        sources, lock = self._environments.sources, batch.lock
+        index, shelf = self._environments.index, Shelf(self._environments.cache)
+        own = (index.local(name, version, lock.python) for name, version in lock.packages.items())
+        addresses = (urlsplit(each.address) for each in own if each)
+        wheels = [Path(url2pathname(each.path)) for each in addresses if each.scheme == "file"]
+        return Parcel(
+            identity=identity(),
+            lock=lock,
+            label=batch.label,
+            chunks=[list(map(self._run, chunk)) for chunk in chunks],
+            settings=self._settings,
+            sources={
+                "index_url": next((each.url for each in sources.indexes[-1:]), ""),
+                "nightly_index": sources.nightly_index,
+                "torch_backend": sources.torch_backend,
+            },
+            offline=sources.offline,
+            wheel_pages=tuple(each for each in sources.find_links if "://" in each),
+            wheels=self._folder(wheels),
+            shelved={
+                lock.builds[name]: self._folder(shelf.at(lock.builds[name]).iterdir())
+                for name in lock.shelved
+            },
+        )
+
+    def _run(self, run: Run) -> PackedRun:
+        runnable = run.runnable
+        files = {name: self._content(path) for name, path in runnable.side_files.items()}
+        linked = {
+            n: files[n] for n, path in runnable.side_files.items() if runnable.is_shelved(path)
+        }
+        bare = replace(runnable, side_files={}, shelved=frozenset())
+        return PackedRun(
+            run=replace(run, runnable=bare, choose=None),
+            copied={name: each for name, each in files.items() if name not in linked},
+            linked=linked,
+        )
+
+    def _folder(self, paths: Iterable[Path]) -> Folder:
+        return {path.name: self._content(path) for path in paths}
+
+    def _name(self, path: Path) -> str:
+        name = file_digest(path) + ("x" if path.stat().st_mode & 0o100 else "")
+        self.files[name] = path
+        return name
