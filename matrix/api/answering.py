@@ -75,7 +75,7 @@ def _along(
     repro = (search := searching(arguments)).runnable.repro
     planned = _plan(asked, search, prober, python)
     if repro.tests:
-        return along_releases(Tests(repro, searching), planned)[0]
+        return along_releases(Tests(repro, searching), planned)
     if repro.measure:
         return measured(
             prober, search, planned, arguments, keep=asked.makes_cells and not arguments

@@ -76,16 +76,17 @@ def ranges(
         runnable = projects.tests(name, ())
         limit = positive(timeout, "--timeout", 10**6) or runnable.repro.timeout
         runnable = replace(runnable, repro=replace(runnable.repro, timeout=limit))
-        base = replace(runnable.repro.request(python), extra=tuple(sorted(map(str, extra))))
+        base = replace(
+            runnable.repro.request(python, today=True), extra=tuple(sorted(map(str, extra)))
+        )
         if not runnable.repro.allows_python(base.python):
             needed = runnable.repro.requires_python
             raise InputError(f"the project needs Python {needed}; choose one with --python")
         searching = partial(make_search, session.prober, runnable, None, python=base.python)
         tests = Tests(runnable.repro, searching)
-        found = [
-            find_range(tests, base, package, projects.direct, every=all)
-            for package in _chosen(texts(packages), applying(projects.direct, base.python))
-        ]
+        chosen = _chosen(texts(packages), applying(projects.direct, base.python))
+        today = session.prober.locked(base)
+        found = [find_range(tests, today, each, projects.direct, every=all) for each in chosen]
     return Ranges(projects.names[0], base.python, found)
 
 

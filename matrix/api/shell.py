@@ -15,7 +15,6 @@ from matrix.api.pinned import open_pinned
 from matrix.api.session import Options, Session
 from matrix.envs.environment import Environment
 from matrix.errors import InputError
-from matrix.model.lock import Lock, Request
 from matrix.model.repro import Runnable
 from matrix.model.versions import spell
 from matrix.plumbing.files import read_text, shipped
@@ -38,7 +37,8 @@ def open_shell(
     with Session(options | {"refresh": True} if today else options) as session:
         pinned = open_pinned(session, repro, pins, requirements)
         request = replace(pinned.request, mode="today") if today else pinned.request
-        lock, settings = _lock(session, request), session.prober.settings
+        lock, settings = session.prober.locked(request).lock, session.prober.settings
+        assert lock
         session.callback((scratch := Scratch()).remove)
         environment = Environment(scratch.folder / "envs" / "cell")
         session.environments.installer.copy(lock, spell(request.pins), environment)
@@ -57,15 +57,6 @@ def open_shell(
         wrapper = sandbox.wrapper(environment, scratch.folder, []) if settings.sandbox else []
         session.progress.close()
         return _wait([*wrapper, *command], scratch.work, variables)
-
-
-def _lock(session: Session, request: Request) -> Lock:
-    (resolution,), faults = session.prober.resolve([request])
-    if not resolution:
-        raise faults[0]
-    if not resolution.lock:
-        raise InputError(f"there is no such environment ({resolution.reason}); check the pins")
-    return resolution.lock
 
 
 def _add_installers(folder: Path) -> None:

@@ -23,7 +23,12 @@ from matrix.store.keys import lock_key
 def make_meter(prober: Prober, runnable: Runnable, arguments: tuple[str, ...] = ()) -> Meter:
     assert runnable.repro.measure
     run = Run(runnable=runnable, arguments=arguments, alone=True)
-    return Meter(partial(prober.make, run), runnable.repro.measure, prober.settings.most_runs)
+    return Meter(
+        partial(prober.make, run),
+        runnable.repro.measure,
+        prober.settings.most_runs,
+        prober.progress.status,
+    )
 
 
 def keep_series(

@@ -1,6 +1,7 @@
 """What a script needs and no release can give: a GPU, a file, its arguments. Pure."""
 
 import re
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from matrix import ecosystem
@@ -32,8 +33,11 @@ def shown_need(run: Observation) -> Need | None:
 
 def suspected_need(run: Observation) -> Need | None:
     """By its words. That decides no verdict: it only explains a failure that every release has."""
-    text = "\n".join(map(str, run.errors))
-    line = script_line(run.frames[-1:])
+    return _need_in("\n".join(map(str, run.errors)), script_line(run.frames[-1:]))
+
+
+@lru_cache(maxsize=4096)  # a case fails in the same words on release after release
+def _need_in(text: str, line: str) -> Need | None:
     if re.match(r"IndexError|ValueError: not enough", text) and re.search(r"\bargv\b", line):
         return Need("arguments")
     if re.search(ecosystem.GPU_ERRORS, text):

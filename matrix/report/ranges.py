@@ -113,4 +113,8 @@ def _releases(versions: Sequence[str]) -> str:
 
 
 def _always_red(ranges: Sequence[Range]) -> dict[str, str]:
-    return {name: why for each in ranges for name, why in each.red.items()}
+    """Not those that some release of another dependency passes."""
+    ran = [each for each in ranges if each.releases]
+    return {
+        n: why for each in ran[:1] for n, why in each.red.items() if all(n in e.red for e in ran)
+    }

@@ -108,27 +108,28 @@ def _is_quiet(row: Row) -> bool:
 
 def _table(table: Table, width: int) -> Iterator[Text]:
     """Releases that do not fit beside each other go on in a further block."""
+    labels = list(map(row_label, table.rows))
+    margin = max(map(len, [table.package, *labels])) + 2
+    widths = {
+        v: max(map(len, {v, *(row.cells[v].state for row in table.rows if v in row.cells)})) + 2
+        for v in table.versions
+    }
     blocks: list[list[str]] = [[]]
     for version in table.versions:
-        if blocks[-1] and _width(table, [*blocks[-1], version]) > width:
+        if blocks[-1] and margin + sum(widths[v] for v in (*blocks[-1], version)) > width:
             blocks.append([])
         blocks[-1].append(version)
     for block in blocks:
+        room = max(32, width - margin - sum(widths[v] for v in block))
         rows = [[Text(head, "bold") for head in (table.package, *block)]]
-        for row in table.rows:
+        for row, label in zip(table.rows, labels, strict=True):
             if shown := {version: row.cells[version] for version in block if version in row.cells}:
                 states = (shown[version].state if version in shown else "-" for version in block)
                 marks = (Text(state, STYLES.get(state, "dim")) for state in states)
                 summary = Text(Row(cells=shown).telling.judgement.summary, "dim")
-                summary.truncate(max(32, width - _width(table, block)), overflow="ellipsis")
-                rows.append([Text(row_label(row)), *marks, summary])
+                summary.truncate(room, overflow="ellipsis")
+                rows.append([Text(label), *marks, summary])
         yield from columns(rows)
-
-
-def _width(table: Table, versions: Sequence[str]) -> int:
-    texts = [[table.package, *map(row_label, table.rows)]]
-    texts += [[v, *(row.cells[v].state for row in table.rows if v in row.cells)] for v in versions]
-    return sum(max(map(len, column)) + 2 for column in texts)
 
 
 def row_label(row: Row) -> str:

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from matrix.envs.environments import Environments
-from matrix.errors import MachineError
+from matrix.errors import InputError, MachineError
 from matrix.judge.trial import Observed
 from matrix.model.lock import Lock, Request, Resolution
 from matrix.model.observation import Observation
@@ -54,6 +54,17 @@ class Prober:
         self, requests: Sequence[Request]
     ) -> tuple[list[Resolution | None], list[MachineError]]:
         return self._resolutions.of(requests, threads=2 * self.settings.jobs)
+
+    def locked(self, request: Request) -> Resolution:
+        """For a request without whose lock nothing can go on."""
+        (resolution,), faults = self.resolve([request])
+        if not resolution:
+            raise faults[0]
+        if not resolution.lock:
+            raise InputError(
+                f"there is no such environment ({resolution.reason}); check the requirements"
+            )
+        return resolution
 
     def probe(self, asked: Sequence[Asked]) -> list[Observed]:
         """A fault of the machine is raised only once all other runs are stored."""

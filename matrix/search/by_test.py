@@ -5,6 +5,7 @@ All tests run in a few environments. From then on only those that differ there a
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from matrix.errors import InputError
 from matrix.judge.endings import names_in
@@ -67,7 +68,7 @@ class Tests:
     def run(self, requests: Sequence[Request], chosen: Names = (), runs: int = 1) -> Round:
         observed = self.search(chosen).probe(requests, [runs] * len(requests))
         names = chosen or names_in(run for each in observed for run in each.observations)
-        found = Round(observed, {name: self._judged(name, observed) for name in names})
+        found = self.judged(names, observed)
         new = [
             name for name in found.red if not chosen and any(map(_skipped, found.verdicts[name]))
         ]
@@ -80,6 +81,17 @@ class Tests:
         search = self.search(chosen)
         return replace(search, runnable=replace(search.runnable, repro=self._on(focus)))
 
+    def sorted_out(
+        self, requests: Sequence[Request], whole: Round, names: Names
+    ) -> tuple[Names, Names, Names]:
+        """Those that do alike when run apart, those that need the rest, and the flaky ones."""
+        apart = self.run(requests, names).verdicts if names else {}
+        alike = tuple(n for n in names if _states(apart[n]) == _states(whole.verdicts[n]))
+        others = [name for name in names if name not in alike]
+        again = self.run(requests, runs=3).verdicts if others else {}
+        flaky = tuple(name for name in others if any(each.flaky for each in again[name]))
+        return alike, tuple(name for name in others if name not in flaky), flaky
+
     def histories(
         self,
         requests: Sequence[Request],
@@ -88,20 +100,17 @@ class Tests:
         ask: Callable[[Search], Answer],
     ) -> tuple[list[Answer], list[str]]:
         """An answer for each history of these tests, and notes on those that have none."""
-        apart = self.run(requests, names)
-        alike = tuple(n for n in names if _states(apart.verdicts[n]) == _states(whole.verdicts[n]))
+        alike, dependent, flaky = self.sorted_out(requests, whole, names)
         answers, notes = self._search_each(alike, names, ask)
-        # The others need the company of the rest, unless they merely fail now and then.
-        if others := [name for name in names if name not in alike]:
-            again = self.run(requests, runs=3).verdicts
-            flaky = [name for name in others if any(each.flaky for each in again[name])]
-            steady = tuple(name for name in others if name not in flaky)
-            more, doubts = self._search_each(steady, (), ask)
-            answers, notes = [*answers, *more], [*notes, *doubts]
-            notes += [f"cannot tell for {some_of(flaky)}: flaky"] if flaky else []
-            if steady:
-                notes.append(f"all tests were run for {some_of(steady)}, as the others affect it")
-        return _merged(answers), notes
+        more, doubts = self._search_each(dependent, (), ask)
+        if flaky:
+            notes.append(f"cannot tell for {some_of(flaky)}: flaky")
+        if dependent:
+            notes.append(f"all tests were run for {some_of(dependent)}, as the others affect it")
+        return _merged([*answers, *more]), [*notes, *doubts]
+
+    def judged(self, names: Iterable[str], observed: Sequence[Observed]) -> Round:
+        return Round(observed, {name: self._judged(name, observed) for name in names})
 
     def _search_each(
         self, names: Names, chosen: Names, ask: Callable[[Search], Answer]
@@ -138,50 +147,31 @@ class Tests:
         )
 
 
-def along_releases(
-    tests: Tests, planned: Plan, *, edges: bool = False
-) -> tuple[Answer, dict[str, Observed]]:
-    """With the runs of all tests, by release. With `edges`, all tests also run on the passing side
-    of each transition, so that a range can be recommended that ends there."""
+def along_releases(tests: Tests, planned: Plan) -> Answer:
     scope, labels = planned.scope, list(planned.pins)
-    wanted = {labels[n] for n in planned.ends | sample(planned.found, scope)}
-    while True:
-        opening = [label for label in labels if label in wanted]
-        whole = tests.run(planned.at(opening))
-        refuse_if_empty(tests.repro, whole.observed)
-        ends = {
-            opening.index(planned.label(v) or ""): seen
-            for v, seen in ((scope.good, {"pass"}), (scope.bad, FAILING))
-            if v
-        }
-        names = tuple(
-            name
-            for name in whole.varying
-            if all(whole.verdicts[name][n].verdict in seen for n, seen in ends.items())
-        )
-        if not names:
-            answer = bisection.bisect(tests.about(whole.passing), planned)
-            break
-        parts, notes = tests.histories(
-            planned.at(opening), whole, names, lambda search: bisection.bisect(search, planned)
-        )
-        answer = Answer(
-            repro=tests.repro, package=scope.package, parts=tuple(parts), notes=tuple(notes)
-        )
-        sides = (
-            side
-            for part in parts
-            for t in part.transitions
-            for side in ((t.before, t.old), (t.after, t.new))
-        )
-        more = {version for version, trial in sides if trial.judgement.verdict == "pass"} - wanted
-        if not (edges and more):
-            break
-        wanted |= more
-    answer = replace(
-        answer, red=whole.red, notes=(*answer.notes, *no_pass_note(tests.repro, whole))
+    opening = [labels[n] for n in sorted(planned.ends | sample(planned.found, scope))]
+    whole = tests.run(requests := planned.at(opening))
+    refuse_if_empty(tests.repro, whole.observed)
+    told = (scope.good, {"pass"}), (scope.bad, FAILING)
+    ends = {opening.index(planned.label(version) or ""): seen for version, seen in told if version}
+    names = tuple(
+        name
+        for name in whole.varying
+        if all(whole.verdicts[name][n].verdict in seen for n, seen in ends.items())
     )
-    return answer, dict(zip(opening, whole.observed, strict=True))
+    if not names:
+        answer = bisection.bisect(tests.about(whole.passing), planned)
+        return replace(answer, red=whole.red, notes=(*answer.notes, *_no_pass(tests.repro, whole)))
+    parts, notes = tests.histories(
+        requests, whole, names, partial(bisection.bisect, planned=planned)
+    )
+    return Answer(
+        repro=tests.repro,
+        package=scope.package,
+        parts=tuple(parts),
+        red=whole.red,
+        notes=tuple(notes),
+    )
 
 
 def refuse_if_empty(repro: Repro, observed: Sequence[Observed]) -> None:
@@ -194,7 +184,7 @@ def refuse_if_empty(repro: Repro, observed: Sequence[Observed]) -> None:
         raise InputError(f"{repro.origin} holds no tests{said}; see `pytest --collect-only`")
 
 
-def no_pass_note(repro: Repro, whole: Round) -> list[str]:
+def _no_pass(repro: Repro, whole: Round) -> list[str]:
     if whole.passing or not whole.red or repro.projects:
         return []
     return ["no test passes; if they import your project, add --with ."]

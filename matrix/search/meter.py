@@ -20,7 +20,14 @@ Observe = Callable[[Resolution], Observation]
 
 
 class Meter:
-    def __init__(self, observe: Observe, measure: Measure, budget: int) -> None:
+    def __init__(
+        self,
+        observe: Observe,
+        measure: Measure,
+        budget: int,
+        watch: Callable[[str], None] = lambda text: None,
+    ) -> None:
+        self._watch = watch
         self.measure = measure
         self._observe = observe
         self._most = max(FEWEST_RUNS, min(budget, MOST_ROUNDS))
@@ -56,6 +63,7 @@ class Meter:
 
         while due := {_key(each): each for pair in filter(is_open, pairs) for each in pair}:
             self._round += 1
+            self._watch(f"measuring, round {self._round}: {len(due)} environments in turn")
             for key in list(due)[:: 1 if self._round % 2 else -1]:  # so that none is always first
                 if value := self._take(due[key]):
                     self._values[key][self._round] = value

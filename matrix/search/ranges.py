@@ -1,6 +1,6 @@
 """Which releases of one dependency a project's tests pass on, beside those that it declares."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby, pairwise
@@ -10,27 +10,18 @@ from packaging.requirements import Requirement
 from packaging.specifiers import Specifier, SpecifierSet
 
 from matrix import ecosystem
-from matrix.judge.endings import names_in, skipped_in
+from matrix.judge.endings import skipped_in
 from matrix.judge.trial import Observed
-from matrix.judge.verdict import Rules
-from matrix.model.lock import Request
+from matrix.model.lock import Resolution
 from matrix.model.versions import applying, version_key
 from matrix.plumbing.text import some_of
 from matrix.search import bisection
 from matrix.search.affected import specifier
-from matrix.search.answer import Answer, Transition
-from matrix.search.by_test import FAILING, Tests, along_releases
+from matrix.search.by_test import Tests
 from matrix.search.candidates import Scope
+from matrix.search.survey import Standing, Survey
 
 _FLOORS = {">=", ">", "~=", "==", "==="}
-
-
-class Standing(NamedTuple):
-    verdict: Literal["pass", "fails", "cannot tell"]
-    ran: bool
-    """If not, it is taken to do as the releases on both sides of it."""
-    why: str = ""
-    tests: tuple[str, ...] = ()
 
 
 class Finding(NamedTuple):
@@ -66,12 +57,11 @@ class Range:
             standing = self.releases[version]
             return (
                 standing.verdict,
-                standing.tests,
                 _within(self.declared, version),
                 _within(cap, version),
             )
 
-        for (verdict, _, declared, capped), group in groupby(self.releases, key):
+        for (verdict, declared, capped), group in groupby(self.releases, key):
             versions = tuple(group)
             ran = tuple(each for each in versions if self.releases[each].ran)
             why, tests = self.releases[(ran or versions)[0]][2:]
@@ -96,15 +86,13 @@ class Range:
 
 
 def find_range(
-    tests: Tests, base: Request, package: str, direct: Sequence[str], *, every: bool
+    tests: Tests, baseline: Resolution, package: str, direct: Sequence[str], *, every: bool
 ) -> Range:
-    """Each release is tested in an environment of its own time. Where another package is then at
-    fault, it is tested once more with that package kept on its passing side."""
-    declared = SpecifierSet()
+    """`baseline` is what the project's requirements give today."""
+    base, declared, search = baseline.request, SpecifierSet(), tests.search(())
     for each in map(Requirement, applying(direct, base.python)):
         declared &= each.specifier if each.name == package else ""
     floor = [each for each in declared if each.operator in _FLOORS]
-    search = tests.search(())
     unavailable = {
         v: why for v, why in search.unavailable(package).items() if _is_meant(v, why, declared)
     }
@@ -118,21 +106,10 @@ def find_range(
     )
     first = above[0] if floor or package not in ecosystem.HEAVY else None
     scope = Scope(package=package, first=first, also=tuple(edges), everything=every, hold=False)
-    base = replace(
-        base, dependencies=tuple(sorted({_unbounded(x, package) for x in base.dependencies}))
-    )
-
-    planned = bisection.plan(search, base, scope)
-    answer, whole = along_releases(tests, planned, edges=True)
-    releases, red, notes = _standings(list(planned.pins), answer, whole), answer.red, answer.notes
-    if limits := sorted({x for part in answer.parts for t in part.transitions for x in _limits(t)}):
-        planned = bisection.plan(search, replace(base, extra=(*base.extra, *limits)), scope)
-        second = _standings(list(planned.pins), *along_releases(tests, planned, edges=True))
-        unsure = [v for v, each in releases.items() if each.verdict == "cannot tell"]
-        if settled := {v: second[v] for v in unsure if second[v].verdict != "cannot tell"}:
-            releases |= settled
-            notes += (f"some releases were tested with {', '.join(limits)}, as that was at fault",)
-    releases |= _unproven(declared, releases, whole)
+    unbounded = tuple(sorted({_unbounded(each, package) for each in base.dependencies}))
+    planned = bisection.plan(search, replace(base, dependencies=unbounded, mode="dated"), scope)
+    survey = Survey(tests, planned, baseline.lock.packages if baseline.lock else {})
+    releases = survey.standings()
     older = [v for v in above if version_key(v) < version_key(planned.found[0].version)]
     unavailable |= {
         v: "too large to try unless a floor names it" for v in older if _is_meant(v, "", declared)
@@ -140,43 +117,11 @@ def find_range(
     return Range(
         package=package,
         declared=declared,
-        releases=releases,
+        releases=releases | _unproven(declared, releases, survey.whole),
         unavailable=unavailable,
-        red=red,
-        notes=notes,
+        red=survey.red,
+        notes=tuple(survey.notes()),
     )
-
-
-def _standings(
-    versions: Sequence[str], answer: Answer, whole: Mapping[str, Observed]
-) -> dict[str, Standing]:
-    """A release fails by any test that its own move turns red, and passes only by all of them."""
-    found = {version: _by_all_tests(each, answer) for version, each in whole.items()}
-    for left, right in pairwise(whole):
-        blind = [found[side].why for side in (left, right) if not whole[side].observations]
-        standing = Standing("cannot tell", False, blind[0]) if blind else Standing("pass", False)
-        found |= dict.fromkeys(versions[versions.index(left) + 1 : versions.index(right)], standing)
-    for part in answer.parts:
-        charged, known = _charged(part), part.known
-        for version in [each for each in versions if found[each].verdict != "fails"]:
-            seen, ran = known.get(version), version in part.trials
-            if seen and seen.verdict in FAILING and version in charged:
-                found[version] = Standing("fails", ran, seen.summary, part.tests)
-            elif seen and seen.verdict in FAILING:
-                why = f"it may be another package that fails it: {seen.summary}"
-                found[version] = Standing("cannot tell", ran, why, part.tests)
-            elif version not in whole and not (seen and seen.verdict == "pass"):
-                why = seen.summary if seen else "the releases on its two sides differ"
-                found[version] = Standing("cannot tell", ran, why)
-    return {version: found[version] for version in versions}
-
-
-def _by_all_tests(observed: Observed, answer: Answer) -> Standing:
-    """Those that are red on every release count for nothing."""
-    names = names_in(observed.observations)
-    counted = tuple(name for name in names if name not in answer.red)
-    judged = observed.judge(Rules(repro=replace(answer.repro, focus=counted))).judgement
-    return Standing("pass" if judged.verdict == "pass" else "cannot tell", True, judged.summary)
 
 
 def _unproven(
@@ -193,31 +138,6 @@ def _unproven(
         if why and not _within(declared, version):
             found[version] = Standing("cannot tell", releases[version].ran, why)
     return found
-
-
-def _charged(part: Answer) -> set[str]:
-    """The failing releases that confirmed moves of the package alone lead to, from a pass."""
-    known = {v: part.known[v] for v in part.versions if v in part.known}
-    tested = [version for version in known if known[version].verdict != "untestable"]
-    stretches = [list(group) for _, group in groupby(tested, key=lambda v: known[v].state)]
-    confirmed = {(t.before, t.after) for t in part.transitions if t.blame.status == "confirmed"}
-    reached = {version for version in tested if known[version].verdict == "pass"}
-    for _ in stretches:
-        for one, other in pairwise(stretches):
-            if (one[-1], other[0]) in confirmed and not reached.isdisjoint([*one, *other]):
-                reached.update(one, other)
-    return reached
-
-
-def _limits(transition: Transition) -> Iterator[str]:
-    """Requirements that keep each other package that is at fault on its passing side."""
-    if transition.kind == "changed" or transition.blame.status != "elsewhere":
-        return
-    for name in transition.blame.cause:
-        old, new = transition.blame.differences.get(name, (None, None))
-        good, bad = (old, new) if transition.kind == "broke" else (new, old)
-        if good and bad:
-            yield f"{name}{'<=' if version_key(good) < version_key(bad) else '>='}{good}"
 
 
 def _unbounded(text: str, package: str) -> str:

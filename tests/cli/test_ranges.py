@@ -42,7 +42,16 @@ def test_a_release_is_not_excluded_for_what_came_along_with_it(own, project, ind
     index.add("dep", "2.0", BEHAVIOURS["b"], day=15)
     (lib,) = ranges(project, "--package=lib").values()
     assert (lib["passing"], findings(lib)) == (">=1.0", [])
-    assert lib["notes"] == ["some releases were tested with dep<=1.0, as that was at fault"]
+
+
+def test_an_old_release_may_pass_among_the_packages_of_its_time(own, project, index):
+    index.add("lib", "1.0", "import dep\ndef check(): assert dep.version < (2,)", day=10)
+    index.add("lib", "1.1", BEHAVIOURS["p"], day=20)
+    for version, day in (("1.0", 1), ("2.0", 15)):
+        index.add("dep", version, BEHAVIOURS["p"], day=day)
+    (lib,) = ranges(project, "--package=lib").values()
+    assert (lib["passing"], findings(lib)) == (">=1.0", [])
+    assert lib["notes"] == ["passing only with the packages of their own time: 1.0"]
 
 
 def test_skips_hide_neither_a_needed_cap_nor_a_new_failure(own, project, index):

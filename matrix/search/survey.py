@@ -1,0 +1,127 @@
+"""How a project's tests fare on each release of one dependency, with all else held still.
+
+A release is moved into today's environment alone. If a test then fails, it gets a second chance
+among the packages of its own time, since it may only be too old for those of today.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace as changed
+
+from matrix.judge.trial import Observed, Trial
+from matrix.judge.verdict import Judgement, Rules, untestable
+from matrix.model.lock import Request
+from matrix.model.versions import Versions
+from matrix.plumbing.text import some_of
+from matrix.search.bisection import Plan
+from matrix.search.blame import move
+from matrix.search.by_test import FAILING, Names, Round, Tests, refuse_if_empty
+from matrix.search.candidates import sample
+from matrix.search.history import changes, inferred
+from matrix.search.line import by_position
+
+
+class Standing(NamedTuple):
+    verdict: Literal["pass", "fails", "cannot tell"]
+    ran: bool
+    """If not, it is taken to do as the releases on both sides of it."""
+    why: str = ""
+    tests: tuple[str, ...] = ()
+
+
+class Survey:
+    def __init__(self, tests: Tests, planned: Plan, today: Versions) -> None:
+        self.whole: dict[str, Observed] = {}
+        """The runs of all tests, by release."""
+        self.red: Mapping[str, str] = {}
+        self._tests, self._planned, self._today = tests, planned, today
+        self._versions = list(planned.pins)
+        self._failing: dict[str, Names] = {}
+        self._of_their_time: set[str] = set()
+        self._flaky: Names = ()
+
+    def standings(self) -> dict[str, Standing]:
+        """All tests run on a sample, and then also wherever a stretch of passes proves to end."""
+        planned, versions = self._planned, self._versions
+        wanted = planned.ends | sample(planned.found, planned.scope)
+        while True:
+            tested = by_position(versions, self._search(sorted(wanted)))
+            sides = {n for each in changes(tested) for n in (each.before, each.after)}
+            if not (more := {n for n in sides if tested[n].verdict == "pass"} - wanted):
+                break
+            wanted |= more
+        known = inferred(tested) | tested
+        return {
+            version: self._standing(n, known.get(n), tested) for n, version in enumerate(versions)
+        }
+
+    def notes(self) -> Iterator[str]:
+        if older := [version for version in self._versions if version in self._of_their_time]:
+            yield f"passing only with the packages of their own time: {some_of(older)}"
+        if self._flaky:
+            yield f"flaky, and left aside: {some_of(self._flaky)}"
+
+    def _search(self, seeds: Sequence[int]) -> dict[str, Trial]:
+        tests, opening = self._tests, [self._versions[n] for n in seeds]
+        whole = tests.run(self._moved(opening))
+        refuse_if_empty(tests.repro, whole.observed)
+        self.whole, self.red = dict(zip(opening, whole.observed, strict=True)), whole.red
+        alike, dependent, self._flaky = tests.sorted_out(self._moved(opening), whole, whole.varying)
+        names, chosen = (*alike, *dependent), () if dependent or not alike else whole.varying
+        search = tests.about(names or whole.passing, chosen)
+        # Where all of those are skipped, it is the others that pass.
+        rules = Rules(repro=replace(search.runnable.repro, new_tests=bool(names)))
+
+        def test(wanted: Mapping[str, int]) -> list[Trial]:
+            found = []
+            observed = search.probe(self._moved(list(wanted)), list(wanted.values()))
+            for version, each in zip(wanted, observed, strict=True):
+                trial = each.judge(rules)
+                if trial.judgement.verdict in FAILING:
+                    failing = tests.judged(names or whole.passing, [each])
+                    trial = Trial(
+                        each.resolution, self._second_chance(version, trial, failing, chosen)
+                    )
+                found.append(trial)
+            return found
+
+        line = search.line(self._planned.scope, self._versions)
+        return search.along(line, seeds, test, None)
+
+    def _second_chance(self, version: str, trial: Trial, moved: Round, chosen: Names) -> Judgement:
+        """It fails if one test does in both environments. All failures then count as alike."""
+        if not moved.red:  # no test passes on any release
+            return untestable(trial.judgement.summary)
+        observed = self._tests.search(chosen).probe(self._planned.at([version]))
+        dated = self._tests.judged(tuple(moved.verdicts), observed)
+        if both := tuple(
+            name for name in moved.red if name in dated.red or not observed[0].observations
+        ):
+            self._failing[version] = both
+            return changed(
+                trial.judgement, verdict="bug", failure="", varies=False, summary=moved.red[both[0]]
+            )
+        if dated.red or not dated.passing:
+            return untestable(f"it may be another package that fails it: {trial.judgement.summary}")
+        self._of_their_time.add(version)
+        return Judgement(verdict="pass", runs=trial.judgement.runs, alike=trial.judgement.runs)
+
+    def _moved(self, versions: Sequence[str]) -> list[Request]:
+        planned = self._planned
+        return [
+            move(planned.base, self._today, {}, {planned.scope.package: planned.pins[v]})
+            for v in versions
+        ]
+
+    def _standing(
+        self, position: int, known: Judgement | None, tested: Mapping[int, Judgement]
+    ) -> Standing:
+        ran = position in tested
+        if not known or known.verdict == "untestable":
+            return Standing("cannot tell", ran, known.summary if known else "its two sides differ")
+        if known.verdict == "pass":
+            return Standing("pass", ran)
+        like = self._versions[max(n for n in tested if n <= position)]
+        return Standing("fails", ran, known.summary, self._failing[like])
