@@ -3,6 +3,7 @@
 Only runs of one round are set against each other, so a machine that slows down slows both sides.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Literal
 
@@ -14,6 +15,8 @@ from matrix.model.measure import Estimate, Measure
 from matrix.model.observation import Observation
 
 MOST_ROUNDS = 40
+PATIENCE = 60.0
+"""Seconds of runs of one side, after which a pair that has had twice the fewest is given up."""
 Pair = tuple[Resolution, Resolution]
 Observe = Callable[[Resolution], Observation]
 """One new run, with nothing else running."""
@@ -34,6 +37,7 @@ class Meter:
         self._values: dict[str, dict[int, float]] = {}
         """By lock, and by round."""
         self._faults: dict[str, str] = {}
+        self._spent: defaultdict[str, float] = defaultdict(float)
         self._round = 0
 
     def fault(self, where: Resolution) -> str:
@@ -59,7 +63,10 @@ class Meter:
                 return False
             ratios = self._ratios(pair)
             enough = len(ratios) >= FEWEST_RUNS and known(estimate(ratios))
-            return not enough and len(ratios) < self._most
+            slow = max(self._spent[_key(each)] for each in pair) > PATIENCE
+            return not enough and len(ratios) < min(
+                self._most, 2 * FEWEST_RUNS if slow else MOST_ROUNDS
+            )
 
         while due := {_key(each): each for pair in filter(is_open, pairs) for each in pair}:
             self._round += 1
@@ -98,7 +105,9 @@ class Meter:
         return tuple(second[turn] / first[turn] for turn in first if turn in second)
 
     def _take(self, where: Resolution) -> float | None:
-        if isinstance(value := value_of(self._observe(where), self.measure), str):
+        run = self._observe(where)
+        self._spent[_key(where)] += run.seconds
+        if isinstance(value := value_of(run, self.measure), str):
             self._faults[_key(where)] = value
             return None
         return value
