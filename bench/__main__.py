@@ -5,7 +5,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from bench import bisection, cases, grid, models, site, steps, upgrade
+from bench import bisection, cases, cluster, grid, models, site, steps, store, upgrade
 from matrix.envs.environment import cache_folder
 
 BENCHMARKS = {
@@ -16,6 +16,8 @@ BENCHMARKS = {
     "models": models,
     "upgrade": upgrade,
     "steps": steps,
+    "cluster": cluster,
+    "store": store,
 }
 
 parser = argparse.ArgumentParser(prog="nox -s bench --")

@@ -52,5 +52,5 @@ def measure(folder: Path, options: argparse.Namespace) -> None:
     print(
         f"  {len(names)} cases, {ROUNDS} rounds: {sum(ours) / sum(loop):.2f} times as long "
         f"(loop {sum(loop):.0f} s, ours {sum(ours):.0f} s; "
-        f"rounds from {ratios[0]:.2f} to {ratios[-1]:.2f}; target 1.6)"
+        f"rounds from {ratios[0]:.2f} to {ratios[-1]:.2f}; target 1.3)"
     )

@@ -52,7 +52,7 @@ def measure(folder: Path, options: argparse.Namespace) -> None:
     plain = sum(_plain(folder / "plain", pins, scripts) for pins in chosen) * len(grid) / count
 
     print(f"  {len(scripts)} scripts; the plain way ran {count} of {len(grid)} combinations")
-    report("first run", plain, ours.seconds, "10")
+    report("first run", plain, ours.seconds, "16")
     report("unchanged rerun", plain, again, "300")
     print(f"  nox adds {(through_nox - again) / len(grid):.2f} s per session (target 0.5)")
     print(f"  the tool's own process held {ours.megabytes:.0f} MB (target 300)")
