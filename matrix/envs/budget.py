@@ -29,7 +29,7 @@ class Entry:
 
 
 class Disk:
-    """The caller holds `install_lock` while it removes anything."""
+    """Installs share `install_lock`, and whoever removes anything holds it alone."""
 
     def __init__(self, cache: Path, uv: Uv, budget: int) -> None:
         self.cache = cache

@@ -4,7 +4,7 @@ import contextlib
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 import msgspec
@@ -21,7 +21,7 @@ from matrix.envs.uv import DiskFullError, NoSolutionError, Uv
 from matrix.errors import MachineError
 from matrix.model.lock import Lock
 from matrix.plumbing.files import digest, write_atomically
-from matrix.plumbing.processes import file_lock, pause, turn
+from matrix.plumbing.processes import file_lock, pause, try_lock, turn
 from matrix.plumbing.progress import Progress
 from matrix.plumbing.text import size
 from matrix.store.keys import lock_key
@@ -49,15 +49,21 @@ class Installer:
         with contextlib.ExitStack() as using:
             using.enter_context(file_lock(environment.use_lock, shared=True))
             if not _whole(environment, lock):
-                # Whoever installs now may be waiting for this very environment to fall idle.
+                # Whoever makes room now may be waiting for this very environment to fall idle.
                 using.close()
-                # One install at a time: each sees the true free space, and none races an eviction.
-                with file_lock(self._disk.install_lock) as holding:
+                with file_lock(self._disk.cache / "locks" / f"build-{name[:3]}") as holding:
                     using.enter_context(file_lock(environment.use_lock, shared=True))
                     if not _whole(environment, lock):
                         self._build(environment, lock, label, holding)
             environment.receipt_file.touch()
             yield environment
+
+    def lacking(self, packages: Collection[str]) -> Callable[[Lock], bool]:
+        """Tells whether a lock has one of these packages still to download."""
+        unpacked = self._disk.downloaded()
+        return lambda lock: any(
+            pin[0] in packages and pin not in unpacked for pin in lock.distributions.items()
+        )
 
     def copy(self, lock: Lock, label: str, private: Environment) -> None:
         """The same wheels, in files that are linked to nothing in the cache."""
@@ -90,42 +96,47 @@ class Installer:
             return mended.exists() and float(mended.read_text()) > since
 
     def _build(self, environment: Environment, lock: Lock, label: str, holding: int) -> None:
-        download = self._download_size(lock)
-        needed = UNPACKED_RATIO * download
-        self._make_room(lock, needed, label)
-        if self._disk.free() < needed:
-            raise DiskFullError(
-                f"{label} needs about {size(needed)}, and the disk has {size(self._disk.free())} "
-                "free; free space, or move the cache with STACKMATRIX_CACHE_DIR"
-            )
-        if download >= LARGE_DOWNLOAD:
-            self._progress(f"downloading {size(download)} for {label}")
-        with self._progress.doing(f"installing {label}", slow=True):
-            try:
-                self._install(environment, lock, holding)
-            except DiskFullError:  # the size was only an estimate
-                self._make_room(lock, self._disk.free() + needed + 1, label)
-                self._install(environment, lock, holding)
-        self._disk.evict(until=lambda: self._disk.usage() <= self._disk.budget)
+        environment.receipt_file.unlink(missing_ok=True)  # so that nobody waits to evict it
+        with self._download(lock) as download:
+            needed = UNPACKED_RATIO * download
+            self._make_room(lock, needed, label)
+            if self._disk.free() < needed:
+                raise DiskFullError(
+                    f"{label} needs about {size(needed)}, and the disk has "
+                    f"{size(self._disk.free())} free; free space, or move the cache with "
+                    "STACKMATRIX_CACHE_DIR"
+                )
+            if download >= LARGE_DOWNLOAD:
+                self._progress(f"downloading {size(download)} for {label}")
+            with self._progress.doing(f"installing {label}", slow=True):
+                try:
+                    self._install(environment, lock, holding)
+                except DiskFullError:  # the size was only an estimate
+                    self._make_room(lock, self._disk.free() + needed + 1, label)
+                    self._install(environment, lock, holding)
+        with try_lock(self._disk.install_lock) as alone:
+            if alone is not None:  # or else the last install to end does it
+                self._disk.evict(until=lambda: self._disk.usage() <= self._disk.budget)
 
     def _install(self, environment: Environment, lock: Lock, holding: int) -> None:
-        environment.receipt_file.unlink(missing_ok=True)
-        shutil.rmtree(environment.folder, ignore_errors=True)
-        wheels = list(self._wheels(lock).values())
-        try:
-            with turn(self._disk.cache / "locks"):
-                self._uv.create(
-                    environment.folder, lock.python, wheels, self._pages(lock), holding=[holding]
-                )
-            if environment.installed() != lock.distributions:
-                raise MachineError("uv installed other versions than the lock's; try --refresh")
-            receipt = Receipt(lock=lock, wheels=share_bytecode(environment))
-            for name in lock.shelved:
-                lay_over(environment, lock.nightlies.get(name, name), self._shelved(lock, name))
-            write_atomically(environment.receipt_file, msgspec.json.encode(receipt))
-        except BaseException:
+        """Beside other installs, but never beside an eviction."""
+        wheels, pages = list(self._wheels(lock).values()), self._pages(lock)
+        with file_lock(self._disk.install_lock, shared=True) as sharing:
             shutil.rmtree(environment.folder, ignore_errors=True)
-            raise
+            try:
+                with turn(self._disk.cache / "locks"):
+                    self._uv.create(
+                        environment.folder, lock.python, wheels, pages, holding=[holding, sharing]
+                    )
+                if environment.installed() != lock.distributions:
+                    raise MachineError("uv installed other versions than the lock's; try --refresh")
+                receipt = Receipt(lock=lock, wheels=share_bytecode(environment))
+                for name in lock.shelved:
+                    lay_over(environment, lock.nightlies.get(name, name), self._shelved(lock, name))
+                write_atomically(environment.receipt_file, msgspec.json.encode(receipt))
+            except BaseException:
+                shutil.rmtree(environment.folder, ignore_errors=True)
+                raise
 
     def _wheels(self, lock: Lock) -> dict[str, str]:
         """What to ask uv for, by distribution."""
@@ -146,7 +157,21 @@ class Installer:
     def _pages(self, lock: Lock) -> list[str]:
         return self._sources.nightly_pages(lock.nightlies)
 
-    def _download_size(self, lock: Lock) -> int:
+    @contextlib.contextmanager
+    def _download(self, lock: Lock) -> Iterator[int]:
+        """Its size. Those that may matter take turns, so that each sees the true free space."""
+        sizes = self._sizes(lock)
+
+        def missing() -> list[int]:
+            return [sizes[pin] for pin in sizes.keys() - self._disk.downloaded()]
+
+        with contextlib.ExitStack() as line:
+            small = min(LARGE_DOWNLOAD, self._disk.free() // 100)
+            if not all(known := missing()) or sum(known) >= small:
+                line.enter_context(file_lock(self._disk.cache / "locks" / "download"))
+            yield sum(missing())
+
+    def _sizes(self, lock: Lock) -> dict[tuple[str, str], int]:
         """As far as the index says. It must still hold the files that the lock means."""
         released = {
             name: v
@@ -164,8 +189,9 @@ class Installer:
                 f"the index now holds other files for {name} {released[name]} than when it was "
                 "resolved; run again with --refresh"
             )
-        missing = released.items() - self._disk.downloaded()
-        return 0 if self._sources.offline else sum(files[name].size for name, _ in missing)
+        return (
+            {} if self._sources.offline else {pin: files[pin[0]].size for pin in released.items()}
+        )
 
     def _make_room(self, lock: Lock, needed: int, label: str) -> None:
         """Evict, and wait for environments in use, until `needed` bytes fit budget and disk."""
@@ -174,9 +200,11 @@ class Installer:
         def fits() -> bool:
             return disk.free() >= needed and disk.usage() + needed <= disk.budget
 
-        if disk.free() < needed:
-            disk.drop_strays(wanted)
-        with contextlib.ExitStack() as waiting:
+        if fits():
+            return
+        with file_lock(disk.install_lock), contextlib.ExitStack() as waiting:
+            if disk.free() < needed:
+                disk.drop_strays(wanted)
             if disk.evict(until=fits, wanted=wanted) and not fits():
                 said = f"waiting for disk space for {label}"
                 waiting.enter_context(self._progress.doing(said, slow=True))

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
+from matrix import ecosystem
 from matrix.envs.environments import Environments
 from matrix.errors import MachineError
 from matrix.judge.verdict import printed_line
@@ -32,6 +33,7 @@ class LocalExecutor:
     def execute(self, batches: Sequence[Batch], caller: Caller) -> None:
         cores = self._settings.jobs
         queues = make_queues(batches, fork=self._settings.fork, warm=self._runners.keeps)
+        queues = self._with_work_for_the_wait(queues)
         self._total += sum(len(batch.runs) for batch in batches)
         self._progress.count(len(self._done), self._total)
         lanes = [(queue, False) for queue in queues]
@@ -48,6 +50,14 @@ class LocalExecutor:
 
     def keeping_warm(self) -> contextlib.AbstractContextManager[object]:
         return self._runners.keeping()
+
+    def _with_work_for_the_wait(self, queues: list[Queue]) -> list[Queue]:
+        """The first heavy download starts at once, and what needs none runs meanwhile."""
+        if len(queues) <= self._settings.jobs + 1:
+            return queues
+        lacking = self._environments.installer.lacking(ecosystem.HEAVY)
+        waiting = [queue for queue in queues if lacking(queue.batch.lock)]
+        return [*waiting[:1], *(q for q in queues if not lacking(q.batch.lock)), *waiting[1:]]
 
     def _empty(self, queue: Queue, helping: bool, caller: Caller) -> Iterator[MachineError]:
         """Run the queue's chunks, and give the faults that were met."""

@@ -1,7 +1,9 @@
 """The machine is not the release."""
 
+import contextlib
 import shlex
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
@@ -165,3 +167,22 @@ def test_pruning_deletes_nothing_that_is_the_users(one_release, tmp_path):
     assert "removed 1 environment" in one_release.matrix("cache", "--prune").stdout
     assert set((tmp_path / "uv").rglob("*")) >= before
     assert [path.name for path in (one_release.cache / "envs").iterdir()] == ["mine"]
+
+
+def test_two_processes_install_side_by_side(project, index):
+    index.history("lib", "pp")
+    project.repro()
+    project.matrix("run", "--pin=lib==1.0", "--pin=lib==1.1")  # so that both are resolved
+    project.matrix("cache", "--prune")
+    project.repro(code="import lib")
+    both, met = threading.Barrier(2), []
+
+    def meet(path):
+        if path.endswith(".whl") and not met:
+            with contextlib.suppress(threading.BrokenBarrierError):
+                met.append(both.wait(25))
+
+    index.fault = meet
+    running = [project.start("matrix", "run", f"--pin=lib==1.{minor}") for minor in (0, 1)]
+    assert [(each.communicate(), each.returncode)[1] for each in running] == [0, 0]
+    assert sorted(met) == [0, 1]
