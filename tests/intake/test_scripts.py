@@ -150,7 +150,7 @@ def test_the_corpus_is_complete():
     repros = [script.load(path).repro for path in script.scripts_in(shipped("repros"))]
     assert len(repros) >= 40
     for repro in repros:
-        assert repro.title and repro.failure and repro.tags, repro.name
+        assert repro.title and (repro.failure or repro.measure) and repro.tags, repro.name
         assert repro.reported or repro.title.startswith("Control:"), repro.name
 
 
