@@ -1,9 +1,11 @@
 """`matrix cache`."""
 
+import shutil
 import time
 from collections.abc import Iterator
 
 from matrix.api.session import Session
+from matrix.api.shown import SHOWN
 from matrix.envs.budget import Disk, Entry
 from matrix.envs.environment import cache_folder
 from matrix.envs.shelf import Shelf
@@ -20,6 +22,7 @@ def cache_lines(session: Session, *, prune: bool) -> Iterator[str]:
     shelf = Shelf(folder)
     if prune:
         shelf.clear()
+        shutil.rmtree(folder / SHOWN, ignore_errors=True)
         keep = disk.budget if session.options.get("disk_budget") else -1
         with file_lock(disk.install_lock):
             count, usage = len(disk.entries()), disk.usage()

@@ -10,17 +10,19 @@ from typing import TYPE_CHECKING, Unpack
 from rich.text import Text
 
 from matrix.api.session import Options, Session, StrPath, texts
+from matrix.api.shown import suite_part
 from matrix.errors import InputError
 from matrix.grid.advice import best_stack, general_repros, usable_cells
 from matrix.grid.cells import Cell, Reader, Results
 from matrix.grid.changes import grid_transitions
 from matrix.grid.overview import overview
 from matrix.intake import script
+from matrix.model.repro import Repro
 from matrix.model.versions import PLATFORM, names_of, parse_requirement
 from matrix.report import advice, export
 from matrix.report.results_markdown import results_markdown
 from matrix.report.summary import summary_lines
-from matrix.report.terminal import results_lines
+from matrix.report.terminal import Part, part_of, results_text
 from matrix.store.store import Store
 
 if TYPE_CHECKING:
@@ -47,12 +49,13 @@ def stored_cells(session: Session, repros: Sequence[str]) -> Iterator[Cell]:
 
 def stored_text(session: Session, repros: Sequence[str], *, every_row: bool) -> Text:
     reader = session.reader()
-    return results_text(reader, _stored(session, reader, repros), every_row=every_row)
 
+    def part(repro: Repro) -> Part:
+        if repro.suite:
+            return suite_part(reader, repro, every_row=every_row)
+        return part_of(results := reader.results_of(repro), grid_transitions(reader, results))
 
-def results_text(reader: Reader, results: Iterable[Results], *, every_row: bool = False) -> Text:
-    changed = ((each, grid_transitions(reader, each)) for each in results)
-    return Text("\n").join(results_lines(changed, every_row=every_row))
+    return results_text(map(part, _chosen(session, reader, repros)), every_row=every_row)
 
 
 def write_junit(path: Path, cells: Iterable[Cell]) -> None:
@@ -133,8 +136,12 @@ def recommend(
 
 
 def _stored(session: Session, reader: Reader, repros: Sequence[str]) -> Iterator[Results]:
+    return map(reader.results_of, _chosen(session, reader, repros))
+
+
+def _chosen(session: Session, reader: Reader, repros: Sequence[str]) -> list[Repro]:
     names = _stored_names(session, reader, repros)
-    return (reader.results_of(each) for each in reader.repros if not names or each.name in names)
+    return [each for each in reader.repros if not names or each.name in names]
 
 
 def _stored_names(session: Session, reader: Reader, given: Sequence[str]) -> list[str]:

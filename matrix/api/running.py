@@ -11,11 +11,10 @@ from matrix.api.choosing import choose
 from matrix.api.explaining import explain_cells
 from matrix.api.opening import Opener
 from matrix.api.projects import Projects, split_paths
-from matrix.api.reading import results_text
 from matrix.api.session import Options, Session, StrPath, pinned_axes, texts
 from matrix.errors import InputError, suggest
 from matrix.grid.cells import Reader
-from matrix.grid.changes import regressions
+from matrix.grid.changes import grid_transitions, regressions
 from matrix.grid.combinations import Combinations
 from matrix.grid.running import Ran, run_grid
 from matrix.intake import script
@@ -25,6 +24,7 @@ from matrix.model.versions import spell
 from matrix.plumbing.text import joined
 from matrix.report.export import record
 from matrix.report.logs import printable
+from matrix.report.terminal import part_of, results_text
 from matrix.report.wording import event
 
 
@@ -54,7 +54,7 @@ class Grid:
         return found
 
     def __rich__(self) -> Text:
-        return results_text(self._reader, self._results)
+        return results_text(part_of(r, grid_transitions(self._reader, r)) for r in self._results)
 
     def __str__(self) -> str:
         return self.__rich__().plain

@@ -1,6 +1,6 @@
 """Read the store as cells: one for each repro, case and environment, with its verdict."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -17,6 +17,7 @@ from matrix.model.lock import Lock, Request, Resolution
 from matrix.model.observation import LIST_CASES, Observation
 from matrix.model.repro import Repro, Runnable
 from matrix.model.versions import Versions, local_label, spell
+from matrix.plumbing.files import digest
 from matrix.plumbing.text import joined, plural
 from matrix.run.settings import Settings
 from matrix.store.keys import lock_key, request_key
@@ -55,6 +56,10 @@ class Setup:
     @cached_property
     def lock_id(self) -> str:
         return lock_key(self.lock) if self.lock else ""
+
+    @cached_property
+    def id(self) -> str:
+        return f"{request_key(self.resolution.request)} {self.lock_id}"
 
     @cached_property
     def asked(self) -> Versions:
@@ -138,6 +143,7 @@ class Reader:
         self._by_code = {each.repro.code: each for each in at_hand}
         self._settings = settings
         self._releases: dict[tuple[str, str, str], Releases] = {}
+        self._shared_setups: dict[tuple[int, ...], list[Setup]] = {}
 
     @cached_property
     def repros(self) -> list[Repro]:
@@ -160,7 +166,7 @@ class Reader:
                 yield found
 
     def results_of(self, repro: Repro) -> Results:
-        runs = {setup: self._runs(repro, setup.lock) for setup in self._setups(repro)}
+        runs = {setup: self._runs(repro, setup.lock_id) for setup in self._setups(repro)}
         rules = _rules(repro, runs)
         cells = _all_cells(rules, runs)
         single = not repro.suite and not repro.tests
@@ -168,10 +174,24 @@ class Reader:
             rules, cells = wiser, _all_cells(wiser, runs)
         return Results(rules=rules, cells=cells)
 
+    def outcomes_of(self, suite: Repro, among: Container[str] | None = None) -> Results:
+        """A suite's results without their logs, which would fill the memory."""
+        rules = Rules(repro=suite)
+        setups = [each for each in self._setups(suite) if among is None or each.id in among]
+        cells = (c for s in setups for c in _cells(rules, s, self._runs(suite, s.lock_id), ()))
+        return Results(rules=rules, cells=list(map(without_log, cells)))
+
+    def stamp(self, repro: Repro) -> str:
+        """It changes with any record that the repro's cells and transitions are read from."""
+        own = (f"{kind}/{repro.code}" for kind in ("observations", "series"))
+        needs = tuple(sorted(repro.dependencies))
+        resolved = [repr(each) for each in self._resolutions if each.request.dependencies == needs]
+        return digest(repr(repro), resolved, self.store.listing(*own, "releases", "commits"))
+
     def cells_in(self, rules: Rules, resolution: Resolution) -> list[Cell]:
         """In one lock, which need be no cell of the grid."""
         setup = Setup(resolutions=(resolution,))
-        return _all_cells(rules, {setup: self._runs(rules.repro, resolution.lock)})
+        return _all_cells(rules, {setup: self._runs(rules.repro, setup.lock_id)})
 
     def side_files(self, repro: Repro) -> SideFiles | None:
         """Format 1 kept none, so there they are known only while the files are at hand."""
@@ -191,45 +211,55 @@ class Reader:
             for resolution in reversed(self.store.resolutions(request)):
                 if not resolution.lock:
                     return Observed(resolution)
-                if seen := self._runs(repro, resolution.lock).get(repro.arguments(case)):
+                if seen := self._runs(repro, lock_key(resolution.lock)).get(repro.arguments(case)):
                     return Observed(resolution, seen)
             return Observed(Resolution(request=request, pins=request.pins))
 
         return lambda requests, runs=(): list(map(look_up, requests))
 
-    def _runs(self, repro: Repro, lock: Lock | None) -> ByArguments:
+    def _runs(self, repro: Repro, lock: str) -> ByArguments:
         stored = self.store.observations(repro.code, lock) if lock else {}
         now = self._settings
         chosen = (now.id, now.conditions(repro.timeout)) if now else (None, None)
         return {key: standing(each, repro.timeout, *chosen) for key, each in stored.items()}
 
     @cached_property
-    def _resolutions(self) -> dict[tuple[str, ...], dict[str, list[Resolution]]]:
+    def _resolutions(self) -> list[Resolution]:
+        return list(self.store.all_resolutions())
+
+    @cached_property
+    def _of_cells(self) -> dict[tuple[str, ...], dict[str, list[Resolution]]]:
         """By dependencies, then by lock, with those that have none under an empty key."""
         found: dict[tuple[str, ...], dict[str, list[Resolution]]] = {}
-        for each in self.store.all_resolutions():
+        for each in self._resolutions:
             if each.mode in {"dated", "today"}:
                 by_lock = found.setdefault(each.request.dependencies, {})
                 by_lock.setdefault(lock_key(each.lock) if each.lock else "", []).append(each)
         return found
 
     def _setups(self, repro: Repro) -> list[Setup]:
-        by_lock = self._resolutions.get(tuple(sorted(repro.dependencies)), {})
+        by_lock = self._of_cells.get(tuple(sorted(repro.dependencies)), {})
         own = {*repro.packages, repro.package, *repro.reported}
-        failed = [each for each in by_lock.get("", []) if own.issuperset(each.pins)]
-        observed = [
+        found = [each for each in by_lock.get("", []) if own.issuperset(each.pins)]
+        found += [
             r for lock in self.store.observed_locks(repro.code) for r in by_lock.get(lock, [])
         ]
-        # A request's newest resolution stands, but a maintainer's own build hides no release.
-        newest = {
-            (request_key(each.request), bool(each.lock and each.lock.builds)): each
-            for each in sorted([*failed, *observed], key=_precedence)
-        }
-        alike: dict[tuple[str, str], list[Resolution]] = {}
-        for _, each in sorted(newest.items()):
-            key = lock_key(each.lock) if each.lock else request_key(each.request)
-            alike.setdefault((key, each.mode), []).append(each)
-        return [Setup(resolutions=tuple(alike[key])) for key in sorted(alike)]
+        if (key := tuple(map(id, found))) not in self._shared_setups:
+            self._shared_setups[key] = _setups_of(found)
+        return self._shared_setups[key]
+
+
+def _setups_of(resolutions: Sequence[Resolution]) -> list[Setup]:
+    # A request's newest resolution stands, but a maintainer's own build hides no release.
+    newest = {
+        (request_key(each.request), bool(each.lock and each.lock.builds)): each
+        for each in sorted(resolutions, key=_precedence)
+    }
+    alike: dict[tuple[str, str], list[Resolution]] = {}
+    for _, each in sorted(newest.items()):
+        key = lock_key(each.lock) if each.lock else request_key(each.request)
+        alike.setdefault((key, each.mode), []).append(each)
+    return [Setup(resolutions=tuple(alike[key])) for key in sorted(alike)]
 
 
 def _runs_alike(one: Repro, other: Repro) -> bool:
@@ -272,6 +302,7 @@ def _all_cells(rules: Rules, runs: Mapping[Setup, ByArguments]) -> list[Cell]:
 def _cells(rules: Rules, setup: Setup, runs: ByArguments, tests: Sequence[str]) -> Iterator[Cell]:
     """`tests` are those of a project that any setup has shown."""
     repro = rules.repro
+    loading = max((each.seconds for each in runs.get(LIST_CASES, ())), default=0)
 
     def cell(case: str | None, seen: Sequence[Observation], operator: str = "") -> Cell:
         judgement = Observed(setup.resolution, seen).judge(rules.on(case)).judgement
@@ -282,7 +313,7 @@ def _cells(rules: Rules, setup: Setup, runs: ByArguments, tests: Sequence[str]) 
             judgement=judgement,
             time=max((each.time for each in seen), default=setup.resolution.time),
             operator=operator,
-            loading=max((each.seconds for each in runs.get(LIST_CASES, ())), default=0),
+            loading=loading,
             stage=judgement.observation.stage if judgement.observation else "",
             outcome=outcome(repro, judgement) if repro.suite and case else None,
         )

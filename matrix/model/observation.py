@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from msgspec import Struct
+
 SKIP = 125
 """The exit code by which a repro says that it cannot be tested here."""
 
@@ -15,8 +17,8 @@ ALL_TESTS, AT_EXIT = "(at start)", "(at exit)"
 """Beside the node ids of a project's tests: pytest's start, and the interpreter's end."""
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Frame:
+# A struct, as a large store holds a million of them.
+class Frame(Struct, frozen=True, kw_only=True, gc=False):
     file: str
     line: int
     function: str

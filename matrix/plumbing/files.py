@@ -9,6 +9,7 @@ import os
 import sys
 import uuid
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 from matrix.errors import InputError, MachineError
@@ -26,6 +27,16 @@ def digest(*values: object) -> str:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:20]
+
+
+@cache
+def own_code() -> str:
+    """A digest of this package, since a checkout keeps its version for long."""
+    package = Path(__file__).parents[1]
+    files = sorted(
+        path for path in package.rglob("*.py") if package / "shipped" not in path.parents
+    )
+    return digest(*map(file_digest, files))
 
 
 def write_atomically(path: Path, data: bytes) -> None:

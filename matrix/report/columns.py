@@ -1,21 +1,20 @@
-"""Rows of text as aligned lines."""
+"""Rows of text as aligned lines. A table of rich's takes ten times as long to lay out."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 
+from rich.cells import cell_len
 from rich.text import Text
-
-_WIDE = 100_000
-"""Lines are never wrapped, so that they can be searched for or pasted."""
 
 
 def columns(rows: Iterable[Sequence[str | Text]], indent: int = 0) -> Iterator[Text]:
-    from rich.console import Console  # slow to import, and --json does without
-    from rich.table import Table
-
-    table = Table.grid(padding=(0, 2, 0, 0))
-    for row in rows:
-        table.add_row(*map(Text.assemble, row))
-    for segments in Console(width=_WIDE).render_lines(table, pad=False):
-        line = Text.assemble(" " * indent, *((each.text, each.style or "") for each in segments))
+    """Lines are never wrapped, so that they can be searched for or pasted."""
+    rows = list(rows)
+    lengths = [[cell_len(str(cell)) for cell in row] for row in rows]
+    widths = [max(column) + 2 for column in zip_longest(*lengths, fillvalue=0)]
+    for row, own in zip(rows, lengths, strict=True):
+        line = Text(" " * indent)
+        for cell, length, width in zip(row, own, widths, strict=False):
+            line.append(cell).append(" " * (width - length))
         line.rstrip()
         yield line

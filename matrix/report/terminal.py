@@ -5,6 +5,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from rich.text import Text
 
@@ -36,28 +37,30 @@ _ALARMS = OUTCOMES[:2]
 NO_RESULTS = "no results yet; `matrix run` or `bisect` makes some"
 
 
-def results_lines(
-    results: Iterable[tuple[Results, Sequence[GridTransition]]], *, every_row: bool = False
-) -> Iterator[Text]:
+class Part(NamedTuple):
+    """What one repro adds: to the table and transitions that all share, and sections of its own."""
+
+    cells: Sequence[Cell]
+    changes: Sequence[GridTransition] = ()
+    sections: Sequence[Text] = ()
+
+
+def part_of(results: Results, found: Sequence[GridTransition], *, every_row: bool = False) -> Part:
+    if not results.repro.suite:
+        return Part(results.cells, found)
+    own = [*(support_lines(s, every_row) for s in supports(results.cells)), transition_lines(found)]
+    unloaded = [cell for cell in results.cells if not cell.outcome]
+    return Part(unloaded, sections=[Text("\n").join(lines) for lines in own])
+
+
+def results_text(parts: Iterable[Part], *, every_row: bool = False) -> Text:
     """The repros' table and transitions, then each suite's."""
-    plain: list[Cell] = []
-    changes: list[GridTransition] = []
-    suites: list[list[Text]] = []
-    for own, found in results:
-        plain += [cell for cell in own.cells if not cell.outcome]
-        if own.repro.suite:
-            suites += [list(support_lines(s, every_row)) for s in supports(own.cells)]
-            suites.append(list(transition_lines(found)))
-        else:
-            changes += found
-    grid = (
-        [list(grid_lines(plain, every_row=every_row)), list(transition_lines(changes))]
-        if plain
-        else []
-    )
-    first, *rest = list(filter(None, grid + suites)) or [[Text(NO_RESULTS)]]
-    yield from first
-    yield from (line for section in rest for line in (Text(), *section))
+    parts = list(parts)
+    cells = [cell for part in parts for cell in part.cells]
+    changes = [change for part in parts for change in part.changes]
+    shared = [grid_lines(cells, every_row=every_row), transition_lines(changes)] if cells else []
+    sections = [*map(Text("\n").join, shared), *(each for part in parts for each in part.sections)]
+    return Text("\n\n").join(filter(None, sections)) or Text(NO_RESULTS)
 
 
 def repro_lines(repros: Sequence[Repro]) -> Iterator[Text]:

@@ -11,6 +11,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs
+
 from matrix.envs.environment import Environment
 from matrix.errors import InputError
 from matrix.judge.drift import missing_name
@@ -146,12 +148,12 @@ class Recorder:
             frame = Frame(file=file, line=int(line), function=self.clean(function))
             if (source := _source(file, runnable)) is not None:
                 text = "".join(source.split("\n")[frame.line - 1 : frame.line]).strip()
-                frame = replace(frame, text=self.clean(text[:300]), origin="script")
+                frame = structs.replace(frame, text=self.clean(text[:300]), origin="script")
                 if file.startswith(f"{INSTALLED}/"):
-                    frame = replace(frame, file=file.partition("/")[2], origin="package")
+                    frame = structs.replace(frame, file=file.partition("/")[2], origin="package")
                 frames.append(frame)
             elif file.startswith("<site-packages>/"):
-                frames.append(replace(frame, file=file.partition("/")[2], origin="package"))
+                frames.append(structs.replace(frame, file=file.partition("/")[2], origin="package"))
             elif not file.startswith("<harness>"):
                 frames.append(frame)
         # What stands before the script's first frame is the harness's way in, such as pytest.

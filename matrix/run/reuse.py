@@ -40,7 +40,7 @@ class Observations:
         """By lock. What a command reads is unknown, so its runs are never stored."""
 
     def of(self, lock: Lock, runs: Sequence[Run]) -> list[list[Observation]]:
-        stored = cache(lambda code: self._store.observations(code, lock))
+        stored = cache(lambda code: self._store.observations(code, lock_key(lock)))
 
         def answering(run: Run) -> list[Observation]:
             command = run.runnable.command

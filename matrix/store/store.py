@@ -69,7 +69,7 @@ class Store:
         self.folder = folder
         self._warn = warn
         self._until = until
-        self._damaged: set[str] = set()
+        self.damaged: set[str] = set()
         self._last: dict[str, dict[str, _Envelope[Any] | None]] = {}
         """By kind, the files that were read last. They never change, and a reducer asks for one
         growing folder thousands of times."""
@@ -127,10 +127,10 @@ class Store:
         )
         self._write("observations", f"{code}/{runs.lock}", runs)
 
-    def observations(self, code: str, lock: Lock) -> dict[tuple[str, ...], list[Observation]]:
-        """By its arguments."""
+    def observations(self, code: str, lock: str) -> dict[tuple[str, ...], list[Observation]]:
+        """In the lock of that key, by their arguments."""
         found: dict[tuple[str, ...], list[Observation]] = {}
-        for runs in self._read("observations", f"{code}/{lock_key(lock)}"):
+        for runs in self._read("observations", f"{code}/{lock}"):
             for observation in runs.observations:
                 found.setdefault(observation.arguments, []).append(observation)
         return found
@@ -158,6 +158,11 @@ class Store:
 
     def proof(self, transition: str) -> Proof | None:
         return next(reversed(self._read("commits", transition)), None)
+
+    def listing(self, *folders: str) -> list[tuple[str, int, int]]:
+        """Every file under them, with its size and time."""
+        paths = (path for folder in folders for path in (self.folder / folder).rglob("*.json"))
+        return sorted((str(p), (stat := p.lstat()).st_size, stat.st_mtime_ns) for p in paths)
 
     def merge(self, other: "Store") -> int:
         """Copy in the sound records that this store lacks, and count them."""
@@ -202,8 +207,8 @@ class Store:
                 )
             envelope: _Envelope[Any] = msgspec.json.decode(data, type=_KINDS[kind])
         except (OSError, ValueError, msgspec.DecodeError) as error:
-            if path not in self._damaged:
-                self._damaged.add(path)
+            if path not in self.damaged:
+                self.damaged.add(path)
                 self._warn(f"skipping {path}, which is damaged: {error}")
             return None
         return envelope

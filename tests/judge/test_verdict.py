@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import pytest
+from msgspec import structs
 
 from matrix.judge.outcome import outcome
 from matrix.judge.standing import standing
@@ -33,12 +34,14 @@ def judge(*attempts, known_bad=None, **header):
 
 
 DRIFT = raising("no attribute", kind="AttributeError", missing="lib.arith")
-AT_IMPORT = raising("undefined symbol", replace(PACKAGE, function="<module>"), importing=True)
+AT_IMPORT = raising(
+    "undefined symbol", structs.replace(PACKAGE, function="<module>"), importing=True
+)
 NO_KEYWORD = "build() got an unexpected keyword argument 'mode'"
 NO_NAME = "AttributeError: module 'lib' has no attribute 'arith'"
-IN_SOCKET = replace(PACKAGE, file="<python>/socket.py")
-IN_ARGPARSE = replace(PACKAGE, file="<python>/argparse.py", function="error")
-STARTING_A_GPU = replace(PACKAGE, file="torch/cuda/__init__.py", function="_lazy_init")
+IN_SOCKET = structs.replace(PACKAGE, file="<python>/socket.py")
+IN_ARGPARSE = structs.replace(PACKAGE, file="<python>/argparse.py", function="error")
+STARTING_A_GPU = structs.replace(PACKAGE, file="torch/cuda/__init__.py", function="_lazy_init")
 
 
 def printed_traceback(file, error=NO_NAME):
@@ -46,7 +49,7 @@ def printed_traceback(file, error=NO_NAME):
 
 
 def indexing(line):
-    return raising("list index out of range", replace(SCRIPT, text=line), kind="IndexError")
+    return raising("list index out of range", structs.replace(SCRIPT, text=line), kind="IndexError")
 
 
 def parsed(source, *frames):

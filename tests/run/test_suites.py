@@ -1,3 +1,4 @@
+import shutil
 import signal
 import sys
 
@@ -136,3 +137,26 @@ def test_a_suite_loads_once_for_its_listing_and_its_cases(one_release, tmp_path)
     one_release.matrix("run", "--repro", "ops", "--jobs", "1")
     assert [cell["outcome"] for cell in one_release.cells()] == ["works"] * 3
     assert log.read_text() == "x"
+
+
+def test_what_show_keeps_of_a_suite_follows_its_runs_its_header_and_the_store(project, index):
+    def shown():
+        kept = [project.matrix("show").stdout for _ in range(2)]
+        shutil.rmtree(project.cache / "shown")
+        assert kept == [project.matrix("show").stdout] * 2
+        return kept[0]
+
+    index.history("lib", "pbi")
+    code = "import lib\ndef cases(): return ['one']\ndef run(name): lib.check()"
+    project.repro("ops", code, header="suite = true")
+    seen = []
+    for version in ("1.0", "1.1", "1.2"):
+        project.matrix("run", "--repro=ops", f"--pin=lib=={version}")
+        seen.append(shown())
+    assert "broke between lib 1.0 and 1.1\n  one (error)" in seen[1]
+    assert "ImportError: undefined symbol" in seen[2]
+    project.repro("ops", code, header="suite = true\nunsupported = ['bad shape']")
+    assert "one (unsupported)" in shown()
+    for path in project.results.glob("observations/*/*/*.json"):
+        path.write_text("{")
+    assert all("damaged" in project.matrix("show").stderr for _ in range(2))

@@ -13,7 +13,7 @@ from matrix.envs.shelf import Shelf
 from matrix.model.lock import Lock
 from matrix.model.observation import Observation
 from matrix.model.versions import PLATFORM, Versions
-from matrix.plumbing.files import digest, file_digest
+from matrix.plumbing.files import file_digest, own_code
 from matrix.run.executor import Batch, Run
 from matrix.run.settings import Settings
 
@@ -69,16 +69,9 @@ class Reply:
     """Dask gave it to a worker that is unfit or lacks its files, as when the chosen one died."""
 
 
-@cache
 def identity() -> str:
-    """Equal for two installations that make a run alike. A checkout keeps its version for long."""
-    package = Path(__file__).parents[2]
-    files = (
-        path
-        for path in sorted(package.rglob("*.py"))
-        if "shipped" not in path.relative_to(package).parts
-    )
-    return f"stackmatrix {__version__} ({digest(*map(file_digest, files))[:8]}) on {PLATFORM}"
+    """Equal for two installations that make a run alike."""
+    return f"stackmatrix {__version__} ({own_code()[:8]}) on {PLATFORM}"
 
 
 class Packer:
