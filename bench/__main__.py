@@ -5,13 +5,14 @@ import os
 import tempfile
 from pathlib import Path
 
-from bench import bisection, cases, cluster, grid, models, site, steps, store, upgrade
+from bench import bisection, cases, cluster, cold, grid, models, site, steps, store, upgrade
 from matrix.envs.environment import cache_folder
 
 BENCHMARKS = {
     "matrix": grid,
     "bisect": bisection,
     "cases": cases,
+    "cold": cold,
     "site": site,
     "models": models,
     "upgrade": upgrade,

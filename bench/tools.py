@@ -26,6 +26,7 @@ from matrix.plumbing.progress import Progress
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
 UV = find_uv_bin()
+FIRST_RELEASE = "d6abd7c"
 
 
 @dataclass(frozen=True)
@@ -93,3 +94,10 @@ def write_wheel(folder: Path, name: str, version: str, code: str) -> None:
             f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any"
         )
         wheel.writestr(f"{info}/RECORD", "")
+
+
+def first_release(folder: Path) -> dict[str, str]:
+    """Check it out into `first`. With these variables, the commands are its own."""
+    timed(["git", "clone", "--shared", "--no-checkout", ROOT, "first"], folder)
+    timed(["git", "checkout", FIRST_RELEASE], folder / "first")
+    return {"PYTHONPATH": str(folder / "first")}
