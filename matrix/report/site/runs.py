@@ -52,11 +52,11 @@ def state_of(cell: Cell) -> str:
 class RunPages:
     def __init__(self, out: Output) -> None:
         self._out = out
-        self._links: dict[object, str] = {}
+        self._links: dict[tuple[str, str | None, Setup], str] = {}
         self._place = cache(self._describe)
 
     def link(self, cell: Cell) -> str:
-        return self._links[cell.setup, cell.case]
+        return self._links[cell.repro.name, cell.case, cell.setup]
 
     def chip(self, cell: Cell, root: str) -> Markup:
         """A cell's state as a link to its run. No part of it is a repro's text."""
@@ -75,7 +75,7 @@ class RunPages:
             pages[-1].append(card := self._card(cells, downloads))
             filled += _MARKUP_CHARACTERS + len(card.error) + len(card.log)
             link = f"{stem}--{len(pages)}.html#{card.anchor}"
-            self._links.update(((cell.setup, cell.case), link) for cell in cells)
+            self._links.update(((c.repro.name, c.case, c.setup), link) for c in cells)
         for number, cards in enumerate(pages, start=1):
             self._out.page(f"{stem}--{number}.html", "runs.html", downloads=downloads, cards=cards)
 
