@@ -125,9 +125,8 @@ def _sorted_out(
     drifts, noisy = [], []
     for stretch in _stretches(neighbours, steps):
         unsure = [each for each in stretch if not decide(each.ratio, threshold)]
-        for whole in compare(stretch[0].before, stretch[-1].after):
-            if decide(whole.ratio, threshold) == "step" and not unsure:
-                drifts.append(whole)
+        whole = [] if unsure else compare(stretch[0].before, stretch[-1].after)
+        drifts += [each for each in whole if decide(each.ratio, threshold) == "step"]
         noisy += unsure
     return steps, drifts, noisy
 
