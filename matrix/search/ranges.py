@@ -28,6 +28,7 @@ class Finding(NamedTuple):
     kind: Literal["floor too low", "exclude", "cap not needed", "exclusion not needed"]
     releases: tuple[str, ...]
     why: str = ""
+    """Of the release next to those that pass, since that is what sets the limit."""
     tests: tuple[str, ...] = ()
 
 
@@ -64,9 +65,9 @@ class Range:
         for (verdict, declared, capped), group in groupby(self.releases, key):
             versions = tuple(group)
             ran = tuple(each for each in versions if self.releases[each].ran)
-            why, tests = self.releases[(ran or versions)[0]][2:]
             if verdict == "fails" and declared:
                 low = passes and version_key(versions[0]) < passes[0]
+                why, tests = self.releases[(ran or versions)[-1 if low else 0]][2:]
                 found.append(Finding("floor too low" if low else "exclude", versions, why, tests))
             elif verdict == "pass" and not declared and ran:
                 found.append(

@@ -17,16 +17,17 @@ def test_floors_exclusions_and_caps(own, project, index):
     index.history("lib", "bdpbpp")
     index.add("dep", "0.9", tag="cp27-cp27m-win32")
     index.history("dep", "ppb")
-    own.declare(["lib>=1.1,<1.5", "dep<1.2,!=1.0"])
+    own.declare(["lib>=1.0,<1.5", "dep<1.2,!=1.0"])
     own.tests(lib="app.use_lib()", dep="app.use_dep()", red="assert 0")
     before = own.state()
     found = ranges(project, "--fail-on-bug", code=1)
-    assert (found["lib"]["declared"], found["lib"]["passing"]) == (">=1.1,<1.5", ">=1.2,!=1.3")
+    assert (found["lib"]["declared"], found["lib"]["passing"]) == (">=1.0,<1.5", ">=1.2,!=1.3")
     assert findings(found["lib"]) == [
-        ("floor too low", "1.1"),
+        ("floor too low", "1.0", "1.1"),
         ("exclude", "1.3"),
         ("cap not needed", "1.5"),
     ]
+    assert "AttributeError" in found["lib"]["findings"][0]["why"]  # that of 1.1
     assert findings(found["dep"]) == [("exclusion not needed", "1.0")]
     assert found["dep"]["not_tested"][0].startswith("0.9: no wheel")
     assert own.state() == before
