@@ -105,6 +105,7 @@ def test_the_budget_is_said(project, repository):
     assert "--tries goes on to 1 more" in said and "(no effect)" in said
 
 
+@pytest.mark.slow
 def test_building_skips_what_does_not_build_or_import_and_keeps_its_wheels(project, repository):
     repository.git("checkout", "-b", "release")
     repository.commit("Prepare the release")

@@ -1,5 +1,7 @@
 """Measures and outputs through the commands. The numbers are printed, so that no clock decides."""
 
+import pytest
+
 from tests.support.project import refusal, story
 
 PRINTS = "import lib\nprint('cost', lib.cost)"
@@ -31,6 +33,7 @@ def test_steps_have_a_kind_a_ratio_and_a_chart(project, index):
     )
 
 
+@pytest.mark.slow
 def test_blame_goes_to_the_package_that_moved_along(project, index):
     for version, day in (("1.0", 10), ("1.1", 30)):
         index.add("lib", version, "from dep import cost", requires=["dep"], day=day)
@@ -48,6 +51,7 @@ def test_blame_goes_to_the_package_that_moved_along(project, index):
     )
 
 
+@pytest.mark.slow
 def test_a_step_has_its_commit(project, repository):
     project.repro(code="import lib\nprint('cost', lib.sizes.size20)")
     repository.release("1.0")
@@ -59,6 +63,7 @@ def test_a_step_has_its_commit(project, repository):
     assert "measures like 1.0" in step["commit"]["evidence"]
 
 
+@pytest.mark.slow
 def test_memory_and_the_clock_of_imports(project, index):
     index.add("lib", "1.0", "def check(): pass")
     index.add("lib", "1.1", "import time; time.sleep(0.05)\ndef check(): b'x' * 10**8")

@@ -61,6 +61,7 @@ def test_no_test_takes_another_down(app, project):
     assert "SIGSEGV" in project.matrix("show").stdout
 
 
+@pytest.mark.slow
 def test_a_hang_and_a_crash_at_exit_are_told_apart_from_the_other_tests(app, project):
     app.tests(hangs="app.lib.version > (1, 0) and __import__('time').sleep(600)", fine="pass")
     answer = app.answer("--timeout=6", "--max-runs=2")

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.support.index import BEHAVIOURS
 from tests.support.project import refusal
 
@@ -55,6 +57,7 @@ def test_an_old_release_may_pass_among_the_packages_of_its_time(own, project, in
     assert lib["notes"] == ["passing only with the packages of their own time: 1.0"]
 
 
+@pytest.mark.slow
 def test_skips_hide_neither_a_needed_cap_nor_a_new_failure(own, project, index):
     index.history("lib", "ppp")
     index.history("dep", "pp")

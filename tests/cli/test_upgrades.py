@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.own import ENVS, stories
 from tests.support.project import refusal
 from tests.support.repository import git
@@ -67,6 +69,7 @@ def test_two_causes_give_two_answers_and_a_red_test_hides_neither(own, project, 
     assert len(ran_all) == 3  # the two sides, and the cure
 
 
+@pytest.mark.slow
 def test_a_cause_behind_another_is_found_and_cured_too(own, index):
     index.history("lib", "pb")
     index.history("dep", "poo")
@@ -77,6 +80,7 @@ def test_a_cause_behind_another_is_found_and_cured_too(own, index):
     assert answer["cure"] == "dep==1.0 lib==1.0"
 
 
+@pytest.mark.slow
 def test_a_test_that_needs_the_others_is_searched_with_them(own, index):
     index.history("lib", "ppb")
     index.history("dep", "p")
@@ -106,6 +110,7 @@ def test_a_failed_import_of_the_conftest_fails_every_test(own, project, index):
     assert stories(own.answer(*ENVS)) == {"lib broke 1.0 1.1": ["lib", "dep", "fine"]}
 
 
+@pytest.mark.slow
 def test_a_listing_without_pytest_is_completed_and_its_own_line_passed_over(own, project, index):
     index.history("lib", "pb")
     index.history("dep", "p")
@@ -114,6 +119,7 @@ def test_a_listing_without_pytest_is_completed_and_its_own_line_passed_over(own,
     assert own.answer(*ENVS)["package"] == "lib"
 
 
+@pytest.mark.slow
 def test_along_releases_each_test_has_its_history(own, index):
     index.history("lib", "pbbp")
     index.history("dep", "p")

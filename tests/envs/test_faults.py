@@ -177,6 +177,7 @@ def test_a_half_built_environment_is_built_again(one_release, lost):
     assert one_release.verdicts()["second"] == ("pass", "")
 
 
+@pytest.mark.slow
 def test_kills_at_random_moments_leave_everything_whole(project, index):
     index.history("lib", "ppbbbppp")
     project.repro()

@@ -49,6 +49,7 @@ def records(folder):
     return {path.relative_to(folder) for path in folder.rglob("*.json")}
 
 
+@pytest.mark.slow
 def test_two_nights_on_one_commit_and_a_rerun(project, index, github):
     for minor, body in enumerate(["pass", "pass", "raise ValueError('no')"]):
         index.add("lib", f"1.{minor}", f"def check(): {body}")

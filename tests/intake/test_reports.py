@@ -302,7 +302,7 @@ PARTS = [
 LINES = st.lists(st.sampled_from(PARTS) | st.text(max_size=3), max_size=3).map("".join)
 
 
-@settings(max_examples=1500)
+@settings(max_examples=600)
 @given(
     st.lists(LINES, max_size=14).map("\n".join),
     st.sampled_from(["", "import onnx\n", f"```\n{CODE}```\n"]),

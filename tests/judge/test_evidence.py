@@ -94,6 +94,7 @@ def test_an_input_that_the_script_rewrites_is_still_taken_along(demo):
 
 
 @pytest.mark.parametrize("gone_from", [1, 2, 3])
+@pytest.mark.slow
 def test_one_tests_drift_hides_no_other_tests_failure(project, index, with_pytest, gone_from):
     for major in range(1, 5):
         old = "def old(): pass" if major < gone_from else ""

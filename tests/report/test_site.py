@@ -153,6 +153,7 @@ def test_tables_read_without_javascript(browser, published):
 
 
 @pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (360, "dark")])
+@pytest.mark.slow
 def test_every_kind_of_page_is_accessible_and_fits(page, published, width, scheme):
     page.set_viewport_size({"width": width, "height": 800})
     page.emulate_media(color_scheme=scheme)
@@ -173,6 +174,7 @@ def test_data_that_cannot_be_written_is_an_error(published, tmp_path):
     assert "results.csv" in refusal(published.matrix("site", "--out", tmp_path, code=3))
 
 
+@pytest.mark.slow
 def test_a_thousand_cells_that_end_alike_add_little(tmp_path):
     sizes = []
     for releases in (8, 80):

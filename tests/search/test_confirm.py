@@ -2,6 +2,8 @@
 
 import random
 
+import pytest
+
 from matrix.judge.luck import ACCEPTED, luck
 from matrix.judge.trial import Observed
 from matrix.judge.verdict import Judgement, Rules
@@ -152,6 +154,7 @@ def test_a_budget_that_runs_out_gives_the_wider_range(demo, tmp_path):
     assert "may be luck" in project.answer("--max-runs=8", "--from=2.0", code=1)["answer"]
 
 
+@pytest.mark.slow
 def test_a_lucky_pass_in_a_mixed_environment_blames_no_other_package(project, index, tmp_path):
     for major, day in ((2, 10), (3, 30)):
         index.add("demo", f"{major}.0", requires=["dep"], day=day)
