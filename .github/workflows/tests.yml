@@ -20,3 +20,4 @@ jobs:
           sandbox: "true"
       - run: python -m pip install nox
       - run: python -m nox -s lint tests wheels
+      - run: python -m nox -s tests -- -m slow
