@@ -14,6 +14,15 @@ from bench.tools import BIN, timed, variables
 
 WORKERS, REPROS, SECONDS = 32, 96, 15
 
+# Idle workers that watch themselves at Dask's usual pace fill most of two cores, if 32 share them.
+QUIET = {
+    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
+    "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL": "10s",
+    "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__GIL__ENABLED": "False",
+    "DASK_DISTRIBUTED__WORKER__MEMORY__MONITOR_INTERVAL": "10s",
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+}
+
 
 def measure(folder: Path, options: argparse.Namespace) -> None:
     (folder / "repros").mkdir()
@@ -36,7 +45,7 @@ def _cluster(folder: Path) -> Iterator[str]:
             process = subprocess.Popen(
                 [BIN / "dask", *words, *local],
                 cwd=folder,
-                env=variables(**more),
+                env=variables(**QUIET, **more),
                 stderr=subprocess.DEVNULL,
             )
             running.enter_context(process)
