@@ -36,6 +36,8 @@ def requirement_lines(path: Path, python: str, projects: Sequence[Needs] = ()) -
     text = read_versioned(path)
     if path.suffix.lower() in {".toml", ".lock"} or re.search(r"(?m)^\[\[packages?\]\]", text):
         document = parse_toml(text, str(path))
+        if not document:
+            raise InputError(f"{path} is empty; write the lock again")
         if "metadata" in document:  # Poetry's or PDM's
             raise InputError(
                 f"{path} is no uv.lock or pylock.toml; export it as a requirements file"

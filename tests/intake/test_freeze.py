@@ -93,6 +93,11 @@ def test_a_pylock_gives_its_default_groups(saved):
     assert read_freeze(saved(groups + text + old, "pylock.toml"), "3.11").packages == PACKAGES
 
 
+def test_an_empty_lock_is_called_empty(saved):
+    with pytest.raises(InputError, match=r"uv\.lock is empty"):
+        read_freeze(saved("", "uv.lock"), "3.11")
+
+
 def test_pylock(saved):
     assert read_freeze(saved(PYLOCK, "pylock.toml"), "3.11").packages == PACKAGES
 
