@@ -91,8 +91,9 @@ def test_the_feed_badges_and_data_keep_text_as_text(published):
     assert not any(value.startswith(("=", "+", "-", "@")) for row in rows for value in row)
 
 
-@pytest.fixture(params=["file", "sub-path"])
+@pytest.fixture(params=["file", "sub-path"], scope="module")
 def address(request, published):
+    """The server outlives the page, which may still be fetching its icon when a test ends."""
     if request.param == "file":
         yield published.site.as_uri()
         return
