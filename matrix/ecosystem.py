@@ -203,7 +203,7 @@ RUN_VARIABLES = {
     # glibc fills new memory with a pattern, so a bug that reads it unwritten shows in every run.
     "MALLOC_PERTURB_": "165",
     # Beside torch 2.9 and older, `import tvm` compiles a faster path for DLPack, or fails to and
-    # tries again in every run. Whether the machine has a compiler must not decide a verdict.
+    # tries again in every run. This spares tvm_ffi's attempt; tvm.relax makes its own regardless.
     "TVM_FFI_DISABLE_TORCH_C_DLPACK": "1",
 }
 
