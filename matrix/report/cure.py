@@ -17,4 +17,5 @@ def cure_command(culprits: Culprits) -> str:
     locked = {name: v for name, v in pins.items() if name in culprits.bad.packages}
     added = {name: v for name, v in culprits.back.items() if name not in culprits.bad.packages}
     start = ["uv", "add", *as_pins(added)] if added else ["uv", "lock"]
-    return " ".join([*start, *(f"--upgrade-package {pin}" for pin in as_pins(locked))])
+    # `==` would have no solution where the lock also serves a Python that the release does not.
+    return " ".join([*start, *(f"--upgrade-package '{n}<={v}'" for n, v in sorted(locked.items()))])

@@ -41,7 +41,7 @@ def test_a_lock_from_git_gives_the_release_and_a_command_and_writes_nothing(own,
     ]
     said = project.bisect(*asked).stdout
     assert said.startswith("tests: lib broke between 1.1 and 1.2\n")
-    assert "uv lock --upgrade-package lib==1.1\n" in said
+    assert "uv lock --upgrade-package 'lib<=1.1'\n" in said
     assert "note" not in said
     assert own.state() == before
     answer = json.loads(project.bisect(*asked, "--json").stdout)

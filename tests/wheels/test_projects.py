@@ -22,7 +22,7 @@ def test_an_upgrade_of_numpy_is_named_and_its_cure_works(real):
     uv("lock", "--upgrade")
     follow(real, "projects.md")
 
-    uv("lock", "--upgrade-package", "numpy==1.26.4")
+    uv("lock", "--upgrade-package", "numpy<=1.26.4")
     uv("run", "--frozen", "pytest")
     gate = ["run", "--with=.", "--repro=tests", "--pin=numpy==2.3.4", "--fail-on-bug"]
     real.matrix(*gate, code=1)
