@@ -1,7 +1,8 @@
 """How a project's tests fare on each release of one dependency, with all else held still.
 
 A release is moved into today's environment alone. If a test then fails, it gets a second chance
-among the packages of its own time, since it may only be too old for those of today.
+among the packages of its own time, since it may only be too old for those of today. Where that
+saved a neighbour, it gets a third among the neighbour's, since its time may share today's fault.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -39,7 +40,9 @@ class Survey:
         self._tests, self._planned, self._today = tests, planned, today
         self._versions = list(planned.pins)
         self._failing: dict[str, Names] = {}
-        self._of_their_time: set[str] = set()
+        self._refuges: dict[int, Versions] = {}
+        """By position, the packages of its own time, for a release that needs them to pass."""
+        self._not_today: set[str] = set()
         self._flaky: Names = ()
 
     def standings(self) -> dict[str, Standing]:
@@ -47,9 +50,11 @@ class Survey:
         planned, versions = self._planned, self._versions
         wanted = planned.ends | sample(planned.found, planned.scope)
         while True:
+            refuges = len(self._refuges)
             tested = by_position(versions, self._search(sorted(wanted)))
             sides = {n for each in changes(tested) for n in (each.before, each.after)}
-            if not (more := {n for n in sides if tested[n].verdict == "pass"} - wanted):
+            more = {n for n in sides if tested[n].verdict == "pass"} - wanted
+            if not more and len(self._refuges) == refuges:
                 break
             wanted |= more
         known = inferred(tested) | tested
@@ -58,14 +63,15 @@ class Survey:
         }
 
     def notes(self) -> Iterator[str]:
-        if older := [version for version in self._versions if version in self._of_their_time]:
-            yield f"passing only with the packages of their own time: {some_of(older)}"
+        if older := [version for version in self._versions if version in self._not_today]:
+            yield f"passing only beside other packages than today's: {some_of(older)}"
         if self._flaky:
             yield f"flaky, and left aside: {some_of(self._flaky)}"
 
     def _search(self, seeds: Sequence[int]) -> dict[str, Trial]:
         tests, opening = self._tests, [self._versions[n] for n in seeds]
         whole = tests.run(self._moved(opening))
+        self._not_today.clear()
         refuse_if_empty(tests.repro, whole.observed)
         self.whole, self.red = dict(zip(opening, whole.observed, strict=True)), whole.red
         alike, dependent, self._flaky = tests.sorted_out(self._moved(opening), whole, whole.varying)
@@ -82,7 +88,7 @@ class Survey:
                 if trial.judgement.verdict in FAILING:
                     failing = tests.judged(names or whole.passing, [each])
                     trial = Trial(
-                        each.resolution, self._second_chance(version, trial, failing, chosen)
+                        each.resolution, self._more_chances(version, trial, failing, chosen)
                     )
                 found.append(trial)
             return found
@@ -90,28 +96,44 @@ class Survey:
         line = search.line(self._planned.scope, self._versions)
         return search.along(line, seeds, test, None)
 
-    def _second_chance(self, version: str, trial: Trial, moved: Round, chosen: Names) -> Judgement:
-        """It fails if one test does in both environments. All failures then count as alike."""
-        if not moved.red:  # no test passes on any release
-            return untestable(trial.judgement.summary)
-        observed = self._tests.search(chosen).probe(self._planned.at([version]))
-        dated = self._tests.judged(tuple(moved.verdicts), observed)
-        if both := tuple(
-            name for name in moved.red if name in dated.red or not observed[0].observations
-        ):
-            self._failing[version] = both
-            return changed(
-                trial.judgement, verdict="bug", failure="", varies=False, summary=moved.red[both[0]]
+    def _more_chances(self, version: str, trial: Trial, moved: Round, chosen: Names) -> Judgement:
+        """It fails if one test does in every environment. All failures then count as alike."""
+        first, failing = trial.judgement, moved.red
+        if not failing:  # no test passes on any release
+            return untestable(first.summary)
+        position = self._versions.index(version)
+        for request in self._elsewhere(position):
+            (observed,) = self._tests.search(chosen).probe([request])
+            if not observed.observations or not observed.resolution.lock:
+                continue
+            there, own_time = (
+                self._tests.judged(moved.verdicts, [observed]),
+                request.mode != "moved",
             )
-        if dated.red or not dated.passing:
-            return untestable(f"it may be another package that fails it: {trial.judgement.summary}")
-        self._of_their_time.add(version)
-        return Judgement(verdict="pass", runs=trial.judgement.runs, alike=trial.judgement.runs)
+            telling = failing if own_time else there.red
+            if failing := {name: telling[name] for name in failing if name in there.red}:
+                continue
+            if there.red or not there.passing:
+                return untestable(f"it may be another package that fails it: {first.summary}")
+            if own_time:
+                self._refuges[position] = observed.resolution.lock.packages
+            self._not_today.add(version)
+            return Judgement(verdict="pass", runs=first.runs, alike=first.runs)
+        self._failing[version] = tuple(failing)
+        summary = next(iter(failing.values()))
+        return changed(first, verdict="bug", failure="", varies=False, summary=summary)
 
-    def _moved(self, versions: Sequence[str]) -> list[Request]:
-        planned = self._planned
+    def _elsewhere(self, position: int) -> Iterator[Request]:
+        version = self._versions[position]
+        yield from self._planned.at([version])
+        if self._refuges:
+            nearest = min(sorted(self._refuges), key=lambda n: abs(n - position))
+            yield from self._moved([version], self._refuges[nearest])
+
+    def _moved(self, versions: Sequence[str], into: Versions | None = None) -> list[Request]:
+        planned, start = self._planned, into or self._today
         return [
-            move(planned.base, self._today, {}, {planned.scope.package: planned.pins[v]})
+            move(planned.base, start, {}, {planned.scope.package: planned.pins[v]})
             for v in versions
         ]
 

@@ -54,7 +54,24 @@ def test_an_old_release_may_pass_among_the_packages_of_its_time(own, project, in
         index.add("dep", version, BEHAVIOURS["p"], day=day)
     (lib,) = ranges(project, "--package=lib").values()
     assert (lib["passing"], findings(lib)) == (">=1.0", [])
-    assert lib["notes"] == ["passing only with the packages of their own time: 1.0"]
+    assert lib["notes"] == ["passing only beside other packages than today's: 1.0"]
+
+
+@pytest.mark.parametrize(
+    ("newest", "found"), [("", []), ("; assert 0, 'its own'", [("exclude", "1.2")])]
+)
+def test_the_newest_release_is_not_excluded_for_a_fault_of_its_time(
+    own, project, index, newest, found
+):
+    needs_old_dep = "import dep\ndef check(): assert dep.version < (2,)"
+    index.add("lib", "1.0", BEHAVIOURS["p"], day=10)
+    index.add("lib", "1.1", needs_old_dep, day=20)
+    index.add("lib", "1.2", needs_old_dep + newest, day=40)
+    for version, day in (("1.0", 1), ("2.0", 30)):
+        index.add("dep", version, BEHAVIOURS["p"], day=day)
+    (lib,) = ranges(project, "--package=lib").values()
+    assert findings(lib) == found
+    assert all("its own" in each["why"] for each in lib["findings"])
 
 
 @pytest.mark.slow
