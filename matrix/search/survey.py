@@ -98,29 +98,26 @@ class Survey:
 
     def _more_chances(self, version: str, trial: Trial, moved: Round, chosen: Names) -> Judgement:
         """It fails if one test does in every environment. All failures then count as alike."""
-        first, failing = trial.judgement, moved.red
-        if not failing:  # no test passes on any release
+        first, position = trial.judgement, self._versions.index(version)
+        if not moved.red:  # no test passes on any release
             return untestable(first.summary)
-        position = self._versions.index(version)
+        rounds, telling = [moved], moved
         for request in self._elsewhere(position):
             (observed,) = self._tests.search(chosen).probe([request])
-            if not observed.observations or not observed.resolution.lock:
+            if not observed.observations or not (lock := observed.resolution.lock):
                 continue
-            there, own_time = (
-                self._tests.judged(moved.verdicts, [observed]),
-                request.mode != "moved",
-            )
-            telling = failing if own_time else there.red
-            if failing := {name: telling[name] for name in failing if name in there.red}:
-                continue
-            if there.red or not there.passing:
-                return untestable(f"it may be another package that fails it: {first.summary}")
-            if own_time:
-                self._refuges[position] = observed.resolution.lock.packages
-            self._not_today.add(version)
-            return Judgement(verdict="pass", runs=first.runs, alike=first.runs)
-        self._failing[version] = tuple(failing)
-        summary = next(iter(failing.values()))
+            rounds.append(there := self._tests.judged(moved.verdicts, [observed]))
+            if there.passing and not there.red:
+                if request.mode != "moved":
+                    self._refuges[position] = lock.packages
+                self._not_today.add(version)
+                return Judgement(verdict="pass", runs=first.runs, alike=first.runs)
+            if request.mode == "moved":  # where a neighbour passes, the failure is its own alone
+                telling = there
+        if not (failing := _failing_throughout(rounds)):
+            return untestable(f"it may be another package that fails it: {first.summary}")
+        self._failing[version] = failing
+        summary = telling.red[failing[0]]
         return changed(first, verdict="bug", failure="", varies=False, summary=summary)
 
     def _elsewhere(self, position: int) -> Iterator[Request]:
@@ -147,3 +144,14 @@ class Survey:
             return Standing("pass", ran)
         like = self._versions[max(n for n in tested if n <= position)]
         return Standing("fails", ran, known.summary, self._failing[like])
+
+
+def _failing_throughout(rounds: Sequence[Round]) -> Names:
+    """Not a test that fails in a new way each time, since each may be another package's doing."""
+    everywhere = set.intersection(*(set(each.red) for each in rounds))
+    return tuple(
+        name
+        for name in rounds[0].verdicts
+        if name in everywhere
+        and len({each.verdicts[name][0].state for each in rounds}) < max(2, len(rounds))
+    )

@@ -74,6 +74,17 @@ def test_the_newest_release_is_not_excluded_for_a_fault_of_its_time(
     assert all("its own" in each["why"] for each in lib["findings"])
 
 
+def test_two_faults_of_another_package_do_not_make_a_floor(own, project, index):
+    index.add("lib", "1.0", "import dep\ndef check(): dep.check()", day=10)
+    index.add("lib", "1.1", BEHAVIOURS["p"], day=20)
+    index.add("dep", "1.0", "def check(): raise KeyError('old')", day=1)
+    index.add("dep", "2.0", "def check(): raise TypeError('new')", day=15)
+    own.tests(lib="app.use_lib()")
+    (lib,) = ranges(project, "--package=lib").values()
+    assert findings(lib) == []
+    assert lib["not_tested"][0].startswith("1.0: it may be another package that fails it")
+
+
 @pytest.mark.slow
 def test_skips_hide_neither_a_needed_cap_nor_a_new_failure(own, project, index):
     index.history("lib", "ppp")
