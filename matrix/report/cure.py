@@ -1,5 +1,7 @@
 """What turns the bad environment into the one that was run and passed."""
 
+import shlex
+
 from matrix.model.versions import Versions, as_pins, differences
 from matrix.search.answer import Culprits
 
@@ -13,9 +15,11 @@ def cure_pins(culprits: Culprits) -> Versions:
 def cure_command(culprits: Culprits) -> str:
     pins = cure_pins(culprits)
     if not culprits.uv_lock:
-        return f"pip install {' '.join(as_pins(pins))}"
+        return shlex.join(["pip", "install", *as_pins(pins)])
     locked = {name: v for name, v in pins.items() if name in culprits.bad.packages}
     added = {name: v for name, v in culprits.back.items() if name not in culprits.bad.packages}
-    start = ["uv", "add", *as_pins(added)] if added else ["uv", "lock"]
+    words = ["uv", "add", *as_pins(added)] if added else ["uv", "lock"]
     # `==` would have no solution where the lock also serves a Python that the release does not.
-    return " ".join([*start, *(f"--upgrade-package '{n}<={v}'" for n, v in sorted(locked.items()))])
+    for name, version in sorted(locked.items()):
+        words += ["--upgrade-package", f"{name}<={version}"]
+    return shlex.join(words)
