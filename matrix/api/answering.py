@@ -116,7 +116,6 @@ def open_repro(asked: Question, session: Session, projects: Projects) -> Runnabl
     )
     runnable = opener.open(asked.repro, session.config.repros)
     opener.refuse_unused_flags()
-    opener.warn()
     if runnable.repro.suite and not asked.case:
         raise InputError(f"{asked.repro} is a suite; choose one of its cases with --case NAME")
     if runnable.repro.tests and (asked.case or asked.fail_if_output):

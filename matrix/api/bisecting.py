@@ -171,6 +171,7 @@ def bisect(
     with Session(options | {"refresh": True} if today else options) as session:
         if asked.git:
             Clone(asked.git)  # a wrong path is said before the search
+            session.prober.settings.require_sandbox()
         projects = Projects(
             session,
             asked.projects,
@@ -183,6 +184,9 @@ def bisect(
         found, runnable = answer_to(asked, runnable, session, projects)
         more = [f"--env={name}" for name in session.prober.settings.passed]
         more += [f"--find-links={Path(each).name}" for each in texts(options.get("find_links"))]
+        more += [
+            f"--{name.replace('_', '-')}" for name in ("sandbox", "no_sandbox") if options.get(name)
+        ]
         more += model_flags(options)
     named = (*runnable.repro.projects, *map(str, asked.parsed_requirements))
     again = replace(asked, repro=runnable.repro.origin, requirements=named).as_command(more)

@@ -30,7 +30,6 @@ def choose(
         config = shipped_config(config)
     found = script.load_all(names, config.repros, opener.open_all)
     opener.refuse_unused_flags()
-    opener.warn()
     known = sorted({tag for each in found for tag in each.repro.tags})
     for tag in [tag for tag in tags if tag not in known]:
         raise InputError(f"--tag: no repro has {tag}; {suggest(tag, known, 'see `matrix repros`')}")

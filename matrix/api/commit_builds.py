@@ -1,9 +1,11 @@
 """Find a commit by building the commits between two tags."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from pathlib import Path
 
 from matrix.api.inside import Inside
 from matrix.envs.building import Builder
@@ -11,6 +13,7 @@ from matrix.intake.clone import Clone
 from matrix.judge.trial import Trial
 from matrix.model.commit import Proof
 from matrix.model.lock import Resolution
+from matrix.plumbing.files import digest
 from matrix.plumbing.text import plural
 from matrix.report.commit_wording import build_evidence
 from matrix.search.line import Line
@@ -20,7 +23,9 @@ from matrix.search.within import Step, same_change
 
 class CommitBuilds:
     def __init__(self, inside: Inside, clone: Clone, command: str) -> None:
-        session = inside.session
+        session, settings = inside.session, inside.session.prober.settings
+        # The user wrote the command, so the files that it names are handed to the build.
+        named = map(Path, re.findall(r"""(?<![^\s'"=])/[^\s'";&|]+""", command))
         self._inside, self._clone, self._progress = inside, clone, session.progress
         self._builder = Builder(
             uv=session.environments.uv,
@@ -28,7 +33,10 @@ class CommitBuilds:
             package=inside.transition.package,
             python=inside.python,
             command=command,
-            retry=session.prober.settings.rerun,
+            retry=settings.rerun,
+            readable=None if settings.sandbox == "never" else (clone.objects, *named),
+            variables=settings.passed,
+            variables_key=digest(settings.sealed),
         )
         self._trials: dict[str, Trial] = {}
         self._resolved = cache(self._resolve)

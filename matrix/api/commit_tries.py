@@ -8,6 +8,7 @@ from matrix.api.inside import Inside
 from matrix.envs.overlay import Overlay, overlaid
 from matrix.intake.changes import Carried, ConflictError, carried, is_native, places
 from matrix.intake.clone import Clone, Commit
+from matrix.judge.denials import denials
 from matrix.judge.trial import Trial
 from matrix.model.commit import Proof
 from matrix.model.lock import Resolution
@@ -91,6 +92,8 @@ class CommitTries:
         if first.judgement.state == side.judgement.state:
             return Ending.NO_EFFECT
         if first.judgement.state != goal.state:
+            if (run := first.judgement.observation) and denials(run):
+                return Ending.SANDBOXED
             return Ending.CONFLICT if way.control else Ending.OTHER
         line = Line(package=transition.package, names=Carried._fields[:: 1 if undo else -1])
         step, trials = same_change(

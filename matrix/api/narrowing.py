@@ -62,13 +62,16 @@ def _with_nightly(inside: Inside, search: Search) -> Transition:
 
 def _with_commit(inside: Inside, asked: Question) -> Transition:
     transition, clone = inside.transition, Clone(asked.git or Path())
-    tags = []
-    for version in (transition.before, transition.after):
-        if not (tag := clone.release(transition.package, version)):
-            return _without(
-                transition, "commit", f"the clone has no tag for {version}; run `git fetch --tags`"
-            )
-        tags.append(tag)
+    found_tags = {
+        v: clone.release(transition.package, v) for v in (transition.before, transition.after)
+    }
+    if clone.lacks_history(*found_tags.values()):
+        why = "the clone is shallow; deepen it with `git fetch --unshallow --tags`"
+        return _without(transition, "commit", why)
+    for version in [version for version, tag in found_tags.items() if not tag]:
+        why = f"the clone has no tag for {version}; run `git fetch --tags`"
+        return _without(transition, "commit", why)
+    tags = list(filter(None, found_tags.values()))
     log = clone.commits_between(*tags)
     sides = transition.old.judgement, transition.new.judgement
     runs = [side.observation for side in sides if side.observation and side.verdict != "pass"]

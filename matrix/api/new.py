@@ -8,9 +8,10 @@ from typing import Unpack
 from matrix.api.opening import Opener
 from matrix.api.session import Options, Session, StrPath
 from matrix.errors import InputError
-from matrix.intake.header import has_header, written_header
+from matrix.intake.header import as_untrusted, has_header, written_header
 from matrix.intake.reports.packages import Given
 from matrix.intake.stand_ins import Shims
+from matrix.model.repro import Repro
 from matrix.model.versions import package_name, parse_requirement
 from matrix.plumbing.files import STDIN, write_atomically
 
@@ -45,13 +46,13 @@ def new_repro(
         repro, folder = runnable.repro, session.config.repros
         stem = name or (repro.title if report == STDIN and repro.title else repro.name)
         stem = re.sub(r"\W+", "_", stem.removesuffix(".py")).strip("_")[:60] or "report"
-        header = (
-            ""
-            if has_header(repro.text)
-            else written_header({"dependencies": list(repro.dependencies)})
-        )
-        files = {folder / f"{stem}.py": (header + repro.text).encode()}
-        files |= {folder / n: path.read_bytes() for n, path in runnable.side_files.items()}
+        files = {folder / f"{stem}.py": _with_dependencies(repro).encode()}
+        for side_name, path in runnable.side_files.items():
+            content = path.read_bytes()
+            if runnable.posted and side_name in runnable.generated and path.suffix == ".py":
+                # In repros/ it could be run as a repro, or be imported by one of the user's own.
+                content = as_untrusted(content.decode(), side_name).encode()
+            files[folder / side_name] = content
         for path in [path for path in files if path.exists() and path.read_bytes() != files[path]]:
             step = (
                 "choose another name with --name" if path.name == f"{stem}.py" else "move it away"
@@ -60,3 +61,11 @@ def new_repro(
         for path, content in files.items():
             write_atomically(path, content)
     return list(files), runnable.notes
+
+
+def _with_dependencies(repro: Repro) -> str:
+    if repro.sandbox:
+        return as_untrusted(repro.text, repro.name, repro.dependencies)
+    if has_header(repro.text):
+        return repro.text
+    return written_header({"dependencies": list(repro.dependencies)}) + repro.text

@@ -11,13 +11,14 @@ from matrix.api.projects import Projects
 from matrix.api.session import Session
 from matrix.errors import InputError
 from matrix.intake import script
+from matrix.intake.header import as_untrusted
 from matrix.intake.models.entries import Entry, entry_of, is_list, listed
-from matrix.intake.models.files import HUB, is_model
+from matrix.intake.models.files import is_model
 from matrix.intake.project_tests import names_tests
 from matrix.intake.reports.candidates import Candidate
 from matrix.intake.reports.packages import Given
 from matrix.intake.reports.report import Report
-from matrix.intake.stand_ins import Draft, Shims, add_stand_ins
+from matrix.intake.stand_ins import OWN_SHIM, Draft, Shims, add_stand_ins
 from matrix.judge.verdict import Judgement, Rules
 from matrix.model.lock import Request
 from matrix.model.repro import Repro, Runnable
@@ -57,7 +58,6 @@ class Opener:
                 self._given, packages=[*self._given.packages, *self.projects.names]
             )
         self._block, self._shimmed, self._failing = block, shimmed, failing
-        self._stranger, self._warned = "", False
 
     def open(self, name: str, folder: Path) -> Runnable:
         if others := self._entries(name, folder)[1:]:
@@ -82,9 +82,6 @@ class Opener:
         return listed(name, folder) if is_list(name) else [entry_of(name)] if is_model(name) else []
 
     def _model(self, entry: Entry) -> Runnable:
-        if entry.source.startswith(HUB) and entry.source.lower().endswith(".pt2"):
-            self._stranger = "a .pt2 file from the hub"
-            self.warn()
         if self._given.package not in {"", *ecosystem.BACK_ENDS}:
             raise InputError(
                 f"--package {self._given.package} runs no model; "
@@ -105,7 +102,7 @@ class Opener:
         path = Path("report") if piped else path
         try:
             runnable = (
-                self._script(path, text)
+                self._script(path, text, trusted=not piped and path.suffix.lower() in {"", ".py"})
                 if script.is_script(path, text)
                 else self._report(path, text)
             )
@@ -113,28 +110,20 @@ class Opener:
             raise InputError(f"{path} is nested too deeply to be read; flatten it") from None
         return replace(runnable, repro=replace(runnable.repro, origin=STDIN)) if piped else runnable
 
-    def warn(self) -> None:
-        """Once, before anything of a stranger's runs."""
-        if self._stranger and not self._warned and not self._session.options.get("sandbox"):
-            self._warned = True
-            self._session.progress.warn(
-                f"{self._stranger} is a stranger's program, and runs with your rights; "
-                "--sandbox confines it"
-            )
-
-    def _script(self, path: Path, text: str) -> Runnable:
+    def _script(self, path: Path, text: str, *, trusted: bool) -> Runnable:
+        """A report may consist of nothing but code, so only a script file is `trusted`."""
         if self._block:
             raise InputError(
                 f"--block chooses among the scripts of a report, and {path} is one script"
             )
-        draft = Draft(code=text)
+        draft = Draft(code=text if trusted else as_untrusted(text, str(path)))
         if self._shimmed:
             self._load(path, draft)  # its own faults come first
             add_stand_ins(draft, self._given.shims)
         return self._load(path, draft)
 
     def _report(self, path: Path, text: str) -> Runnable:
-        report, self._stranger = Report(text, path), "a report"
+        report = Report(text, path)
         scripts = report.scripts
         if self._block:
             if not 0 < self._block <= len(scripts):
@@ -174,7 +163,6 @@ class Opener:
         )
 
     def _try(self, runnable: Runnable) -> tuple[str, Judgement]:
-        self.warn()
         runnable = self.projects.joined_to(runnable)
         repro = runnable.repro
         (seen,) = self._session.prober.probe([(Run(runnable=runnable), self._failing(repro))])
@@ -184,6 +172,7 @@ class Opener:
 
     def _candidate(self, report: Report, chosen: Candidate, why: str = "") -> Runnable:
         draft = report.draft(chosen, self._given)
+        draft.code = as_untrusted(draft.code, str(report.path))
         if why:
             draft.notes[0] += f", out of {plural(len(report.scripts), 'script')}: {why}"
         return replace(self._load(report.path, draft), posted=True, inferred=self._given.infer)
@@ -199,7 +188,8 @@ class Opener:
         runnable = script.load(
             path, given.packages, pinned=given.pinned, infer=given.infer, text=draft.code, made=made
         )
-        return replace(runnable, notes=(*draft.notes, *runnable.notes))
+        generated = frozenset(name for name in made if not name.startswith(OWN_SHIM))
+        return replace(runnable, notes=(*draft.notes, *runnable.notes), generated=generated)
 
 
 def _ask(report: Report, why: str, endings: Mapping[int, str]) -> InputError:

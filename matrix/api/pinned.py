@@ -46,7 +46,6 @@ def open_pinned(
     opener = Opener(session, given, pins=chosen, projects=Projects(session, paths, python))
     runnable = opener.open(os.fspath(repro), session.config.repros)
     opener.refuse_unused_flags()
-    opener.warn()
     runnable = as_last_run(runnable, session.store.repro(runnable.repro.name))
     request, index = runnable.repro.request(python), session.environments.index
     for name, version in chosen.items():
@@ -74,6 +73,5 @@ def try_out(session: Session, runnable: Runnable, request: Request, runs: int = 
 
 def first_trial(session: Session, pinned: Pinned) -> Trial:
     """It becomes a cell, as a search's do."""
-    session.store.add_repro(pinned.runnable.repro)
-    session.store.add_side_files(pinned.runnable, session.prober.settings.hidden)
+    session.prober.register(pinned.runnable)
     return try_out(session, pinned.runnable, pinned.request)

@@ -42,8 +42,7 @@ def make_search(
 
     def probe(requests: Sequence[Request], runs: Sequence[int] = ()) -> list[Observed]:
         if stored:
-            prober.store.add_repro(stored)
-            prober.store.add_side_files(runnable, prober.settings.hidden)
+            prober.register(runnable, stored)
         counts = zip(runs or [1] * len(requests), requests, strict=True)
         asked = [(replace(run, at_least=count), request) for count, request in counts]
         if runnable.repro.suite:

@@ -20,7 +20,6 @@ from matrix.intake.config import Axes, Config, axis_version, load_config, parse_
 from matrix.model.versions import package_name
 from matrix.plumbing.files import own_errors
 from matrix.plumbing.progress import Progress
-from matrix.run import sandbox
 from matrix.run.executor import Executor
 from matrix.run.outputs import as_last_run
 from matrix.run.probe import Prober
@@ -47,6 +46,7 @@ class Options(TypedDict, total=False):
     scheduler: str
     no_fork: bool
     sandbox: bool
+    no_sandbox: bool
     env: Mapping[str, str] | Sequence[str]
     memory: str
     rerun: bool
@@ -107,8 +107,8 @@ class Session(contextlib.ExitStack):
     @cached_property
     def prober(self) -> Prober:
         options, memory = self.options, machine_memory()
-        if options.get("sandbox") and not options.get("scheduler"):
-            sandbox.bubblewrap()
+        if options.get("sandbox") and options.get("no_sandbox"):
+            raise InputError("--sandbox and --no-sandbox contradict each other; keep one")
         jobs = positive(options.get("jobs"), "--jobs", 1024) or default_jobs(memory)
         # Whatever --jobs says, a run's share leaves room for a real model: a cap is for runaways.
         share = max(memory * 4 // 5 // jobs, min(8 * 10**9, memory // 2))
@@ -117,7 +117,11 @@ class Session(contextlib.ExitStack):
             jobs=jobs,
             memory_limit=parse_size(cap, "--memory") if cap else share,
             fork=not options.get("no_fork"),
-            sandbox=options.get("sandbox", False),
+            sandbox="always"
+            if options.get("sandbox")
+            else "never"
+            if options.get("no_sandbox")
+            else "untrusted",
             rerun=options.get("rerun", False),
             most_runs=positive(options.get("max_runs"), "--max-runs", 10_000) or MOST_RUNS,
             passed=dict(env if isinstance(env, Mapping) else map(_variable, texts(env))),

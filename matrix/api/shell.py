@@ -18,8 +18,8 @@ from matrix.errors import InputError
 from matrix.model.repro import Runnable
 from matrix.model.versions import spell
 from matrix.plumbing.files import read_text, shipped
-from matrix.run import sandbox
 from matrix.run.scratch import Scratch
+from matrix.sandbox.policy import Policy
 
 _OF_THE_TERMINAL = ("TERM", "COLORTERM", "EDITOR", "VISUAL", "PAGER", "USER")
 _CASE_RUNNER = "run_case.py"
@@ -45,7 +45,10 @@ def open_shell(
         _add_installers(environment.python.parent)
         runnable = replace(pinned.runnable, shelved=frozenset())  # a model is copied too
         scratch.prepare(runnable)
-        variables = settings.variables(environment, scratch.folder, runnable.repro)
+        policy = None
+        if settings.sandboxes(runnable.repro, lock):
+            policy = Policy(writable=(scratch.folder,), readable=environment.needed_paths)
+        variables = settings.variables(environment, scratch.folder, runnable.repro, policy)
         variables = {n: os.environ[n] for n in _OF_THE_TERMINAL if n in os.environ} | variables
         start = _start(runnable, scratch.work)
         if not command:
@@ -53,10 +56,14 @@ def open_shell(
             session.progress(
                 f"Python {lock.python} with {spell(request.pins)}. Run the repro with: {start}\n"
                 "This is a copy, and all that you change in it is gone when you leave."
+                + (
+                    "\nIt is sandboxed and has no network; --no-sandbox lifts that."
+                    if policy
+                    else ""
+                )
             )
-        wrapper = sandbox.wrapper(environment, scratch.folder, []) if settings.sandbox else []
         session.progress.close()
-        return _wait([*wrapper, *command], scratch.work, variables)
+        return _wait(settings.wrap(command, policy), scratch.work, variables)
 
 
 def _add_installers(folder: Path) -> None:

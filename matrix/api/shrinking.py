@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, count
 from pathlib import Path
 from typing import Unpack
 
@@ -38,12 +39,12 @@ def shrink(
     repro: StrPath,
     *,
     pins: Mapping[str, str | Sequence[str]],
-    out: StrPath = "small.py",
+    out: StrPath | None = None,
     good: str | None = None,
     **options: Unpack[Options],
 ) -> Shrunk:
     """Cut a model's nodes or a script's statements while the same failure remains."""
-    path, good = Path(out), good and parse_version(good, "--good")
+    path, good = Path(out or "small.py"), good and parse_version(good, "--good")
     if path.suffix != ".py" or os.path.isdir(path):
         raise InputError(f"--out: {path} cannot be a script; name a .py file")
     with Session(options) as session:
@@ -52,7 +53,8 @@ def shrink(
         if pinned.runnable.repro.tests:
             raise InputError(f"{repro} is no script; name a file, which is cut down by itself")
         if (
-            not pinned.is_model
+            out
+            and not pinned.is_model
             and path.resolve() == script.find(os.fspath(repro), session.config.repros).resolve()
         ):
             raise InputError(f"--out: {path} is the repro itself; name a new file")
@@ -73,6 +75,7 @@ def shrink(
         if isinstance(small, str):
             return Shrunk(path=None, text=f"{name} on {where}: cannot shrink it: {small}")
         confirmed = try_out(session, small, pinned.request, CONFIRMING).judgement
+    path = path if out else _unused_name(path, small.repro.text)
     write_atomically(path, small.repro.text.encode())
     package = pinned.runnable.repro.package
     tested = [request.pins[package] for request in passing]
@@ -88,6 +91,12 @@ def shrink(
         *(f"  {note}" for note in small.notes),
     ]
     return Shrunk(path=path, text="\n".join(lines))
+
+
+def _unused_name(default: Path, text: str) -> Path:
+    """Return the first of small.py, small_2.py and so on that holds nothing else."""
+    paths = chain([default], (default.with_stem(f"{default.stem}_{n}") for n in count(2)))
+    return next(path for path in paths if not path.exists() or path.read_bytes() == text.encode())
 
 
 def _passing(session: Session, pinned: Pinned, good: str | None) -> list[Request]:

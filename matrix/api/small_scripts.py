@@ -7,7 +7,7 @@ from dataclasses import replace
 from matrix.api.pinned import Pinned, try_out
 from matrix.api.session import Session
 from matrix.intake import script
-from matrix.intake.header import header_of, without_header, written_header
+from matrix.intake.header import as_untrusted, header_of, without_header, written_header
 from matrix.judge.chains import raised_by_script
 from matrix.judge.signature import signature
 from matrix.judge.verdict import Judgement
@@ -57,6 +57,8 @@ class ScriptShrinker:
         self._header = header_of(repro.text) or written_header(
             {"dependencies": list(repro.dependencies), "package": repro.package}
         )
+        if repro.sandbox:
+            self._header = as_untrusted(self._header, repro.name, repro.dependencies)
         self._title = f"{syntax.docstring(repro.title)}\n\n" if repro.title else ""
         self.extent = f"cut from {plural(repro.text.count(chr(10)), 'line')}"
 

@@ -32,11 +32,13 @@ class Tried:
             [record(pair.patched) for pair in pairs if pair.kind == kind]
             for kind in ("fixed", "broke", "changed")
         )
+        self.untestable = [record(pair.patched) for pair in pairs if pair.untestable]
+        """The cells that the machine, the sandbox or a kill kept from being compared."""
         self.notes: tuple[str, ...] = tuple(notes)
         """What was left out: native hunks, and releases that it does not apply to."""
 
     def json(self) -> str:
-        return tried_json(self.fixed, self.broke, self.changed)
+        return tried_json(self.fixed, self.broke, self.changed, self.untestable)
 
     def __rich__(self) -> Text:
         return Text("\n").join(tried_lines(*self._shown))
@@ -96,6 +98,7 @@ def try_patch(
 ) -> Tried:
     """Run the repros with and without a diff or a commit mail."""
     with Session(options) as session:
+        session.prober.settings.require_sandbox()
         read = Patch(read_input(Path(patch)), Path(patch).name)
         patching = _Patching(session, read, package_name(package, "--package") if package else "")
         grid, runnables, _ = chosen_grid(session, repros, pins, sample, shipped, tags, without)

@@ -3,13 +3,13 @@
 import argparse
 import contextlib
 import gc
-import os
+import io
 import signal
 import sys
 from collections.abc import Callable
 from typing import NoReturn
 
-from matrix.cli.console import Console
+from matrix.cli.console import Console, write
 from matrix.errors import InputError, MachineError
 from matrix.plumbing.files import own_errors
 from matrix.plumbing.redact import redact
@@ -30,30 +30,28 @@ class Parser(argparse.ArgumentParser):
 def guarded(program: str, command: Callable[[Console], int]) -> int:
     def fail(code: int, message: str, *choices: str) -> int:
         first = " ".join(f"{program}: {message}".split())
-        print(*map(redact, (first, *map(plain, choices))), sep="\n  ", file=sys.stderr)
+        write(sys.stderr, ["\n  ".join(map(redact, (first, *map(plain, choices)))), "\n"])
         return code
 
     for ending in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
         if ending != signal.SIGHUP or signal.getsignal(ending) != signal.SIG_IGN:  # nohup
             signal.signal(ending, _interrupt)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # The locale may lack a message's characters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(500_000)  # a run builds many records and few cycles
     try:
         with own_errors(), contextlib.closing(Console()) as console:
             code = command(console)
-            sys.stdout.flush()
     except InputError as error:
         return fail(BAD_INPUT, str(error), *getattr(error, "__notes__", ()))
     except MachineError as error:
         return fail(MACHINE_FAULT, str(error))
     except KeyboardInterrupt:
         return fail(INTERRUPTED, "interrupted; the same command carries on from here")
-    except BrokenPipeError:  # as with `matrix show | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return FOUND
     except Exception:
         import traceback
 
-        print(redact(traceback.format_exc()), file=sys.stderr)
+        write(sys.stderr, [redact(traceback.format_exc())])
         return fail(OWN_FAULT, "this is a fault of stackmatrix; please report the lines above")
     gc.freeze()  # or the interpreter would look through it all on its way out
     return code

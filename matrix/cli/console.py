@@ -1,11 +1,12 @@
 """Progress on standard error, live in a terminal and line by line elsewhere; answers on stdout."""
 
 import contextlib
+import os
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, TextIO
 
 from matrix.plumbing.progress import Progress
 from matrix.plumbing.redact import redact
@@ -16,6 +17,16 @@ if TYPE_CHECKING:
 
 _QUIET_SECONDS = 5
 """In a log, the least time between two counts."""
+
+
+def write(stream: TextIO, texts: Iterable[str]) -> None:
+    """Write and flush. If the reader has gone, as `head` does, the command carries on unheard, so
+    that its exit code stays true."""
+    try:
+        stream.writelines(texts)
+        stream.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 class Console(Progress):
@@ -33,7 +44,7 @@ class Console(Progress):
             if self._live:
                 self._live.console.print(redact(text), markup=False, highlight=False)
             else:
-                print(redact(text), file=sys.stderr, flush=True)
+                write(sys.stderr, [redact(text), "\n"])
 
     def status(self, text: str) -> None:
         with self._guard:
@@ -54,7 +65,7 @@ class Console(Progress):
         """With colour in a terminal. Never wrapped, so that a line can be pasted."""
         self.close()
         if isinstance(shown, str) or not sys.stdout.isatty():
-            print(shown, flush=True)
+            write(sys.stdout, [str(shown), "\n"])
             return
         from rich.console import Console as Terminal
 

@@ -117,7 +117,7 @@ def parser() -> Parser:
     add = pinned(
         "shrink", "cut a model or a script down to a small repro", "a model, a script or a report"
     ).add_argument
-    add("--out", type=Path, default=Path("small.py"), metavar="FILE", help="default: %(default)s")
+    add("--out", type=Path, metavar="FILE", help="default: small.py, or the next free name")
     add("--good", metavar="V", help="a release that passes (default: search for them)")
 
     shell = pinned(

@@ -45,7 +45,8 @@ def add_running(parser: argparse.ArgumentParser) -> None:
     add("--rerun", action="store_true", help="run again, and overrule what is stored")
     add("--max-runs", type=int, metavar="N", help="for a release, if runs disagree (default: 200)")
     add("--no-fork", action="store_true", help="give every run a fresh process")
-    add("--sandbox", action="store_true", help="run under bubblewrap: read-only, no network")
+    add("--sandbox", action="store_true", help="confine your own scripts too, like reports")
+    add("--no-sandbox", action="store_true", help="run reports and patches with your own rights")
     add("--env", metavar="NAME[=VALUE]", action="append", default=[], help="pass a variable on")
     add("--memory", metavar="SIZE", help="cap on a run's resident memory (default: its share)")
 

@@ -16,8 +16,8 @@ from matrix.api.reading import stored_cells, stored_markdown, stored_text, summa
 from matrix.api.running import bug_lines, regression_lines
 from matrix.api.session import Options, Session
 from matrix.cli.boundary import FOUND, NOT_FOUND
-from matrix.cli.console import Console
-from matrix.errors import InputError
+from matrix.cli.console import Console, write
+from matrix.errors import InputError, MachineError
 from matrix.plumbing.text import plural
 from matrix.report import export
 from matrix.report.logs import printable
@@ -59,6 +59,11 @@ def try_patch(console: Console, pin: Sequence[str], json: bool, **keywords: Any)
     for note in tried.notes if json else ():
         console.warn(note)
     console.answer(tried.json() if json else tried)
+    if tried.untestable and not tried.broke:
+        raise MachineError(
+            f"{plural(len(tried.untestable), 'cell')} could not be tested, so the patch may yet "
+            "break something; see the reasons above, and run it again"
+        )
     return NOT_FOUND if tried.broke else FOUND
 
 
@@ -104,9 +109,9 @@ def show(
         if markdown:
             console.answer(stored_markdown(session, repros, every_row=all))
         elif json:
-            sys.stdout.writelines(export.json_lines(stored_cells(session, repros)))
+            write(sys.stdout, export.json_lines(stored_cells(session, repros)))
         elif csv:
-            sys.stdout.write(export.csv_text(stored_cells(session, repros)))
+            write(sys.stdout, [export.csv_text(stored_cells(session, repros))])
         else:
             console.answer(stored_text(session, repros, every_row=all))
     return FOUND
@@ -139,7 +144,7 @@ def repros(console: Console, **keywords: Any) -> int:
 
 def recommend(console: Console, **keywords: Any) -> int:
     advice = api.recommend(**keywords)
-    (sys.stderr if advice.lock is None else sys.stdout).write(advice.text)
+    write(sys.stderr if advice.lock is None else sys.stdout, [advice.text])
     return NOT_FOUND if advice.lock is None else FOUND
 
 

@@ -10,7 +10,8 @@ from collections import Counter
 from pathlib import Path
 
 from matrix.envs.environment import Environment, Wheel, name_and_version
-from matrix.plumbing.files import digest
+from matrix.plumbing.files import digest, file_digest
+from matrix.plumbing.processes import capture, file_lock
 
 
 def share_bytecode(environment: Environment) -> tuple[Wheel, ...]:
@@ -27,7 +28,10 @@ def share_bytecode(environment: Environment) -> tuple[Wheel, ...]:
     wheels = []
     for info, rows in records.items():
         name, version = name_and_version(info)
-        shared = f"{name}-{version}-{digest(sorted(sources[info]))}"
+        # A build may leave the hashes out of RECORD, and two commits often have one version.
+        unhashed = (site_packages / row[0] for row in sorted(sources[info]) if not any(row[1:2]))
+        contents = [file_digest(path) for path in unhashed if path.is_file()]
+        shared = f"{name}-{version}-{digest(sorted(sources[info]), *contents)}"
         for folder in folders[info]:
             link = site_packages / folder / "__pycache__"
             if folder and owners[folder] == 1 and not link.exists():
@@ -37,6 +41,16 @@ def share_bytecode(environment: Environment) -> tuple[Wheel, ...]:
         size = sum(int(row[2]) for row in rows if row[2:] and row[2].isdigit())
         wheels.append(Wheel(name=name, version=version, size=size, bytecode=shared))
     return tuple(wheels)
+
+
+def precompile(environment: Environment) -> None:
+    """Compile all bytecode ahead for the sandbox, which cannot write it. No wheel's code runs."""
+    done = environment.folder / "compiled"
+    with file_lock(environment.folder / "compiling"):
+        if not done.exists():
+            options = ["-IS", "-m", "compileall", "-qq", "-j0", "-x", "/tests?/"]
+            capture([environment.python.resolve(), *options, environment.site_packages])
+            done.touch()
 
 
 def read_record(dist_info: Path) -> list[list[str]]:

@@ -68,6 +68,11 @@ class Environment:
         """Shared by whoever builds or uses it, and taken alone by whoever removes it."""
         return self.cache / "locks" / f"use-{self.folder.name}"
 
+    @property
+    def needed_paths(self) -> tuple[Path, ...]:
+        """What a process must be able to read in order to run in this environment."""
+        return self.base, self.folder, self.cache / "bytecode"
+
     def receipt(self) -> Receipt | None:
         try:
             return msgspec.json.decode(self.receipt_file.read_bytes(), type=Receipt)

@@ -83,7 +83,8 @@ class Installer:
                 # uv's cache holds the very same files, so it is passed by.
                 options = ["--no-cache", f"--target={fresh}"]
                 self._uv.install(
-                    environment.python,
+                    # Starting the environment's own Python would run its wheels' .pth files.
+                    environment.python.resolve(),
                     [self._wheels(lock)[wheel.name]],
                     self._pages(lock),
                     *options,
@@ -124,7 +125,7 @@ class Installer:
         with file_lock(self._disk.install_lock, shared=True) as sharing:
             shutil.rmtree(environment.folder, ignore_errors=True)
             try:
-                with turn(self._disk.cache / "locks"):
+                with turn(self._disk.cache / "locks", self._progress):
                     self._uv.create(
                         environment.folder, lock.python, wheels, pages, holding=[holding, sharing]
                     )

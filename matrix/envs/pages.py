@@ -5,7 +5,6 @@ which would read as "no such package". So the pages are fetched here, and only p
 """
 
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
@@ -118,7 +117,7 @@ class Pages:
             pause(number / 2)
             try:
                 response = self._client.get(
-                    url, headers=headers, auth=_login(index) or self._client.auth
+                    url, headers=headers, auth=index.login or self._client.auth
                 )
                 if response.status_code in {401, 403, 404} and (
                     stored := self._uv.stored_login(url)
@@ -135,12 +134,6 @@ class Pages:
             if response.status_code in {401, 403}:
                 raise MachineError(f"the index {cause} for {redact(url)}; check your credentials")
         raise MachineError(f"the index {cause} for {redact(url)}; try again, or use --offline")
-
-
-def _login(index: IndexAt) -> tuple[str, str] | None:
-    prefix = f"UV_INDEX_{re.sub('[^A-Z0-9]', '_', index.name.upper())}"
-    user, password = (os.environ.get(f"{prefix}_{part}", "") for part in ("USERNAME", "PASSWORD"))
-    return (user, password) if user or password else None
 
 
 def _html_links(page: IndexPage) -> Iterator[Link]:

@@ -54,6 +54,20 @@ class Sources:
         chosen = os.environ.get("UV_INDEX_STRATEGY") or self.uv_config.get("index-strategy")
         return chosen in {None, "first-index"}
 
+    @property
+    def portable_config(self) -> dict[str, Any]:
+        """uv settings that give another machine the same extra indexes, in the same order."""
+        extra = [
+            {
+                "url": each.url_with_login,
+                "format": "flat" if each.flat else "simple",
+                "ignore-error-codes": list(each.ignored_codes),
+            }
+            for each in self.indexes[:-1]
+        ]
+        strategy = os.environ.get("UV_INDEX_STRATEGY") or self.uv_config.get("index-strategy")
+        return {"index": extra, "extra-index-url": [], "index-strategy": strategy or "first-index"}
+
     @cached_property
     def find_links(self) -> list[str]:
         listed = filter(None, os.environ.get("UV_FIND_LINKS", "").split(","))

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from matrix.errors import InputError
 from matrix.intake.tables import parse_toml
@@ -41,6 +41,19 @@ class IndexAt(NamedTuple):
     name: str = ""
     ignored_codes: tuple[int, ...] = ()
     flat: bool = False
+
+    @property
+    def login(self) -> tuple[str, str] | None:
+        """The user name and password that uv's variables give for an index of this name."""
+        prefix = f"UV_INDEX_{re.sub('[^A-Z0-9]', '_', self.name.upper())}"
+        user, password = (os.environ.get(f"{prefix}_{x}", "") for x in ("USERNAME", "PASSWORD"))
+        return (user, password) if user or password else None
+
+    @property
+    def url_with_login(self) -> str:
+        if not self.login or "@" in urlsplit(self.url).netloc:
+            return self.url
+        return self.url.replace("://", f"://{':'.join(quote(x, safe='') for x in self.login)}@", 1)
 
 
 def read_uv_config() -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from matrix.intake.publishing import publishable
 from matrix.judge.endings import names_in
 from matrix.judge.outcome import Outcome, outcome
 from matrix.judge.standing import standing
@@ -20,7 +21,7 @@ from matrix.model.versions import Versions, local_label, spell
 from matrix.plumbing.files import digest
 from matrix.plumbing.text import joined, plural
 from matrix.run.settings import Settings
-from matrix.store.keys import lock_key, request_key
+from matrix.store.keys import lock_key, request_key, settings_key
 from matrix.store.records import Releases, SideFiles
 from matrix.store.store import Store
 
@@ -166,7 +167,7 @@ class Reader:
                 yield found
 
     def results_of(self, repro: Repro) -> Results:
-        runs = {setup: self._runs(repro, setup.lock_id) for setup in self._setups(repro)}
+        runs = {setup: self._runs(repro, setup.lock) for setup in self._setups(repro)}
         rules = _rules(repro, runs)
         cells = _all_cells(rules, runs)
         single = not repro.suite and not repro.tests
@@ -178,7 +179,7 @@ class Reader:
         """A suite's results without their logs, which would fill the memory."""
         rules = Rules(repro=suite)
         setups = [each for each in self._setups(suite) if among is None or each.id in among]
-        cells = (c for s in setups for c in _cells(rules, s, self._runs(suite, s.lock_id), ()))
+        cells = (c for s in setups for c in _cells(rules, s, self._runs(suite, s.lock), ()))
         return Results(rules=rules, cells=list(map(without_log, cells)))
 
     def stamp(self, repro: Repro) -> str:
@@ -191,12 +192,17 @@ class Reader:
     def cells_in(self, rules: Rules, resolution: Resolution) -> list[Cell]:
         """In one lock, which need be no cell of the grid."""
         setup = Setup(resolutions=(resolution,))
-        return _all_cells(rules, {setup: self._runs(rules.repro, setup.lock_id)})
+        return _all_cells(rules, {setup: self._runs(rules.repro, setup.lock)})
 
     def side_files(self, repro: Repro) -> SideFiles | None:
-        """Format 1 kept none, so there they are known only while the files are at hand."""
-        at_hand = self._by_code.get(repro.code)
-        return self.store.side_files(repro.code) or (SideFiles.of(at_hand) if at_hand else None)
+        """Return the side files that may be published, or None if format 1 kept no list of them.
+
+        Where the repro is at hand, what git and its header say now decides.
+        """
+        stored, at_hand = self.store.side_files(repro.code), self._by_code.get(repro.code)
+        return (
+            publishable(at_hand, withheld=stored.left_out if stored else ()) if at_hand else stored
+        )
 
     def releases(self, package: str, python: str, platform: str) -> Releases:
         key = package, python, platform
@@ -211,17 +217,22 @@ class Reader:
             for resolution in reversed(self.store.resolutions(request)):
                 if not resolution.lock:
                     return Observed(resolution)
-                if seen := self._runs(repro, lock_key(resolution.lock)).get(repro.arguments(case)):
+                if seen := self._runs(repro, resolution.lock).get(repro.arguments(case)):
                     return Observed(resolution, seen)
             return Observed(Resolution(request=request, pins=request.pins))
 
         return lambda requests, runs=(): list(map(look_up, requests))
 
-    def _runs(self, repro: Repro, lock: str) -> ByArguments:
-        stored = self.store.observations(repro.code, lock) if lock else {}
-        now = self._settings
-        chosen = (now.id, now.conditions(repro.timeout)) if now else (None, None)
-        return {key: standing(each, repro.timeout, *chosen) for key, each in stored.items()}
+    def _runs(self, repro: Repro, lock: Lock | None) -> ByArguments:
+        stored = self.store.observations(repro.code, lock_key(lock)) if lock else {}
+        if now := self._settings:
+            keys, conditions = [now.key(repro, lock)], now.conditions(repro.timeout)
+        else:
+            measured, conditions = bool(repro.measure), None
+            keys = [settings_key({}, sandbox=each, measured=measured) for each in (False, True)]
+        return {
+            key: standing(each, repro.timeout, keys, conditions) for key, each in stored.items()
+        }
 
     @cached_property
     def _resolutions(self) -> list[Resolution]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from matrix.grid.cells import Cell, Reader
 from matrix.grid.changes import GridTransition, grid_transitions, unknown_to
+from matrix.grid.operators import Support, supports
 from matrix.grid.rows import tables
 from matrix.grid.status import still_broken
 
@@ -14,6 +15,7 @@ class Overview:
     broken: list[tuple[Cell, str]]
     """In the view that the site's front page answers for."""
     transitions: list[GridTransition]
+    suites: list[Support]
 
     def since(
         self, before: "Overview"
@@ -25,11 +27,15 @@ class Overview:
 
 
 def overview(reader: Reader) -> Overview:
-    """Of the repros. Suites have tables of their own."""
+    suites = [reader.outcomes_of(repro) for repro in reader.repros if repro.suite]
     results = [reader.results_of(repro) for repro in reader.repros if not repro.suite]
-    grid = tables(cell for each in results for cell in each.cells)
+    # A suite that did not load has no outcomes, and so is shown as a repro is.
+    grid = tables(cell for each in (*results, *suites) for cell in each.cells if not cell.outcome)
     return Overview(
-        repros={each.repro.name for each in results if each.cells},
+        repros={row.newest.repro.name for table in grid for row in table.rows},
         broken=still_broken([table for table in grid if table.view == grid[0].view]),
-        transitions=[change for each in results for change in grid_transitions(reader, each)],
+        transitions=[
+            change for each in (*results, *suites) for change in grid_transitions(reader, each)
+        ],
+        suites=[support for each in suites for support in supports(each.cells)],
     )

@@ -112,8 +112,7 @@ def _observe(
         for run in grid.runs(runnable)
     ]
     for runnable in runnables:
-        prober.store.add_repro(runnable.repro)
-        prober.store.add_side_files(runnable, prober.settings.hidden)
+        prober.register(runnable)
     observed = prober.probe(asked)
     for repro in (each.repro for each in runnables if each.repro.tests):
         refuse_if_empty(

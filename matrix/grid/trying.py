@@ -8,7 +8,9 @@ from msgspec.structs import replace
 from matrix.grid.cells import Cell, Reader
 from matrix.grid.combinations import Combinations
 from matrix.grid.running import observe_grid, rerun
-from matrix.judge.verdict import Rules
+from matrix.judge.denials import denials
+from matrix.judge.machine import machine_fault
+from matrix.judge.verdict import Judgement, Rules
 from matrix.model.lock import Resolution
 from matrix.model.observation import SKIP
 from matrix.model.repro import Runnable
@@ -28,9 +30,17 @@ class Pair:
     patched: Cell
 
     @property
+    def untestable(self) -> bool:
+        """Whether a run was stopped by the machine, the sandbox or a kill, and so says nothing."""
+        runs = (cell.judgement for cell in (self.plain, self.patched))
+        return any(each.verdict == "untestable" and _was_stopped(each) for each in runs)
+
+    @property
     def kind(self) -> Kind | None:
-        """With all else equal, a pass that fails in any way at all is the change's doing."""
+        """With all else equal, a pass that fails in any other way is the change's doing."""
         old, new = self.plain.judgement, self.patched.judgement
+        if self.untestable:
+            return None
         if doubted({0: old, 1: new}):
             return "changed"
         run = new.observation
@@ -107,6 +117,14 @@ def _pairs(
 
 def _unconfirmed(pair: Pair, budget: int) -> Iterator[tuple[Cell, int]]:
     cells = pair.plain, pair.patched
+    if pair.untestable:  # What stopped it may not happen a second time.
+        yield from ((cell, 2) for cell in cells if cell.judgement.verdict == "untestable")
+        return
     least = 2 if pair.runnable.repro.suite else CONFIRMING
     wanted = runs_wanted(dict(enumerate(cell.judgement for cell in cells)), budget, least)
     yield from ((cells[side], count) for side, count in wanted.items() if pair.kind)
+
+
+def _was_stopped(judgement: Judgement) -> bool:
+    run = judgement.observation
+    return bool(run and (run.stopped == "outside" or machine_fault(run) or denials(run)))

@@ -46,6 +46,16 @@ class Clone:
         if found.returncode:
             raise InputError(f"--git: {path} is no git repository; clone the package's repository")
         self._folder = found.stdout.strip()
+        self.objects = Path(self._folder, "objects")
+
+    def lacks_history(self, *commits: str | None) -> bool:
+        """Tell whether a shallow clone is cut off somewhere between two commits. A commit that is
+        None was not found, which a shallow clone explains too."""
+        listed = Path(self._folder, "shallow")
+        cuts = set(listed.read_text(encoding="ascii").split()) if listed.exists() else set()
+        if not cuts or None in commits:
+            return bool(cuts)
+        return not cuts.isdisjoint(self._read("rev-list", "{}...{}".format(*commits)).split())
 
     def release(self, package: str, version: str) -> str | None:
         """The commit that its tag names."""
@@ -92,10 +102,15 @@ class Clone:
 
     def check_out(self, commit: str, tree: Path) -> None:
         """In a clone that borrows this one's objects. `git worktree` would write into it."""
+        # A submodule's relative address starts from where this clone came from.
+        origin = self._origin or self._folder.removesuffix("/.git")
+        origin = Path(origin).as_uri() if origin.startswith("/") else origin
+        source = ["-c", f"remote.origin.url={origin}"]
+        source += ["-c", "protocol.file.allow=always"] if origin.startswith("file:") else []
         steps = [
             ["clone", "--shared", "--no-checkout", self._folder, str(tree)],
             ["-C", str(tree), "checkout", "--detach", commit],
-            ["-C", str(tree), "submodule", "update", "--init", "--recursive"],
+            ["-C", str(tree), *source, "submodule", "update", "--init", "--recursive"],
         ]
         for step in steps:
             if (done := _git(*step)).returncode:
@@ -104,10 +119,13 @@ class Clone:
                 )
 
     def link(self, package: str, commit: str) -> str | None:
-        origin = _git("--git-dir", self._folder, "config", "remote.origin.url").stdout.strip()
-        found = re.search(r"\bgithub\.com[:/]([\w.-]+/[\w.-]+?)(\.git)?/?$", origin)
+        found = re.search(r"\bgithub\.com[:/]([\w.-]+/[\w.-]+?)(\.git)?/?$", self._origin)
         home = ecosystem.REPOSITORIES.get(package) or (found and f"https://github.com/{found[1]}")
         return home and f"{home}/commit/{commit}"
+
+    @cached_property
+    def _origin(self) -> str:
+        return _git("--git-dir", self._folder, "config", "remote.origin.url").stdout.strip()
 
     @cached_property
     def _tags(self) -> set[str]:
@@ -126,6 +144,15 @@ def listed_files(folder: Path) -> list[str]:
         return []
     done = _git("-C", folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     return list(dict.fromkeys(done.stdout.split("\0")[:-1]))
+
+
+def tracked_files(folder: Path) -> set[str]:
+    """Return the paths under a folder that git tracks. Outside a repository there are none."""
+    return (
+        set(_git("-C", folder, "ls-files", "-z").stdout.split("\0"))
+        if shutil.which("git")
+        else set()
+    )
 
 
 def history_state(folder: Path) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 from msgspec import Meta
@@ -40,7 +40,9 @@ _TOOL: Schema = {
     ),
     "today": (bool, "true"),
     "fork": (bool, "false"),
+    "sandbox": (bool, "true"),
     "files": (_STRINGS, '["data/*.npy"]'),
+    "public": (_STRINGS, '["data/*.npy"]'),
     "reference": (str, '"eager torch, within 0.001"'),
     "measure": (str, '"time"'),
     "higher-is-better": (bool, "true"),
@@ -67,10 +69,25 @@ def without_header(text: str) -> str:
     return _BLOCK.sub("", text, count=1)
 
 
+def as_untrusted(text: str, where: str, dependencies: Sequence[str] = ()) -> str:
+    """Return a stranger's script with `sandbox = true` in its header.
+
+    The keys that reach for the user's files are dropped, since those are for the user to set.
+    """
+    document = _document(text, where) if has_header(text) else {}
+    document |= {"dependencies": list(dependencies)} if dependencies else {}
+    table = tool_table(document, where)
+    checked(table, _TOOL, where)
+    assert isinstance(table, dict)
+    kept = {key: value for key, value in table.items() if key not in {"files", "public"}}
+    top = {key: value for key, value in document.items() if key != "tool"}
+    return written_header(top | kept | {"sandbox": True}) + without_header(text)
+
+
 def written_header(values: Mapping[str, Any]) -> str:
-    """Of `dependencies` and those keys of the table that have a value."""
+    """Write a header with the given keys, leaving out those of our table that are empty."""
     table = [f"{key} = {_toml(values[key])}" for key in _TOOL if values.get(key)]
-    lines = ["/// script", f"dependencies = {_toml(values['dependencies'])}"]
+    lines = ["/// script", *(f"{key} = {_toml(values[key])}" for key in _TOP if key in values)]
     lines += ["", "[tool.stackmatrix]", *table] if table else []
     return "".join(f"# {line}".rstrip() + "\n" for line in (*lines, "///"))
 
@@ -78,7 +95,8 @@ def written_header(values: Mapping[str, Any]) -> str:
 def _toml(value: object) -> str:
     """On one line, and with a pattern's backslashes as they are."""
     if isinstance(value, dict):
-        return f"{{ {', '.join(f'{key} = {_toml(each)}' for key, each in value.items())} }}"
+        keys = (key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else _toml(key) for key in value)
+        return f"{{ {', '.join(map('{} = {}'.format, keys, map(_toml, value.values())))} }}"
     if isinstance(value, list):
         return f"[{', '.join(map(_toml, value))}]"
     if isinstance(value, str) and "\\" in value and "'" not in value and value.isprintable():
@@ -86,10 +104,7 @@ def _toml(value: object) -> str:
     return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
 
 
-def parse_header(text: str, where: str) -> dict[str, Any]:
-    """The fields of a `Repro` that the header gives."""
-    if not has_header(text):
-        return {}
+def _document(text: str, where: str) -> dict[str, Any]:
     blocks = _BLOCK.findall(text)
     if not blocks:
         raise InputError(
@@ -98,8 +113,15 @@ def parse_header(text: str, where: str) -> dict[str, Any]:
         )
     if len(blocks) > 1:
         raise InputError(f"{where} has two `# /// script` headers; keep one")
-    where = f"{where}: the header"
-    document = parse_toml("\n".join(line[2:] for line in blocks[0].split("\n")), where)
+    lines = (line[2:] for line in blocks[0].split("\n"))
+    return parse_toml("\n".join(lines), f"{where}: the header")
+
+
+def parse_header(text: str, where: str) -> dict[str, Any]:
+    """The fields of a `Repro` that the header gives."""
+    if not has_header(text):
+        return {}
+    document, where = _document(text, where), f"{where}: the header"
     fields = checked(document, _TOP, where) | checked(tool_table(document, where), _TOOL, where)
     fields.pop("tool", None)
 

@@ -1,165 +1,174 @@
-"""A unified diff, also as a commit mail carries it, and what it makes of a wheel's Python."""
+"""Read a diff, a series or a commit mail, and have git apply it to a wheel's Python files."""
 
+import os
 import re
+import shutil
+import subprocess
+import tempfile
 from collections import deque
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from pathlib import Path
 
 from matrix.errors import InputError
 from matrix.intake.changes import is_native, is_shipped, places
 from matrix.intake.reports.blocks import mail_body
-from matrix.plumbing.text import plain
+from matrix.plumbing.processes import capture
+from matrix.plumbing.text import one_line, plain
 
-_HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+\d+(?:,(\d+))? @@")
-_EMPTY_FILE = re.compile(r"index (?:(0+)\.\.e69de29|e69de29\w*\.\.0+$)")
-_ABSENT = "/dev/null"
+_HUNK = re.compile(r"@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@")
+_NEW_COMMIT = re.compile(r"(From|commit) [0-9a-f]{40}\b")
 _MOST_SHOWN = 30
 
 
-@dataclass(frozen=True)
-class Hunk:
-    header: str
-    start: int
-    lines: list[str]
+@dataclass(frozen=True, kw_only=True)
+class FileDiff:
+    """What one commit does to one file."""
 
-    def side(self, sign: str) -> list[str]:
-        """The old or the new lines."""
-        return [line[1:] for line in self.lines if line[0] in (" ", sign)]
-
-
-@dataclass(frozen=True)
-class FileChange:
+    text: str
+    commit: int
+    """The number of its commit in the series."""
     path: str
-    source: str | None
-    """The file that it starts from, which is its own unless it is new, moved or copied."""
-    gone: str = ""
-    """The file that is no longer there afterwards."""
-    hunks: list[Hunk] = field(default_factory=list)
+    source: str
+    """The file that it starts from, which is `path` unless it is renamed or copied."""
+    strip: int
+    """How many leading folders, such as `a/`, git is to take off its paths."""
+
+    @property
+    def hunks(self) -> list[str]:
+        return re.split(r"(?m)^(?=@@ )", self.text)[1:]
 
 
 class Patch:
     def __init__(self, text: str, name: str) -> None:
+        if not shutil.which("git"):
+            raise InputError("a patch is applied by git; install it")
         self.name = name
-        texts = mail_body(text, name), text  # a mail may have it as an attachment
-        parsed = (list(_changes(deque(plain(each).split("\n")), name)) for each in texts)
-        self.changes = next(filter(None, parsed), list[FileChange]())
+        texts = mail_body(text, name), text  # A mail may have the diff as an attachment.
+        parsed = (list(self._file_diffs(plain(each))) for each in texts)
+        self.changes = next(filter(None, parsed), list[FileDiff]())
         if not self.changes:
             raise InputError(f"{name} holds no diff; write one with `git diff` or `git show`")
 
     @property
     def native(self) -> list[str]:
         """The hunks that take a build."""
-        return [
-            f"{change.path} {hunk.header}"
-            for change in self.changes
-            if is_native(change.path)
-            for hunk in change.hunks
-        ]
+        native = (change for change in self.changes if is_native(change.path))
+        return [f"{change.path} {_header(hunk)}" for change in native for hunk in change.hunks]
 
     def left_out(self, wheel: Mapping[str, str]) -> list[str]:
-        """Its other files that may matter to a wheel, and are not this one's Python."""
+        """Return its other files that may matter to a wheel, and are not this one's Python."""
         paths = [each.path for each in self.changes if is_shipped(each.path)]
         place = places(paths, wheel)
         return [path for path in paths if path not in place and not is_native(path)]
 
     def applied(self, wheel: Mapping[str, str], where: str) -> dict[str, str | None]:
-        """The files that change. A series may change one several times."""
-        place = places((p for c in self.changes for p in (c.path, c.source or "")), wheel)
-        files = dict(wheel)
-        for change in [each for each in self.changes if each.path in place]:
-            name, source = place[change.path], place.get(change.source or "", "")
-            refusal = f"{self.name} does not apply to {where}, as"
-            if change.source and source not in files:
-                raise InputError(f"{refusal} it has no {change.source}")
-            if source != name and files.get(name):
-                raise InputError(f"{refusal} it has {change.path} already")
-            # A copy is of the file as it was before the patch.
-            before = wheel if change.source != change.path and source in wheel else files
-            lines = before.get(source, "").split("\n")
-            for hunk in reversed(change.hunks):
-                _apply(hunk, lines, refusal, change.path)
-            files[name] = "\n".join(lines)
-            files.pop(place.get(change.gone, ""), None)
-        return {n: files.get(n) for n in files | dict(wheel) if files.get(n) != wheel.get(n)}
+        """Return the new text of each of the wheel's files that changes, or None if it goes."""
+        place = places((path for c in self.changes for path in (c.path, c.source)), wheel)
+        with tempfile.TemporaryDirectory(prefix="stackmatrix-") as folder:
+            tree = Path(folder).resolve()
+            for path in [path for path in place if place[path] in wheel]:
+                (tree / path).parent.mkdir(parents=True, exist_ok=True)
+                (tree / path).write_text(wheel[place[path]], encoding="utf-8")
+            # A copy is of the file as it was before its commit, so it goes first.
+            for change in sorted(
+                self.changes, key=lambda c: (c.commit, "\ncopy from " not in c.text)
+            ):
+                if change.path in place and (done := _git_apply(change, tree)).returncode:
+                    raise self._refusal(change, tree, where, done.stderr)
+            after = {name: _regular_text(tree, path) for path, name in place.items()}
+        return {name: text for name, text in after.items() if text != wheel.get(name)}
+
+    def _refusal(self, change: FileDiff, tree: Path, where: str, said: str) -> InputError:
+        opening = f"{self.name} does not apply to {where}, as"
+        line = re.search(r"patch failed: .*:(\d+)", said)
+        failed = [hunk for hunk in change.hunks if line and re.match(rf"@@ -{line[1]}\b", hunk)]
+        if not failed:
+            return InputError(f"{opening} git says: {one_line(said.replace('error: ', ''))}")
+        present = not _git_apply(change, tree, "--reverse", "--check").returncode
+        why = "it has this hunk already" if present else "this hunk does not fit"
+        error = InputError(f"{opening} {why}: {change.path} {_header(failed[0])}")
+        for text in failed[0].splitlines()[1:_MOST_SHOWN]:
+            error.add_note(text)
+        return error
+
+    def _file_diffs(self, text: str) -> Iterator[FileDiff]:
+        """Ask git which files each part is about. It also finds a part that is cut short."""
+        with tempfile.TemporaryDirectory(prefix="stackmatrix-") as folder:
+            for commit, part in _parts(text):
+                moved = re.search(r"(?m)^(?:rename|copy) from (.+)", part)
+                if not moved and part.startswith("diff") and "\n--- " in part:
+                    part = part[part.index("\n--- ") + 1 :]  # What stands above adds only modes.
+                strip = int(bool(re.search(r'(?m)^(diff --git "?a/|--- "?a/|\+\+\+ "?b/)', part)))
+                listed = _git(Path(folder), part, f"-p{strip}", "--numstat", "-z")
+                if listed.returncode or not listed.stdout:
+                    first = one_line(part.partition("\n")[0])
+                    raise InputError(
+                        f"{self.name} is cut short or damaged at `{first}`; save it again"
+                    )
+                path = listed.stdout.split("\0")[0].split("\t", 2)[2]
+                source = moved[1] if moved else path
+                yield FileDiff(text=part, commit=commit, path=path, source=source, strip=strip)
 
 
-def _apply(hunk: Hunk, lines: list[str], refusal: str, path: str) -> None:
-    """At the nearest place that has all its context. With less, it could land in other code."""
-    old, new = hunk.side("-"), hunk.side("+")
-    if not (found := _found(old, lines) if old else [hunk.start]):
-        why = "it has this hunk already" if _found(new, lines) else "this hunk does not fit"
-        error = InputError(f"{refusal} {why}: {path} {hunk.header}")
-        for line in hunk.lines[:_MOST_SHOWN]:
-            error.add_note(line)
-        raise error
-    at = min(found, key=lambda start: abs(start + 1 - hunk.start))
-    lines[at : at + len(old)] = new
+def _git_apply(change: FileDiff, tree: Path, *options: str) -> subprocess.CompletedProcess[str]:
+    return _git(tree, change.text, f"-p{change.strip}", *options)
 
 
-def _found(wanted: list[str], lines: list[str]) -> list[int]:
-    """Blanks at a line's end do not count, as mail and editors drop them."""
-    wanted, lines = [x.rstrip() for x in wanted], [x.rstrip() for x in lines]
-    starts = (n for n, line in enumerate(lines) if wanted and line == wanted[0])
-    return [n for n in starts if lines[n : n + len(wanted)] == wanted]
+def _git(folder: Path, patch: str, *options: str) -> subprocess.CompletedProcess[str]:
+    """Run `git apply` outside any repository and without the user's settings."""
+    variables = {"PATH": os.environ.get("PATH", os.defpath), "GIT_DIR": os.devnull, "LC_ALL": "C"}
+    command = ["git", "apply", "--whitespace=nowarn", *options]
+    return capture(command, variables=variables, given=patch, folder=folder)
 
 
-def _changes(lines: deque[str], name: str) -> Iterator[FileChange]:
-    change, heading, moved = None, "", False
+def _header(hunk: str) -> str:
+    return hunk[: hunk.index("@@", 2) + 2]
+
+
+def _regular_text(tree: Path, name: str) -> str | None:
+    """A patch can make a link, which must not be followed to one of the user's files."""
+    path = tree / name
+    return path.read_text("utf-8", "replace") if path.is_file() and path.resolve() == path else None
+
+
+def _parts(text: str) -> Iterator[tuple[int, str]]:
+    """Split a text into the diffs of single files, each with the number of its commit.
+
+    Given a whole series, `git apply` would rename a file as it was before the earlier commits.
+    """
+    lines, part, commit = deque(text.removesuffix("\n").split("\n")), list[str](), 0
     while lines:
         line = lines.popleft()
-        if line.startswith("diff "):
-            heading, moved = line, False
-        elif (found := re.fullmatch("(rename|copy) from (.+)", line)) and heading and lines:
-            path, moved = lines.popleft().removeprefix(f"{found[1]} to "), True
-            yield (change := FileChange(path, found[2], found[2] if found[1] == "rename" else ""))
-        elif found := _EMPTY_FILE.match(line):  # git shows no hunk for one
-            path = heading.rpartition(" b/")[2]
-            yield FileChange(path, None) if found[1] else FileChange(path, path, path)
-        elif line.startswith("--- ") and (names := _whole(lines, line, "+++ ")) and not moved:
-            old, new = map(_path, names)
-            fresh = old == _ABSENT or bool(lines and lines[0].startswith("@@ -0,0 "))
-            yield (
-                change := FileChange(old, old, old)
-                if new == _ABSENT
-                else FileChange(new, None if fresh else new)
-            )
-        elif (found := _HUNK.match(line)) and change:
-            if not (body := _body(lines, line, int(found[2] or 1), int(found[3] or 1))):
-                raise InputError(
-                    f"{name} is cut short or damaged in {change.path} {found[0]}; save it again"
-                )
-            change.hunks.append(Hunk(found[0], int(found[1]), body))
+        if line in {"--- ", "+++ "} and lines:  # A mail has wrapped it after its mark.
+            line += lines.popleft()
+        names_files = line.startswith("--- ") and bool(lines) and lines[0].startswith("+++ ")
+        after_hunks = not part or bool(_HUNK.match(part[-1]))
+        if (
+            line.startswith("diff --git ")
+            or (names_files and after_hunks)
+            or _NEW_COMMIT.match(line)
+        ):
+            yield from [(commit, "\n".join([*part, ""]))] if part else ()
+            commit, part = (commit + 1, []) if _NEW_COMMIT.match(line) else (commit, [line])
+        elif part and (hunk := _HUNK.match(line)):
+            part.append(_unwrapped_hunk(lines, line, int(hunk[1] or 1), int(hunk[2] or 1)))
+        elif not after_hunks:
+            part.append(line)
+    yield from [(commit, "\n".join([*part, ""]))] if part else ()
 
 
-def _whole(lines: deque[str], first: str, second: str) -> tuple[str, str] | None:
-    """A file's two header lines, either of which a mail may have wrapped after its mark."""
-    if first == "--- " and lines:
-        first += lines.popleft()
-    if not lines or not lines[0].startswith(second):
-        return None
-    line = lines.popleft()
-    return first, line + lines.popleft() if line == second and lines else line
-
-
-def _path(header: str) -> str:
-    return re.sub(r"^[ab]/", "", header[4:].partition("\t")[0].strip().strip('"'))
-
-
-def _body(lines: deque[str], header: str, old: int, new: int) -> list[str]:
-    """A mail wraps a long line after a blank, and its rest then starts with no sign."""
+def _unwrapped_hunk(lines: deque[str], header: str, old: int, new: int) -> str:
+    """Take a hunk's lines. A mail wraps a long one after a blank, and its rest has no sign."""
     body = [header]
     while lines:
-        line = lines[0]
-        if (
-            line[:1] not in " +-\\"
-            and body[-1].endswith(" ")
-            and body[-1].strip()
-            and not line.startswith(("@@ ", "diff "))
-        ):
+        signed = lines[0][:1] in " +-\\"
+        wrapped = body[-1].endswith(" ") and body[-1].strip()
+        if not signed and wrapped and not lines[0].startswith(("@@ ", "diff ")):
             body[-1] += lines.popleft()
-        elif (old <= 0 and new <= 0) or line[:1] not in " +-\\":
+        elif lines[0].startswith("\\") or (signed and (old > 0 or new > 0)):
+            body.append(line := lines.popleft() or " ")
+            old, new = old - (line[0] in " -"), new - (line[0] in " +")
+        else:
             break
-        elif not (line := lines.popleft() or " ").startswith("\\"):
-            old, new = old - (line[0] != "+"), new - (line[0] != "-")
-            body.append(line)
-    return [] if old or new else body[1:]
+    return "\n".join(body)

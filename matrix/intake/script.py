@@ -9,8 +9,8 @@ from pathlib import Path
 from matrix import ecosystem
 from matrix.errors import InputError, suggest
 from matrix.intake import imports
-from matrix.intake.header import parse_header, without_header
-from matrix.intake.side_files import outside_files, parse_script, side_files
+from matrix.intake.header import has_header, parse_header, without_header
+from matrix.intake.side_files import outside_paths, parse_script, side_files
 from matrix.model.repro import Repro, Runnable
 from matrix.model.versions import names_of
 from matrix.plumbing import syntax
@@ -104,6 +104,12 @@ def load(
     beside = side_files(path, tree, fields, [*given, *names_of(fields.get("dependencies", ()))])
     beside = dict(sorted((beside | dict(made or {})).items()))
 
+    modules = {str(file): _source(file) for name, file in beside.items() if name.endswith(".py")}
+    if any(has_header(m) and parse_header(m, file).get("sandbox") for file, m in modules.items()):
+        fields["sandbox"] = True  # It would run a stranger's module.
+    sources = [each for each in (text, *modules.values()) if '"/' in each or "'/" in each]
+    trees = [syntax.parse(each) for each in sources if not syntax.fault(each)]
+
     inferred = infer and "dependencies" not in fields
     if inferred:
         named = [*given, *filter(None, [fields.get("package")])]
@@ -114,10 +120,6 @@ def load(
     if pytest and "pytest" not in names_of(dependencies):
         dependencies += ("pytest",)
 
-    for outside in outside_files(tree) if '"/' in text or "'/" in text else ():
-        notes.append(
-            f"a change to {Path(outside).name} reruns nothing unless it is beside the script"
-        )
     if not pytest and (tests := [] if fields.get("suite") else syntax.uncalled_tests(tree)):
         notes.append(f"it ran as a script, which never calls {', '.join(tests)}")
     repro = Repro(
@@ -134,9 +136,14 @@ def load(
     return Runnable(
         repro=repro,
         side_files=beside,
+        outside=() if repro.sandbox else outside_paths(trees),
         notes=tuple(notes),
         inferred=inferred,
     )
+
+
+def _source(module: Path) -> str:
+    return module.read_text(encoding="utf-8-sig", errors="replace")
 
 
 def without_outputs(runnable: Runnable, outputs: Collection[str]) -> Runnable:

@@ -23,7 +23,8 @@ def side_files(
     """Local modules that it imports, files that its strings or cases name, and its `files`.
 
     Nothing above the script's folder is taken, and nothing hidden unless `files` names it. Nor is
-    a source checkout of one of its `packages`, which would stand in for the wheel.
+    a source checkout of one of its `packages`, which would stand in for the wheel. A stranger's
+    patterns could sweep up the user's files, so that script gets only the files that it spells out.
     """
     wheels = {*ecosystem.IMPORTS, *(name.replace("-", "_") for name in packages)}
     folder = script.parent
@@ -57,24 +58,30 @@ def side_files(
                 add(_module_files(folder, name) if name not in wheels else (), follow=True)
         texts = {*syntax.strings(current), *arguments}
         for text in {*texts, *_joined(texts)} - wheels:
-            add(_named_by(script, text))
+            named = _named_by(script, text)
+            add(p for p in named if not header.get("sandbox") or _is_spelt_out(p, text))
     if sum(path.stat().st_size for path in found.values()) > MAX_BYTES:
         raise InputError(f"{script}: its side files are over {MAX_BYTES // 10**9} GB; shrink them")
     return dict(sorted(found.items()))
 
 
-def outside_files(tree: ast.Module) -> list[str]:
-    """Those that it names by absolute path. They may be its output, so they are not in its key."""
-    named = {text for text in syntax.strings(tree) if text.startswith("/")}
-    return sorted(
-        text
-        for text in named
-        if not text.startswith("/proc/") and (os.path.isfile(text) or _holds_modules(text))
+def outside_paths(trees: Iterable[ast.Module]) -> tuple[Path, ...]:
+    """Return the existing files and folders that the code names by absolute path.
+
+    Folders at the top, such as `/tmp`, and the kernel's own files are always changing, and are no
+    script's data.
+    """
+    named = {Path(text) for tree in trees for text in syntax.strings(tree) if text.startswith("/")}
+    return tuple(
+        path
+        for path in sorted(named)
+        if not str(path).startswith(("/proc/", "/sys/", "/dev/"))
+        and (os.path.isfile(path) or (len(path.parts) > 2 and os.path.isdir(path)))
     )
 
 
-def _holds_modules(folder: str) -> bool:
-    return folder != "/" and os.path.isdir(folder) and any(Path(folder).glob("*.py"))
+def _is_spelt_out(file: Path, text: str) -> bool:
+    return file.name in {Path(text).name + end for end in ("", *ecosystem.COMPANION_ENDINGS)}
 
 
 def parse_script(text: str, where: str) -> ast.Module:

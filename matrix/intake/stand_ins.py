@@ -12,6 +12,8 @@ from matrix.plumbing import names, syntax
 from matrix.plumbing.files import read_text
 
 _HELPER = "_stand_ins"
+OWN_SHIM = "_shim"
+"""How the names of the files from --shim start."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,8 +51,8 @@ def add_stand_ins(draft: Draft, shims: Shims, quoted: str = "") -> None:
         if fault := syntax.fault(text := read_text(path)):
             raise InputError(f"--shim {path} is not valid Python ({fault}); correct it")
         draft.notes.append(f"the stand-ins of {path.name} were run before the script")
-        draft.files[f"_shim{len(draft.files)}.py"] = text
-    own = [name.removesuffix(".py") for name in draft.files if name.startswith("_shim")]
+        draft.files[f"{OWN_SHIM}{len(draft.files)}.py"] = text
+    own = [name.removesuffix(".py") for name in draft.files if name.startswith(OWN_SHIM)]
     uses: dict[str, ast.stmt] = {}
     for name, statement in names.dotted_uses(syntax.parse(draft.code)) if shims.ours else ():
         for old in [old for old in ecosystem.RENAMED if f"{name}.".startswith(f"{old}.")]:

@@ -51,6 +51,7 @@ def focused(run: Observation, focus: Collection[str]) -> Observation:
         stack=ending.stack,
         stdout=ending.output,
         stderr="",
+        matches=ending.matches,
         tests={},
     )
 

@@ -44,13 +44,13 @@ def machine_fault(run: Observation) -> Fault | None:
     return None
 
 
+def is_network_error(error: Raised) -> bool:
+    in_network_code = bool(error.frames) and error.frames[-1].file.endswith(_NETWORK_FILES)
+    return error.type in _NETWORK_ERRORS or (error.type in _NETWORK_SYMPTOMS and in_network_code)
+
+
 def _by_frame(error: Raised) -> Fault | None:
-    file, function = (
-        (error.frames[-1].file, error.frames[-1].function) if error.frames else ("", "")
-    )
-    if error.type in _NETWORK_ERRORS or (
-        error.type in _NETWORK_SYMPTOMS and file.endswith(_NETWORK_FILES)
-    ):
+    if is_network_error(error):
         return Fault.NETWORK
-    refused = file.endswith("/threading.py") and function == "start"
-    return Fault.RESOURCES if refused and error.message == "can't start new thread" else None
+    starting = any(f.file.endswith("/threading.py") for f in error.frames[-1:])
+    return Fault.RESOURCES if starting and error.message == "can't start new thread" else None

@@ -6,10 +6,11 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Literal
 
+from matrix.judge.patterns import find
 from matrix.judge.signature import summary
 from matrix.model.measure import MEMORY, STAGES, TIME, Estimate, Measure
 from matrix.model.observation import Observation
-from matrix.plumbing.text import one_line, plain
+from matrix.plumbing.text import one_line
 
 FEWEST_RUNS = 5
 SHORTEST = 0.002
@@ -17,7 +18,6 @@ SHORTEST = 0.002
 _DOUBT = 0.01
 _TRIMMED = 0.15
 """From each end, so that from seven runs on, one that was disturbed counts for nothing."""
-_NUMBER = re.compile(r"-?(?:\d{1,3}(?:,\d{3})+|\d+|(?=\.\d))(?:\.\d*)?(?:[eE][-+]?\d+)?")
 _STAGE = re.compile(r"^stage: (\w+) at ([\d.]+)$", re.MULTILINE)
 
 
@@ -38,19 +38,13 @@ def value_of(run: Observation, measure: Measure) -> float | str:
 
 
 def _printed(run: Observation, pattern: str) -> float | str:
-    """The last match counts: the number in its first group, or else in it or after it."""
-    for output in map(plain, (run.stdout, run.stderr)):
-        for found in list(re.finditer(pattern, output, re.MULTILINE))[-1:]:
-            group = next(filter(None, found.groups()), None)
-            rest = output[found.end() :].partition("\n")[0]
-            numbers = (
-                _NUMBER.findall(group or found[0]) or _NUMBER.findall("" if group else rest)[:1]
-            )
-            if not numbers:
-                return one_line(f"it prints no number in {found[0] + rest!r}")
-            value = float(numbers[-1].replace(",", ""))
-            return value if 0 < value < math.inf else f"it prints {numbers[-1]}, which has no ratio"
-    return f"it prints nothing that matches {pattern}"
+    if not (found := find("measure", pattern, run)):
+        return f"it prints nothing that matches {pattern}"
+    try:
+        value = float(found)
+    except ValueError:
+        return one_line(f"it prints no number in {found}")
+    return value if 0 < value < math.inf else f"it prints {found}, which has no ratio"
 
 
 @lru_cache(maxsize=1024)  # each round asks again for the pairs that are settled

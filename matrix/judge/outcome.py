@@ -1,8 +1,8 @@
 """What a suite's case says about the backend: finer than a verdict, and derived from it."""
 
-import re
 from typing import Literal, get_args
 
+from matrix.judge.patterns import find
 from matrix.judge.verdict import Judgement
 from matrix.model.observation import COMPARING
 from matrix.model.repro import Repro
@@ -25,7 +25,6 @@ def outcome(suite: Repro, judgement: Judgement) -> Outcome:
         return "crash"
     if run.stage in COMPARING:
         return "wrong result" if run.stage == COMPARING[0] else "wrong optional output"
-    text = "\n".join(map(str, run.errors))
     refusals = (r"^NotImplementedError\b", *suite.unsupported)
-    refused = any(re.search(pattern, text, re.MULTILINE) for pattern in refusals)
+    refused = any(find("unsupported", pattern, run) for pattern in refusals)
     return "unsupported" if refused else "error"

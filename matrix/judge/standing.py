@@ -1,9 +1,10 @@
 """Which stored observations still count: those that would end the same under other limits. Pure."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from matrix.judge.denials import fatal_denial
 from matrix.model.observation import Observation
 
 _UNMEASURED = 3 * 10**9
@@ -46,18 +47,22 @@ def unreplaced(observations: Sequence[Observation]) -> list[Observation]:
 def standing(
     observations: Iterable[Observation],
     timeout: float,
-    settings: str | None = None,
+    settings: Container[str] = (),
     now: Conditions | None = None,
 ) -> list[Observation]:
     """The stored observations that a reader goes by.
 
-    Those made under `settings` come first, then those with no variables passed, then the newest.
+    Runs made under one of `settings` come first, then those with no variables passed, then those
+    that the sandbox did not stop, then the newest.
     Of these it takes the ones that hold `now`, or else under the loosest limits tried.
     """
     ordered = sorted(observations, key=lambda each: each.time)
     if len(ordered) < 2:
         return ordered
-    best = max(reversed(ordered), key=lambda each: (each.settings == settings, not each.variables))
+    best = max(
+        reversed(ordered),
+        key=lambda each: (each.settings in settings, not each.variables, not fatal_denial(each)),
+    )
     alike = unreplaced([each for each in ordered if each.settings == best.settings])
     tried = [each.limits or {} for each in alike]
     limits = {

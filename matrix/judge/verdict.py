@@ -9,10 +9,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from matrix.judge.chains import caught_chains, causes, failed_importing, raised_by_script, split
+from matrix.judge.denials import denial_summary, denials, fatal_denial
 from matrix.judge.drift import Drift, drift_in, printed_drift
 from matrix.judge.endings import failure_of, focused
 from matrix.judge.machine import machine_fault
 from matrix.judge.needs import Need, shown_need, suspected_need
+from matrix.judge.patterns import find, names_failure, printed_line
 from matrix.judge.signature import normalise, signature, summary
 from matrix.model.observation import COMPARING, LIST_CASES, SKIP, Observation
 from matrix.model.repro import Repro
@@ -67,7 +69,7 @@ class Rules:
     deciding: frozenset[str] = frozenset()
     """Tests of a pytest file that show the bug. The others say nothing about it."""
     harmless: frozenset[str] = frozenset()
-    """Missing names that the script catches whether it then passes or fails."""
+    """Missing names, and refusals by the sandbox, that passing and failing runs have alike."""
 
     def with_reference(self, known_bad: Judgement) -> "Rules":
         """Take the failure at --bad, --bad-env or the reported versions as the bug."""
@@ -90,6 +92,7 @@ class Rules:
                     self._without_drift(run).failed_tests if each.verdict == "bug" else ()
                 )
                 names = {drift.name for c in run.caught or () if (drift := drift_in(c.errors))}
+                names.update(denials(run))
                 (failed if run.failed or printed_line(run, self.repro) else clean).update(names)
         harmless = self.harmless | (clean & failed)
         return dataclasses.replace(self, deciding=frozenset(deciding), harmless=harmless)
@@ -128,9 +131,11 @@ class Rules:
         def cannot_tell(reason: str, needs: Need | None = None) -> Judgement:
             return Judgement(verdict="untestable", summary=reason, needs=needs, observation=run)
 
+        if denial := self._denial(run):
+            return cannot_tell(denial_summary(denial))
         if run.exit_code == SKIP or run.stopped == "outside":
             return cannot_tell(summary(run).replace(f"exit {SKIP}", "the repro skipped itself"))
-        if self.repro.staged and run.failed and _fault_of_staging(run):
+        if self.repro.staged and run.failed and fault_of_staging(run):
             return cannot_tell(summary(run))
         printed = printed_line(run, self.repro)
         if not printed and self._passes(run):
@@ -144,8 +149,7 @@ class Rules:
         said = joined(run.stage if self.repro.reference else "", said, by=": ")
         failure = "" if printed else signature(real, self.repro.text)
         bug = Judgement(verdict="bug", summary=said, failure=failure, observation=run)
-        named = (re.search(each, _searchable(run), re.MULTILINE) for each in self.repro.failure)
-        if run.failed and not printed and any(named):
+        if run.failed and not printed and names_failure(run, self.repro):
             return replace(bug, failure="")
         if fault := machine_fault(run):
             return cannot_tell(f"{fault}: {said}")
@@ -169,7 +173,9 @@ class Rules:
         said = one_line(run.stdout) if run.exit_code == SKIP else summary(run)
         if run.exit_code == SKIP or run.stopped == "outside":
             return Judgement(verdict="untestable", summary=said, observation=run)
-        if any(re.search(each, _searchable(run), re.MULTILINE) for each in self.repro.failure):
+        if denial := self._denial(run):
+            return Judgement(verdict="untestable", summary=denial_summary(denial), observation=run)
+        if names_failure(run, self.repro):
             return Judgement(verdict="bug", summary=said, observation=run)
         if why := machine_fault(run) or ((need := shown_need(run)) and f"needs {need}"):
             return Judgement(verdict="untestable", summary=f"{why}: {said}", observation=run)
@@ -182,10 +188,17 @@ class Rules:
     def _by_output(self, run: Observation) -> Judgement:
         """Where the right output is known, one that is merely different is no pass."""
         output = plain(run.stdout)
-        if re.search(self.repro.pass_if_output, output, re.MULTILINE):
+        if find("pass-if-output", self.repro.pass_if_output, run):
             return Judgement(verdict="pass", observation=run)
         said = one_line(f"printed neither the bug nor the right output: {output[-120:]}")
         return Judgement(verdict="other", summary=said, failure=normalise(output), observation=run)
+
+    def _denial(self, run: Observation) -> str:
+        """Return what the sandbox refused the run, if its result may be due to that."""
+        if run.sandboxed and (run.failed or printed_line(run, self.repro)):
+            others = (line for key, line in denials(run).items() if key not in self.harmless)
+            return fatal_denial(run) or next(others, "")
+        return fatal_denial(run)
 
     def _is_the_bug(self, run: Observation, failure: str) -> bool:
         if self.repro.failure:
@@ -226,36 +239,7 @@ class Rules:
         return dataclasses.replace(run, errors=errors, failed_tests=tests)
 
 
-def printed_line(run: Observation, repro: Repro) -> str:
-    """The first line of output that matches --fail-if-output.
-
-    Warnings and tracebacks quote the script, whose `print` holds the very words, so those are none.
-    """
-    if not (pattern := repro.fail_if_output):
-        return ""
-    source = {line.strip() for line in repro.text.split("\n")}
-    for stream in (run.stdout, run.stderr):
-        lines = plain(stream).split("\n")
-        text = "\n".join(x for x in lines if not (x.startswith("  ") and x.strip() in source))
-        if found := re.search(pattern, text, re.MULTILINE):
-            start = text.rfind("\n", 0, found.start()) + 1
-            return text[start:].strip().partition("\n")[0] or pattern
-    return run.watched.get(pattern, "")
-
-
-def _searchable(run: Observation) -> str:
-    parts = list(map(str, run.errors))
-    if run.stopped:
-        parts.append(summary(run))
-    elif run.signal:
-        parts.append(run.signal)
-    elif all(error.type == "SystemExit" for error in run.errors):
-        # No exception to read, as with a command: its output is all that it said.
-        parts += [run.stdout, run.stderr]
-    return plain("\n".join(parts))
-
-
-def _fault_of_staging(run: Observation) -> bool:
+def fault_of_staging(run: Observation) -> bool:
     """It failed before it reached the back end, or in its own comparison."""
     if run.stage in COMPARING:
         return bool(run.errors) and run.errors[0].type != "AssertionError"

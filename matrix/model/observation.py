@@ -68,6 +68,8 @@ class Ending:
     signal: str = ""
     timed_out: bool = False
     stack: tuple[Frame, ...] = ()
+    matches: dict[str, str] = field(default_factory=dict)
+    """As in `Observation`."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -93,6 +95,10 @@ class Observation:
     """The middle of the output was dropped."""
     watched: dict[str, str] = field(default_factory=dict)
     """Pattern -> the first line of the whole output that matched it, or an empty string."""
+    redacted: bool = False
+    """A secret or the user's home folder was removed from its text."""
+    matches: dict[str, str] = field(default_factory=dict)
+    """What the repro's patterns found before redaction. See judge/patterns.py."""
     seconds: float = 0.0
     cpu_seconds: float = 0.0
     script_seconds: float = 0.0
@@ -109,7 +115,12 @@ class Observation:
     overwrote: tuple[str, ...] = ()
     """The side files that the run changed or removed."""
     settings: str = ""
-    """A digest of the sandbox and the passed variables, where there are any."""
+    """A digest of the sandbox, the passed variables and measuring. Empty for a plain run."""
+    sandboxed: bool = False
+    inherited: str = ""
+    """A digest of the variables that it inherited, such as the locale and the time zone."""
+    inputs: dict[str, str] = field(default_factory=dict)
+    """The digests of the files that it read from outside its own folder, by path."""
     variables: tuple[str, ...] = ()
     """The names of those variables, less the tokens."""
     system: str = ""

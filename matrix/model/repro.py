@@ -44,7 +44,11 @@ class Repro:
     """The oldest release of that system on which the bug can show."""
     today: bool = False
     fork: bool = True
+    sandbox: bool = False
+    """Its code is a stranger's, so it runs in the sandbox unless --no-sandbox is given."""
     files: tuple[str, ...] = ()
+    public: tuple[str, ...] = ()
+    """Patterns of the side files that may be published although git does not track them."""
     outputs: tuple[str, ...] = ()
     """Files beside it that it was seen to write, and that are therefore not taken along."""
     suite: bool = False
@@ -144,6 +148,10 @@ class Runnable:
     """Path relative to the script -> the file."""
     shelved: frozenset[Path] = frozenset()
     """Folders of the cache that never change. Side files in them are linked, and not copied."""
+    outside: tuple[Path, ...] = ()
+    """The existing files and folders that the script names by absolute path."""
+    generated: frozenset[str] = frozenset()
+    """The side files that were made from public material alone, and so may be published."""
     command: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     """What its answer must be read with."""
@@ -151,6 +159,11 @@ class Runnable:
     """It comes from a report, so somebody has seen its bug."""
     inferred: bool = False
     """It has no header, so its dependencies come from its imports."""
+
+    @property
+    def handed(self) -> tuple[Path, ...]:
+        """The user's paths that the repro may read even in the sandbox."""
+        return *sorted(self.shelved), *([Path.cwd()] if self.command else ())
 
     def is_shelved(self, file: Path) -> bool:
         return not self.shelved.isdisjoint(file.parents)

@@ -89,6 +89,12 @@ def shipped(name: str) -> Path:
     return inside if inside.exists() else package.parent / name
 
 
+def is_ours(path: Path) -> bool:
+    """Tell whether a resolved path is one of the files that ship with stackmatrix."""
+    package = Path(__file__).resolve().parents[1]
+    return path.is_relative_to(package)
+
+
 @contextlib.contextmanager
 def own_errors() -> Iterator[None]:
     try:

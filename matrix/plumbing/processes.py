@@ -11,6 +11,8 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import TypeVar
 
+from matrix.plumbing.progress import Progress
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -117,11 +119,28 @@ def file_lock(path: Path, *, shared: bool = False) -> Iterator[int]:
 
 
 @contextlib.contextmanager
-def turn(locks: Path, *, alone: bool = False) -> Iterator[None]:
-    """For work on the machine. Whoever waits to be `alone` holds the gate, so no more starts."""
+def turn(locks: Path, progress: Progress, *, alone: bool = False) -> Iterator[None]:
+    """Hold the machine for a run or an install: shared, or `alone` for a measurement.
+
+    Whoever waits to be alone holds the gate, so that no further work starts.
+    """
     with contextlib.ExitStack() as working:
-        with file_lock(locks / "gate", shared=not alone):
-            working.enter_context(file_lock(locks / "machine", shared=not alone))
+        with _waiting_aloud(locks / "gate", progress, alone=alone):
+            working.enter_context(_waiting_aloud(locks / "machine", progress, alone=alone))
+        yield
+
+
+@contextlib.contextmanager
+def _waiting_aloud(path: Path, progress: Progress, *, alone: bool) -> Iterator[None]:
+    why = (
+        "waiting for other stackmatrix runs to end, since a measurement needs the machine alone"
+        if alone
+        else "waiting while another stackmatrix process measures, which needs the machine alone"
+    )
+    with contextlib.ExitStack() as held:
+        if held.enter_context(try_lock(path, shared=not alone)) is None:
+            with progress.doing(why, slow=True):
+                held.enter_context(file_lock(path, shared=not alone))
         yield
 
 

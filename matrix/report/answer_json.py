@@ -50,7 +50,11 @@ def _document(answer: Answer) -> dict[str, Any]:
         "affected": failures[0].affected if len(failures) == 1 else None,
         "passing": answer.passing or None,
         "failures": [{"summary": f.judgement.summary, "affected": f.affected} for f in failures],
-        "notes": list(notes(answer)),
+        "notes": [
+            *notes(answer),
+            *(f"no {what}: {why}" for each in answer.transitions for what, why in each.unnarrowed),
+        ],
+        "not_run": answer.not_run,
         "output_changes": list(map(_output_change, answer.output_changes)),
         "measure": answer.repro.measure and asdict(answer.repro.measure),
     }

@@ -75,8 +75,7 @@ def not_tested(found: Range, python: str) -> Iterator[str]:
     if guessed := [
         v for v, each in releases.items() if not each.ran and each.verdict != "cannot tell"
     ]:
-        count = plural(len(guessed), "release")
-        yield f"{count}, taken to do as those on both sides; --all runs them"
+        yield f"{some_of(guessed, 8)}, taken to do as those on both sides; --all runs them"
 
 
 def _headline(ranges: Sequence[Range]) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from packaging.utils import canonicalize_name
 
+from matrix.judge.denials import denial_summary, denials
 from matrix.judge.luck import ACCEPTED, luck
 from matrix.judge.machine import machine_fault
 from matrix.judge.printed import complaints
@@ -31,7 +32,9 @@ def remarks(answer: Answer) -> Iterator[tuple[str, str]]:
             line += f"  (perhaps also {', '.join(unsure) if len(unsure) < 4 else named})"
         yield "affected", f"{line}  (in the tested locks; see blame)" if elsewhere else line
     if failures and answer.passing and not elsewhere and not answer.culprits:
-        yield "passing", f"{answer.package}{answer.passing}"
+        assumed = [v for v, like in answer.inferred.items() if like.verdict == "pass"]
+        doubt = f"  (not run, so only assumed: {some_of(assumed, 8)})" if assumed else ""
+        yield "passing", f"{answer.package}{answer.passing}{doubt}"
     if answer.culprits and not answer.transitions and not answer.parts:
         yield "failure", answer.culprits.bad.judgement.summary
     if answer.culprits and not answer.tests:  # one cure serves all the parts
@@ -53,8 +56,9 @@ def notes(answer: Answer) -> Iterator[str]:
         yield from measures.series_notes(answer.series)
         if untested and not answer.transitions:
             yield f"a step may last for one release only; --all measures the other {untested}"
-    elif untested and all(each.verdict in {"pass", "untestable"} for each in answer.tested):
-        yield f"a bug may live in one release only; --all tests the other {untested}"
+    elif untested and not answer.culprits:
+        names = some_of(answer.not_run, 8)
+        yield f"not run: {names}; a bug may live in one release only, and --all runs them all"
     if answer.red:
         when = "already red" if answer.culprits else "red on every release"
         yield f"{when}, and left aside: {with_a_failure(answer.red)}"
@@ -160,10 +164,16 @@ def _flakiness(answer: Answer) -> Iterator[str]:
 
 
 def _needs(answer: Answer) -> Iterator[str]:
+    passes = (each.observation for each in answer.tested if each.verdict == "pass")
+    for denial in [line for run in passes if run for line in denials(run).values()][:1]:
+        yield f"it passes, but one step was {denial_summary(denial)}"
     for need in dict.fromkeys(each.needs for each in answer.tested if each.needs):
         yield f"an error speaks of {need}; if that is missing here, this is no bug"
     if any(
-        each.observation and machine_fault(each.observation) and each.verdict == "untestable"
+        (run := each.observation)
+        and machine_fault(run)
+        and not denials(run)
+        and each.verdict == "untestable"
         for each in answer.tested
     ):
         yield "a fault of the machine counts for no release; if it is the bug, say so with --match"

@@ -1,30 +1,42 @@
 """The end of a run in a few lines: what is broken, and what is new."""
 
 import textwrap
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from rich.text import Text
 
 from matrix.grid.cells import Cell
+from matrix.grid.changes import GridTransition
+from matrix.grid.operators import Support
 from matrix.grid.overview import Overview
+from matrix.judge.outcome import OUTCOMES
 from matrix.plumbing.text import joined, plural
 from matrix.report.logs import printable
 from matrix.report.terminal import NO_RESULTS, transition_lines
+from matrix.search.history import Kind
+
+_NEWS: dict[Kind, str] = {"broke": "broken", "fixed": "fixed"}
 
 
 def summary_lines(now: Overview, before: Overview | None) -> Iterator[Text]:
-    if not now.repros:
+    if not now.repros and not now.suites:
         yield Text(NO_RESULTS)
         return
-    count = len({cell.repro.name for cell, _ in now.broken})
-    said = f"Broken on the newest release tested: {count} of {plural(len(now.repros), 'repro')}"
-    yield Text(said, "bold")
-    yield from _by_release(now.broken)
+    if now.repros:
+        count, total = len({cell.repro.name for cell, _ in now.broken}), len(now.repros)
+        yield Text(
+            f"Broken on the newest release tested: {count} of {plural(total, 'repro')}", "bold"
+        )
+        yield from _by_release(now.broken)
+    if now.suites:
+        yield Text("Suites on the newest release tested", "bold")
+        yield from (_suite_line(each, now.transitions) for each in now.suites)
     if before is None:
         return
     yield Text()
-    if not before.repros:
+    if not before.repros and not before.suites:
         yield Text("This was the first run.", "bold")
         return
     changes, broken, mended = now.since(before)
@@ -36,6 +48,20 @@ def summary_lines(now: Overview, before: Overview | None) -> Iterator[Text]:
     if mended:
         yield _wrapped("no longer seen broken", mended)
     yield from transition_lines(changes)
+
+
+def _suite_line(support: Support, found: Sequence[GridTransition]) -> Text:
+    suite, newest = support.suite, support.versions[-1]
+    totals = support.total(newest)
+    parts = [f"{totals['works']:,} of {plural(totals.total(), 'case')} work"]
+    parts += [f"{totals[name]:,} {name}" for name in OUTCOMES if name != "works" and totals[name]]
+    cells = {
+        cell for by_release in support.operators.values() for cell in by_release.get(newest, ())
+    }
+    kinds = Counter(each.transition.kind for each in found if each.after in cells)
+    parts += [f"{kinds[kind]:,} newly {word}" for kind, word in _NEWS.items() if kinds[kind]]
+    where = joined(f"{suite.name} on {suite.package} {newest}", support.condition, by=" with ")
+    return _wrapped(where, parts)
 
 
 def _by_release(broken: Sequence[tuple[Cell, str]], opening: str = "") -> Iterator[Text]:

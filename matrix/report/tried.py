@@ -16,8 +16,9 @@ from matrix.report.logs import printable
 _STYLES = {"broke": "bold red", "fixed": "bold green", "changed": "bold yellow"}
 
 
-def tried_json(fixed: Any, broke: Any, changed: Any) -> str:
-    return json.dumps({"fixed": fixed, "broke": broke, "changed": changed}, indent=2)
+def tried_json(fixed: Any, broke: Any, changed: Any, untestable: Any) -> str:
+    lists = {"fixed": fixed, "broke": broke, "changed": changed, "untestable": untestable}
+    return json.dumps(lists, indent=2)
 
 
 def tried_lines(name: str, pairs: Sequence[Pair], notes: Sequence[str]) -> Iterator[Text]:
@@ -25,10 +26,13 @@ def tried_lines(name: str, pairs: Sequence[Pair], notes: Sequence[str]) -> Itera
     counts = {kind: len(each) or "none" for kind, each in found.items()}
     other = f", and changes {counts['changed']} in another way" if found["changed"] else ""
     does = f"it fixes {counts['fixed']} and breaks {counts['broke']}{other}"
+    if untestable := [pair for pair in pairs if pair.untestable]:
+        found["untestable"] = untestable
+        does += f"; {len(untestable)} could not be tested"
     yield Text(printable(f"{name}: of {plural(len(pairs), 'cell')}, {does}"), "bold")
     for kind in [kind for kind in found if found[kind]]:
         yield Text()
-        yield Text(kind, _STYLES[kind])
+        yield Text(kind, _STYLES.get(kind, "bold"))
         rows = ([printable(p.plain.label), spell(p.plain.setup.pins), _how(p)] for p in found[kind])
         yield from columns(rows, indent=2)
     if notes:
@@ -38,4 +42,6 @@ def tried_lines(name: str, pairs: Sequence[Pair], notes: Sequence[str]) -> Itera
 
 def _how(pair: Pair) -> str:
     old, new = pair.plain.judgement, pair.patched.judgement
+    if pair.untestable:
+        return new.summary if new.verdict == "untestable" else old.summary
     return f"was {old.summary}" if new.verdict == "pass" else f"now {new.summary}"

@@ -45,8 +45,8 @@ class Run:
 
     @property
     def travels(self) -> bool:
-        """Whether any machine will do: not for a time, a command in its folder, or made files."""
-        return not (self.alone or self.runnable.command or self.out)
+        """Whether any machine will do: not for a time, or for files that are only here."""
+        return not (self.alone or self.runnable.command or self.runnable.outside or self.out)
 
     @property
     def listing(self) -> bool:

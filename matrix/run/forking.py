@@ -21,6 +21,7 @@ class Preload:
     warm: tuple[str, ...] = ()
     suite: str = ""
     """The code of the suite to load whole."""
+    untrusted: bool = False
 
     @property
     def packages(self) -> tuple[str, ...]:
@@ -29,7 +30,7 @@ class Preload:
     @property
     def family(self) -> tuple[object, ...]:
         """Equal for scripts that are worth one server: the same packages, in the same order."""
-        return self.packages, self.warm, self.suite
+        return self.packages, self.warm, self.suite, self.untrusted
 
 
 def preload_of(runnable: Runnable) -> Preload | None:
@@ -38,7 +39,7 @@ def preload_of(runnable: Runnable) -> Preload | None:
     if runnable.command or repro.pytest or repro.private or repro.measure or not repro.fork:
         return None
     if repro.suite:
-        return Preload(suite=repro.code)
+        return Preload(suite=repro.code, untrusted=repro.sandbox)
     if runnable.shelved:  # a sandbox shows a model to its own script alone
         return None
     tree = syntax.parse(repro.text)
@@ -63,7 +64,7 @@ def preload_of(runnable: Runnable) -> Preload | None:
         if use in repro.text and syntax.root(use) in modules
         for module in lazy
     ]
-    return Preload(modules=tuple(dict.fromkeys(modules)), warm=tuple(warm))
+    return Preload(modules=tuple(dict.fromkeys(modules)), warm=tuple(warm), untrusted=repro.sandbox)
 
 
 def shared(preloads: Sequence[Preload]) -> Preload:

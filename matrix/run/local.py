@@ -9,7 +9,7 @@ from itertools import chain
 from matrix import ecosystem
 from matrix.envs.environments import Environments
 from matrix.errors import MachineError
-from matrix.judge.verdict import printed_line
+from matrix.judge.patterns import printed_line
 from matrix.model.lock import Lock
 from matrix.model.observation import Observation
 from matrix.plumbing.processes import TICK, check_stopped, in_threads, pause, turn
@@ -32,6 +32,8 @@ class LocalExecutor:
 
     def execute(self, batches: Sequence[Batch], caller: Caller) -> None:
         cores = self._settings.jobs
+        if any(self._settings.sandboxes(run.repro, b.lock) for b in batches for run in b.runs):
+            self._settings.require_sandbox()
         queues = make_queues(batches, fork=self._settings.fork, warm=self._runners.keeps)
         queues = self._with_work_for_the_wait(queues)
         self._total += sum(len(batch.runs) for batch in batches)
@@ -70,7 +72,7 @@ class LocalExecutor:
             with (
                 self._environments.installer.environment(batch.lock, batch.label) as environment,
                 self._core(),
-                self._runners.lend(environment, queue.preload) as runner,
+                self._runners.lend(environment, batch.lock, queue.preload) as runner,
             ):
                 while chunk := queue.take():
                     try:
@@ -121,10 +123,10 @@ class LocalExecutor:
 
     def _observe(self, run: Run, queue: Queue, runner: Runner, caller: Caller) -> Observation:
         started = time.monotonic()
-        with turn(self._environments.cache / "locks"):
+        with turn(self._environments.cache / "locks", self._progress):
             runner.warm_up(run)
         queue.warmed_up(time.monotonic() - started)
-        with turn(self._environments.cache / "locks", alone=run.alone):
+        with turn(self._environments.cache / "locks", self._progress, alone=run.alone):
             observation = runner.observe(run)
         if run.choose:  # the cases run while the suite is loaded
             cases = once_each(caller.lacking(queue.batch.lock, run.cases(observation)))

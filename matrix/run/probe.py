@@ -9,9 +9,11 @@ from typing import TypeVar
 
 from matrix.envs.environments import Environments
 from matrix.errors import InputError, MachineError
+from matrix.intake.publishing import publishable
 from matrix.judge.trial import Observed
 from matrix.model.lock import Lock, Request, Resolution
 from matrix.model.observation import Observation
+from matrix.model.repro import Repro, Runnable
 from matrix.model.versions import Versions, spell
 from matrix.plumbing.progress import Progress
 from matrix.run.executor import Batch, Executor, Run, once_each
@@ -35,6 +37,7 @@ class Prober:
         cluster: Executor | None = None,
     ) -> None:
         self._cluster = cluster
+        self._registered: set[str] = set()
         self.store = store
         self.environments = environments
         self.settings = settings
@@ -102,6 +105,14 @@ class Prober:
         label, caller = _label(resolution.pins, resolution.lock), Unstored()
         self._executor.execute([Batch(lock=resolution.lock, label=label, runs=[run])], caller)
         return caller.seen[-1]
+
+    def register(self, runnable: Runnable, stored: Repro | None = None) -> None:
+        """Store the repro, as `stored` if that is given, with its public side files."""
+        self.store.add_repro(stored or runnable.repro)
+        if not runnable.repro.private and runnable.repro.code not in self._registered:
+            self._registered.add(runnable.repro.code)
+            files = publishable(runnable, self.settings.hidden)
+            self.store.add_side_files(runnable.repro.code, files)
 
     def width(self) -> int:
         return self._cluster.idle() if self._cluster else 1  # without loading the local one

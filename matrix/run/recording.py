@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import signal
 from collections.abc import Mapping, Sequence
@@ -20,7 +21,7 @@ from matrix.model.observation import AT_EXIT, Caught, Ending, Frame, Raised
 from matrix.model.repro import INSTALLED, Runnable
 from matrix.plumbing import syntax
 from matrix.plumbing.handlers import Handler, handlers
-from matrix.plumbing.redact import redact
+from matrix.plumbing.redact import redact, replace_all
 from matrix.run.scratch import Scratch
 
 HARNESS = Path(__file__).parent / "harness"
@@ -31,11 +32,16 @@ _MAX_STACK = 40
 
 
 class Recorder:
-    def __init__(self, environment: Environment, scratch: Scratch, hidden: Mapping[str, str]):
+    def __init__(self, environment: Environment, scratch: Scratch, *, sandboxed: bool):
+        self.secrets: Mapping[str, str] | None = {}
+        """What to redact, besides credentials and home. With None, nothing is redacted."""
+        self.has_redacted = False
+        self.opened: dict[str, bool] = {}
+        """The outside paths that the last run opened, and whether it wrote to each."""
+        self._sandboxed = sandboxed
         self._provider = cache(environment.provider)
         self._scratch = scratch
         self._names = {
-            **hidden,
             f"{scratch.work}/": "",
             str(scratch.folder): "<scratch>",
             str(environment.site_packages): "<site-packages>",
@@ -46,7 +52,15 @@ class Recorder:
         }
 
     def clean(self, text: str) -> str:
-        return redact(text, self._names).encode(errors="replace").decode()
+        """Replace the run's folders with names that are the same everywhere, and redact."""
+        portable = self._portable(text)
+        redacted = portable if self.secrets is None else redact(portable, self.secrets)
+        self.has_redacted |= redacted != portable
+        return redacted
+
+    def _portable(self, text: str) -> str:
+        """For names from the code, which verdicts depend on and which hold no secret."""
+        return replace_all(text, self._names).encode(errors="replace").decode()
 
     def report(self, runnable: Runnable) -> dict[str, Any]:
         """The fields of an `Observation` that come from inside the process."""
@@ -56,15 +70,19 @@ class Recorder:
         failed: list[str] = []
         skipped: list[str] = []
         tests: dict[str, Ending] = {}
-        begun = AT_EXIT
+        begun, self.opened = AT_EXIT, {}
         for line in _read(self._scratch.events).splitlines():
             with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
                 event = json.loads(line)  # may be cut short by a crash, or written by the repro
                 errors += self._chain(event.get("errors", ()), runnable)
                 if "caught" in event:
-                    swallowed = _handler(runnable.repro.text, event["handler"]).swallows
+                    at = event["handler"]  # It is 0 where the standard library hid the error.
+                    swallowed = not at or _handler(runnable.repro.text, at).swallows
                     chain = self._chain(event["caught"], runnable)
                     caught.append(Caught(errors=chain, swallowed=swallowed))
+                if "opened" in event:
+                    path = event["opened"].encode().decode()  # JSON can store only UTF-8.
+                    self.opened[path] = self.opened.get(path, False) or event["writes"]
                 if "test" in event:
                     (failed if event["failed"] else skipped).append(self.clean(event["test"]))
                 if "begun" in event:
@@ -75,7 +93,7 @@ class Recorder:
                     fields["script_seconds"] = float(event["seconds"])
                     fields["import_seconds"] = float(event["importing"])
                 if "stage" in event:
-                    fields["stage"] = self.clean(event["stage"])
+                    fields["stage"] = self._portable(event["stage"])
                 if "cases" in event:
                     fields["cases"] = self._cases(event["cases"], runnable)
         if begun != AT_EXIT:
@@ -131,12 +149,15 @@ class Recorder:
 
     def _raised(self, event: Mapping[str, Any], runnable: Runnable) -> Raised:
         missing = self.clean(event["missing"] or missing_name(event["type"], event["message"]))
+        # bubblewrap does not refuse the user's files. It makes them seem absent.
+        absent = event["absent"]
+        hidden = self._sandboxed and self._portable(absent)[:1] == "/" and os.path.exists(absent)
         return Raised(
-            type=self.clean(event["type"]),
+            type=self._portable(event["type"]),
             message=self.clean(event["message"]),
             frames=self._frames(event["frames"], runnable),
             link=event["link"] if event["link"] in {"cause", "context"} else "",
-            errno=self.clean(event["errno"]),
+            errno="EACCES" if hidden else self._portable(event["errno"]),
             missing=missing,
             provider=missing and self._provider(syntax.root(missing)),
         )
@@ -144,8 +165,9 @@ class Recorder:
     def _frames(self, raw: Sequence[Sequence[Any]], runnable: Runnable) -> tuple[Frame, ...]:
         frames = []
         for path, line, function in raw:
-            file = self.clean(path)
-            frame = Frame(file=file, line=int(line), function=self.clean(function))
+            file = self._portable(path)
+            file = self.clean(file) if file.startswith("/") else file
+            frame = Frame(file=file, line=int(line), function=self._portable(function))
             if (source := _source(file, runnable)) is not None:
                 text = "".join(source.split("\n")[frame.line - 1 : frame.line]).strip()
                 frame = structs.replace(frame, text=self.clean(text[:300]), origin="script")

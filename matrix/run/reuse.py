@@ -9,14 +9,16 @@ from functools import cache
 from pathlib import Path
 
 from matrix.judge.machine import Fault, machine_fault
+from matrix.judge.patterns import can_be_searched
 from matrix.judge.standing import holds, unreplaced
-from matrix.judge.verdict import OUTVOTING
+from matrix.judge.verdict import OUTVOTING, fault_of_staging
 from matrix.model.lock import Lock
 from matrix.model.observation import Observation
 from matrix.model.versions import PLATFORM, SYSTEM_VERSION, Versions
 from matrix.plumbing.files import digest
 from matrix.plumbing.processes import file_lock
 from matrix.run.executor import Run
+from matrix.run.inputs import inputs_changed
 from matrix.run.settings import Settings
 from matrix.store.keys import lock_key
 from matrix.store.store import Store
@@ -32,6 +34,8 @@ class Observations:
         """Those that were made, rather than read from the store."""
         self._own: set[float] = set()
         """Their times. They answer this command, though a worker's limits may not be ours."""
+        self._stale: set[tuple[str, object]] = set()
+        """The locks and chunks whose stored runs are out of date, and are to be overruled."""
         self._store = store
         self._settings = settings
         self._cache = cache
@@ -45,10 +49,12 @@ class Observations:
         def answering(run: Run) -> list[Observation]:
             command = run.runnable.command
             found = self._commands.get(lock_key(lock), {}) if command else stored(run.repro.code)
-            alike = [
-                each for each in found.get(run.arguments, ()) if each.settings == self._settings.id
-            ]
-            return [each for each in unreplaced(alike) if self._answers(each, run)]
+            key = self._settings.key(run.repro, lock)
+            alike = unreplaced([e for e in found.get(run.arguments, ()) if e.settings == key])
+            if any(e.time < self._started and self._is_stale(e, run) for e in alike):
+                self._stale.add((lock_key(lock), run.chunk))
+                alike = [each for each in alike if each.time >= self._started]
+            return [each for each in alike if self._answers(each, run)]
 
         return list(map(answering, runs))
 
@@ -66,7 +72,7 @@ class Observations:
         return file_lock(self._cache / "locks" / f"run-{digest(lock_key(lock), run.chunk)[:4]}")
 
     def keep(self, lock: Lock, run: Run, installed: Versions, seen: Sequence[Observation]) -> None:
-        if self._settings.rerun:
+        if self._settings.rerun or (lock_key(lock), run.chunk) in self._stale:
             seen = [replace(each, overrules=self._started) for each in seen]
         self.new += seen
         self._own.update(each.time for each in seen)
@@ -75,11 +81,22 @@ class Observations:
         else:
             self._store.add_observations(run.repro.code, lock, installed, seen)
 
+    def _is_stale(self, seen: Observation, run: Run) -> bool:
+        """Tell whether running again now could give another result, or show more of it."""
+        # A model that could not even be loaded points at the machine that it ran on.
+        unloaded = bool(run.repro.reference) and seen.failed and fault_of_staging(seen)
+        return (
+            unloaded
+            or seen.inherited not in {"", self._settings.inherited_key}
+            or (seen.redacted and not can_be_searched(seen, run.repro))
+            or (not seen.sandboxed and inputs_changed(seen, run.runnable))
+        )
+
     def _answers(self, seen: Observation, run: Run) -> bool:
         repro, settings = run.repro, self._settings
         if seen.forked and (run.repeat > 1 or not settings.fork or not repro.fork):
             return False
-        if seen.clipped and repro.fail_if_output and repro.fail_if_output not in seen.watched:
+        if not can_be_searched(seen, repro):
             return False
         here = not repro.reported_elsewhere(PLATFORM) and not repro.needs_newer(SYSTEM_VERSION)
         if here and repro.needs_newer(seen.system):

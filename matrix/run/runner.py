@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 
 from matrix.envs.environment import Environment
+from matrix.model.lock import Lock
 from matrix.model.observation import Observation
 from matrix.run.executor import Run
 from matrix.run.forking import Preload
@@ -16,9 +17,12 @@ from matrix.run.supervisor import Server
 class Runner(contextlib.ExitStack):
     """Starts its servers when the first run needs them, and ends them when it is left."""
 
-    def __init__(self, environment: Environment, settings: Settings, preload: Preload | None):
+    def __init__(
+        self, environment: Environment, lock: Lock, settings: Settings, preload: Preload | None
+    ):
         super().__init__()
         self.environment = environment
+        self._lock = lock
         self._settings = settings
         self.started = time.time()
         self._preload = preload
@@ -34,9 +38,10 @@ class Runner(contextlib.ExitStack):
             if not observation.signal and not observation.stopped:
                 return observation
         # These decide its variables and its sandbox.
-        kind = run.repro.suite, run.repro.projects, run.repro.measure, run.runnable.shelved
+        repro = run.repro
+        kind = repro.suite, repro.projects, repro.measure, repro.sandbox, run.runnable.handed
         if kind not in self._fresh or not self._fresh[kind].alive:
-            self._fresh[kind] = self.enter_context(Server(self.environment, self._settings, run))
+            self._fresh[kind] = self.enter_context(self._server(run))
         return self._fresh[kind].observe(run)
 
     def restart(self) -> None:
@@ -48,13 +53,15 @@ class Runner(contextlib.ExitStack):
         """The fork server, started if need be. None once forking has proved unsafe."""
         if self._preload and not (self._forking and self._forking.alive):
             with contextlib.ExitStack() as attempt:
-                server = Server(self.environment, self._settings, run)
-                self._forking = attempt.enter_context(server)
+                self._forking = attempt.enter_context(self._server(run))
                 if self._forking.preload(self._preload, run):
                     self.push(attempt.pop_all())
                 else:
                     self._preload = self._forking = None
         return self._forking
+
+    def _server(self, example: Run) -> Server:
+        return Server(self.environment, self._lock, self._settings, example)
 
 
 class Runners:
@@ -76,14 +83,18 @@ class Runners:
             self._close_all_but(0)
 
     @contextlib.contextmanager
-    def lend(self, environment: Environment, preload: Preload | None) -> Iterator[Runner]:
+    def lend(
+        self, environment: Environment, lock: Lock, preload: Preload | None
+    ) -> Iterator[Runner]:
         key = environment, preload
         with self._guard:
             fitting = [n for n, (each, _) in enumerate(self._idle) if each == key]
             kept = self._idle.pop(fitting[-1])[1] if fitting else None
         with contextlib.ExitStack() as lent:
             yield (
-                runner := lent.enter_context(kept or Runner(environment, self._settings, preload))
+                runner := lent.enter_context(
+                    kept or Runner(environment, lock, self._settings, preload)
+                )
             )
             if self.keeps and preload:
                 lent.pop_all()

@@ -2,32 +2,34 @@
 
 import hashlib
 import os
-import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from matrix import ecosystem
 from matrix.envs.environment import Environment
 from matrix.judge.standing import Conditions
+from matrix.model.lock import Lock
 from matrix.model.repro import INSTALLED, Repro
+from matrix.plumbing.files import digest
+from matrix.plumbing.redact import HIDDEN, SHORTEST_SECRET, suggests_a_secret
 from matrix.run.limits import tight_limits
+from matrix.sandbox.commands import require_sandbox, sandboxed
+from matrix.sandbox.policy import Policy
 from matrix.store.keys import settings_key
 
-# All that a repro inherits. The OPENBLAS pair corrects its choice of kernel on some processors.
-ALLOWED = (
-    "PATH",
-    "LANG",
-    "LC_ALL",
-    "LC_CTYPE",
-    "TZ",
-    "SSL_CERT_FILE",
-    "SSL_CERT_DIR",
-    "LD_LIBRARY_PATH",
-    "OPENBLAS_CORETYPE",
-    "OPENBLAS_L2_SIZE",
-)
-_SECRET = re.compile("TOKEN(?!IZ)|SECRET|PASS|KEY|CREDENTIAL|AUTH", re.IGNORECASE)
+# A repro inherits these, and a change to one of them reruns it. The OPENBLAS pair corrects that
+# library's choice of kernel on some processors.
+_LOCALE = ("LANG", "LC_ALL", "LC_CTYPE", "TZ")
+_OF_THE_MACHINE = ("LD_LIBRARY_PATH", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+# It inherits these too. They differ between any two shells, and seldom decide a result.
+_PLACES = ("PATH", "SSL_CERT_FILE", "SSL_CERT_DIR")
+
+
+def _from_environment(*names: str) -> dict[str, str]:
+    return {name: os.environ[name] for name in names if name in os.environ}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +37,8 @@ class Settings:
     memory_limit: int
     jobs: int = 1
     fork: bool = True
-    sandbox: bool = False
+    sandbox: Literal["always", "untrusted", "never"] = "untrusted"
+    """Which code runs in the sandbox."""
     rerun: bool = False
     most_runs: int
     """The budget for one repro in one lock, where its runs disagree."""
@@ -44,29 +47,65 @@ class Settings:
     """Variables from --env."""
     secrets: dict[str, str] = field(default_factory=dict)
 
+    inherited: dict[str, str] = field(
+        default_factory=lambda: _from_environment(*_LOCALE, *_OF_THE_MACHINE)
+    )
+
+    def sandboxes(self, repro: Repro, lock: Lock | None) -> bool:
+        """A lock that holds a patch or a commit's build is as untrusted as a stranger's script."""
+        untrusted = repro.sandbox or bool(lock and lock.shelved)
+        return self.sandbox == "always" or (untrusted and self.sandbox != "never")
+
+    def require_sandbox(self) -> None:
+        """Raise `InputError` now if untrusted code could not be run later."""
+        if self.sandbox != "never":
+            require_sandbox(isolate=self.sandbox == "always")
+
+    def wrap(self, command: Sequence[str | Path], policy: Policy | None) -> list[str]:
+        """Return the command line that runs `command` under the policy, if there is one."""
+        if not policy:
+            return list(map(str, command))
+        return sandboxed(command, policy, isolate=self.sandbox == "always")
+
+    def key(self, repro: Repro, lock: Lock | None) -> str:
+        """Return the digest of the settings under which the repro runs in this lock."""
+        sandboxed = self.sandboxes(repro, lock)
+        return settings_key(self.sealed, sandbox=sandboxed, measured=bool(repro.measure))
+
     @cached_property
-    def id(self) -> str:
-        """What may change a result, beyond the limits."""
-        values = {n: _sealed(n, v) if _SECRET.search(n) else v for n, v in self.passed.items()}
-        return settings_key(values, sandbox=self.sandbox)
+    def sealed(self) -> dict[str, str]:
+        """The passed variables, with a slow digest in place of each secret."""
+        return {n: _sealed(n, v) if suggests_a_secret(n) else v for n, v in self.passed.items()}
+
+    @cached_property
+    def inherited_key(self) -> str:
+        return digest(self.inherited)
 
     def conditions(self, timeout: float) -> Conditions:
         return Conditions(timeout, self.memory_limit, self.limits)
 
     @property
     def named(self) -> tuple[str, ...]:
-        return tuple(sorted(name for name in self.passed if not _SECRET.search(name)))
+        return tuple(sorted(name for name in self.passed if not suggests_a_secret(name)))
 
     @cached_property
     def hidden(self) -> dict[str, str]:
-        tokens = [text for name, text in self.passed.items() if _SECRET.search(name)]
-        return self.secrets | {token: "***" for token in tokens if len(token) > 5}
+        tokens = [text for name, text in self.passed.items() if suggests_a_secret(name)]
+        return self.secrets | {token: HIDDEN for token in tokens if len(token) >= SHORTEST_SECRET}
 
-    def variables(self, environment: Environment, scratch: Path, repro: Repro) -> dict[str, str]:
-        variables = {name: os.environ[name] for name in ALLOWED if name in os.environ}
+    def variables(
+        self, environment: Environment, scratch: Path, repro: Repro, policy: Policy | None
+    ) -> dict[str, str]:
+        # On a cluster the locale is the caller's, and the rest is the worker's own.
+        variables = {name: self.inherited[name] for name in _LOCALE if name in self.inherited}
+        variables |= _from_environment(*_OF_THE_MACHINE, *_PLACES)
         # A sandboxed script must not leave anything that a later run would load.
-        lasting = scratch / "tmp" if self.sandbox else environment.cache / "lasting"
-        path = [str(environment.python.parent), variables.get("PATH", os.defpath)]
+        lasting = scratch / "tmp" if policy else environment.cache / "lasting"
+        own_path = variables.get("PATH", os.defpath)
+        path = [
+            str(environment.python.parent),
+            policy.usable_path(own_path) if policy else own_path,
+        ]
         if repro.projects:
             variables["PYTHONPATH"] = str(scratch / "work" / INSTALLED)
             path.insert(0, str(scratch / "work" / INSTALLED / "bin"))

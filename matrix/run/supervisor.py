@@ -11,24 +11,31 @@ import signal
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Literal, Self
 
+from matrix.envs.bytecode import precompile
 from matrix.envs.environment import Environment
 from matrix.errors import MachineError
 from matrix.judge.endings import focused
 from matrix.judge.machine import Fault, machine_fault
+from matrix.judge.patterns import all_matches
+from matrix.model.lock import Lock
 from matrix.model.observation import Observation
+from matrix.model.repro import Runnable
 from matrix.model.versions import SYSTEM_VERSION
 from matrix.plumbing.processes import check_stopped
-from matrix.run import sandbox
+from matrix.plumbing.redact import HIDDEN, secrets_in
 from matrix.run.executor import LOADING_TIMEOUT, Run
 from matrix.run.forking import Preload
+from matrix.run.inputs import record_inputs
 from matrix.run.recording import HARNESS, Recorder, signal_name
 from matrix.run.scratch import Scratch
 from matrix.run.settings import Settings
+from matrix.sandbox.policy import Policy, system_paths
 
 _POLL = 0.1
 _GROWTH = 5 * 10**9
@@ -44,33 +51,39 @@ Limit = Literal["timeout", "memory"]
 class Server:
     """Gives each run of the example's kind a fresh process, or after `preload` a fork."""
 
-    def __init__(self, environment: Environment, settings: Settings, example: Run):
+    def __init__(self, environment: Environment, lock: Lock, settings: Settings, example: Run):
         self.alive = True
         self._settings = settings
         self._forks = False
         self._preloading = 0.0
         self._peak = 0
         self._unread = b""
+        self._beside: Runnable | None = None
+        self._secrets: list[str] = []
+        """Those in the side files of `_beside`."""
         self._scratch = Scratch()
-        self._recorder = Recorder(environment, self._scratch, settings.hidden)
+        self._key = settings.key(example.repro, lock)
+        self._sandboxed = settings.sandboxes(example.repro, lock)
+        self._recorder = Recorder(environment, self._scratch, sandboxed=self._sandboxed)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed on exit)
         folder = self._scratch.folder
-        wrapper = []
-        if settings.sandbox:
-            sandbox.precompile(environment)
-            own = [Path.cwd()] if example.runnable.command else []
-            wrapper = sandbox.wrapper(
-                environment, folder, [HARNESS, *own, *example.runnable.shelved]
-            )
+        readable = (HARNESS, *environment.needed_paths, *example.runnable.handed)
+        self._own_folders = [
+            f"{path}/"
+            for path in (folder, environment.cache, "/proc", "/dev", *readable[:3], *system_paths())
+        ]
+        policy = Policy(writable=(folder,), readable=readable) if self._sandboxed else None
+        if policy:
+            precompile(environment)
         theirs, self._lifeline = os.pipe()
         self._process = subprocess.Popen(
-            [*wrapper, environment.python, HARNESS / "server.py", str(theirs), folder],
+            settings.wrap([environment.python, HARNESS / "server.py", str(theirs), folder], policy),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
             bufsize=0,
             cwd=self._scratch.work,
-            env=settings.variables(environment, folder, example.repro),
+            env=settings.variables(environment, folder, example.repro, policy),
             pass_fds=[theirs],
             start_new_session=True,
         )
@@ -81,7 +94,7 @@ class Server:
             if not isinstance(self._await(time.monotonic() + 60, watch_memory=False), dict):
                 self._log.seek(0)
                 said = self._recorder.clean(self._log.read().decode(errors="replace")).strip()
-                what = "the sandbox" if self._settings.sandbox else "the environment's Python"
+                what = "the sandbox" if self._sandboxed else "the environment's Python"
                 raise MachineError(f"{what} did not start: {said.rpartition(chr(10))[2]}")
         except BaseException:
             self.__exit__(None, None, None)
@@ -122,7 +135,7 @@ class Server:
     def observe(self, run: Run) -> Observation:
         repro = run.repro
         allowance = 0 if self._forks else run.loading
-        started = time.monotonic()
+        started, since = time.monotonic(), time.time()
         self._peak = 0
         self._send(run=self._describe(run))
         # Of a project's tests each has the limit to itself, and the harness holds it to that.
@@ -144,15 +157,12 @@ class Server:
             stopped = stopped or "memory"
 
         name = signal_name(reply["signal"])
-        clean = self._recorder.clean
         observation = Observation(
             arguments=run.arguments,
             time=time.time(),
             exit_code=None if stopped else reply.get("exit_code"),
             signal="" if stopped else name,
             stopped=stopped or ("outside" if name in _FROM_OUTSIDE else ""),
-            stdout=clean(reply.get("stdout", "")),
-            stderr=clean(reply.get("stderr", "")),
             clipped=reply.get("clipped", False),
             seconds=round(seconds, 3),
             cpu_seconds=round(reply.get("cpu_seconds", 0), 3),
@@ -161,26 +171,68 @@ class Server:
             peak_memory=peak,
             limits=self._settings.limits,
             overwrote=self._scratch.overwritten(),
-            settings=self._settings.id,
+            settings=self._key,
+            sandboxed=self._sandboxed,
+            inherited=self._settings.inherited_key,
             variables=self._settings.named,
             system=SYSTEM_VERSION,
             forked=self._forks,
-            **self._recorder.report(run.runnable),
         )
-        if repro.fail_if_output and observation.clipped:
-            observation = replace(
-                observation, watched={repro.fail_if_output: clean(reply["match"])}
-            )
+        observation = self._with_text(observation, reply, run.runnable)
+        if not self._sandboxed:  # What a sandboxed run tries to open is closed to it.
+            inputs = record_inputs(run.runnable, self._recorder.opened, since)
+            observation = replace(observation, inputs=inputs)
         if any(each.timed_out for each in observation.tests.values()):  # so a longer limit reruns
             observation = replace(observation, stopped=observation.stopped or "timeout")
         if repro.reference:
-            stages = _STAGE.findall(observation.stdout)
+            stages = _STAGE.findall(reply.get("stdout", ""))
             observation = replace(observation, stage=stages[-1] if stages else "")
         if run.out:
             self._scratch.hand_over(run.out)
         self._check_disk(observation, repro.name)
         self.alive &= self._scratch.restore_files()
         return observation
+
+    def _with_text(
+        self, bare: Observation, reply: dict[str, Any], runnable: Runnable
+    ) -> Observation:
+        """Add the run's output and errors. The repro's patterns see them before redaction."""
+        recorder, repro = self._recorder, runnable.repro
+
+        def record(secrets: dict[str, str] | None) -> Observation:
+            recorder.secrets, recorder.has_redacted = secrets, False
+            watching = bare.clipped and repro.fail_if_output
+            return replace(
+                bare,
+                stdout=recorder.clean(reply.get("stdout", "")),
+                stderr=recorder.clean(reply.get("stderr", "")),
+                watched={repro.fail_if_output: recorder.clean(reply["match"])} if watching else {},
+                **recorder.report(runnable),
+            )
+
+        raw = record(None)
+        opened = () if self._sandboxed else map(Path, recorder.opened)
+        secrets = self._settings.hidden | self._secrets_in(runnable, opened)
+        redacted = record(secrets)
+        if not recorder.has_redacted:
+            return redacted
+
+        def matches(run: Observation) -> dict[str, str]:
+            return {key: recorder.clean(found) for key, found in all_matches(run, repro).items()}
+
+        tests = {
+            shown: replace(redacted.tests[shown], matches=matches(focused(raw, [name])))
+            for name in raw.tests
+            for shown in [recorder.clean(name)]
+        }
+        return replace(redacted, redacted=True, matches=matches(raw), tests=tests)
+
+    def _secrets_in(self, runnable: Runnable, opened: Iterable[Path]) -> dict[str, str]:
+        """A script may print the token that it has read from a file."""
+        if self._beside is not runnable:
+            files = () if runnable.repro.private else runnable.side_files.values()
+            self._beside, self._secrets = runnable, [s for f in files for s in secrets_in(f)]
+        return dict.fromkeys([*self._secrets, *(s for f in opened for s in secrets_in(f))], HIDDEN)
 
     def _describe(self, run: Run) -> dict[str, Any]:
         runnable, repro = run.runnable, run.repro
@@ -194,6 +246,7 @@ class Server:
             "timeout": run.timeout,
             "cwd": str(Path.cwd() if runnable.command else self._scratch.work),
             "fork": self._forks,
+            "own_folders": self._own_folders,
             "watch": repro.fail_if_output,
             "source": [line.strip() for line in repro.text.split("\n") if repro.fail_if_output],
             "events": str(self._scratch.events),

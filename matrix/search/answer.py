@@ -150,6 +150,10 @@ class Answer:
         return list(by_position(self.versions, self.trials).values())
 
     @property
+    def not_run(self) -> list[str]:
+        return [version for version in self.versions if version not in self.trials]
+
+    @property
     def inferred(self) -> dict[str, Judgement]:
         guesses = history.inferred(by_position(self.versions, self.trials))
         return {self.versions[position]: judgement for position, judgement in guesses.items()}

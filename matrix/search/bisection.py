@@ -14,7 +14,7 @@ from matrix.model.repro import Repro, Runnable
 from matrix.model.versions import Versions, allows, names_of
 from matrix.plumbing.text import plural
 from matrix.search.answer import Answer, transitions
-from matrix.search.candidates import FEW, Scope, candidates, sample
+from matrix.search.candidates import FEW, Scope, candidates, is_cheap, sample
 from matrix.search.confirm import CONFIRMING, MOST_RUNS
 from matrix.search.line import Line, Test, release_line, search_line
 from matrix.search.preflight import refuse_if_unrunnable
@@ -133,7 +133,8 @@ def bisect(search: Search, planned: Plan) -> Answer:
     known_bad = at([bad]) if bad else _reported_run(repro, planned.base, scope)
     early = seeds | sampled if len(sampled) <= FEW and package not in ecosystem.HEAVY else seeds
     first = [line.builds[position] for position in sorted(early)]
-    refuse_if_unrunnable(test([*known_bad, *at(first)]), search.runnable)
+    refuse_if_unrunnable(first_round := test([*known_bad, *at(first)]), search.runnable)
+    rules = rules.informed_by(trial.judgement for trial in first_round)
     for request in known_bad:
         trial = search.insist(test, request) if bad else test([request])[0]
         rules = rules.with_reference(trial.judgement)
@@ -150,7 +151,9 @@ def bisect(search: Search, planned: Plan) -> Answer:
         trials = search.along(line, sorted(seeds), test_builds, good)
         wiser = rules.informed_by(trial.judgement for trial in trials.values())
         unseen = all(trial.judgement.verdict != "bug" for trial in trials.values())
-        if unseen and thorough and len(trials) < len(found):
+        runs = (run for trial in trials.values() if (run := trial.judgement.observation))
+        cheap = not scope.plain and is_cheap(package, len(found) - len(trials), runs)
+        if (cheap or (unseen and thorough)) and len(trials) < len(found):
             seeds = set(range(len(found)))
         elif wiser == rules:
             break

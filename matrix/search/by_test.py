@@ -12,13 +12,13 @@ from matrix.judge.endings import names_in
 from matrix.judge.trial import Observed
 from matrix.judge.verdict import Judgement, Rules
 from matrix.model.lock import Request
-from matrix.model.observation import ALL_TESTS, SKIP
+from matrix.model.observation import ALL_TESTS, SKIP, Observation
 from matrix.model.repro import Repro
 from matrix.plumbing.text import some_of
 from matrix.search import bisection
 from matrix.search.answer import Answer
 from matrix.search.bisection import Plan, Search
-from matrix.search.candidates import sample
+from matrix.search.candidates import is_cheap, sample
 
 Names = tuple[str, ...]
 Searching = Callable[[Names], Search]
@@ -33,6 +33,10 @@ class Round:
     observed: Sequence[Observed]
     verdicts: Mapping[str, Sequence[Judgement]]
     """By test, one for each environment."""
+
+    @property
+    def runs(self) -> list[Observation]:
+        return [run for each in self.observed for run in each.observations]
 
     @property
     def red(self) -> dict[str, str]:
@@ -151,6 +155,9 @@ def along_releases(tests: Tests, planned: Plan) -> Answer:
     scope, labels = planned.scope, list(planned.pins)
     opening = [labels[n] for n in sorted(planned.ends | sample(planned.found, scope))]
     whole = tests.run(requests := planned.at(opening))
+    if not scope.plain and is_cheap(scope.package, len(labels) - len(opening), whole.runs):
+        opening = labels
+        whole = tests.run(requests := planned.at(opening))
     refuse_if_empty(tests.repro, whole.observed)
     told = (scope.good, {"pass"}), (scope.bad, FAILING)
     ends = {opening.index(planned.label(version) or ""): seen for version, seen in told if version}

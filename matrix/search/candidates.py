@@ -1,16 +1,21 @@
 """Which releases a search covers, and which it tests first. Pure."""
 
-from collections.abc import Sequence
+import statistics
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 from matrix import ecosystem
 from matrix.errors import InputError
+from matrix.model.observation import Observation
 from matrix.model.release import Release
 from matrix.model.versions import allows, version_key
 
 FEW = 12
 """So many releases of a light package are all tested."""
+_CHEAP_SECONDS = 180
+"""More are all tested if the rest would take no longer than this, on one core."""
+_INSTALL_SECONDS = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +78,14 @@ def candidates(releases: Sequence[Release], scope: Scope) -> list[Release]:
             f"{releases[0].version} to {releases[-1].version}, so check --from, --to and --with"
         )
     return found
+
+
+def is_cheap(package: str, count: int, runs: Iterable[Observation]) -> bool:
+    """Tell whether so many more releases are worth running, going by the `runs` so far."""
+    seconds = [run.seconds for run in runs]
+    if package in ecosystem.HEAVY or not seconds:
+        return False
+    return count * (statistics.median(seconds) + _INSTALL_SECONDS) <= _CHEAP_SECONDS
 
 
 def series(release: Release) -> tuple[int, int]:

@@ -30,10 +30,15 @@ def find_culprit(
     sure = patient(test, [passing.judgement, failing.judgement], search.budget)
     mixer = _Mixer(base, passing, failing, sure, search.resolve)
     groups = mixer.culprits(declared=repro.packages)
+    differing, start = len(mixer.changes), passing
+    if len(groups) == 1 and (found_alone := mixer.sole_remedy(groups[0])):
+        # The group's other changes only let the bug show, so the search starts with them made.
+        groups, start = [(found_alone[0],)], found_alone[1]
+        mixer = _Mixer(base, start, failing, sure, search.resolve)
     changes = {name: mixer.changes[name] for group in groups for name in group}
     culprits = Culprits(
         changes=changes,
-        differing=len(mixer.changes),
+        differing=differing,
         independent=len(groups) > 1,
         good=passing,
         bad=failing,
@@ -67,7 +72,7 @@ def find_culprit(
             return replace(answer, culprits=replace(culprits, unsound=True))
         # Another package does not allow this release, and the resolver would move that one too.
         moving = mixer.swapped
-        if others := differences(passing.packages | {package: new}, resolved.packages):
+        if others := differences(start.packages | {package: new}, resolved.packages):
             notes.append(f"{package} {new} is outside what {', '.join(others)} allows")
     line = search.line(scope, versions)
 
@@ -145,7 +150,7 @@ class _Mixer:
             moved = tuple(self.changes)
         # What was asked for may only have dragged the culprit along.
         group = reduce(moved, self._flips_exactly)
-        if len(group) > 1:
+        if len(group) > 1 and not self.sole_remedy(group):
             leaders = [name for name in group if self._flips_resolved((name,))]
             leaders = [name for name in leaders if name in declared or len(leaders) == 1]
             found = [tuple(leaders) if len(leaders) == 1 else group]
@@ -156,6 +161,17 @@ class _Mixer:
             found.append(reduce(rest, self._flips_exactly))
             rest = tuple(name for name in rest if name not in found[-1])
         return found
+
+    def sole_remedy(self, group: Subset) -> tuple[str, Trial] | None:
+        """Look from the bad side: find the one change of a group that cures it when undone.
+
+        An old package may merely fail to load beside the culprit's new release, and so seem to be
+        needed for the bug. Returns that one change, and the passing environment without it.
+        """
+        others = {name: tuple(n for n in group if n != name) for name in group if group[1:]}
+        undone = {name: self._exactly(*self._split(rest)) for name, rest in others.items()}
+        cured = [each for each in undone.items() if each[1].judgement.verdict == "pass"]
+        return cured[0] if len(cured) == 1 else None
 
     def moved(self, pin_sets: Sequence[Versions], removed: Subset = ()) -> list[Trial]:
         """The good environment with these pins, and with what they force."""

@@ -18,6 +18,7 @@ class Ending(StrEnum):
 
     ONE_WAY = "flips it one way only"
     NO_EFFECT = "no effect"
+    SANDBOXED = "stopped by the sandbox, which --no-sandbox turns off"
     OTHER = "fails in another way"
     CONFLICT = "conflict"
 

@@ -17,6 +17,9 @@ from matrix.model.observation import Observation
 MOST_ROUNDS = 40
 PATIENCE = 60.0
 """Seconds of runs of one side, after which a pair that has had twice the fewest is given up."""
+_ROUNDS_FOR_A_STEP, _CHEAP_SECONDS = 20, 10.0
+"""A few short runs can all fall into one burst of noise, so a step must outlast so many rounds,
+unless one side has already run for so many seconds."""
 Pair = tuple[Resolution, Resolution]
 Observe = Callable[[Resolution], Observation]
 """One new run, with nothing else running."""
@@ -62,8 +65,11 @@ class Meter:
             if any(map(self.fault, pair)):
                 return False
             ratios = self._ratios(pair)
+            spent = max(self._spent[_key(each)] for each in pair)
             enough = len(ratios) >= FEWEST_RUNS and known(estimate(ratios))
-            slow = max(self._spent[_key(each)] for each in pair) > PATIENCE
+            if enough == "step" and spent < _CHEAP_SECONDS and len(ratios) < _ROUNDS_FOR_A_STEP:
+                enough = False
+            slow = spent > PATIENCE
             return not enough and len(ratios) < min(
                 self._most, 2 * FEWEST_RUNS if slow else MOST_ROUNDS
             )

@@ -19,7 +19,7 @@ from matrix.plumbing.text import some_of
 from matrix.search.bisection import Plan
 from matrix.search.blame import move
 from matrix.search.by_test import FAILING, Names, Round, Tests, refuse_if_empty
-from matrix.search.candidates import sample
+from matrix.search.candidates import is_cheap, sample
 from matrix.search.history import changes, inferred
 from matrix.search.line import by_position
 
@@ -49,6 +49,9 @@ class Survey:
         """All tests run on a sample, and then also wherever a stretch of passes proves to end."""
         planned, versions = self._planned, self._versions
         wanted = planned.ends | sample(planned.found, planned.scope)
+        sampled = self._tests.run(self._moved([versions[n] for n in sorted(wanted)]))
+        if is_cheap(planned.scope.package, len(versions) - len(wanted), sampled.runs):
+            wanted = set(range(len(versions)))
         while True:
             refuges = len(self._refuges)
             tested = by_position(versions, self._search(sorted(wanted)))

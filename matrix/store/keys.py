@@ -36,5 +36,11 @@ def transition_key(code: str, identity: tuple[object, ...]) -> str:
     return digest(code, *identity)
 
 
-def settings_key(variables: Mapping[str, str], *, sandbox: bool) -> str:
-    return digest(sandbox, variables) if sandbox or variables else ""
+def settings_key(variables: Mapping[str, str], *, sandbox: bool, measured: bool = False) -> str:
+    key = digest(sandbox, variables) if sandbox or variables else ""
+    return measured_key(key) if measured else key
+
+
+def measured_key(settings: str) -> str:
+    """A measured run lacks the variables that cost time, so it must not pass for a plain one."""
+    return digest(settings, "measured")

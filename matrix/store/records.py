@@ -1,15 +1,14 @@
 """What a stored file holds, beside the records of model/."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from matrix.model.lock import Resolution
 from matrix.model.observation import Observation
-from matrix.model.repro import Runnable
 from matrix.model.versions import Versions
-from matrix.plumbing.redact import redact
+from matrix.store.keys import measured_key
 
-MAX_SIDE_FILES = 5 * 10**6
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,22 +37,17 @@ class SideFiles:
     contents: dict[str, bytes]
     left_out: tuple[str, ...] = ()
     """Those that are too large to keep, hidden, or hold a secret or a path of the user's."""
-
-    @classmethod
-    def of(cls, runnable: Runnable, secrets: Mapping[str, str] | None = None) -> "SideFiles":
-        contents, room = {}, MAX_SIDE_FILES
-        for name, path in runnable.side_files.items():
-            if "/." not in f"/{name}" and path.stat().st_size <= room:
-                text = (data := path.read_bytes()).decode("latin-1")
-                if redact(text, secrets) == text:
-                    contents[name], room = data, room - len(data)
-        return cls(
-            contents=contents, left_out=tuple(n for n in runnable.side_files if n not in contents)
-        )
+    private: tuple[str, ...] = ()
+    """Those that git does not track and the header does not list as public."""
 
 
-def migrated(resolution: Resolution) -> Resolution:
-    """Format 1 told a conflict by the reason's first word."""
-    if resolution.reason.startswith("conflict:"):
-        return replace(resolution, conflict=True)
-    return resolution
+def from_format_2(record: T) -> T:
+    """Bring a record of format 1 or 2 up to date."""
+    if isinstance(record, Resolution) and record.reason.startswith("conflict:"):
+        return replace(record, conflict=True)  # Format 1 had only the reason's first word.
+    if isinstance(record, SideFiles):  # Nothing had checked that they were public.
+        return replace(record, contents={}, private=tuple(record.contents))
+    if isinstance(record, Runs) and any(each.script_seconds for each in record.observations):
+        runs = (replace(each, settings=measured_key(each.settings)) for each in record.observations)
+        return replace(record, observations=tuple(runs))
+    return record

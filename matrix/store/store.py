@@ -16,7 +16,7 @@ import math
 import os
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -28,13 +28,13 @@ from matrix.model.explanation import Explained
 from matrix.model.lock import Lock, Request, Resolution
 from matrix.model.measure import Series
 from matrix.model.observation import Observation
-from matrix.model.repro import Repro, Runnable
+from matrix.model.repro import Repro
 from matrix.model.versions import Versions
 from matrix.plumbing.files import write_atomically
 from matrix.store.keys import lock_key, name_key, request_key
-from matrix.store.records import Releases, Runs, SideFiles, migrated
+from matrix.store.records import Releases, Runs, SideFiles, from_format_2
 
-FORMAT = 2
+FORMAT = 3
 
 T = TypeVar("T")
 
@@ -78,12 +78,12 @@ class Store:
         if self.repro(repro.name) != repro.redacted():
             self._write("repros", name_key(repro.name), repro.redacted())
 
-    def add_side_files(self, runnable: Runnable, secrets: Mapping[str, str]) -> None:
-        if not runnable.repro.private and not self._keys(f"files/{runnable.repro.code}"):
-            self._write("files", runnable.repro.code, SideFiles.of(runnable, secrets))
+    def add_side_files(self, code: str, files: SideFiles) -> None:
+        if files != self.side_files(code):
+            self._write("files", code, files)
 
     def side_files(self, code: str) -> SideFiles | None:
-        return next(iter(self._read("files", code)), None)
+        return next(reversed(self._read("files", code)), None)
 
     def repro(self, name: str) -> Repro | None:
         found: list[Repro] = self._read("repros", name_key(name))
@@ -113,11 +113,11 @@ class Store:
 
     def resolutions(self, request: Request) -> list[Resolution]:
         """Oldest first."""
-        return list(map(migrated, self._read("resolutions", request_key(request))))
+        return self._read("resolutions", request_key(request))
 
     def all_resolutions(self) -> Iterator[Resolution]:
         for key in self._keys("resolutions"):
-            yield from map(migrated, self._read("resolutions", key))
+            yield from self._read("resolutions", key)
 
     def add_observations(
         self, code: str, lock: Lock, installed: Versions, observations: Sequence[Observation]
@@ -170,8 +170,14 @@ class Store:
         for kind in _KINDS:
             for path in sorted((other.folder / kind).rglob("*.json")):
                 target = self.folder / path.relative_to(other.folder)
-                if not target.exists() and not path.is_symlink() and other._open(kind, str(path)):
-                    write_atomically(target, path.read_bytes())
+                if (
+                    not target.exists()
+                    and not path.is_symlink()
+                    and (found := other._open(kind, str(path)))
+                ):
+                    # An older format may hold private side files, which must not spread.
+                    data = msgspec.json.encode(found) if kind == "files" else path.read_bytes()
+                    self._write_file(target, data)
                     copied += 1
         return copied
 
@@ -183,7 +189,13 @@ class Store:
 
     def _write(self, kind: str, key: str, record: object) -> None:
         data = msgspec.json.encode(_Envelope(FORMAT, time.time(), record))
-        write_atomically(self.folder / kind / key / f"{uuid.uuid4().hex[:16]}.json", data + b"\n")
+        self._write_file(self.folder / kind / key / f"{uuid.uuid4().hex[:16]}.json", data + b"\n")
+
+    def _write_file(self, path: Path, data: bytes) -> None:
+        ignore = self.folder.parent / ".gitignore"
+        if ignore.parent.name == ".matrix" and not ignore.exists():
+            write_atomically(ignore, b"*\n")
+        write_atomically(path, data)
 
     def _read(self, kind: str, key: str) -> list[Any]:
         folder, last = f"{self.folder}/{kind}/{key}", self._last.get(kind, {})
@@ -211,4 +223,6 @@ class Store:
                 self.damaged.add(path)
                 self._warn(f"skipping {path}, which is damaged: {error}")
             return None
+        if found < FORMAT:
+            return _Envelope(FORMAT, envelope.written, from_format_2(envelope.record))
         return envelope

@@ -11,12 +11,19 @@ from tests.support.project import CHECK, refusal, story
 WHOLE_HISTORY = """\
 bug: broke between lib 1.0 and 1.2; fixed between lib 1.2.9 and 1.3
 
-  1.0             pass        failed 0 of 4 runs
-  1.1             untestable  the repro skipped itself
-  1.2             bug         failed 4 of 4 runs; ValueError: bad shape
-  1.2.1 to 1.2.8  untested    8 releases, bug on both sides
-  1.2.9           bug         failed 4 of 4 runs; ValueError: bad shape
-  1.3             pass        failed 0 of 4 runs
+  1.0    pass        failed 0 of 4 runs
+  1.1    untestable  the repro skipped itself
+  1.2    bug         failed 4 of 4 runs; ValueError: bad shape
+  1.2.1  bug         ValueError: bad shape
+  1.2.2  bug         ValueError: bad shape
+  1.2.3  bug         ValueError: bad shape
+  1.2.4  bug         ValueError: bad shape
+  1.2.5  bug         ValueError: bad shape
+  1.2.6  bug         ValueError: bad shape
+  1.2.7  bug         ValueError: bad shape
+  1.2.8  bug         ValueError: bad shape
+  1.2.9  bug         failed 4 of 4 runs; ValueError: bad shape
+  1.3    pass        failed 0 of 4 runs
 
 broke between lib 1.0 and 1.2
   failure   ValueError: bad shape
@@ -40,16 +47,16 @@ def test_a_whole_history(project, index):
         index.add("lib", version, "def check(): raise ValueError('bad shape')")
     index.add("lib", "1.3", BEHAVIOURS["p"])
     project.repro(header='reported = { lib = "1.2" }')
+    done = project.bisect("--repro", "bug.py", "--good=1.0", "--bad=1.2.9")
+    assert "  1.2.4 to 1.2.8  untested" in done.stdout and "not run: 1.2.1, " in done.stdout
     done = project.bisect("--repro", "bug.py")
     assert done.stdout == WHOLE_HISTORY
-    assert "lib 1.0 [+/x........x+] 1.3" in done.stderr
+    assert "lib 1.0 [+/xxxxxxxxxx+] 1.3" in done.stderr
     answer = project.answer()
     assert [r["verdict"] for r in answer["releases"]] == [
         "pass",
         "untestable",
-        "bug",
-        *[None] * 8,
-        "bug",
+        *["bug"] * 10,
         "pass",
     ]
     assert answer["transitions"][0]["between"] == ["1.1"]
@@ -366,3 +373,11 @@ def test_a_repeated_search_imports_nothing_heavy(project, index):
         imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
         assert "matrix.errors" in imported
         assert imported.isdisjoint({"pandas", "jinja2", "unearth", "numpy"})
+
+
+def test_cheap_releases_are_all_run(project, index):
+    for version in (f"1.{minor}.{patch}" for minor in range(3) for patch in range(5)):
+        index.add("lib", version, BEHAVIOURS["b" if version in {"1.1.2", "1.2.4"} else "p"])
+    project.repro()
+    answer = project.answer()
+    assert (answer["passing"], answer["not_run"]) == (">=1.0.0,<1.2.4,!=1.1.2", [])

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.project import refusal, story
+from tests.support.repository import Repository, git
 
 BREAK = "size10 = 10\n", "size10 = 11\n"
 
@@ -212,3 +213,44 @@ def test_a_break_that_was_mended_before_the_release_is_not_named(project, reposi
     found = transition(project, repository)
     assert found["commit"] is None
     assert statuses(found)["Change the bad size check"] == "flips it one way only"
+
+
+@pytest.mark.parametrize("flags", [(), ("--build",)])
+def test_a_shallow_clone_is_named_as_the_obstacle(project, repository, tmp_path, flags):
+    repository.release("1.0")
+    repository.edit("Break it", *BREAK)
+    repository.commit("More")
+    repository.release("1.1")
+    repository.git("clone", "--depth=1", repository.folder.as_uri(), tmp_path / "shallow")
+    git(tmp_path / "shallow", "fetch", "--depth=1", "origin", "tag", "v1.0")
+    said = project.bisect("--repro=bug", "--git", tmp_path / "shallow", *flags).stdout
+    assert "the clone is shallow; deepen it with `git fetch --unshallow --tags`" in said
+    assert "proven" not in said and "suspects" not in said
+
+
+def test_a_submodule_with_a_relative_address_is_built(project, repository, tmp_path):
+    Repository(tmp_path / "helper", None)
+    repository.git("-c", "protocol.file.allow=always", "submodule", "add", "../helper", "helper")
+    repository.edit(
+        "Need it",
+        "    native =",
+        "    open('helper/src/core.c').close()\n    native =",
+        "back_end.py",
+    )
+    repository.release("1.0")
+    guilty = repository.edit("Break it", *BREAK)
+    repository.release("1.1")
+    assert transition(project, repository, "--build")["commit"]["sha"] == guilty
+
+
+def test_a_sandboxed_build_gets_its_requirements(project, repository, index):
+    index.add("maker", "1.0")
+    index.add("later", "1.0")
+    repository.edit("Need it", "requires = []", 'requires = ["maker"]', "pyproject.toml")
+    hook = "import maker\ndef get_requires_for_build_wheel(config_settings=None): return ['later']\nimport pathlib,"
+    repository.edit("Use it", "import pathlib,", hook, "back_end.py")
+    repository.edit("And more", "    native =", "    import later\n    native =", "back_end.py")
+    repository.release("1.0")
+    guilty = repository.edit("Break it", *BREAK)
+    repository.release("1.1")
+    assert transition(project, repository, "--build")["commit"]["sha"] == guilty

@@ -34,7 +34,7 @@ def test_the_evidence_picks_the_bug_and_not_its_workaround(posted):
     assert answer["notes"][0] == (
         "ran lines 7 to 8 of issue.md, out of 2 scripts: it is the one that gives the quoted failure on demo 3.0"
     )
-    assert done.stderr.count("--sandbox") == 1
+    assert all(run["sandboxed"] for run in project.observations())
     assert story(project.answer(repro="issue.md")) == BROKE and project.matrix("show").stderr == ""
 
 
@@ -126,7 +126,7 @@ def test_new_writes_a_script_that_gives_the_same_answer(posted):
     assert project.matrix("new", "issue.md").stdout.startswith(
         "wrote repros/issue.py\n  and repros/in.txt\n"
     )
-    assert (project.folder / "repros/issue.py").read_text().splitlines()[1:10] == [
+    assert (project.folder / "repros/issue.py").read_text().splitlines()[1:11] == [
         '# dependencies = ["demo"]',
         "#",
         "# [tool.stackmatrix]",
@@ -134,6 +134,7 @@ def test_new_writes_a_script_that_gives_the_same_answer(posted):
         f'# upstream = "{link}"',
         '# reported = { demo = "3.0" }',
         r"# failure = ['ValueError:\s.*bad shape']",
+        "# sandbox = true",
         "# ///",
         r'"""A \"shape\" is refused"""',
     ]

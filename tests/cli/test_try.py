@@ -127,3 +127,22 @@ def test_other_refusals(repository, tried, fix):
     assert "cut short" in refusal(tried(fix.partition("+size10")[0], code=2))
     repository.commit("Native", {"src/core.c": "fast\n"})
     assert "native hunks take a build (src/core.c" in refusal(tried(repository.git("show"), code=2))
+
+
+@pytest.mark.parametrize("command", ["format-patch -2 --stdout", "log -2 -p --reverse --format="])
+def test_a_series_that_edits_a_file_and_then_renames_it(project, repository, tried, fix, command):
+    repository.git("mv", "python/lib/sizes.py", "python/lib/moved.py")
+    repository.edit("Move", "import sizes", "import moved as sizes", "python/lib/__init__.py")
+    assert names(tried(repository.git(*command.split()), "--json")) == {"fixed": ["bug"]}
+
+
+def test_a_run_that_is_killed_from_outside_breaks_nothing_and_runs_again(repository, tried, fix):
+    repository.edit("Die", "size0 = 0", "import os; os.kill(os.getpid(), 9)")
+    patch = repository.git("show")
+    assert names(tried(patch, "--json", "--repro=other", code=3)) == {"untestable": ["other"]}
+
+
+def test_a_run_that_is_killed_once_is_compared_all_the_same(repository, tried, fix, tmp_path):
+    once = f"os.path.exists('{tmp_path}/once') or (open('{tmp_path}/once', 'w'), os.kill(os.getpid(), 9))"
+    repository.edit("Die", "size0 = 0", f"import os; {once}")
+    assert names(tried(repository.git("show"), "--json", "--repro=other", "--no-sandbox")) == {}

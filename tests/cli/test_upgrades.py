@@ -153,3 +153,17 @@ def test_locks_that_break_no_test_are_refused(own, project, index):
         project.bisect("--with=.", "--repro=tests", *ENVS, code=2)
     )
     assert "add --with ." in refusal(project.bisect("--repro=tests", *ENVS, code=2))
+
+
+def test_a_package_that_merely_cannot_load_beside_the_culprit_is_not_blamed(own, index):
+    index.history("lib", "ppdd")
+    index.add(
+        "dep",
+        "1.0",
+        "import lib\nif lib.version >= (1, 2): raise ImportError('built for an older lib')\ndef check(): pass",
+    )
+    index.add("dep", "1.1", "def check(): pass")
+    own.freezes("lib==1.0 dep==1.0", "lib==1.3 dep==1.1")
+    answer = own.answer(*ENVS)
+    assert answer["answer"] == "tests: lib broke between 1.1 and 1.2"
+    assert (answer["cure"], answer["cured_lock"]["dep"]) == ("lib==1.1", "1.1")

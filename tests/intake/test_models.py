@@ -154,3 +154,10 @@ def test_a_file_on_the_hub_is_fetched_once(project, hub):
     assert hub == []
     assert "HTTP 404" in refused("a/b/absent.onnx")
     assert "names no file" in refused("a/there.onnx")
+
+
+def test_a_metadata_key_named_location_is_no_external_data(tmp_path):
+    (path := tmp_path / "m.onnx").write_bytes(
+        onnx() + field(14, field(1, b"location") + field(2, b"Berlin"))
+    )
+    assert list(read_model(path, "m.onnx").files) == ["model.onnx"]

@@ -43,8 +43,9 @@ def test_every_command_keeps_its_exit_code_and_its_keys(project, release):
 def test_an_untested_release_keeps_its_keys(project, index):
     for patch in range(13):
         index.add("lib", f"1.0.{patch}", "def check(): pass")
+    index.add("lib", "1.0.13", "def check(): raise ValueError")
     project.repro()
-    untested = project.answer(code=1)["releases"][1]
+    untested = project.answer("--good=1.0.0", "--bad=1.0.13")["releases"][1]
     assert untested == {"version": "1.0.1", "verdict": None, "summary": "", "inferred": "pass"}
 
 

@@ -8,6 +8,7 @@ from matrix.model.explanation import Explained, Node
 from matrix.store.store import Store
 from tests.support.index import LoopbackIndex
 from tests.support.project import Project, program
+from tests.support.repository import git
 
 HOSTILE = "=<script>alert(1)</script>&\"'\x1b[31m\x07]]>"
 
@@ -87,6 +88,8 @@ def published(tmp_path_factory):
     conditions = 'conditions = { "-const" = "its shape is a constant" }'
     project.repro("suites/ops", SUITE, header=f"suite = true\n{conditions}")
     project.write("repros/suites/_names.py", f"CASES = {CASES}")
+    git(project.folder, "init")
+    git(project.folder, "add", "repros")
     project.repro(
         "encoder",
         'import lib\nprint("stage: import")\nassert lib.version >= (1, 2), "no Conv"',

@@ -94,7 +94,7 @@ def test_a_break_that_another_package_caused_is_not_the_releases(project, index)
 
 
 def test_a_secret_beside_a_script_is_neither_stored_nor_published(one_release):
-    one_release.repro(code="open('remote.txt'), open('plain.txt')")
+    one_release.repro(code="open('remote.txt'), open('plain.txt')", header='public = ["*.txt"]')
     one_release.write("repros/remote.txt", "https://me:hunter2@example.invalid/")
     one_release.write("repros/plain.txt", "1")
     site = render(one_release)

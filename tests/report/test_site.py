@@ -171,6 +171,7 @@ def test_every_kind_of_page_is_accessible_and_fits(page, published, width, schem
 
 
 def test_data_that_cannot_be_written_is_an_error(published, tmp_path):
+    (tmp_path / ".stackmatrix-files").touch()
     (tmp_path / "data" / "results.csv").mkdir(parents=True)
     assert "results.csv" in refusal(published.matrix("site", "--out", tmp_path, code=3))
 

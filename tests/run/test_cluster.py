@@ -109,3 +109,22 @@ def test_a_search_probes_as_many_releases_as_there_are_idle_workers():
 
     assert {36, 37} <= narrow(101, (), probe, lambda: 9).keys()
     assert rounds == [2, 9, 9]
+
+
+def test_a_worker_gets_the_extra_indexes_and_files_with_one_link(
+    project, index, other_index, cluster
+):
+    other_index.history("lib", "p")
+    other_index.login = "me:a-password"
+    cluster.worker("one")
+    project.env |= {
+        "UV_INDEX": f"own={other_index.url}",
+        "UV_INDEX_OWN_USERNAME": "me",
+        "UV_INDEX_OWN_PASSWORD": "a-password",
+    }
+    project.grid(lib=["1.0"])
+    project.repro(code="import lib\nopen('weights.bin')")
+    project.write("repros/weights.bin", "1")
+    assert project.verdicts(cluster.flag) == {"bug": ("pass", "")}
+    (laid_out,) = cluster.cache("one").glob("shelf/*/weights.bin")
+    assert laid_out.stat().st_nlink == 1  # onnx refuses external data with more

@@ -2,13 +2,12 @@
 
 import os
 import signal
-import socket
 import sys
 
 import psutil
 import pytest
 
-from tests.support.project import program, wait_for
+from tests.support.project import wait_for
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
@@ -141,30 +140,6 @@ def test_a_repro_sees_no_tokens_no_gpu_and_a_scratch_home(one_release):
     )
     assert one_release.verdicts("--env", "HF_TOKEN") == {"bug": ("pass", "")}
     assert one_release.observations()[0]["stdout"] == "***\n"
-
-
-@linux
-def test_the_sandbox_is_read_only_offline_and_still_sees_a_crash(one_release):
-    program("bwrap")
-    private = one_release.write("private.txt", "secret")
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        attempts = {
-            "network": f"import socket\nsocket.create_connection({server.getsockname()!r})",
-            "write": "open(lib.__file__, 'a')",
-            "read": f"import os\nassert os.path.exists({str(private)!r})",
-            "crash": "import ctypes\nctypes.string_at(0)",
-            "healthy": "open('scratch.txt', 'w')\nlib.check()",
-        }
-        for name, code in attempts.items():
-            one_release.repro(name, f"import lib\n{code}")
-        found = one_release.verdicts("--sandbox")
-    assert {name: summary.partition(":")[0] for name, (_, summary) in found.items()} == {
-        "network": "network",
-        "write": "OSError",
-        "read": "AssertionError",
-        "crash": "SIGSEGV in string_at",
-        "healthy": "",
-    }
 
 
 def test_a_header_that_asks_for_repeats_gets_them_on_the_grid(one_release, tmp_path):

@@ -177,7 +177,8 @@ def test_a_lucky_pass_in_a_mixed_environment_blames_no_other_package(project, in
 
 def test_rerun_overrules_what_is_stored(demo, tmp_path):
     flag = tmp_path / "flag"
-    project = demo(f"import demo, os\nassert demo.version < (3,) or os.path.exists({str(flag)!r})")
+    unseen = f"os.path.exists('/' + {str(flag)[1:]!r})"  # neither named nor opened
+    project = demo(f"import demo, os\nassert demo.version < (3,) or {unseen}")
     assert story(project.answer()) == ["broke 2.0 3.0"]
     flag.touch()
     assert story(project.answer()) == ["broke 2.0 3.0"]

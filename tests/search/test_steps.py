@@ -92,3 +92,19 @@ def test_gaps_are_halved_and_a_release_that_fails_widens_the_range():
 )
 def test_the_number_of_a_run(pattern, printed, value):
     assert value_of(Observation(exit_code=0, stdout=printed), Measure(what=pattern)) == value
+
+
+def test_a_burst_of_noise_over_the_first_rounds_of_a_short_script_is_no_step():
+    seen = []
+
+    def observe(where):
+        seen.append(name := where.lock.packages["lib"])
+        disturbed = name == "1" and seen.count(name) < 7
+        return Observation(exit_code=0, script_seconds=0.0038 if disturbed else 0.0025)
+
+    def resolve(names):
+        locks = (Lock(packages={"lib": name}, python="3.11", platform="any") for name in names)
+        return [Resolution(request=Request(), pins={}, lock=lock) for lock in locks]
+
+    line = Line(package="lib", names=("0", "1"))
+    assert find_steps(line, (), resolve, Meter(observe, Measure(what="time"), 200)).steps == ()

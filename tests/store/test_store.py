@@ -84,8 +84,8 @@ def test_a_damaged_file_is_named_and_skipped(old, damage):
 
 
 def test_a_newer_format_is_refused(old):
-    next(old.results.glob("resolutions/*/*.json")).write_text('{"format": 3}')
-    assert "has format 3, and this version reads up to 2; upgrade" in refusal(
+    next(old.results.glob("resolutions/*/*.json")).write_text('{"format": 4}')
+    assert "has format 4, and this version reads up to 3; upgrade" in refusal(
         old.matrix("show", code=2)
     )
 

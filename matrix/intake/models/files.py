@@ -16,9 +16,20 @@ HUB = "hf://"
 
 Kind = Literal["onnx", "pt2"]
 
-_LOCATION = re.compile(rb"\n\x08location\x12")
-"""How protobuf spells the key that names a tensor's external file."""
 _IR_VERSION, _GRAPH, _OPSETS = 1, 7, 8
+# From onnx.proto: for each kind of message, the fields that lead to a tensor, and what they hold.
+_NESTING = {
+    "model": {_GRAPH: "graph", 25: "function"},
+    "graph": {1: "node", 5: "tensor", 15: "sparse"},
+    "function": {7: "node", 11: "attribute"},
+    "node": {5: "attribute"},
+    "attribute": {5: "tensor", 6: "graph", 10: "tensor", 11: "graph", 22: "sparse", 23: "sparse"},
+    "sparse": {1: "tensor", 2: "tensor"},
+    "tensor": {13: "external data"},
+}
+_KEY, _VALUE = 1, 2
+_VARINT, _WITH_LENGTH = 0, 2
+_FIXED_SIZES = {1: 8, 5: 4}
 _AGAIN = "download or export it again"
 
 
@@ -75,12 +86,12 @@ def _external(path: Path, shown: str) -> list[str]:
         if data[0] != _IR_VERSION << 3:
             raise InputError(f"{shown} is no ONNX model; {_AGAIN}")
         try:
-            if not {_GRAPH, _OPSETS} <= set(_fields(data)):
+            whole = slice(0, len(data))
+            if not {_GRAPH, _OPSETS} <= dict(_fields(data, whole)).keys():
                 raise IndexError
-            spans = [_varint(data, found.end()) for found in _LOCATION.finditer(data)]
-        except IndexError:
+            names = sorted(set(_locations(data, whole, "model")))
+        except (LookupError, RecursionError):
             raise InputError(f"{shown} is truncated or damaged; {_AGAIN}") from None
-        names = sorted({os.fsdecode(data[start : start + size]) for size, start in spans})
     for name in names:
         if name.startswith("/") or ".." in PurePosixPath(name).parts or name == "model.onnx":
             raise InputError(
@@ -89,16 +100,30 @@ def _external(path: Path, shown: str) -> list[str]:
     return names
 
 
-def _fields(data: mmap.mmap) -> Iterator[int]:
-    """The numbers of a model's top fields, each of which is a number or has a length."""
-    at = 0
-    while at < len(data):
-        tag, at = _varint(data, at)
-        value, at = _varint(data, at)
-        at += value if tag & 7 == 2 else 0
-        if at > len(data) or tag & 7 not in {0, 2}:
+def _locations(data: mmap.mmap, message: slice, kind: str) -> Iterator[str]:
+    """Yield the name of the external file of every tensor in a protobuf message."""
+    if kind == "external data":
+        entry = {number: data[part] for number, part in _fields(data, message)}
+        yield from [os.fsdecode(entry[_VALUE])] if entry.get(_KEY) == b"location" else ()
+        return
+    for number, part in _fields(data, message):
+        if number in _NESTING[kind]:
+            yield from _locations(data, part, _NESTING[kind][number])
+
+
+def _fields(data: mmap.mmap, message: slice) -> Iterator[tuple[int, slice]]:
+    """Yield the number of each field of a protobuf message, and where its content lies."""
+    at = message.start
+    while at < message.stop:
+        tag, start = _varint(data, at)
+        if tag & 7 in {_VARINT, _WITH_LENGTH}:
+            value, start = _varint(data, start)
+            at = start + (value if tag & 7 == _WITH_LENGTH else 0)
+        else:
+            at = start + _FIXED_SIZES[tag & 7]
+        if at > message.stop:
             raise IndexError
-        yield tag >> 3
+        yield tag >> 3, slice(start, at)
 
 
 def _varint(data: mmap.mmap, at: int) -> tuple[int, int]:

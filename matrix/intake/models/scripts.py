@@ -40,6 +40,10 @@ class Route:
         alone = self.package == "onnxruntime" and not cutting
         return [self.package, "numpy", *([] if alone else [reader])]
 
+    def header(self, *, cutting: bool = False) -> dict[str, Any]:
+        """Loading a .pt2 file can run any code, so its scripts run in the sandbox."""
+        return {"dependencies": self.dependencies(cutting=cutting), "sandbox": self.kind == "pt2"}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Expected:
@@ -70,7 +74,7 @@ class Written:
 def whole(entry: Entry, route: Route, files: Shelved, about: Expected, reference: str) -> Runnable:
     """`files` has the model first."""
     folder = f"{entry.name}_files"
-    header = {"dependencies": route.dependencies(), "timeout": TIMEOUT, "reference": reference}
+    header = route.header() | {"timeout": TIMEOUT, "reference": reference}
     code = _render("whole", route=route, folder=folder, path=next(iter(files)), about=about)
     beside = {f"{folder}/{file}": place for file, place in files.items()}
     return _of_model(entry, header, code, beside, [INSIDE / "_compare.py"])
@@ -92,7 +96,7 @@ def _of_model(
 
 def pieces(name: str, route: Route, files: Shelved, about: Expected) -> Runnable:
     header = {
-        "dependencies": route.dependencies(cutting=True),
+        **route.header(cutting=True),
         "timeout": TIMEOUT,
         "suite": True,
         "unsupported": list(ecosystem.BACK_ENDS[route.package]),
@@ -112,13 +116,13 @@ def small(title: str, route: Route, written: Written) -> Runnable:
         packed=any("b64decode" in line for line in (*written.model, *written.checks)),
         single=route.kind == "onnx" and not any("outputs[1]" in line for line in written.checks),
     )
-    header = {"dependencies": route.dependencies(cutting=True)}
-    return _runnable("small", header, title, text, {}, [])
+    return _runnable("small", route.header(cutting=True), title, text, {}, [])
 
 
 def task(name: str, module: str, dependencies: Sequence[str], files: Shelved) -> Runnable:
     """One of the scripts that are `INSIDE`."""
-    header = {"dependencies": list(dependencies), "timeout": TIMEOUT}
+    untrusted = any(file.endswith(".pt2") for file in files)
+    header = {"dependencies": list(dependencies), "timeout": TIMEOUT, "sandbox": untrusted}
     return _runnable(name, header, "", read_text(INSIDE / module), files, INSIDE.glob("*.py"))
 
 

@@ -98,6 +98,7 @@ class Report:
             return draft
         self._add_imports(draft)
         self._add_variables(draft)
+        _keep_out_of_tmp(draft)
         self._find_models(draft)
         header = packages_for(self.facts, draft, given, self.path)
         header |= checks_for(self.facts, script, draft, header.get("reported", {}).values())
@@ -146,6 +147,14 @@ class Report:
                     f"{self.path} needs the model {name}, which it does not hold; ask the reporter "
                     "for it, and put it beside the report"
                 )
+
+
+def _keep_out_of_tmp(draft: Draft) -> None:
+    """Point new files in /tmp at the script's own folder, since the sandbox closes /tmp."""
+    names = dict.fromkeys(re.findall(r"""['"]/tmp/(\w[\w.-]*)""", draft.code))
+    for name in [name for name in names if not os.path.lexists(f"/tmp/{name}")]:
+        draft.code = re.sub(rf"""(?<=['"])/tmp/(?={re.escape(name)}(?![\w.-]))""", "", draft.code)
+        draft.notes.append(f"used {name} in the script's own folder, in place of /tmp/{name}")
 
 
 def _models_read(code: str) -> list[str]:

@@ -30,7 +30,7 @@ class Downloads:
     script: str
     paths: list[str]
     left_out: tuple[str, ...] | None
-    """Side files that cannot be offered. None where it is not known whether there are any."""
+    """Side files that are not published. None where it is not known whether there are any."""
 
     def command(self, cell: Cell) -> str:
         """With uv alone. `env` sets what decides whether some bugs show at all."""
@@ -74,7 +74,10 @@ def write_downloads(out: Output, repro: Repro, beside: SideFiles | None) -> Down
     for path, content in zip(paths, files.values(), strict=True):
         out.write(path, content)
     return Downloads(
-        repro=repro, script=script, paths=paths, left_out=beside.left_out if beside else None
+        repro=repro,
+        script=script,
+        paths=paths,
+        left_out=(*beside.left_out, *beside.private) if beside else None,
     )
 
 

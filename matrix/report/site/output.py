@@ -12,6 +12,7 @@ import jinja2
 import msgspec
 from markupsafe import Markup
 
+from matrix.errors import InputError
 from matrix.grid.cells import View
 from matrix.judge.outcome import OUTCOMES
 from matrix.model.repro import Repro
@@ -28,6 +29,13 @@ CELLS_PER_PAGE = 5_000
 """With a link and a summary each, a table of so many stays well under 2 MB."""
 
 _MANIFEST = ".stackmatrix-files"
+_TOP_NAMES = frozenset(
+    {
+        *("assets", "badges", "data", "locks", "operators", "releases", "repros", "runs", "source"),
+        *("data.html", "index.html", "models.html", "operators.html", "stack.html", "upgrade.html"),
+        *("feed.xml", "requirements.txt"),
+    }
+)
 
 
 @cache
@@ -69,6 +77,7 @@ def page_paths(first: str, count: int) -> list[str]:
 class Output:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._claim_folder()
         self.written: set[str] = set()
         self._folders: set[Path] = set()
         self.templates = jinja2.Environment(
@@ -124,6 +133,21 @@ class Output:
             if path not in self.written:
                 (self.folder / path).unlink(missing_ok=True)
         self.write(_MANIFEST, "".join(f"{path}\n" for path in sorted(self.written)))
+
+    def _claim_folder(self) -> None:
+        """Refuse a folder in which a page or a download would replace a file of the user's."""
+        manifest = self.folder / _MANIFEST
+        if manifest.exists():
+            return
+        for name in sorted(
+            _TOP_NAMES.intersection(os.listdir(self.folder) if self.folder.exists() else ())
+        ):
+            raise InputError(
+                f"{self.folder / name} is not from `matrix site`, which would overwrite it; "
+                "move it, or name another folder with --out"
+            )
+        self.folder.mkdir(parents=True, exist_ok=True)
+        manifest.touch()  # An interrupted render leaves the folder ours.
 
     def _last_render(self) -> Iterator[str]:
         manifest = self.folder / _MANIFEST

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
@@ -37,7 +38,7 @@ class Parcel:
     chunks: Sequence[Sequence[PackedRun]]
     """Each run as often as it is to be made."""
     settings: Settings
-    sources: Mapping[str, str]
+    sources: Mapping[str, Any]
     """Fields of `Sources`."""
     offline: bool
     wheel_pages: tuple[str, ...]
@@ -94,7 +95,8 @@ class Packer:
             chunks=[list(map(self._run, chunk)) for chunk in chunks],
             settings=self._settings,
             sources={
-                "index_url": next((each.url for each in sources.indexes[-1:]), ""),
+                "index_url": next((each.url_with_login for each in sources.indexes[-1:]), ""),
+                "uv_config": sources.portable_config,
                 "nightly_index": sources.nightly_index,
                 "torch_backend": sources.torch_backend,
             },

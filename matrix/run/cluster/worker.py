@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
@@ -16,6 +17,7 @@ from matrix.envs.environments import Environments
 from matrix.envs.shelf import Shelf
 from matrix.envs.sources import Sources
 from matrix.envs.uv import Uv
+from matrix.envs.uv_config import read_uv_config
 from matrix.errors import Error
 from matrix.intake.config import DEFAULT_DISK_BUDGET, parse_size
 from matrix.model.lock import Lock
@@ -84,7 +86,7 @@ def work(parcel: Parcel) -> Reply:
 
 def _execute(parcel: Parcel, shelf: Shelf, collector: "_Collector") -> None:
     def laid_out(folder: Folder, key: str = "") -> Path:
-        return shelf.folder(key or digest(folder), partial(_link, folder))
+        return shelf.folder(key or digest("copies", folder), partial(_copy, folder))
 
     runnables: dict[str, Runnable] = {}
 
@@ -102,6 +104,7 @@ def _execute(parcel: Parcel, shelf: Shelf, collector: "_Collector") -> None:
         laid_out(folder, key)
     wheels = (*parcel.wheel_pages, *([str(laid_out(parcel.wheels))] if parcel.wheels else ()))
     chosen: dict[str, Any] = {**parcel.sources, "offline": parcel.offline, "own_wheels": wheels}
+    chosen["uv_config"] = read_uv_config() | chosen["uv_config"]  # Its proxies stay its own.
     budget = os.environ.get("STACKMATRIX_DISK_BUDGET")
     room = parse_size(budget, "STACKMATRIX_DISK_BUDGET") if budget else DEFAULT_DISK_BUDGET
     environments = Environments(Sources(**chosen), cache_folder(), room, Progress())
@@ -148,7 +151,8 @@ def _received(name: str) -> Path:
     return Shelf(cache_folder()).at("received") / name
 
 
-def _link(folder: Folder, out: Path) -> None:
+def _copy(folder: Folder, out: Path) -> None:
+    """Not a hard link, since onnx refuses external data that has more than one."""
     for path, name in folder.items():
         (out / path).parent.mkdir(parents=True, exist_ok=True)
-        os.link(_received(name), out / path)
+        shutil.copy(_received(name), out / path)

@@ -30,6 +30,9 @@ MAX_CHAIN = 10
 MAX_CAUGHT = 20
 """For each handler, which may stand in a loop."""
 HOOK = "__stackmatrix_caught__"
+SCHEDULER = "/proc/thread-self/schedstat"
+OPENING = frozenset({"open", "os.listdir", "os.scandir"})
+LIBRARY = os.path.dirname(os.path.dirname(json.__file__))
 
 
 class Reporter:
@@ -43,6 +46,40 @@ class Reporter:
         self.arm()
         faulthandler.register(signal.SIGUSR1, self.stack, all_threads=False)
         sys.meta_path.insert(0, self)
+        self.own_folders = tuple(job["own_folders"])
+        self.opened: set[tuple[str, bool]] = set()
+        if not job["timed"]:  # A hook costs time, and a measurement is never reused.
+            sys.addaudithook(self.audit)
+
+    def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        """Report each file and folder outside the run's own that Python code opens."""
+        if event in OPENING and isinstance(arguments[0], (str, bytes, os.PathLike)):
+            try:
+                path = os.path.abspath(os.fsdecode(arguments[0]))
+                writes = event == "open" and bool(arguments[2] & (os.O_WRONLY | os.O_RDWR))
+                if (
+                    not f"{path}/".startswith(self.own_folders)
+                    and (path, writes) not in self.opened
+                ):
+                    self.opened.add((path, writes))
+                    self.send(opened=path, writes=writes)
+                    if event != "open":
+                        self.report_hidden_refusal(path)
+            except OSError:  # The script has removed its folder, or closed our descriptor.
+                pass
+
+    def report_hidden_refusal(self, folder: str) -> None:
+        """`glob` and `os.walk` take a closed folder for an empty one, and a script that finds no
+        data may pass. So if the script itself called them, this counts as an error it swallowed."""
+        frame: Any = sys._getframe(2)
+        through_library = frame.f_code.co_filename.startswith((LIBRARY, "<frozen os"))
+        while frame and "site-packages" not in frame.f_code.co_filename:
+            frame = frame.f_back
+        if through_library and not frame:
+            try:
+                os.close(os.open(folder, os.O_RDONLY))
+            except PermissionError as error:
+                self.send(caught=[describe(error, "")], handler=0)
 
     def arm(self) -> None:
         faulthandler.disable()
@@ -100,12 +137,14 @@ def describe(error: BaseException, link: str) -> dict[str, Any]:
     if len(frames) > MAX_FRAMES:
         del frames[MAX_FRAMES // 4 : -3 * MAX_FRAMES // 4]
     kind = type(error).__name__
+    absent = isinstance(error, OSError) and error.errno == errno.ENOENT
     return {
         "type": kind,
         "message": message,
         "frames": frames,
         "link": link,
         "errno": errno.errorcode.get(error.errno or 0, "") if isinstance(error, OSError) else "",
+        "absent": str(getattr(error, "filename", None) or "/") if absent else "",
         "missing": lacks(error),
     }
 
@@ -141,19 +180,37 @@ def watching_handlers(source: str, path: str) -> Any:
     return tree
 
 
+def clock() -> float:
+    """Return wall time, less the time for which Linux kept this thread waiting for a core.
+
+    On a busy machine that wait comes in slices of milliseconds, which outweigh a short script.
+    """
+    if not os.path.exists(SCHEDULER):
+        return time.perf_counter()
+    while True:
+        before, now, after = waited(), time.perf_counter(), waited()
+        if before == after:  # Otherwise it is not known on which side of `now` the wait fell.
+            return now - before
+
+
+def waited() -> float:
+    with open(SCHEDULER, "rb", buffering=0) as file:
+        return int(file.read().split()[1]) / 1e9
+
+
 class Stopwatch:
     """Times a script, and the import statements in it. No other module's imports are touched."""
 
     def __init__(self) -> None:
-        self.started, self.importing = time.perf_counter(), 0.0
+        self.started, self.importing = clock(), 0.0
         self.builtins = {**vars(sys.modules["builtins"]), "__import__": self.timed_import}
 
     def timed_import(self, *arguments: Any, **keywords: Any) -> Any:
-        started = time.perf_counter()
+        started = clock()
         try:
             return __import__(*arguments, **keywords)
         finally:
-            self.importing += time.perf_counter() - started
+            self.importing += clock() - started
 
 
 def load(path: str, name: str, *, watch: bool = False, builtins: Any = None) -> types.ModuleType:
@@ -173,12 +230,12 @@ def load(path: str, name: str, *, watch: bool = False, builtins: Any = None) -> 
 
 def run_script(job: dict[str, Any], reporter: Reporter) -> None:
     setattr(sys.modules["builtins"], HOOK, reporter.caught)
-    clock = Stopwatch() if job["timed"] else None
+    watch = Stopwatch() if job["timed"] else None
     try:
-        load(job["script"], "__main__", watch=True, builtins=clock and clock.builtins)
+        load(job["script"], "__main__", watch=True, builtins=watch and watch.builtins)
     finally:
-        if clock:
-            reporter.send(seconds=time.perf_counter() - clock.started, importing=clock.importing)
+        if watch:
+            reporter.send(seconds=clock() - watch.started, importing=watch.importing)
 
 
 def run_tests(job: dict[str, Any], reporter: Reporter) -> None:

@@ -1,0 +1,45 @@
+"""Recognise what the sandbox refused a run, so that it is never taken for the bug. Pure."""
+
+import re
+
+from matrix.judge.chains import caught_chains, causes, split
+from matrix.judge.machine import is_network_error
+from matrix.judge.signature import normalise
+from matrix.model.observation import Observation, Raised
+from matrix.plumbing.text import one_line
+
+_ERRNOS = {"EACCES", "EPERM", "EROFS", "EXDEV", "ENETUNREACH"}
+# Native code and child processes give no exception, only the system's words for the same errors.
+_SYSTEM_WORDS = re.compile(
+    r"(?im)^.*(Permission denied|Operation not permitted|Read-only file system|Network is unreach"
+    r"|error (number|code):? 13\b|name resolution|Name or service not known|not resolve host).*"
+)
+
+
+def fatal_denial(run: Observation) -> str:
+    """Return the refusal that the run failed by, or that it swallowed in place of its work."""
+    chains = (*split(run.errors), *caught_chains(run)) if run.sandboxed else ()
+    return next((str(e) for chain in chains for e in causes(chain) if _is_denial(e)), "")
+
+
+def denials(run: Observation) -> dict[str, str]:
+    """Return every refusal that left a trace in the run, by its text without noise."""
+    if not run.sandboxed:
+        return {}
+    errors = (*run.errors, *(error for each in run.caught or () for error in each.errors))
+    lines = [str(error) for error in errors if _is_denial(error)]
+    lines += system_refusals(f"{run.stdout}\n{run.stderr}")
+    return {normalise(line): line for line in lines}
+
+
+def system_refusals(output: str) -> list[str]:
+    """Return the lines in which a program reports that the system refused it something."""
+    return [found[0].strip() for found in _SYSTEM_WORDS.finditer(output)]
+
+
+def denial_summary(denial: str) -> str:
+    return f"stopped by the sandbox, which --no-sandbox turns off: {one_line(denial)}"
+
+
+def _is_denial(error: Raised) -> bool:
+    return error.errno in _ERRNOS or is_network_error(error) or bool(system_refusals(error.message))
