@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from bench.tools import BIN, ROOT, UV, best_of_three, environments, report, timed
+from matrix.core.release import preferred
+from matrix.core.versions import PYTHON
 from matrix.envs.dating import GRACE
-from matrix.intake import script
-from matrix.model.release import preferred
-from matrix.model.versions import PYTHON
+from matrix.subjects.script import loading as script
 
 REPRO = ROOT / "repros" / "masked_select.py"
 
@@ -46,7 +46,7 @@ def _one_commit_per_release(folder: Path) -> Path:
     folder.mkdir()
     git = ["git", "-c", "user.name=bench", "-c", "user.email=bench@example.invalid"]
     timed([*git, "init", "-b", "main"], folder)
-    torch = script.load(REPRO).repro.reported["torch"]
+    torch = script.read_script(REPRO).repro.reported["torch"]
     for release in preferred(environments().index.releases("apache-tvm", PYTHON)):
         cutoff = datetime.fromtimestamp((release.uploaded or 0) + GRACE, UTC).isoformat()
         wanted = [

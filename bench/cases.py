@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from bench.tools import BIN, ROOT, plain_environment, timed, variables
-from matrix.grid.combinations import sample_of
-from matrix.model.lock import Request
-from matrix.model.versions import as_pins
+from matrix.core.lock import Request
+from matrix.core.versions import as_pins
+from matrix.subjects.script.suite import sample_of
 
 SUITE = ROOT / "repros" / "suites" / "onnx_ops_tvm.py"
 PINS = {"apache-tvm": "0.27.0.post1", "onnx": "1.22.0"}

@@ -21,16 +21,16 @@ from bench.tools import (
     timed,
     variables,
 )
-from matrix.intake import script
-from matrix.intake.config import load_config
-from matrix.model.lock import Request
-from matrix.model.repro import Repro
-from matrix.model.versions import LATEST, PYTHON
+from matrix.core.config import load_config
+from matrix.core.lock import Request
+from matrix.core.repro import Repro
+from matrix.core.versions import LATEST, PYTHON
+from matrix.subjects.script import loading as script
 
 
 def measure(folder: Path, options: argparse.Namespace) -> None:
     paths = [*script.scripts_in(ROOT / "repros"), *script.scripts_in(ROOT / "tests/data/cases")]
-    scripts = {path: script.load(path).repro for path in paths}
+    scripts = {path: script.read_script(path).repro for path in paths}
     scripts = {path: each for path, each in scripts.items() if each.package == "apache-tvm"}
     named = [f"--repro={path}" for path in scripts]
 

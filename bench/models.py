@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 
 from bench.tools import BIN, ROOT, plain_environment, timed
-from matrix.model.lock import Request
+from matrix.core.lock import Request
 
 PIN = "--pin=apache-tvm==0.26.0"
 LARGE = """

@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from bench.tools import BIN, timed
-from matrix.model.lock import Lock, Resolution
-from matrix.model.observation import LIST_CASES, Frame, Observation, Raised
-from matrix.model.repro import Repro
-from matrix.model.versions import PLATFORM, PYTHON
-from matrix.store.store import Store
+from matrix.core.lock import Lock, Resolution
+from matrix.core.observation import LIST_CASES, Frame, Observation, Raised
+from matrix.core.repro import Repro
+from matrix.core.store.store import Store
+from matrix.core.versions import PLATFORM, PYTHON
 
 RELEASES, PARTNERS = 10, 2
 
@@ -37,7 +37,7 @@ def _generate(store: Store, count: int) -> None:
     rows = count // (RELEASES * PARTNERS)
     script = Repro(name="", text="import lib\n" * 30, dependencies=("lib", "torch"), package="lib")
     repros = [replace(script, name=f"repro{n}", code=f"code{n}") for n in range(rows // 10)]
-    suite = replace(script, name="suite", code="suite", suite=True)
+    suite = replace(script, name="suite", code="suite", kind="suite")
     cases = {f"case{n}": f"Operator{n // 6}" for n in range(rows - len(repros))}
     for repro in (*repros, suite):
         store.add_repro(repro)

@@ -14,14 +14,14 @@ from pathlib import Path
 import psutil
 from uv import find_uv_bin
 
-from matrix import ecosystem
+from matrix.core import ecosystem
+from matrix.core.config import DEFAULT_DISK_BUDGET
+from matrix.core.lock import Request
+from matrix.core.utils.progress import Progress
+from matrix.core.versions import PYTHON, as_pins
 from matrix.envs.environment import cache_folder
 from matrix.envs.environments import Environments
 from matrix.envs.sources import Sources
-from matrix.intake.config import DEFAULT_DISK_BUDGET
-from matrix.model.lock import Request
-from matrix.model.versions import PYTHON, as_pins
-from matrix.plumbing.progress import Progress
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent

@@ -3,14 +3,14 @@
 The names below are promised. The modules that they come from are private, as is all else.
 """
 
-from matrix.api.bisecting import Answer, Transition, bisect
-from matrix.api.explaining import Explanation, explain
+from matrix.api.bisection import Answer, Transition, bisect
+from matrix.api.explanation import Explanation, explain
+from matrix.api.grid import Grid, run
+from matrix.api.patches import Tried, try_patch
 from matrix.api.ranges import Ranges, ranges
-from matrix.api.reading import Advice, recommend, site, table
-from matrix.api.running import Grid, run
-from matrix.api.session import Options
-from matrix.api.shrinking import Shrunk, shrink
-from matrix.api.trying import Tried, try_patch
+from matrix.api.reduction import Shrunk, shrink
+from matrix.api.results import Advice, recommend, site, table
+from matrix.engine.session import Options
 from matrix.errors import Error, InputError, MachineError
 
 __all__ = [

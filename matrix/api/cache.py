@@ -4,24 +4,24 @@ import shutil
 import time
 from collections.abc import Iterator
 
-from matrix.api.session import Session
-from matrix.api.shown import SHOWN
-from matrix.envs.budget import Disk, Entry
+from matrix.api.suite_cache import SHOWN
+from matrix.core.utils.processes import file_lock, try_lock
+from matrix.core.utils.redact import redact
+from matrix.core.utils.text import plural, size
+from matrix.engine.session import Session
+from matrix.envs.artifacts import ArtifactCache
+from matrix.envs.budget import CachedEnvironment, Disk
 from matrix.envs.environment import cache_folder
-from matrix.envs.shelf import Shelf
 from matrix.envs.sources import Sources
 from matrix.envs.uv import Uv
-from matrix.plumbing.processes import file_lock, try_lock
-from matrix.plumbing.redact import redact
-from matrix.plumbing.text import plural, size
 
 
 def cache_lines(session: Session, *, prune: bool) -> Iterator[str]:
     folder = cache_folder()
     disk = Disk(folder, Uv(Sources(), folder), session.disk_budget)
-    shelf = Shelf(folder)
+    artifacts = ArtifactCache(folder)
     if prune:
-        shelf.clear()
+        artifacts.clear()
         shutil.rmtree(folder / SHOWN, ignore_errors=True)
         keep = disk.budget if session.options.get("disk_budget") else -1
         with file_lock(disk.install_lock):
@@ -37,11 +37,11 @@ def cache_lines(session: Session, *, prune: bool) -> Iterator[str]:
         f"{size(disk.usage())} of a {size(disk.budget)} budget, with shared wheels counted once"
     )
     yield from (f"  {_describe(entry)}" for entry in reversed(entries))
-    if shelved := shelf.size():
+    if shelved := artifacts.size():
         yield f"and {size(shelved)} of models, reference values and builds of commits"
 
 
-def _describe(entry: Entry) -> str:
+def _describe(entry: CachedEnvironment) -> str:
     with try_lock(entry.environment.use_lock) as idle:
         used = (
             time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.last_used)) if idle else "in use"

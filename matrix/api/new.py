@@ -5,15 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
 
-from matrix.api.opening import Opener
-from matrix.api.session import Options, Session, StrPath
+from matrix.api.selection import plain_loader
+from matrix.core.repro import Repro
+from matrix.core.utils.files import STDIN, write_atomically
+from matrix.core.versions import package_name, parse_requirement
+from matrix.engine.session import Options, Session, StrPath
 from matrix.errors import InputError
-from matrix.intake.header import as_untrusted, has_header, written_header
-from matrix.intake.reports.packages import Given
-from matrix.intake.stand_ins import Shims
-from matrix.model.repro import Repro
-from matrix.model.versions import package_name, parse_requirement
-from matrix.plumbing.files import STDIN, write_atomically
+from matrix.subjects.script.header import as_untrusted, has_header, written_header
 
 
 def new_repro(
@@ -33,23 +31,23 @@ def new_repro(
         *filter(None, [package]),
         *(parse_requirement(each, "--with").name for each in requirements),
     ]
-    shims = Shims(ours=not no_shim, files=list(map(Path, shim or ())))
+    shims = None if shim is None else list(map(Path, shim))
     with Session(options) as session:
-        opener = Opener(
-            session,
-            Given(package=package, packages=named, shims=shims),
-            block=block,
-            shimmed=shim is not None,
+        loader = plain_loader(
+            session, package=package, packages=named, block=block, shim=shims, no_shim=no_shim
         )
-        runnable = opener.open(report, session.config.repros)
-        opener.refuse_unused_flags()
-        repro, folder = runnable.repro, session.config.repros
+        subject = loader.load_all([report])[0]
+        repro, folder = subject.repro, session.config.repros
         stem = name or (repro.title if report == STDIN and repro.title else repro.name)
         stem = re.sub(r"\W+", "_", stem.removesuffix(".py")).strip("_")[:60] or "report"
         files = {folder / f"{stem}.py": _with_dependencies(repro).encode()}
-        for side_name, path in runnable.side_files.items():
+        for side_name, path in subject.files.beside.items():
             content = path.read_bytes()
-            if runnable.posted and side_name in runnable.generated and path.suffix == ".py":
+            if (
+                subject.known_to_fail
+                and side_name in subject.files.generated
+                and path.suffix == ".py"
+            ):
                 # In repros/ it could be run as a repro, or be imported by one of the user's own.
                 content = as_untrusted(content.decode(), side_name).encode()
             files[folder / side_name] = content
@@ -60,7 +58,7 @@ def new_repro(
             raise InputError(f"{path} exists and differs, so nothing was written; {step}")
         for path, content in files.items():
             write_atomically(path, content)
-    return list(files), runnable.notes
+    return list(files), subject.notes
 
 
 def _with_dependencies(repro: Repro) -> str:

@@ -3,21 +3,21 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Unpack
 
 from rich.text import Text
 
-from matrix.api.projects import Projects, split_paths
-from matrix.api.searching import make_search
-from matrix.api.session import Options, Session, StrPath, texts
+from matrix.core.config import axis_version, positive
+from matrix.core.versions import applying, names_of, package_name
+from matrix.engine.runner import SubjectRunner
+from matrix.engine.session import Options, Session, StrPath, texts
 from matrix.errors import InputError, suggest
-from matrix.intake.config import axis_version, positive
-from matrix.intake.project_tests import names_tests
-from matrix.model.versions import applying, names_of, package_name
-from matrix.report import ranges as wording
-from matrix.search.by_test import Tests
-from matrix.search.ranges import Range, find_range
+from matrix.subjects.loader import specialised
+from matrix.subjects.project import range_text as wording
+from matrix.subjects.project.histories import TestSearches
+from matrix.subjects.project.projects import Projects, split_paths
+from matrix.subjects.project.ranges import Range, find_range
+from matrix.subjects.project.selection import names_tests
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,19 +73,18 @@ def ranges(
         name = os.fspath(repro or projects.own_tests)
         if os.path.exists(name) and not names_tests(name, with_project=True):
             raise InputError(f"{name} is no file of tests; name a folder, or a file like test_*.py")
-        runnable = projects.tests(name, ())
-        limit = positive(timeout, "--timeout", 10**6) or runnable.repro.timeout
-        runnable = replace(runnable, repro=replace(runnable.repro, timeout=limit))
+        subject = specialised(projects.joined_to(projects.tests(name, ())))
+        limit = positive(timeout, "--timeout", 10**6) or subject.repro.timeout
+        subject = replace(subject, repro=replace(subject.repro, timeout=limit))
         base = replace(
-            runnable.repro.request(python, today=True), extra=tuple(sorted(map(str, extra)))
+            subject.repro.request(python, today=True), extra=tuple(sorted(map(str, extra)))
         )
-        if not runnable.repro.allows_python(base.python):
-            needed = runnable.repro.requires_python
+        if not subject.repro.allows_python(base.python):
+            needed = subject.repro.requires_python
             raise InputError(f"the project needs Python {needed}; choose one with --python")
-        searching = partial(make_search, session.prober, runnable, None, python=base.python)
-        tests = Tests(runnable.repro, searching)
+        tests = TestSearches(SubjectRunner(session, subject, base.python))
         chosen = _chosen(texts(packages), applying(projects.direct, base.python))
-        today = session.prober.locked(base)
+        today = session.job_runner.locked(base)
         found = [find_range(tests, today, each, projects.direct, every=all) for each in chosen]
     return Ranges(projects.names[0], base.python, found)
 

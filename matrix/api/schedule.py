@@ -6,10 +6,16 @@ from pathlib import Path
 
 import msgspec
 
-from matrix.api.explaining import explain_cells
-from matrix.api.opening import Opener
-from matrix.api.searching import OldOutputError, make_search, measured
-from matrix.api.session import Session
+from matrix.api.results import open_reader
+from matrix.api.selection import plain_loader
+from matrix.core.measure import Measure
+from matrix.core.store.store import Store
+from matrix.core.utils.text import plural
+from matrix.core.versions import PLATFORM
+from matrix.engine.outputs import as_last_run
+from matrix.engine.runner import SubjectRunner
+from matrix.engine.session import Session
+from matrix.engine.subject import Subject
 from matrix.errors import InputError, MachineError
 from matrix.grid.cells import Reader
 from matrix.grid.changes import (
@@ -20,27 +26,22 @@ from matrix.grid.changes import (
     unknown_to,
 )
 from matrix.grid.combinations import Combinations
-from matrix.grid.running import run_grid
+from matrix.grid.running import explain_cells, run_grid
 from matrix.grid.schedule import PlannedJob, plan_jobs
-from matrix.intake import script
-from matrix.intake.config import Config
-from matrix.intake.models.entries import listed
-from matrix.model.repro import Runnable
-from matrix.model.versions import PLATFORM
-from matrix.plumbing.text import plural
-from matrix.report.wording import event, headline
-from matrix.run.outputs import as_last_run
-from matrix.run.probe import Prober
+from matrix.render.wording import event, headline
 from matrix.search import bisection
 from matrix.search.candidates import Scope
 from matrix.search.confirm import CONFIRMING
-from matrix.store.store import Store
+from matrix.subjects.loader import restore
+from matrix.subjects.measure.subject import Measurement
+from matrix.subjects.model.entries import listed
 
 
 def plan(session: Session) -> str:
     config = session.config
-    repros = [each.repro for each in _scheduled(config)]
-    models = [entry for name in config.models for entry in listed(name, config.repros)]
+    repros = [each.repro for each in _scheduled(session)]
+    entries = [entry for name in config.models for entry in listed(name, config.repros)]
+    models = {entry.name: entry.origin for entry in entries}
     return msgspec.json.encode(
         plan_jobs(config, repros, models, session.environments.index)
     ).decode()
@@ -51,16 +52,15 @@ def run_job(session: Session, text: str) -> None:
         planned = msgspec.json.decode(text, type=PlannedJob)
     except msgspec.DecodeError as error:
         raise InputError(f"that is no job ({error}); pass one that `matrix plan` printed") from None
-    opener = Opener(session)
-    runnables = script.load_all(planned.repros, session.config.repros, opener.open_all)
+    subjects = plain_loader(session).load_all(planned.repros)
     grid = Combinations(axes=planned.axes, latest=planned.latest)
     # Today's locks change from run to run, and would repeat every suite and model each time.
-    today = [each for each in runnables if not each.repro.staged]
+    today = [each for each in subjects if not each.traits.only_by_date]
     faults = []
-    for part, members in ((grid, runnables), (replace(grid, today=True), today)):
+    for part, members in ((grid, subjects), (replace(grid, today=True), today)):
         try:
-            _, ran = run_grid(session.prober, part, members)
-            explain_cells(session, opener.models, ran)
+            _, ran = run_grid(session, part, members, restore)
+            explain_cells(session, members, ran)
         except MachineError as fault:
             faults.append(fault)
     if faults:
@@ -70,26 +70,20 @@ def run_job(session: Session, text: str) -> None:
 def triage(session: Session) -> Iterator[str]:
     """Each answer's first line, as it is found. A suite's cases are bisected only where they
     broke: a release fixes them by the dozen."""
-    runnables = [
-        as_last_run(r, session.store.repro(r.repro.name)) for r in _scheduled(session.config)
-    ]
-    reader = Reader(session.store, runnables)
+    subjects = [as_last_run(r, session.store.repro(r.repro.name)) for r in _scheduled(session)]
+    reader = Reader(session.store, restore, subjects)
     count, faults = 0, []
-    for runnable in runnables:
-        kinds = {"broke"} if runnable.repro.suite else {"broke", "fixed", "worse", "better"}
-        for change in grid_transitions(reader, reader.results_of(runnable.repro)):
+    for subject in subjects:
+        kinds = {"broke"} if subject.traits.has_outcomes else {"broke", "fixed", "worse", "better"}
+        for change in grid_transitions(reader, reader.results_of(subject)):
             found = change.transition
             open_question = change.untested or not change.checked or found.runs < CONFIRMING
             local = change.before.setup.builds or change.after.setup.builds
             here = change.view.platform == PLATFORM and not local
-            if (
-                here
-                and open_question
-                and found.kind in kinds
-                and found.measure in {None, runnable.repro.measure}
-            ):
+            searchable = not found.measure or found.measure == _measure_of(subject)
+            if here and open_question and found.kind in kinds and searchable:
                 try:
-                    yield _bisect(session.prober, runnable, change)
+                    yield _bisect(session, subject, change)
                     count += 1
                 except MachineError as fault:
                     faults.append(fault)
@@ -105,7 +99,7 @@ def merge(session: Session, stores: Sequence[Path], *, compare: bool) -> tuple[i
             raise InputError(f"no such store: {folder}; name a folder of results")
 
     def present() -> list[GridTransition]:
-        return regressions(all_transitions(session.reader())) if compare else []
+        return regressions(all_transitions(open_reader(session))) if compare else []
 
     known = present()
     copied = sum(session.store.merge(Store(folder, session.progress.warn)) for folder in stores)
@@ -113,28 +107,32 @@ def merge(session: Session, stores: Sequence[Path], *, compare: bool) -> tuple[i
     return copied, [f"{each.after.label} {event(each.transition)}; {each.view}" for each in new]
 
 
-def _scheduled(config: Config) -> list[Runnable]:
-    suites = script.load_all(config.suites, config.repros) if config.suites else []
-    return script.load_all([], config.repros) + suites
+def _scheduled(session: Session) -> list[Subject]:
+    loader, suites = plain_loader(session), session.config.suites
+    return loader.load_all([]) + (loader.load_all(suites) if suites else [])
 
 
-def _bisect(prober: Prober, runnable: Runnable, change: GridTransition) -> str:
+def _measure_of(subject: Subject) -> Measure | None:
+    return subject.measure if isinstance(subject, Measurement) else None
+
+
+def _bisect(session: Session, subject: Subject, change: GridTransition) -> str:
     transition, case = change.transition, change.after.case
     base = replace(transition.new.resolution.request, pins=change.others, held={})
-    search = make_search(prober, runnable, None, runnable.repro.arguments(case), python=base.python)
+    stored = subject.repro if transition.ratio else None
+    runner = SubjectRunner(session, subject, base.python, subject.arguments(case), stored)
     good, bad = transition.before, transition.after
     if transition.kind == "fixed":
         good, bad = bad, good
     scope = Scope(package=transition.package, good=good, bad=bad, within=base.wanted, hold=False)
     try:
+        planned = bisection.plan(runner.search(), base, scope)
         if transition.ratio:
-            return headline(
-                measured(prober, search, bisection.plan(search, base, scope), keep=True)
-            )
-        return headline(
-            replace(bisection.bisect(search, bisection.plan(search, base, scope)), case=case)
-        )
-    except OldOutputError:
-        return f"{change.after.label}: not bisected: `matrix run` must leave out its old outputs"
+            found = subject.describe(subject.search_releases(runner, planned))
+        else:
+            found = replace(bisection.bisect(runner.search(), planned), case=case)
     except InputError as error:  # an end no longer behaves as it did, or its wheel is gone
         return f"{change.after.label}: not bisected: {error}"
+    if runner.subject is not subject:
+        return f"{change.after.label}: not bisected: `matrix run` must leave out its old outputs"
+    return headline(found)

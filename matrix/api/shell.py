@@ -11,18 +11,16 @@ from typing import Unpack
 
 from uv import find_uv_bin
 
-from matrix.api.pinned import open_pinned
-from matrix.api.session import Options, Session
+from matrix.api.pinned import load_pinned
+from matrix.core.versions import format_versions
+from matrix.engine.session import Options, Session
+from matrix.engine.subject import SCRIPT, Subject
 from matrix.envs.environment import Environment
 from matrix.errors import InputError
-from matrix.model.repro import Runnable
-from matrix.model.versions import spell
-from matrix.plumbing.files import read_text, shipped
 from matrix.run.scratch import Scratch
 from matrix.sandbox.policy import Policy
 
 _OF_THE_TERMINAL = ("TERM", "COLORTERM", "EDITOR", "VISUAL", "PAGER", "USER")
-_CASE_RUNNER = "run_case.py"
 
 
 def open_shell(
@@ -35,26 +33,28 @@ def open_shell(
 ) -> int:
     """The exit code of the command, or of the shell."""
     with Session(options | {"refresh": True} if today else options) as session:
-        pinned = open_pinned(session, repro, pins, requirements)
-        request = replace(pinned.request, mode="today") if today else pinned.request
-        lock, settings = session.prober.locked(request).lock, session.prober.settings
+        subject, request = load_pinned(session, repro, pins, requirements)
+        request = replace(request, mode="today") if today else request
+        lock, settings = session.job_runner.locked(request).lock, session.job_runner.settings
         assert lock
         session.callback((scratch := Scratch()).remove)
         environment = Environment(scratch.folder / "envs" / "cell")
-        session.environments.installer.copy(lock, spell(request.pins), environment)
+        session.environments.installer.copy(lock, format_versions(request.pins), environment)
         _add_installers(environment.python.parent)
-        runnable = replace(pinned.runnable, shelved=frozenset())  # a model is copied too
-        scratch.prepare(runnable)
+        # Nothing is linked, since the user may change any file, even a model.
+        job = replace(subject.job(), files=replace(subject.files, linked=frozenset()))
+        scratch.prepare(job)
         policy = None
-        if settings.sandboxes(runnable.repro, lock):
+        if settings.sandboxes(subject.repro, lock):
             policy = Policy(writable=(scratch.folder,), readable=environment.needed_paths)
-        variables = settings.variables(environment, scratch.folder, runnable.repro, policy)
+        variables = settings.variables(environment, scratch.folder, job, policy)
         variables = {n: os.environ[n] for n in _OF_THE_TERMINAL if n in os.environ} | variables
-        start = _start(runnable, scratch.work)
+        start = _start(subject, scratch.work)
         if not command:
-            command = _interactive(scratch.folder / "home", spell(request.pins))
+            command = _interactive(scratch.folder / "home", format_versions(request.pins))
             session.progress(
-                f"Python {lock.python} with {spell(request.pins)}. Run the repro with: {start}\n"
+                f"Python {lock.python} with {format_versions(request.pins)}. "
+                f"Run the repro with: {start}\n"
                 "This is a copy, and all that you change in it is gone when you leave."
                 + (
                     "\nIt is sandboxed and has no network; --no-sandbox lifts that."
@@ -75,14 +75,12 @@ def _add_installers(folder: Path) -> None:
             path.chmod(0o755)
 
 
-def _start(runnable: Runnable, work: Path) -> str:
-    repro = runnable.repro
-    if repro.suite:
-        runner = read_text(shipped("site") / "templates" / _CASE_RUNNER)
-        (work / _CASE_RUNNER).write_text(runner, encoding="utf-8")
-        return shlex.join(["python", _CASE_RUNNER, repro.filename, "CASE"])
-    pytest = ["-m", "pytest"] if repro.tests or repro.pytest else []
-    return shlex.join(["python", *pytest, repro.tests or repro.filename])
+def _start(subject: Subject, work: Path) -> str:
+    """Return the command that runs the subject, and write the files that this needs."""
+    words, helpers = subject.by_hand("CASE" if subject.traits.has_outcomes else None)
+    for name, text in helpers.items():
+        (work / name).write_text(text, encoding="utf-8")
+    return shlex.join(subject.repro.filename if word == SCRIPT else word for word in words)
 
 
 def _interactive(home: Path, label: str) -> list[str]:

@@ -10,10 +10,10 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from matrix.cli.console import Console, write
+from matrix.core.utils.files import own_errors
+from matrix.core.utils.redact import redact
+from matrix.core.utils.text import plain
 from matrix.errors import InputError, MachineError
-from matrix.plumbing.files import own_errors
-from matrix.plumbing.redact import redact
-from matrix.plumbing.text import plain
 
 FOUND, NOT_FOUND, BAD_INPUT, MACHINE_FAULT, OWN_FAULT, INTERRUPTED = 0, 1, 2, 3, 4, 130
 

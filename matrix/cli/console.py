@@ -8,8 +8,8 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, TextIO
 
-from matrix.plumbing.progress import Progress
-from matrix.plumbing.redact import redact
+from matrix.core.utils.progress import Progress
+from matrix.core.utils.redact import redact
 
 if TYPE_CHECKING:
     from rich.console import RenderableType, RichCast

@@ -10,17 +10,17 @@ from typing import Any, Unpack
 from matrix import api
 from matrix.api import schedule
 from matrix.api.cache import cache_lines
-from matrix.api.choosing import repros_text
+from matrix.api.grid import bug_lines, regression_lines
 from matrix.api.new import new_repro
-from matrix.api.reading import stored_cells, stored_markdown, stored_text, summary_text, write_junit
-from matrix.api.running import bug_lines, regression_lines
-from matrix.api.session import Options, Session
+from matrix.api.results import stored_cells, stored_markdown, stored_text, summary_text, write_junit
+from matrix.api.selection import repros_text
 from matrix.cli.boundary import FOUND, NOT_FOUND
 from matrix.cli.console import Console, write
+from matrix.core.utils.text import plural
+from matrix.engine.session import Options, Session
 from matrix.errors import InputError, MachineError
-from matrix.plumbing.text import plural
-from matrix.report import export
-from matrix.report.logs import printable
+from matrix.render import export
+from matrix.render.logs import printable
 
 
 def run(

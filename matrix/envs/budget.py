@@ -13,16 +13,16 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from matrix.core.utils.processes import try_lock
 from matrix.envs.environment import Environment, Receipt, name_and_version
 from matrix.envs.uv import Uv
-from matrix.plumbing.processes import try_lock
 
 _DIGEST = "[0-9a-f]" * 20
 """Our folders are named by one. Any other in the cache is not ours."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry:
+class CachedEnvironment:
     environment: Environment
     receipt: Receipt | None
     last_used: float
@@ -39,7 +39,7 @@ class Disk:
         # An eviction lists the environments again and again, and there may be hundreds.
         self._receipt = functools.cache(lambda environment, _used: environment.receipt())
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[CachedEnvironment]:
         """Half-built environments first, then the least recently used."""
         found = []
         for environment in map(Environment, (self.cache / "envs").glob(f"{_DIGEST}/")):
@@ -48,7 +48,9 @@ class Disk:
             except FileNotFoundError:
                 used = 0
             receipt = self._receipt(environment, used)
-            found.append(Entry(environment=environment, receipt=receipt, last_used=used))
+            found.append(
+                CachedEnvironment(environment=environment, receipt=receipt, last_used=used)
+            )
         return sorted(found, key=lambda entry: entry.last_used)
 
     def usage(self) -> int:

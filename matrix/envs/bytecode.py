@@ -9,9 +9,9 @@ import posixpath
 from collections import Counter
 from pathlib import Path
 
+from matrix.core.utils.files import digest, file_digest
+from matrix.core.utils.processes import capture, file_lock
 from matrix.envs.environment import Environment, Wheel, name_and_version
-from matrix.plumbing.files import digest, file_digest
-from matrix.plumbing.processes import capture, file_lock
 
 
 def share_bytecode(environment: Environment) -> tuple[Wheel, ...]:

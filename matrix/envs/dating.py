@@ -10,9 +10,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
 
-from matrix import ecosystem
+from matrix.core import ecosystem
+from matrix.core.versions import Versions
 from matrix.envs.uv import NoSolutionError
-from matrix.model.versions import Versions
 
 GRACE = 24 * 60 * 60
 
@@ -21,14 +21,14 @@ Compile = Callable[[Sequence[str], Versions, float | None], Versions]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Step:
+class CutoffStep:
     cutoff: float | None
     """None is today."""
     joining: frozenset[str]
     """The packages that this step is the first to ask for."""
 
 
-def plan(uploaded: Mapping[str, float | None], first: Mapping[str, float]) -> list[Step]:
+def plan(uploaded: Mapping[str, float | None], first: Mapping[str, float]) -> list[CutoffStep]:
     """`uploaded` dates each pin, with None for a wheel of today. `first` says when each unpinned
     dependency first had a release that would do.
 
@@ -48,7 +48,7 @@ def plan(uploaded: Mapping[str, float | None], first: Mapping[str, float]) -> li
         fitting = (cutoff for cutoff in cutoffs if cutoff >= earliest and cutoff > since)
         joins[name] = next(fitting, since + GRACE)
     return [
-        Step(
+        CutoffStep(
             cutoff=None if cutoff == today else cutoff,
             joining=frozenset(name for name in joins if joins[name] == cutoff),
         )
@@ -57,7 +57,7 @@ def plan(uploaded: Mapping[str, float | None], first: Mapping[str, float]) -> li
 
 
 def resolve_in_steps(
-    steps: Sequence[Step], requirements: Mapping[str, Sequence[str]], compile: Compile
+    steps: Sequence[CutoffStep], requirements: Mapping[str, Sequence[str]], compile: Compile
 ) -> Versions:
     """`requirements` holds the requirements on each package, its pin included."""
     chosen: Versions = {}
@@ -73,7 +73,7 @@ def resolve_in_steps(
     return chosen
 
 
-def _following(step: Step) -> set[str]:
+def _following(step: CutoffStep) -> set[str]:
     """An earlier step may have pulled in a package that is to follow its partner's date."""
     return {
         ecosystem.PARTNERS[name] for name in step.joining if name in ecosystem.PARTNERS

@@ -7,8 +7,8 @@ from pathlib import Path
 import msgspec
 from packaging.utils import canonicalize_name
 
-from matrix.model.lock import Lock
-from matrix.model.versions import Versions, version_key
+from matrix.core.lock import Lock
+from matrix.core.versions import Versions, version_key
 
 
 def cache_folder() -> Path:

@@ -8,11 +8,11 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from matrix.core.lock import Resolution
+from matrix.core.utils.progress import Progress
 from matrix.envs.index import Index
 from matrix.envs.overlay import python_files
 from matrix.envs.sources import Sources
-from matrix.model.lock import Resolution
-from matrix.plumbing.progress import Progress
 
 if TYPE_CHECKING:
     from matrix.envs.install import Installer
@@ -47,7 +47,7 @@ class Environments:
         lock = resolution.lock
         assert lock
         with self.installer.environment(lock, f"{package} {lock.labelled[package]}") as environment:
-            self.installer.mend(environment, lock, time.time())
+            self.installer.repair(environment, lock, time.time())
             return python_files(environment, lock.nightlies.get(package, package))
 
     def _parts(self) -> "tuple[Resolver, Installer, Uv]":

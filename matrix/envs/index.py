@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from matrix import ecosystem
+from matrix.core import ecosystem
+from matrix.core.release import Release, nearest, no_wheel, preferred
+from matrix.core.utils.files import digest, write_atomically
+from matrix.core.versions import LATEST, NIGHTLY, PLATFORM, allows, version_key
 from matrix.envs.sources import SHORT_LIVED, Sources
 from matrix.errors import InputError, MachineError, suggest
-from matrix.model.release import Release, nearest, no_wheel, preferred
-from matrix.model.versions import LATEST, NIGHTLY, PLATFORM, allows, version_key
-from matrix.plumbing.files import digest, write_atomically
 
 if TYPE_CHECKING:
     from matrix.envs.pages import Pages

@@ -9,22 +9,22 @@ from pathlib import Path
 
 import msgspec
 
+from matrix.core.lock import Lock
+from matrix.core.store.keys import lock_key
+from matrix.core.utils.files import digest, write_atomically
+from matrix.core.utils.processes import file_lock, machine_lock, pause, try_lock
+from matrix.core.utils.progress import Progress
+from matrix.core.utils.text import size
+from matrix.envs.artifacts import ArtifactCache
 from matrix.envs.budget import Disk
 from matrix.envs.bytecode import share_bytecode
 from matrix.envs.environment import Environment, Receipt
 from matrix.envs.index import Index
 from matrix.envs.integrity import suspect_wheels
 from matrix.envs.overlay import lay_over
-from matrix.envs.shelf import Shelf
 from matrix.envs.sources import Sources
 from matrix.envs.uv import DiskFullError, NoSolutionError, Uv
 from matrix.errors import MachineError
-from matrix.model.lock import Lock
-from matrix.plumbing.files import digest, write_atomically
-from matrix.plumbing.processes import file_lock, pause, try_lock, turn
-from matrix.plumbing.progress import Progress
-from matrix.plumbing.text import size
-from matrix.store.keys import lock_key
 
 LARGE_DOWNLOAD = 50 * 10**6
 UNPACKED_RATIO = 2
@@ -68,13 +68,13 @@ class Installer:
     def copy(self, lock: Lock, label: str, private: Environment) -> None:
         """The same wheels, in files that are linked to nothing in the cache."""
         with self.environment(lock, label) as shared, self._progress.doing(f"copying {label}"):
-            self.mend(shared, lock, time.time())
+            self.repair(shared, lock, time.time())
             wheels = list(self._wheels(lock).values())
             self._uv.create(
                 private.folder, lock.python, wheels, self._pages(lock), "--link-mode=copy"
             )
 
-    def mend(self, environment: Environment, lock: Lock, since: float) -> bool:
+    def repair(self, environment: Environment, lock: Lock, since: float) -> bool:
         """Put back the files that differ from their wheels. Says whether any has differed since
         then, here or in another environment, as they share their files."""
         mended = self._disk.cache / "mended"
@@ -125,14 +125,14 @@ class Installer:
         with file_lock(self._disk.install_lock, shared=True) as sharing:
             shutil.rmtree(environment.folder, ignore_errors=True)
             try:
-                with turn(self._disk.cache / "locks", self._progress):
+                with machine_lock(self._disk.cache / "locks", self._progress):
                     self._uv.create(
                         environment.folder, lock.python, wheels, pages, holding=[holding, sharing]
                     )
                 if environment.installed() != lock.distributions:
                     raise MachineError("uv installed other versions than the lock's; try --refresh")
                 receipt = Receipt(lock=lock, wheels=share_bytecode(environment))
-                for name in lock.shelved:
+                for name in lock.own_builds:
                     lay_over(environment, lock.nightlies.get(name, name), self._shelved(lock, name))
                 write_atomically(environment.receipt_file, msgspec.json.encode(receipt))
             except BaseException:
@@ -143,14 +143,14 @@ class Installer:
         """What to ask uv for, by distribution."""
         found = {}
         for name, version in lock.distributions.items():
-            built = self._shelved(lock, name).glob("*.whl") if name in lock.shelved else ()
+            built = self._shelved(lock, name).glob("*.whl") if name in lock.own_builds else ()
             local = self._index.local(name, version, lock.python)
             address = next((wheel.as_uri() for wheel in built), local and local.address)
             found[name] = f"{name} @ {address}" if address else f"{name}=={version}"
         return found
 
     def _shelved(self, lock: Lock, name: str) -> Path:
-        folder = Shelf(self._disk.cache).at(lock.builds[name])
+        folder = ArtifactCache(self._disk.cache).at(lock.builds[name])
         if not folder.exists():  # the release must not be run in its place
             raise MachineError(f"our build of {name} has gone from the cache; run again")
         return folder

@@ -18,9 +18,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from matrix.core.utils.files import digest
 from matrix.envs.bytecode import read_record
 from matrix.envs.environment import Environment, name_and_version
-from matrix.plumbing.files import digest
 
 _HEAVY = 20 * 10**6
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import msgspec
 
+from matrix.core.lock import Lock
+from matrix.core.utils.files import digest, write_atomically
+from matrix.envs.artifacts import ArtifactCache
 from matrix.envs.bytecode import read_record
 from matrix.envs.environment import Environment, name_and_version
-from matrix.envs.shelf import Shelf
-from matrix.model.lock import Lock
-from matrix.plumbing.files import digest, write_atomically
 
 Overlay = Mapping[str, str | None]
 """A path in the wheel -> its new text, or None if it is to go."""
@@ -21,10 +21,10 @@ Overlay = Mapping[str, str | None]
 _FILE = "overlay.json"
 
 
-def overlaid(shelf: Shelf, lock: Lock, package: str, overlay: Overlay) -> Lock:
+def overlaid(artifacts: ArtifactCache, lock: Lock, package: str, overlay: Overlay) -> Lock:
     key = digest(lock.builds.get(package), overlay)
-    shelf.folder(key, lambda folder: (folder / _FILE).write_bytes(msgspec.json.encode(overlay)))
-    return lock.with_shelved(package, key)
+    artifacts.folder(key, lambda folder: (folder / _FILE).write_bytes(msgspec.json.encode(overlay)))
+    return lock.with_own_build(package, key)
 
 
 def python_files(environment: Environment, distribution: str) -> dict[str, str]:

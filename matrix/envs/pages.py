@@ -20,15 +20,15 @@ from unearth.collector import IndexHTMLParser, IndexPage, parse_html_page, parse
 from unearth.evaluator import Evaluator
 from unearth.fetchers import PyPIClient
 
-from matrix import ecosystem
+from matrix.core import ecosystem
+from matrix.core.release import Release
+from matrix.core.utils.files import digest, file_digest
+from matrix.core.utils.processes import pause
+from matrix.core.utils.redact import redact
 from matrix.envs.sources import Sources
 from matrix.envs.uv import Uv
 from matrix.envs.uv_config import IndexAt
 from matrix.errors import InputError, MachineError
-from matrix.model.release import Release
-from matrix.plumbing.files import digest, file_digest
-from matrix.plumbing.processes import pause
-from matrix.plumbing.redact import redact
 
 _JSON = "application/vnd.pypi.simple.v1+json"
 

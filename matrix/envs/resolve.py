@@ -11,13 +11,13 @@ from typing import Any
 from packaging.requirements import Requirement
 from packaging.utils import parse_wheel_filename
 
+from matrix.core.lock import Lock, Request, Resolution
+from matrix.core.release import Release, nearest, no_wheel, preferred, stand_in_notes
+from matrix.core.versions import Versions, allows, as_pins, version_key
 from matrix.envs import dating
 from matrix.envs.index import Index
 from matrix.envs.sources import Sources
 from matrix.envs.uv import NoSolutionError, Uv
-from matrix.model.lock import Lock, Request, Resolution
-from matrix.model.release import Release, nearest, no_wheel, preferred, stand_in_notes
-from matrix.model.versions import Versions, allows, as_pins, version_key
 
 
 class Resolver:
@@ -157,7 +157,7 @@ class Resolver:
             return replace(start, lock=None, reason=f"conflict: {error}", conflict=True)
         lock = self._lock(packages, request, nightlies)
         lock = replace(lock, packages=dict(sorted((packages | {package: version}).items())))
-        return replace(start, lock=lock.with_shelved(package, wheel.parent.name))
+        return replace(start, lock=lock.with_own_build(package, wheel.parent.name))
 
     def _first(self, name: str, requirements: Sequence[str], request: Request) -> float:
         """When the package first had a release that would do."""

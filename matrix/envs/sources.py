@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from matrix import ecosystem
+from matrix.core import ecosystem
+from matrix.core.utils.files import digest
+from matrix.core.utils.redact import redact
 from matrix.envs.uv_config import IndexAt, default_index, extra_indexes, read_uv_config
 from matrix.errors import InputError
-from matrix.plumbing.files import digest
-from matrix.plumbing.redact import redact
 
 SHORT_LIVED = 600
 """Seconds for which a list of releases, or a resolution as of today, is taken as current."""

@@ -18,13 +18,13 @@ import msgspec
 from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
+from matrix.core.utils.files import digest
+from matrix.core.utils.processes import capture
+from matrix.core.utils.redact import redact
+from matrix.core.utils.text import joined
+from matrix.core.versions import Versions, as_pins, version_key
 from matrix.envs.sources import Sources
 from matrix.errors import MachineError
-from matrix.model.versions import Versions, as_pins, version_key
-from matrix.plumbing.files import digest
-from matrix.plumbing.processes import capture
-from matrix.plumbing.redact import redact
-from matrix.plumbing.text import joined
 
 # Of the user's UV_* variables, those that say how to reach an index and not what to choose from it.
 _KEPT = re.compile(

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
 
+from matrix.core.utils.files import read_text
+from matrix.core.utils.toml_tables import parse_toml
 from matrix.errors import InputError
-from matrix.intake.tables import parse_toml
-from matrix.plumbing.files import read_text
 
 _INDEXES = {
     "index",

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
+from matrix.core.versions import Versions, allows, names_of, version_key
 from matrix.grid.cells import Cell, Reader, Setup
-from matrix.model.versions import Versions, allows, names_of, version_key
 
 _BEAM = 2000
 """Partial stacks kept at each step, far more than a grid gives."""
@@ -151,5 +151,5 @@ def usable_cells(reader: Reader, cells: Sequence[Cell]) -> list[Cell]:
 
 def general_repros(cells: Sequence[Cell], axes: Sequence[str]) -> list[str]:
     """Those that count when none is chosen: the repros of the grid's own packages."""
-    repros = {cell.repro.name: cell.repro for cell in cells if not cell.repro.suite}
+    repros = {cell.repro.name: cell.repro for cell in cells if not cell.outcome}
     return sorted([name for name, each in repros.items() if each.package in axes] or repros)

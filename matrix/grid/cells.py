@@ -8,25 +8,23 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from matrix.intake.publishing import publishable
-from matrix.judge.endings import names_in
-from matrix.judge.outcome import Outcome, outcome
-from matrix.judge.standing import standing
-from matrix.judge.trial import Observed, Probe
+from matrix.core.lock import Lock, Request, Resolution
+from matrix.core.repro import Repro
+from matrix.core.store.keys import lock_key, request_key, settings_key
+from matrix.core.store.records import Releases, SideFiles
+from matrix.core.store.store import Store
+from matrix.core.utils.files import digest
+from matrix.core.utils.text import joined, plural
+from matrix.core.versions import Versions, format_versions, local_label
+from matrix.engine.subject import ByArguments, Case, Restore, Subject
+from matrix.judge.outcome import Outcome
+from matrix.judge.trial import Observed
+from matrix.judge.validity import valid_runs
 from matrix.judge.verdict import Judgement, Rules, Verdict
-from matrix.model.lock import Lock, Request, Resolution
-from matrix.model.observation import LIST_CASES, Observation
-from matrix.model.repro import Repro, Runnable
-from matrix.model.versions import Versions, local_label, spell
-from matrix.plumbing.files import digest
-from matrix.plumbing.text import joined, plural
+from matrix.run.publishing import publishable
 from matrix.run.settings import Settings
-from matrix.store.keys import lock_key, request_key, settings_key
-from matrix.store.records import Releases, SideFiles
-from matrix.store.store import Store
 
 State = Verdict | Literal["flaky"]
-ByArguments = Mapping[tuple[str, ...], Sequence[Observation]]
 
 
 @dataclass(frozen=True, order=True)
@@ -86,7 +84,7 @@ class Setup:
         extra = min((each.request.extra for each in self.resolutions), key=len)
         added = [*extra] if len(extra) < 4 else [plural(len(extra), "added requirement")]
         own = {name: self.versions[name] for name in self.builds if name not in self.asked}
-        return joined(*added, spell(own))
+        return joined(*added, format_versions(own))
 
     @cached_property
     def python(self) -> str:
@@ -98,7 +96,7 @@ class Setup:
 
 
 class Cell(Struct, frozen=True, kw_only=True, eq=False):
-    repro: Repro
+    subject: Subject
     case: str | None
     setup: Setup
     judgement: Judgement
@@ -108,7 +106,11 @@ class Cell(Struct, frozen=True, kw_only=True, eq=False):
     outcome: Outcome | None = None
     """For a suite's case."""
     loading: float = 0.0
-    """For a suite's case: the seconds that the suite took to load."""
+    is_test: bool = False
+
+    @property
+    def repro(self) -> Repro:
+        return self.subject.repro
 
     @property
     def state(self) -> State:
@@ -116,7 +118,7 @@ class Cell(Struct, frozen=True, kw_only=True, eq=False):
 
     @property
     def label(self) -> str:
-        if self.case and self.repro.tests and self.case.startswith(self.repro.tests):
+        if self.case and self.is_test and self.case.startswith(self.repro.name):
             return self.case
         return f"{self.repro.name} ({self.case})" if self.case else self.repro.name
 
@@ -125,6 +127,7 @@ class Cell(Struct, frozen=True, kw_only=True, eq=False):
 class Results:
     """All that is known of one repro."""
 
+    subject: Subject
     rules: Rules
     cells: list[Cell]
 
@@ -135,11 +138,16 @@ class Results:
 
 class Reader:
     def __init__(
-        self, store: Store, at_hand: Sequence[Runnable] = (), settings: Settings | None = None
+        self,
+        store: Store,
+        restore: Restore,
+        at_hand: Sequence[Subject] = (),
+        settings: Settings | None = None,
     ) -> None:
         """A header in `at_hand` decides over the stored one, as long as the code is the same.
         Where a cell ran under several settings, `settings` chooses."""
         self.store = store
+        self._restore = restore
         self._at_hand = {each.repro.name: each.repro for each in at_hand}
         self._by_code = {each.repro.code: each for each in at_hand}
         self._settings = settings
@@ -147,40 +155,43 @@ class Reader:
         self._shared_setups: dict[tuple[int, ...], list[Setup]] = {}
 
     @cached_property
-    def repros(self) -> list[Repro]:
+    def subjects(self) -> list[Subject]:
         def present(stored: Repro) -> Repro:
             found = self._at_hand.get(stored.name)
             edited = found and _runs_alike(found, stored) and found.text != stored.text
             return found.redacted() if found and edited else stored
 
-        return list(map(present, self.store.repros()))
+        return [self._restore(present(each)) for each in self.store.repros()]
 
     @property
     def outdated(self) -> list[str]:
         """The repros whose code or dependencies have changed since they last ran."""
-        return [r.name for r in self.repros if not _runs_alike(self._at_hand.get(r.name, r), r)]
+        repros = (each.repro for each in self.subjects)
+        return [r.name for r in repros if not _runs_alike(self._at_hand.get(r.name, r), r)]
 
     def results(self) -> Iterator[Results]:
-        """One repro at a time, so that a large store need not fit in memory."""
-        for repro in self.repros:
-            if (found := self.results_of(repro)).cells:
-                yield found
+        """Yield one subject's results at a time, so that a large store need not fit in memory."""
+        return (found for each in self.subjects if (found := self.results_of(each)).cells)
 
-    def results_of(self, repro: Repro) -> Results:
-        runs = {setup: self._runs(repro, setup.lock) for setup in self._setups(repro)}
-        rules = _rules(repro, runs)
-        cells = _all_cells(rules, runs)
-        single = not repro.suite and not repro.tests
-        if single and (wiser := rules.informed_by(c.judgement for c in cells)) != rules:
-            rules, cells = wiser, _all_cells(wiser, runs)
-        return Results(rules=rules, cells=cells)
+    def results_of(self, subject: Subject) -> Results:
+        runs = {setup: self._runs(subject, setup.lock) for setup in self._setups(subject.repro)}
+        rules = _rules(subject, runs)
+        cells = _cells(subject, rules, runs)
+        # Only a subject's own run can say how to read its runs on the other releases.
+        if (
+            refined := rules.informed_by(c.judgement for c in cells if not (c.outcome or c.is_test))
+        ) != rules:
+            rules, cells = refined, _cells(subject, refined, runs)
+        return Results(subject=subject, rules=rules, cells=cells)
 
-    def outcomes_of(self, suite: Repro, among: Container[str] | None = None) -> Results:
-        """A suite's results without their logs, which would fill the memory."""
-        rules = Rules(repro=suite)
-        setups = [each for each in self._setups(suite) if among is None or each.id in among]
-        cells = (c for s in setups for c in _cells(rules, s, self._runs(suite, s.lock), ()))
-        return Results(rules=rules, cells=list(map(without_log, cells)))
+    def outcomes_of(self, subject: Subject, among: Container[str] | None = None) -> Results:
+        """Return the results of a subject with outcomes, without logs, which would fill memory."""
+        rules = subject.rules()
+        setups = [s for s in self._setups(subject.repro) if among is None or s.id in among]
+        cells = (
+            c for s in setups for c in _cells(subject, rules, {s: self._runs(subject, s.lock)})
+        )
+        return Results(subject=subject, rules=rules, cells=list(map(without_log, cells)))
 
     def stamp(self, repro: Repro) -> str:
         """It changes with any record that the repro's cells and transitions are read from."""
@@ -189,10 +200,12 @@ class Reader:
         resolved = [repr(each) for each in self._resolutions if each.request.dependencies == needs]
         return digest(repr(repro), resolved, self.store.listing(*own, "releases", "commits"))
 
-    def cells_in(self, rules: Rules, resolution: Resolution) -> list[Cell]:
+    def cells_in(self, results: Results, resolution: Resolution) -> list[Cell]:
         """In one lock, which need be no cell of the grid."""
         setup = Setup(resolutions=(resolution,))
-        return _all_cells(rules, {setup: self._runs(rules.repro, setup.lock)})
+        return _cells(
+            results.subject, results.rules, {setup: self._runs(results.subject, setup.lock)}
+        )
 
     def side_files(self, repro: Repro) -> SideFiles | None:
         """Return the side files that may be published, or None if format 1 kept no list of them.
@@ -201,7 +214,9 @@ class Reader:
         """
         stored, at_hand = self.store.side_files(repro.code), self._by_code.get(repro.code)
         return (
-            publishable(at_hand, withheld=stored.left_out if stored else ()) if at_hand else stored
+            publishable(at_hand.repro, at_hand.files, withheld=stored.left_out if stored else ())
+            if at_hand
+            else stored
         )
 
     def releases(self, package: str, python: str, platform: str) -> Releases:
@@ -210,28 +225,25 @@ class Reader:
             self._releases[key] = self.store.releases(*key)
         return self._releases[key]
 
-    def recorded(self, repro: Repro, case: str | None) -> Probe:
-        """A probe that runs nothing: what the store lacks comes back without a reason."""
+    def recorded(self, subject: Subject, case: str | None, request: Request) -> Observed:
+        """Look a run up, and run nothing. What the store lacks comes back without a reason."""
+        for resolution in reversed(self.store.resolutions(request)):
+            if not resolution.lock:
+                return Observed(resolution)
+            if seen := self._runs(subject, resolution.lock).get(subject.arguments(case)):
+                return Observed(resolution, seen)
+        return Observed(Resolution(request=request, pins=request.pins))
 
-        def look_up(request: Request) -> Observed:
-            for resolution in reversed(self.store.resolutions(request)):
-                if not resolution.lock:
-                    return Observed(resolution)
-                if seen := self._runs(repro, resolution.lock).get(repro.arguments(case)):
-                    return Observed(resolution, seen)
-            return Observed(Resolution(request=request, pins=request.pins))
-
-        return lambda requests, runs=(): list(map(look_up, requests))
-
-    def _runs(self, repro: Repro, lock: Lock | None) -> ByArguments:
+    def _runs(self, subject: Subject, lock: Lock | None) -> ByArguments:
+        repro, job = subject.repro, subject.job()
         stored = self.store.observations(repro.code, lock_key(lock)) if lock else {}
         if now := self._settings:
-            keys, conditions = [now.key(repro, lock)], now.conditions(repro.timeout)
+            keys, conditions = [now.key(job, lock)], now.conditions(repro.timeout)
         else:
-            measured, conditions = bool(repro.measure), None
-            keys = [settings_key({}, sandbox=each, measured=measured) for each in (False, True)]
+            keys = [settings_key({}, sandbox=each, measured=job.timed) for each in (False, True)]
+            conditions = None
         return {
-            key: standing(each, repro.timeout, keys, conditions) for key, each in stored.items()
+            key: valid_runs(runs, repro.timeout, keys, conditions) for key, runs in stored.items()
         }
 
     @cached_property
@@ -283,9 +295,9 @@ def _precedence(resolution: Resolution) -> tuple[bool, float]:
     return bool(resolution.lock) or conflict, resolution.time
 
 
-def _rules(repro: Repro, runs: Mapping[Setup, ByArguments]) -> Rules:
+def _rules(subject: Subject, runs: Mapping[Setup, ByArguments]) -> Rules:
     """Without a `failure`, what happened at the reported versions counts as the bug."""
-    rules = Rules(repro=repro)
+    repro, rules = subject.repro, subject.rules()
     if not repro.known_by_its_report:
         return rules
 
@@ -305,44 +317,24 @@ def _rules(repro: Repro, runs: Mapping[Setup, ByArguments]) -> Rules:
     return rules.with_reference(rules.judge(runs[best][()], best.view.platform))
 
 
-def _all_cells(rules: Rules, runs: Mapping[Setup, ByArguments]) -> list[Cell]:
-    tests = names_in(run for each in runs.values() for run in each.get((), ()))
-    return [cell for setup in runs for cell in _cells(rules, setup, runs[setup], tests)]
-
-
-def _cells(rules: Rules, setup: Setup, runs: ByArguments, tests: Sequence[str]) -> Iterator[Cell]:
-    """`tests` are those of a project that any setup has shown."""
-    repro = rules.repro
-    loading = max((each.seconds for each in runs.get(LIST_CASES, ())), default=0)
-
-    def cell(case: str | None, seen: Sequence[Observation], operator: str = "") -> Cell:
-        judgement = Observed(setup.resolution, seen).judge(rules.on(case)).judgement
+def _cells(subject: Subject, rules: Rules, runs: Mapping[Setup, ByArguments]) -> list[Cell]:
+    def cell(setup: Setup, case: Case) -> Cell:
+        judgement = Observed(setup.resolution, case.runs).judge(rules.on(case.name)).judgement
         return Cell(
-            repro=repro,
-            case=case,
+            subject=subject,
+            case=case.name,
             setup=setup,
             judgement=judgement,
-            time=max((each.time for each in seen), default=setup.resolution.time),
-            operator=operator,
-            loading=loading,
+            time=max((each.time for each in case.runs), default=setup.resolution.time),
+            operator=case.operator,
             stage=judgement.observation.stage if judgement.observation else "",
-            outcome=outcome(repro, judgement) if repro.suite and case else None,
+            outcome=subject.outcome(judgement) if case.name else None,
+            loading=case.loading,
+            is_test=case.is_test,
         )
 
-    if tests and () in runs:
-        yield from (cell(name, runs[()]) for name in tests)
-        return
-    if not repro.suite:
-        for case, arguments in [(None, ()), *repro.cases.items()]:
-            if arguments in runs or not setup.lock:
-                yield cell(case, runs.get(arguments, ()))
-        return
-    listings = runs.get(LIST_CASES, ())
-    operators = {name: op for listing in listings for name, op in listing.cases.items()}
-    if not setup.lock or (listings and not operators):  # the suite itself did not load
-        yield cell(None, listings)
-    for (name,) in sorted(runs.keys() - {LIST_CASES}):
-        yield cell(name, runs[(name,)], operator=operators.get(name, name))
+    cases = subject.cases([runs[setup] if setup.lock else None for setup in runs])
+    return [cell(setup, case) for setup, own in zip(runs, cases, strict=True) for case in own]
 
 
 def without_log(cell: Cell) -> Cell:

@@ -5,17 +5,17 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, replace
 from itertools import groupby
 
+from matrix.core.lock import Request, Resolution
+from matrix.core.measure import Measure, Series
+from matrix.core.store.keys import transition_key
+from matrix.core.utils.files import digest
+from matrix.core.versions import Versions, version_key
 from matrix.grid.cells import Cell, Reader, Results, Setup, View
 from matrix.judge.trial import Trial
-from matrix.model.lock import Request, Resolution
-from matrix.model.measure import Measure, Series
-from matrix.model.versions import Versions, version_key
-from matrix.plumbing.files import digest
 from matrix.search.answer import Transition, transitions
 from matrix.search.confirm import is_flaky
 from matrix.search.line import release_line, without_luck
-from matrix.search.steps import steps_of
-from matrix.store.keys import transition_key
+from matrix.search.series import steps_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +74,7 @@ def lines(cells: Sequence[Cell]) -> list[CellLine]:
     found: dict[object, CellLine] = {}
     for cell in cells:
         for key, package, others, resolution in places[cell.setup]:
-            if package == cell.repro.cases_from:
+            if package == cell.subject.traits.cases_from:
                 continue
             if (line := found.get((cell.case, key))) is None:
                 line = found[cell.case, key] = CellLine(package=package, others=others, points={})
@@ -149,11 +149,10 @@ def along(reader: Reader, results: Results, line: CellLine) -> Iterator[GridTran
     cells = {v: line.points[v][0] for v in sorted(line.points, key=version_key)}
     if len({cell.outcome or cell.judgement.state for cell in cells.values()}) < 2:
         return
-    recorded = reader.recorded(results.repro, line.cell.case)
     unrecorded: set[str] = set()
 
     def test(requests: Sequence[Request], runs: Sequence[int] = ()) -> list[Trial]:
-        observed = recorded(requests)
+        observed = [reader.recorded(results.subject, line.cell.case, each) for each in requests]
         for each in observed:
             if not each.observations and not each.resolution.reason:
                 request = each.resolution.request

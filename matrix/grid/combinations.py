@@ -1,19 +1,16 @@
 """Which requests and runs each repro needs on a grid."""
 
-import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import product
 
+from matrix.core.config import Axes
+from matrix.core.lock import Request
+from matrix.core.release import nearest, preferred
+from matrix.core.repro import Repro
+from matrix.core.versions import LATEST, Versions, allows, applying, names_of
+from matrix.engine.subject import Subject
 from matrix.envs.index import Index
-from matrix.intake.config import Axes
-from matrix.model.lock import Request
-from matrix.model.observation import LIST_CASES
-from matrix.model.release import nearest, preferred
-from matrix.model.repro import Repro, Runnable
-from matrix.model.versions import LATEST, Versions, allows, applying, names_of
-from matrix.run.executor import Run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,13 +28,12 @@ class Combinations:
     sample: int | None = None
     """Run only so many of each suite's cases, the same ones every time."""
 
-    def requests(self, repro: Repro, index: Index) -> Iterator[Request]:
+    def requests(self, subject: Subject, index: Index) -> Iterator[Request]:
         """An environment holds only what its repro declares, so other axes multiply nothing."""
+        repro = subject.repro
         for python in self.axes.get("python") or [repro.default_python()]:
             base = replace(repro.request(python, today=self.today), extra=self.extra)
-            wanted = {*names_of(base.wanted), repro.package}
-            wanted |= self.pinned - {"python"} if repro.private else set()  # indirect ones too
-            wanted &= {*self.pinned, repro.package} if repro.reference else wanted
+            wanted = subject.axes({*names_of(base.wanted), repro.package}, self.pinned - {"python"})
             choices = {
                 name: [self._version(name, version, python, index) for version in versions]
                 for name, versions in self.axes.items()
@@ -49,13 +45,6 @@ class Combinations:
                 yield replace(base, pins=dict(zip(choices, versions, strict=True)))
             if repro.known_by_its_report:
                 yield repro.reported_request(python)
-
-    def runs(self, runnable: Runnable) -> list[Run]:
-        if runnable.repro.suite:
-            choose = partial(sample_of, count=self.sample)
-            return [Run(runnable=runnable, arguments=LIST_CASES, choose=choose)]
-        cases = [(), *runnable.repro.cases.values()]
-        return [Run(runnable=runnable, arguments=arguments) for arguments in cases]
 
     def _version(self, name: str, version: str, python: str, index: Index) -> str:
         known = self.latest.get(name) if version == LATEST else None
@@ -73,10 +62,3 @@ class Combinations:
         if reported and (release := nearest(releases, reported)):
             chosen.insert(0, release.version)
         return chosen or [reported or index.latest(package, python, within)]
-
-
-def sample_of(cases: Iterable[str], count: int | None) -> list[str]:
-    """The same cases on every release, as far as it has them. With no count, all of them."""
-    if count is None:
-        return sorted(cases)
-    return sorted(cases, key=lambda name: random.Random(name).random())[:count]

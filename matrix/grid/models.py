@@ -16,7 +16,7 @@ class Blockers:
 
 
 def model_tables(cells: Iterable[Cell]) -> list[Table]:
-    return tables(cell for cell in cells if cell.repro.reference)
+    return tables(cell for cell in cells if cell.subject.traits.reference)
 
 
 def blockers(reader: Reader, cell: Cell) -> Blockers | None:

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
+from matrix.core.repro import Repro
+from matrix.core.utils.text import joined
+from matrix.core.versions import format_versions
+from matrix.engine.subject import Traits
 from matrix.grid.cells import Cell, View
 from matrix.grid.rows import release_order
 from matrix.judge.outcome import Outcome
-from matrix.model.repro import Repro
-from matrix.model.versions import spell
-from matrix.plumbing.text import joined
 
 _MAIN_RIGHT = ("works", "wrong optional output")
 
@@ -20,6 +21,7 @@ class Support:
     """One suite along its package's releases, with the other pins equal."""
 
     suite: Repro
+    traits: Traits
     view: View
     condition: str
     versions: list[str]
@@ -51,7 +53,7 @@ def supports(cells: Iterable[Cell]) -> list[Support]:
         if setup not in conditions:
             others = {n: v for n, v in setup.pins.items() if n != cell.repro.package}
             others |= {"python": setup.python} if len(pythons) > 1 else {}
-            conditions[setup] = joined(spell(others), setup.variant)
+            conditions[setup] = joined(format_versions(others), setup.variant)
         groups.setdefault((setup.view, conditions[setup]), []).append(cell)
 
     found = []
@@ -66,6 +68,7 @@ def supports(cells: Iterable[Cell]) -> list[Support]:
         found.append(
             Support(
                 suite=members[0].repro,
+                traits=members[0].subject.traits,
                 view=view,
                 condition=condition,
                 versions=versions,
@@ -103,7 +106,7 @@ def ability(support: Support, operator: str) -> Ability:
     works = {v: {c.case for c in by_release[v] if c.outcome in _MAIN_RIGHT} for v in versions}
     now = by_release[newest := versions[-1]]
     tested = {cell.case or "" for cell in now if cell.outcome != "not tested"}
-    conditions = support.suite.conditions
+    conditions = support.traits.conditions
     plain = {c.case or "" for c in now if not (c.case or "").endswith(tuple(conditions))}
     forms = {"": plain & tested} | {
         condition: {name + end if name + end in tested else name for name in plain} & tested

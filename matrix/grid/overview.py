@@ -27,8 +27,8 @@ class Overview:
 
 
 def overview(reader: Reader) -> Overview:
-    suites = [reader.outcomes_of(repro) for repro in reader.repros if repro.suite]
-    results = [reader.results_of(repro) for repro in reader.repros if not repro.suite]
+    suites = [reader.outcomes_of(each) for each in reader.subjects if each.traits.has_outcomes]
+    results = [reader.results_of(each) for each in reader.subjects if not each.traits.has_outcomes]
     # A suite that did not load has no outcomes, and so is shown as a repro is.
     grid = tables(cell for each in (*results, *suites) for cell in each.cells if not cell.outcome)
     return Overview(

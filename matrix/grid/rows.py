@@ -6,9 +6,9 @@ from itertools import combinations
 
 from packaging.version import Version
 
+from matrix.core.utils.text import joined
+from matrix.core.versions import Versions, format_versions, version_key
 from matrix.grid.cells import Cell, View
-from matrix.model.versions import Versions, spell, version_key
-from matrix.plumbing.text import joined
 
 _WORST_FIRST = ("bug", "flaky", "other", "pass", "untestable")
 _VARIANT = "(variant)"
@@ -117,7 +117,7 @@ def _rows(cells: Sequence[Cell], package: str) -> list[Row]:
 
 def _condition(cell: Cell, names: Sequence[str]) -> str:
     variant = cell.setup.variant if _VARIANT in names else ""
-    return joined(spell(_values(cell, names)), variant)
+    return joined(format_versions(_values(cell, names)), variant)
 
 
 def _values(cell: Cell, names: Sequence[str]) -> Versions:

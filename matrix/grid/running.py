@@ -1,30 +1,33 @@
-"""Run repros on a grid, and confirm the transitions that it shows."""
+"""Run subjects on a grid, and confirm the transitions that it shows."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from matrix import ecosystem
+from matrix.core import ecosystem
+from matrix.core.lock import Request, Resolution
+from matrix.core.store.keys import request_key
+from matrix.core.utils.text import plural
+from matrix.core.versions import version_key
+from matrix.engine.outputs import as_last_run, without_old_outputs
+from matrix.engine.session import Session
+from matrix.engine.subject import Restore, Subject
 from matrix.grid.cells import Cell, Reader, Results, Setup
-from matrix.grid.changes import GridTransition, flaky_lines, grid_transitions
+from matrix.grid.changes import GridTransition, flaky_lines, grid_transitions, lines
 from matrix.grid.combinations import Combinations
-from matrix.grid.measuring import measure_grid
-from matrix.model.lock import Request, Resolution
-from matrix.model.observation import LIST_CASES, Observation
-from matrix.model.repro import Repro, Runnable
-from matrix.plumbing.text import plural
-from matrix.run.executor import Run
-from matrix.run.outputs import as_last_run, with_inputs_only
-from matrix.run.probe import Prober, listed_cases
-from matrix.search.by_test import refuse_if_empty
-from matrix.search.confirm import CONFIRMING, runs_wanted
-from matrix.store.keys import request_key
+from matrix.grid.reruns import Rerun, most_runs, run_again
+from matrix.judge.trial import Observed, Trial
+from matrix.run.job_runner import JobRunner, follow_ups
+from matrix.search.confirm import CONFIRMING, run_until_confirmed, runs_wanted
+
+Requests = Mapping[str, Sequence[Request]]
+"""By the name of each subject."""
 
 
 @dataclass(frozen=True)
-class Ran:
-    """One repro's results, after a run that asked for some of its cells."""
+class GridResults:
+    """One subject's results, after a run that asked for some of its cells."""
 
     results: Results
     transitions: list[GridTransition]
@@ -32,65 +35,73 @@ class Ran:
 
 
 def run_grid(
-    prober: Prober, grid: Combinations, runnables: Sequence[Runnable]
-) -> tuple[Reader, list[Ran]]:
-    store, before = prober.store, len(prober.observations.new)
-    requests = {r.repro.name: _requests(prober, grid, r.repro) for r in runnables}
-    runnables = observe_grid(prober, grid, runnables, requests)
-    reader = Reader(store, runnables, prober.settings)
-    found: dict[str, Ran] = {}
-    asked: dict[object, int] = {}
-    unread = sorted(runnables, key=lambda each: each.repro.name)
-    while unread:
-        again = []
-        for runnable in unread:
-            name = runnable.repro.name
-            results = reader.results_of(runnable.repro.redacted())
-            ours = _asks_for(prober, requests[name])
-            found[name] = Ran(results, grid_transitions(reader, results, ours), ours)
-            for cell, count in _unconfirmed(prober, found[name]):
-                run = rerun(runnable, cell, count)
-                if count > asked.get(key := (name, run.arguments, cell.setup.lock_id), 0):
-                    asked[key] = count
-                    again.append((run, cell.setup.resolution))
-        prober.observe(again)
-        unread = [each for each in unread if any(run.runnable is each for run, _ in again)]
+    session: Session, grid: Combinations, subjects: Sequence[Subject], restore: Restore
+) -> tuple[Reader, list[GridResults]]:
+    job_runner = session.job_runner
+    before = len(job_runner.observations.new)
+    requests = {each.repro.name: _requests(job_runner, grid, each) for each in subjects}
+    subjects = observe_grid(job_runner, grid, subjects, requests)
+    reader = Reader(session.store, restore, subjects, job_runner.settings)
+    by_name = {each.repro.name: each for each in sorted(subjects, key=lambda s: s.repro.name)}
+    found: dict[str, GridResults] = {}
+    unread = set(by_name)
 
+    def read(name: str) -> GridResults:
+        results = reader.results_of(restore(by_name[name].repro.redacted()))
+        asked = _asks_for(job_runner, requests[name])
+        found[name] = GridResults(results, grid_transitions(reader, results, asked), asked)
+        return found[name]
+
+    def needed() -> dict[Rerun, int]:
+        pending = (each for name in sorted(unread) for each in _unconfirmed(job_runner, read(name)))
+        return most_runs(pending, by_name)
+
+    def run(wanted: Mapping[Rerun, int]) -> None:
+        unread.intersection_update(each.name for each in wanted)
+        run_again(job_runner, wanted)
+
+    run_until_confirmed(needed, run)
     measured = 0
-    for runnable in runnables:
-        results, ours = found[runnable.repro.name].results, found[runnable.repro.name].asked
-        if taken := measure_grid(prober, runnable, results, ours):
-            measured += taken
-            found[runnable.repro.name] = Ran(results, grid_transitions(reader, results, ours), ours)
-    new = len(prober.observations.new) - before
+    for name, subject in by_name.items():
+        if count := subject.after_grid(session, _own_lines(found[name].results, found[name].asked)):
+            measured += count
+            read(name)
+    new = len(job_runner.observations.new) - before
     ran = plural(new, "new run") if new else "measured again" if measured else "nothing new to run"
-    prober.progress(f"{plural(len(runnables), 'repro')}: {ran}")
+    session.progress(f"{plural(len(subjects), 'repro')}: {ran}")
     return reader, list(found.values())
 
 
+def explain_cells(
+    session: Session, subjects: Sequence[Subject], ran: Sequence[GridResults]
+) -> None:
+    """Store which parts are at fault in each failing cell that a run asked for."""
+    by_name = {each.repro.name: each for each in subjects}
+    for cell in (cell for each in ran for cell in each.results.cells if each.asked(cell)):
+        if cell.judgement.verdict == "bug":
+            by_name[cell.repro.name].explain(session, Trial(cell.setup.resolution, cell.judgement))
+
+
 def observe_grid(
-    prober: Prober,
-    grid: Combinations,
-    runnables: Sequence[Runnable],
-    requests: Mapping[str, Sequence[Request]],
-) -> list[Runnable]:
-    """Returns the repros that ran, without their old outputs."""
+    job_runner: JobRunner, grid: Combinations, subjects: Sequence[Subject], requests: Requests
+) -> list[Subject]:
+    """Run every cell once. Returns the subjects that ran, without their old outputs."""
     ran = [
-        as_last_run(each, prober.store.repro(each.repro.name))
-        for each in runnables
+        as_last_run(each, job_runner.store.repro(each.repro.name))
+        for each in subjects
         if requests[each.repro.name]
     ]
-    while (trimmed := _observe(prober, grid, ran, requests)) != ran:
+    while (trimmed := _observe(job_runner, grid, ran, requests)) != ran:
         ran = trimmed
     return ran
 
 
-def _requests(prober: Prober, grid: Combinations, repro: Repro) -> list[Request]:
+def _requests(job_runner: JobRunner, grid: Combinations, subject: Subject) -> list[Request]:
     """A package that is left out may come in through another, which only the lock shows."""
-    requests = list(grid.requests(repro, prober.environments.index))
+    requests = list(grid.requests(subject, job_runner.environments.index))
     if not grid.without:
         return requests
-    locks = (each.lock if each else None for each in prober.resolve(requests)[0])
+    locks = (each.lock if each else None for each in job_runner.resolve(requests)[0])
     return [
         request
         for request, lock in zip(requests, locks, strict=True)
@@ -99,63 +110,68 @@ def _requests(prober: Prober, grid: Combinations, repro: Repro) -> list[Request]
 
 
 def _observe(
-    prober: Prober,
-    grid: Combinations,
-    runnables: Sequence[Runnable],
-    requests: Mapping[str, Sequence[Request]],
-) -> list[Runnable]:
-    """Every cell, a suite's in two steps. Returns the repros without their old outputs."""
+    job_runner: JobRunner, grid: Combinations, subjects: Sequence[Subject], requests: Requests
+) -> list[Subject]:
     asked = [
-        (run, request)
-        for runnable in runnables
-        for request in requests[runnable.repro.name]
-        for run in grid.runs(runnable)
+        (job, request)
+        for subject in subjects
+        for job in subject.grid_jobs(grid.sample)
+        for request in requests[subject.repro.name]
     ]
-    for runnable in runnables:
-        prober.register(runnable)
-    observed = prober.probe(asked)
-    for repro in (each.repro for each in runnables if each.repro.tests):
-        refuse_if_empty(
-            repro, [o for (run, _), o in zip(asked, observed, strict=True) if run.repro is repro]
-        )
-    if cases := listed_cases(asked, observed):
-        prober.probe(cases)
-    seen: dict[str, list[tuple[Resolution, Observation]]] = defaultdict(list)
-    for (run, _), each in zip(asked, observed, strict=True):
-        if not run.arguments:
-            seen[run.repro.name] += [(each.resolution, one) for one in each.observations]
-    return [with_inputs_only(prober, Run(runnable=r), seen[r.repro.name]) for r in runnables]
+    for subject in subjects:
+        job_runner.register(subject.repro, subject.files)
+    observed = job_runner.probe(asked)
+    plain: dict[str, list[Observed]] = defaultdict(list)
+    for (job, _), each in zip(asked, observed, strict=True):
+        plain[job.repro.name] += [] if job.arguments else [each]
+    for subject in subjects:
+        subject.check_grid(plain[subject.repro.name])
+    job_runner.probe(follow_ups(asked, observed))
+    return [without_old_outputs(job_runner, each, plain[each.repro.name]) for each in subjects]
 
 
-def _asks_for(prober: Prober, requests: Iterable[Request]) -> Callable[[Cell], bool]:
+def _asks_for(job_runner: JobRunner, requests: Iterable[Request]) -> Callable[[Cell], bool]:
     keys = set(map(request_key, requests))
 
     @cache
     def asked(setup: Setup) -> bool:
-        others_wheels = setup.builds and not prober.environments.sources.find_links
+        others_wheels = setup.builds and not job_runner.environments.sources.find_links
         return not others_wheels and any(request_key(r.request) in keys for r in setup.resolutions)
 
     return lambda cell: asked(cell.setup)
 
 
-def _unconfirmed(prober: Prober, ran: Ran) -> Iterator[tuple[Cell, int]]:
-    """The cells that need more runs, and how many. What format 1 stored is left to `triage`, so
-    that an upgrade of this tool alone reruns nothing."""
-    sources = {prober.environments.sources.id, prober.environments.sources.id_without_wheels}
+def _unconfirmed(job_runner: JobRunner, ran: GridResults) -> Iterator[tuple[Cell, int]]:
+    """Yield the cells that need more runs, and how many.
+
+    What format 1 stored is left to `triage`, so that an upgrade of this tool alone reruns nothing.
+    """
+    sources = job_runner.environments.sources
+    ours = {sources.id, sources.id_without_wheels}
     breaks = (each for each in ran.transitions if not each.transition.ratio)
     for sides in [*((t.before, t.after) for t in breaks), *flaky_lines(ran.results)]:
         runs = [cell.judgement.observation for cell in sides]
-        here = all(any(r.source in sources for r in cell.setup.resolutions) for cell in sides)
+        here = all(any(r.source in ours for r in cell.setup.resolutions) for cell in sides)
         if here and any(map(ran.asked, sides)) and not all(run and run.legacy for run in runs):
-            repro, held = sides[0].repro, sides[0].setup.versions.keys()
-            slow = repro.suite or repro.tests or ecosystem.SLOW_TO_IMPORT & held
+            slow = (
+                sides[0].subject.traits.slow
+                or ecosystem.SLOW_TO_IMPORT & sides[0].setup.versions.keys()
+            )
             tested = {n: cell.judgement for n, cell in enumerate(sides)}
-            wanted = runs_wanted(tested, prober.settings.most_runs, 2 if slow else CONFIRMING)
+            wanted = runs_wanted(tested, job_runner.settings.most_runs, 2 if slow else CONFIRMING)
             yield from ((sides[n], count) for n, count in wanted.items())
 
 
-def rerun(runnable: Runnable, cell: Cell, count: int) -> Run:
-    arguments = (
-        runnable.repro.arguments(cell.case) if cell.case or not runnable.repro.suite else LIST_CASES
-    )
-    return Run(runnable=runnable, arguments=arguments, loading=2 * cell.loading, at_least=count)
+def _own_lines(results: Results, asked: Callable[[Cell], bool]) -> Iterator[dict[str, Resolution]]:
+    """Yield the releases of the subject's own package, with the newest of the other pins."""
+    own = [
+        each
+        for each in lines(
+            [c for c in results.cells if c.case is None and (asked(c) or not c.setup.builds)]
+        )
+        if each.package == results.repro.package
+        and any(asked(cell) for cell, _ in each.points.values())
+    ]
+    newest = sorted(own, key=lambda each: list(map(version_key, each.others.values())))
+    for line in {(each.cell.setup.view, each.cell.setup.python): each for each in newest}.values():
+        yield {version: line.points[version][1] for version in sorted(line.points, key=version_key)}

@@ -1,13 +1,12 @@
 """Split the wide grid into jobs for separate machines, which together do what one run would."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from matrix.core.config import Axes, Config
+from matrix.core.repro import Repro
+from matrix.core.versions import PYTHON, Versions
 from matrix.envs.index import Index
-from matrix.intake.config import Axes, Config
-from matrix.intake.models.entries import Entry
-from matrix.model.repro import Repro
-from matrix.model.versions import PYTHON, Versions
 
 RUNNERS = {"linux": "ubuntu-latest", "macos": "macos-latest"}
 
@@ -23,11 +22,11 @@ class PlannedJob:
 
 
 def plan_jobs(
-    config: Config, repros: Sequence[Repro], models: Sequence[Entry], index: Index
+    config: Config, repros: Sequence[Repro], models: Mapping[str, str], index: Index
 ) -> list[PlannedJob]:
     """One job for each release on the `split` axis, one for the repros that do without that
     package, one for each model, and one on macOS for the repros reported there. `latest` is
-    settled here, once."""
+    settled here, once. `models` gives each model's `--repro` by its name."""
     python = config.schedule_axes.get("python", (PYTHON,))[0]
     axes = {
         name: tuple(dict.fromkeys(index.settled(name, v, python) for v in versions))
@@ -54,12 +53,12 @@ def plan_jobs(
     jobs += job(f"without-{split}" if split else "linux", "linux", rest, {})
     jobs += [
         PlannedJob(
-            name=f"model-{each.name}",
+            name=f"model-{name}",
             runner=RUNNERS["linux"],
             axes=axes,
-            repros=(each.origin,),
+            repros=(origin,),
             latest=latest,
         )
-        for each in models
+        for name, origin in models.items()
     ]
     return jobs + job("macos", "macos", [r for r in repros if r.platform == "macos"], {})

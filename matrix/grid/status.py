@@ -15,7 +15,7 @@ def still_broken(grid: Sequence[Table]) -> list[tuple[Cell, str]]:
     """Each repro that shows its bug on the newest release it ran on, and the pins that it takes."""
     found = []
     for table in grid:
-        plain = (row for row in table.rows if row.newest.case is None or row.newest.repro.tests)
+        plain = (row for row in table.rows if row.newest.case is None or row.newest.is_test)
         for _, group in groupby(plain, key=lambda row: row.newest.repro.name):
             rows = list(group)
             newest = max((version for row in rows for version in row.cells), key=release_order)
@@ -38,7 +38,7 @@ def statuses(row: Row, kinds: Container[Kind]) -> list[str]:
     return [status for status in holds if holds[status]]
 
 
-class Standing(NamedTuple):
+class Status(NamedTuple):
     state: State | Literal["elsewhere"]
     version: str
     condition: str = ""
@@ -47,21 +47,21 @@ class Standing(NamedTuple):
     """For a pass: its fix, if that is confirmed and no later release has the bug."""
 
 
-def standing_of(table: Table, found: Sequence[GridTransition]) -> Standing:
+def status_of(table: Table, found: Sequence[GridTransition]) -> Status:
     rows = [row for row in table.rows if row.newest.case is None] or table.rows
     newest = max((version for row in rows for version in row.cells), key=release_order)
     there = [row.cells[newest] for row in rows if newest in row.cells]
     states = {cell.state for cell in there}
     if states & {"bug", "flaky"}:
-        return Standing("bug" if "bug" in states else "flaky", newest, bug_condition(rows, newest))
+        return Status("bug" if "bug" in states else "flaky", newest, bug_condition(rows, newest))
     if any(cell.judgement.elsewhere for cell in there):
-        return Standing("elsewhere", newest)
+        return Status("elsewhere", newest)
     if "pass" not in states:
-        return Standing(min(states), newest)
+        return Status(min(states), newest)
     own = [f for f in found if f.view == table.view and f.after.case is None]
     bugs = [v for row in rows for v, cell in row.cells.items() if cell.judgement.verdict == "bug"]
     for last in [f.transition for f in own if f.transition.package == table.package][-1:]:
         holds = all(release_order(v) < release_order(last.after) for v in bugs)
         if holds and last.kind == "fixed" and last.blame.status == "confirmed":
-            return Standing("pass", newest, fix=last)
-    return Standing("pass", newest)
+            return Status("pass", newest, fix=last)
+    return Status("pass", newest)

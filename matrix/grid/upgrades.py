@@ -7,10 +7,10 @@ from enum import StrEnum
 from functools import cache, cached_property
 from typing import NamedTuple
 
+from matrix.core.versions import version_key
 from matrix.grid.cells import Cell, View
 from matrix.grid.changes import GridTransition
 from matrix.grid.rows import badness
-from matrix.model.versions import version_key
 from matrix.search.history import kind_of
 
 
@@ -107,7 +107,7 @@ class Upgrades:
         for sure, perhaps in zip(*_PAIRS[:2], strict=True):
             found[perhaps] = {k: v for k, v in found[perhaps].items() if k not in found[sure]}
         return {
-            effect: sorted(group.values(), key=lambda s: (s.after.repro.suite, s.after.label))
+            effect: sorted(group.values(), key=lambda s: (bool(s.after.outcome), s.after.label))
             for effect, group in found.items()
             if group
         }

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import takewhile
 
-from matrix.model.observation import Observation, Raised
+from matrix.core.observation import Observation, Raised
 
 Chain = tuple[Raised, ...]
 """Outermost first."""

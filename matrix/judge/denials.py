@@ -2,17 +2,17 @@
 
 import re
 
+from matrix.core.observation import Observation, Raised
+from matrix.core.utils.text import one_line
 from matrix.judge.chains import caught_chains, causes, split
 from matrix.judge.machine import is_network_error
 from matrix.judge.signature import normalise
-from matrix.model.observation import Observation, Raised
-from matrix.plumbing.text import one_line
 
 _ERRNOS = {"EACCES", "EPERM", "EROFS", "EXDEV", "ENETUNREACH"}
 # Native code and child processes give no exception, only the system's words for the same errors.
 _SYSTEM_WORDS = re.compile(
-    r"(?im)^.*(Permission denied|Operation not permitted|Read-only file system|Network is unreach"
-    r"|error (number|code):? 13\b|name resolution|Name or service not known|not resolve host).*"
+    r"(?m)^.*(Permission denied|Operation not permitted|Read-only file system|Network is unreach"
+    r"|error number 13\b|name resolution|Name or service not known|not resolve host).*"
 )
 
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from matrix import ecosystem
+from matrix.core import ecosystem
+from matrix.core.observation import Observation, Raised
+from matrix.core.utils.text import plain
 from matrix.judge.chains import Chain, causes, raised_by_script
 from matrix.judge.printed import remarkable
 from matrix.judge.signature import script_line
-from matrix.model.observation import Observation, Raised
-from matrix.plumbing.text import plain
 
 _MISSING = {
     re.compile(r"No module named '([\w.]+)'"): r"\1",

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
+from matrix.core.observation import ALL_TESTS, AT_EXIT, SKIP, Observation, TestResult
 from matrix.judge.chains import causes, split
 from matrix.judge.signature import signature
-from matrix.model.observation import ALL_TESTS, AT_EXIT, SKIP, Ending, Observation
 
-_ABSENT = Ending(outcome="skipped", output="no such test ran here")
+_ABSENT = TestResult(outcome="skipped", output="no such test ran here")
 _TELLING_FIRST = ("failed", "unfinished", "passed", "skipped")
 
 
@@ -20,14 +20,14 @@ def names_in(runs: Iterable[Observation]) -> list[str]:
 
 def skipped_in(run: Observation, names: Iterable[str]) -> list[str]:
     """Those of these tests that it knows, and did not run."""
-    endings = ((name, ending_of(run, name)) for name in names)
+    endings = ((name, result_of(run, name)) for name in names)
     return [name for name, each in endings if each.outcome == "skipped" and each is not _ABSENT]
 
 
-def ending_of(run: Observation, name: str) -> Ending:
+def result_of(run: Observation, name: str) -> TestResult:
     """A test whose file cannot be imported fails as that import does."""
     if name == AT_EXIT and name not in run.tests:
-        return Ending(outcome="passed")
+        return TestResult(outcome="passed")
     if name in run.tests:
         return run.tests[name]
     return next((run.tests[each] for each in _holders(name) if each in run.tests), _ABSENT)
@@ -37,7 +37,7 @@ def focused(run: Observation, focus: Collection[str]) -> Observation:
     """As the first of these tests to fail, or else as one that passed."""
     if run.failed and not run.tests:  # pytest did not start
         return run
-    endings = [ending_of(run, name) for name in focus or run.tests] or [_ABSENT]
+    endings = [result_of(run, name) for name in focus or run.tests] or [_ABSENT]
     ending = min(endings, key=lambda each: _TELLING_FIRST.index(each.outcome))
     if ending.outcome == "unfinished":  # the whole run was stopped while this test had its turn
         return replace(run, tests={}, stdout="", stopped=run.stopped or "outside")

@@ -2,8 +2,8 @@
 
 from enum import StrEnum
 
+from matrix.core.observation import Observation, Raised
 from matrix.judge.chains import caught_chains, causes, split
-from matrix.model.observation import Observation, Raised
 
 _NETWORK_ERRORS = {
     *("URLError", "HTTPError", "HTTPStatusError", "HfHubHTTPError", "gaierror", "SSLError"),
@@ -16,7 +16,7 @@ _NETWORK_SYMPTOMS = {"TimeoutError", "timeout", "ConnectionResetError", "SSLEOFE
 _NETWORK_FILES = ("/socket.py", "/ssl.py", "/http/client.py")
 
 
-class Fault(StrEnum):
+class MachineFault(StrEnum):
     NETWORK = "network"
     DISK = "disk"
     RESOURCES = "out of processes or memory"
@@ -25,20 +25,20 @@ class Fault(StrEnum):
 
 
 _BY_ERRNO = {
-    **dict.fromkeys(("ENOSPC", "EDQUOT"), Fault.DISK),
-    **dict.fromkeys(("EAGAIN", "ENOMEM", "ENFILE"), Fault.RESOURCES),
-    **dict.fromkeys(("EMFILE", "EFBIG"), Fault.LIMIT),
+    **dict.fromkeys(("ENOSPC", "EDQUOT"), MachineFault.DISK),
+    **dict.fromkeys(("EAGAIN", "ENOMEM", "ENFILE"), MachineFault.RESOURCES),
+    **dict.fromkeys(("EMFILE", "EFBIG"), MachineFault.LIMIT),
 }
 
 
-def machine_fault(run: Observation) -> Fault | None:
+def machine_fault(run: Observation) -> MachineFault | None:
     limits = run.limits or {}
     if run.signal in {"SIGXCPU", "SIGXFSZ"}:
-        return Fault.LIMIT
+        return MachineFault.LIMIT
     for chain in (*split(run.errors), *caught_chains(run)):
         for error in causes(chain):
             if error.type == "MemoryError" and limits.keys() & {"address space", "data"}:
-                return Fault.LIMIT
+                return MachineFault.LIMIT
             if fault := _BY_ERRNO.get(error.errno) or _by_frame(error):
                 return fault
     return None
@@ -49,8 +49,10 @@ def is_network_error(error: Raised) -> bool:
     return error.type in _NETWORK_ERRORS or (error.type in _NETWORK_SYMPTOMS and in_network_code)
 
 
-def _by_frame(error: Raised) -> Fault | None:
+def _by_frame(error: Raised) -> MachineFault | None:
     if is_network_error(error):
-        return Fault.NETWORK
+        return MachineFault.NETWORK
     starting = any(f.file.endswith("/threading.py") for f in error.frames[-1:])
-    return Fault.RESOURCES if starting and error.message == "can't start new thread" else None
+    return (
+        MachineFault.RESOURCES if starting and error.message == "can't start new thread" else None
+    )

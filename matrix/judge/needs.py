@@ -4,9 +4,9 @@ import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from matrix import ecosystem
+from matrix.core import ecosystem
+from matrix.core.observation import Observation
 from matrix.judge.signature import script_line
-from matrix.model.observation import Observation
 
 _MISSING_FILE = re.compile(
     r"No such file or directory: '([^'<][^']*)'|FileNotFoundError: (\S+) not found"

@@ -1,11 +1,11 @@
 """What a suite's case says about the backend: finer than a verdict, and derived from it."""
 
+from collections.abc import Sequence
 from typing import Literal, get_args
 
+from matrix.core.observation import COMPARING
 from matrix.judge.patterns import find
 from matrix.judge.verdict import Judgement
-from matrix.model.observation import COMPARING
-from matrix.model.repro import Repro
 
 Outcome = Literal[
     "wrong result", "crash", "wrong optional output", "error", "unsupported", "works", "not tested"
@@ -15,7 +15,8 @@ OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 """What matters most to a user comes first."""
 
 
-def outcome(suite: Repro, judgement: Judgement) -> Outcome:
+def outcome_of(judgement: Judgement, unsupported: Sequence[str]) -> Outcome:
+    """`unsupported` are the patterns of the errors by which the back end declines a case."""
     run = judgement.observation
     if judgement.verdict == "pass":
         return "works"
@@ -25,6 +26,6 @@ def outcome(suite: Repro, judgement: Judgement) -> Outcome:
         return "crash"
     if run.stage in COMPARING:
         return "wrong result" if run.stage == COMPARING[0] else "wrong optional output"
-    refusals = (r"^NotImplementedError\b", *suite.unsupported)
+    refusals = (r"^NotImplementedError\b", *unsupported)
     refused = any(find("unsupported", pattern, run) for pattern in refusals)
     return "unsupported" if refused else "error"

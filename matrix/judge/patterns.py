@@ -5,16 +5,14 @@ removed. So the patterns are also tried before that, and what they found is stor
 """
 
 import re
-from collections.abc import Callable, Iterator
-from typing import Literal
+from collections.abc import Callable
 
+from matrix.core.job import Job, Role
+from matrix.core.observation import Observation
+from matrix.core.repro import Repro
+from matrix.core.utils.files import digest
+from matrix.core.utils.text import plain
 from matrix.judge.signature import summary
-from matrix.model.observation import Observation
-from matrix.model.repro import Repro
-from matrix.plumbing.files import digest
-from matrix.plumbing.text import plain
-
-Role = Literal["failure", "unsupported", "fail-if-output", "pass-if-output", "measure"]
 
 _MATCHED = "matched"
 _NUMBER = re.compile(r"-?(?:\d{1,3}(?:,\d{3})+|\d+|(?=\.\d))(?:\.\d*)?(?:[eE][-+]?\d+)?")
@@ -41,27 +39,16 @@ def names_failure(run: Observation, repro: Repro) -> bool:
     return any(find("failure", pattern, run) for pattern in repro.failure)
 
 
-def all_matches(unredacted: Observation, repro: Repro) -> dict[str, str]:
+def all_matches(unredacted: Observation, job: Job) -> dict[str, str]:
     """Return the value of `Observation.matches`."""
-    return {digest(*each): find(*each, unredacted, repro.text) for each in _patterns(repro)}
+    return {digest(*each): find(*each, unredacted, job.repro.text) for each in job.patterns}
 
 
-def can_be_searched(run: Observation, repro: Repro) -> bool:
-    """Tell whether a stored run has all the text that the repro's patterns need."""
-    if run.clipped and repro.fail_if_output and repro.fail_if_output not in run.watched:
+def can_be_searched(run: Observation, job: Job) -> bool:
+    """Tell whether a stored run has all the text that the job's patterns need."""
+    if run.clipped and (pattern := job.repro.fail_if_output) and pattern not in run.watched:
         return False
-    return not run.redacted or all(digest(*each) in run.matches for each in _patterns(repro))
-
-
-def _patterns(repro: Repro) -> Iterator[tuple[Role, str]]:
-    by_role: dict[Role, tuple[str, ...]] = {
-        "failure": repro.failure,
-        "unsupported": repro.unsupported,
-        "fail-if-output": (repro.fail_if_output,),
-        "pass-if-output": (repro.pass_if_output,),
-        "measure": (repro.measure.what,) if repro.measure else (),
-    }
-    return ((role, pattern) for role in by_role for pattern in by_role[role] if pattern)
+    return not run.redacted or all(digest(*each) in run.matches for each in job.patterns)
 
 
 def _matching_line(pattern: str, run: Observation, source: str) -> str:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+from matrix.core.observation import Frame, Observation, Raised
+from matrix.core.utils.text import one_line, plain
 from matrix.judge.printed import last_words
-from matrix.model.observation import Frame, Observation, Raised
-from matrix.plumbing.text import one_line, plain
 
 # Dropped from summaries and signatures alike.
 _CLUTTER = (

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from matrix.core.lock import Request, Resolution
+from matrix.core.observation import Observation
+from matrix.core.versions import Versions
 from matrix.judge.verdict import Judgement, Rules, untestable
-from matrix.model.lock import Request, Resolution
-from matrix.model.observation import Observation
-from matrix.model.versions import Versions
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,16 +41,6 @@ class Observed:
         )
 
 
-class Probe(Protocol):
-    def __call__(self, requests: Sequence[Request], runs: Sequence[int] = ()) -> list[Observed]:
-        """Observe one repro under each request, as many times as `runs` says if that is given.
-        The requests are independent, and may run at once."""
-
-
-class TrialProbe(Protocol):
+class Tester(Protocol):
     def __call__(self, requests: Sequence[Request], runs: Sequence[int] = ()) -> list[Trial]:
-        """A probe, and the rules to judge by."""
-
-
-def judging(probe: Probe, rules: Rules) -> TrialProbe:
-    return lambda requests, runs=(): [each.judge(rules) for each in probe(requests, runs)]
+        """Run and judge one subject under each request, as many times as `runs` says if given."""

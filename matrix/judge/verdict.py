@@ -8,17 +8,16 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from matrix.core.observation import COMPARING, SKIP, Observation
+from matrix.core.repro import Repro
+from matrix.core.utils.text import joined, one_line, plain
 from matrix.judge.chains import caught_chains, causes, failed_importing, raised_by_script, split
 from matrix.judge.denials import denial_summary, denials, fatal_denial
 from matrix.judge.drift import Drift, drift_in, printed_drift
-from matrix.judge.endings import failure_of, focused
 from matrix.judge.machine import machine_fault
 from matrix.judge.needs import Need, shown_need, suspected_need
 from matrix.judge.patterns import find, names_failure, printed_line
 from matrix.judge.signature import normalise, signature, summary
-from matrix.model.observation import COMPARING, LIST_CASES, SKIP, Observation
-from matrix.model.repro import Repro
-from matrix.plumbing.text import joined, one_line, plain
 
 Verdict = Literal["pass", "bug", "other", "untestable"]
 
@@ -78,10 +77,8 @@ class Rules:
         return dataclasses.replace(self, reference=known_bad.failure)
 
     def on(self, case: str | None) -> "Rules":
-        """For one case. A project's tests share a run, and the rules pick one out of it."""
-        if not (case and self.repro.tests):
-            return self
-        return dataclasses.replace(self, repro=dataclasses.replace(self.repro, focus=(case,)))
+        """Return the rules for one case. They differ only where several cases share a run."""
+        return self
 
     def informed_by(self, judgements: Iterable[Judgement]) -> "Rules":
         """Take in what only the runs on several releases can show."""
@@ -100,9 +97,8 @@ class Rules:
     def judge(self, runs: Sequence[Observation], platform: str) -> Judgement:
         """One judgement for all runs. Where they disagree the worst stands, marked flaky."""
         fresh = [run for run in runs if not run.forked]
-        judge = self._judge_test if self.repro.tests else self._judge
         judged = [
-            self._on_platform(judge(run), run, platform)
+            self._on_platform(self.judge_run(run), run, platform)
             for run in (fresh if len(fresh) >= OUTVOTING else runs)
         ]
         judged = [each for each in judged if each.verdict != "untestable"] or judged
@@ -125,17 +121,17 @@ class Rules:
             return replace(judged, verdict="untestable", summary=said, elsewhere=True)
         return judged
 
-    def _judge(self, run: Observation) -> Judgement:
+    def judge_run(self, run: Observation) -> Judgement:
         """The first rule that applies decides. docs/verdicts.md lists them."""
 
         def cannot_tell(reason: str, needs: Need | None = None) -> Judgement:
             return Judgement(verdict="untestable", summary=reason, needs=needs, observation=run)
 
-        if denial := self._denial(run):
+        if denial := self.denial(run):
             return cannot_tell(denial_summary(denial))
         if run.exit_code == SKIP or run.stopped == "outside":
             return cannot_tell(summary(run).replace(f"exit {SKIP}", "the repro skipped itself"))
-        if self.repro.staged and run.failed and fault_of_staging(run):
+        if run.failed and fault_of_staging(run):
             return cannot_tell(summary(run))
         printed = printed_line(run, self.repro)
         if not printed and self._passes(run):
@@ -146,7 +142,6 @@ class Rules:
 
         real = self._without_drift(run)
         said = one_line(f"printed: {printed}") if printed else summary(real, self.repro.text)
-        said = joined(run.stage if self.repro.reference else "", said, by=": ")
         failure = "" if printed else signature(real, self.repro.text)
         bug = Judgement(verdict="bug", summary=said, failure=failure, observation=run)
         if run.failed and not printed and names_failure(run, self.repro):
@@ -165,26 +160,6 @@ class Rules:
         bug = replace(bug, needs=suspected_need(run))
         return bug if self._is_the_bug(real, failure) else replace(bug, verdict="other")
 
-    def _judge_test(self, whole: Observation) -> Judgement:
-        """A name that a release has dropped is no mere drift here: the project is what uses it."""
-        run = focused(whole, self.repro.focus)
-        if not run.failed or (self.repro.new_tests and run.exit_code == SKIP):
-            return Judgement(verdict="pass", observation=run)
-        said = one_line(run.stdout) if run.exit_code == SKIP else summary(run)
-        if run.exit_code == SKIP or run.stopped == "outside":
-            return Judgement(verdict="untestable", summary=said, observation=run)
-        if denial := self._denial(run):
-            return Judgement(verdict="untestable", summary=denial_summary(denial), observation=run)
-        if names_failure(run, self.repro):
-            return Judgement(verdict="bug", summary=said, observation=run)
-        if why := machine_fault(run) or ((need := shown_need(run)) and f"needs {need}"):
-            return Judgement(verdict="untestable", summary=f"{why}: {said}", observation=run)
-        failure = failure_of(run)
-        ours = not self.repro.failure and self.reference in {"", failure}
-        return Judgement(
-            verdict="bug" if ours else "other", summary=said, failure=failure, observation=run
-        )
-
     def _by_output(self, run: Observation) -> Judgement:
         """Where the right output is known, one that is merely different is no pass."""
         output = plain(run.stdout)
@@ -193,7 +168,7 @@ class Rules:
         said = one_line(f"printed neither the bug nor the right output: {output[-120:]}")
         return Judgement(verdict="other", summary=said, failure=normalise(output), observation=run)
 
-    def _denial(self, run: Observation) -> str:
+    def denial(self, run: Observation) -> str:
         """Return what the sandbox refused the run, if its result may be due to that."""
         if run.sandboxed and (run.failed or printed_line(run, self.repro)):
             others = (line for key, line in denials(run).items() if key not in self.harmless)
@@ -243,7 +218,7 @@ def fault_of_staging(run: Observation) -> bool:
     """It failed before it reached the back end, or in its own comparison."""
     if run.stage in COMPARING:
         return bool(run.errors) and run.errors[0].type != "AssertionError"
-    return run.stage in {"prepare", "export"} or run.arguments == LIST_CASES
+    return run.stage in {"prepare", "export"}
 
 
 def _fault_of_script(run: Observation) -> bool:

@@ -1,19 +1,18 @@
 """Track the files that a run reads from outside its own folder, so that a change reruns it.
 
-Side files are part of a repro's key. These other files are known only from the script's strings
-and from what the run opens, so each observation holds their digests.
+Side files are part of a repro's key. These other files are known only from the script's strings,
+from `--env`, and from what the run opens, so each observation holds their digests.
 """
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
-from matrix.model.observation import Observation
-from matrix.model.repro import Runnable
-from matrix.plumbing.files import digest, file_digest
-from matrix.plumbing.redact import redact
+from matrix.core.observation import Observation
+from matrix.core.utils.files import digest, file_digest
+from matrix.core.utils.redact import redact
 
 _WRITTEN = "written"
 """In place of a digest: the run wrote this file, so it is no input."""
@@ -21,17 +20,19 @@ _UNKNOWN = "changed during the run"
 _MOST_ENTRIES = 10_000
 
 
-def record_inputs(runnable: Runnable, opened: Mapping[str, bool], since: float) -> dict[str, str]:
-    """Return the value of `Observation.inputs`. `opened` tells if each path was written to."""
-    paths = dict.fromkeys(map(str, runnable.outside), False) | dict(opened)
+def record_inputs(
+    named: Iterable[Path], opened: Mapping[str, bool], since: float
+) -> dict[str, str]:
+    """Return the value of `Observation.inputs`. `opened` tells if each path is an output."""
+    paths = dict.fromkeys(map(str, named), False) | dict(opened)
     return {
         redact(path): _WRITTEN if written else _UNKNOWN if _mtime(path) > since else _state(path)
         for path, written in paths.items()
     }
 
 
-def inputs_changed(seen: Observation, runnable: Runnable) -> bool:
-    if any(redact(str(path)) not in seen.inputs for path in runnable.outside):
+def inputs_changed(seen: Observation, named: Iterable[Path]) -> bool:
+    if any(redact(str(path)) not in seen.inputs for path in named):
         return True
     return any(
         was != _WRITTEN and was != _state(os.path.expanduser(path))

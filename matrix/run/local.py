@@ -6,17 +6,18 @@ import time
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from matrix import ecosystem
+from matrix.core import ecosystem
+from matrix.core.job import Job
+from matrix.core.lock import Lock
+from matrix.core.observation import Observation
+from matrix.core.utils.processes import TICK, check_stopped, in_threads, machine_lock, pause
+from matrix.core.utils.progress import Progress
 from matrix.envs.environments import Environments
 from matrix.errors import MachineError
 from matrix.judge.patterns import printed_line
-from matrix.model.lock import Lock
-from matrix.model.observation import Observation
-from matrix.plumbing.processes import TICK, check_stopped, in_threads, pause, turn
-from matrix.plumbing.progress import Progress
-from matrix.run.executor import Batch, Caller, Run, once_each
+from matrix.run.executor import Batch, Caller, once_each
 from matrix.run.queues import Queue, make_queues
-from matrix.run.runner import Runner, Runners
+from matrix.run.servers import ServerPool, Servers
 from matrix.run.settings import Settings
 
 
@@ -26,17 +27,17 @@ class LocalExecutor:
         self._settings = settings
         self._progress = progress
         self._cores = threading.Semaphore(settings.jobs)
-        self._runners = Runners(settings)
-        self._done: list[Run] = []
+        self._runners = ServerPool(settings)
+        self._done: list[Job] = []
         self._total = 0
 
     def execute(self, batches: Sequence[Batch], caller: Caller) -> None:
         cores = self._settings.jobs
-        if any(self._settings.sandboxes(run.repro, b.lock) for b in batches for run in b.runs):
+        if any(self._settings.sandboxes(job.repro, b.lock) for b in batches for job in b.jobs):
             self._settings.require_sandbox()
         queues = make_queues(batches, fork=self._settings.fork, warm=self._runners.keeps)
         queues = self._with_work_for_the_wait(queues)
-        self._total += sum(len(batch.runs) for batch in batches)
+        self._total += sum(len(batch.jobs) for batch in batches)
         self._progress.count(len(self._done), self._total)
         lanes = [(queue, False) for queue in queues]
         for queue in queues:
@@ -67,12 +68,12 @@ class LocalExecutor:
             pause()
         if not queue.chunks:
             return
-        batch = queue.batch
+        batch, example = queue.batch, queue.example
         try:
             with (
                 self._environments.installer.environment(batch.lock, batch.label) as environment,
                 self._core(),
-                self._runners.lend(environment, batch.lock, queue.preload) as runner,
+                self._runners.lend(environment, batch.lock, queue.preload, example) as runner,
             ):
                 while chunk := queue.take():
                     try:
@@ -94,16 +95,16 @@ class LocalExecutor:
         finally:
             self._cores.release()
 
-    def _run(self, chunk: list[Run], queue: Queue, runner: Runner, caller: Caller) -> None:
+    def _run(self, chunk: list[Job], queue: Queue, runner: Servers, caller: Caller) -> None:
         lock, doing = queue.batch.lock, f"running {chunk[0].repro.name} on {queue.batch.label}"
-        with caller.claim(lock, chunk[0]), self._progress.doing(doing):
+        with caller.run_lock(lock, chunk[0]), self._progress.doing(doing):
             # Damage that is there again after it was mended is the repro's own doing.
             for believed in (False, True):
                 seen: list[Observation] = []
                 try:
                     # Another process may have run these while this one waited for its claim.
-                    for run in caller.lacking(lock, chunk):
-                        seen.append(self._observe(run, queue, runner, caller))
+                    for job in caller.lacking(lock, chunk):
+                        seen.append(self._observe(job, queue, runner, caller))
                 finally:
                     damaged = self._was_damaged(seen, chunk[0], runner, lock)
                     if seen and (believed or not damaged):
@@ -114,22 +115,24 @@ class LocalExecutor:
         self._done += chunk
         self._progress.count(len(self._done), self._total)
 
-    def _was_damaged(self, seen: list[Observation], run: Run, runner: Runner, lock: Lock) -> bool:
+    def _was_damaged(self, seen: list[Observation], job: Job, runner: Servers, lock: Lock) -> bool:
         """Checked before a failure, or a pass that is to confirm a transition, is believed."""
-        matters = any(run.fresh or each.failed or printed_line(each, run.repro) for each in seen)
-        return matters and self._environments.installer.mend(
+        matters = any(
+            job.needs_fresh_process or each.failed or printed_line(each, job.repro) for each in seen
+        )
+        return matters and self._environments.installer.repair(
             runner.environment, lock, runner.started
         )
 
-    def _observe(self, run: Run, queue: Queue, runner: Runner, caller: Caller) -> Observation:
+    def _observe(self, job: Job, queue: Queue, runner: Servers, caller: Caller) -> Observation:
         started = time.monotonic()
-        with turn(self._environments.cache / "locks", self._progress):
-            runner.warm_up(run)
+        with machine_lock(self._environments.cache / "locks", self._progress):
+            runner.warm_up(job)
         queue.warmed_up(time.monotonic() - started)
-        with turn(self._environments.cache / "locks", self._progress, alone=run.alone):
-            observation = runner.observe(run)
-        if run.choose:  # the cases run while the suite is loaded
-            cases = once_each(caller.lacking(queue.batch.lock, run.cases(observation)))
+        with machine_lock(self._environments.cache / "locks", self._progress, alone=job.alone):
+            observation = runner.observe(job)
+        if job.then:  # Cases run while their module is still loaded.
+            cases = once_each(caller.lacking(queue.batch.lock, job.then(observation)))
             self._total += len(cases)
             queue.add(cases)
             queue.growing = False

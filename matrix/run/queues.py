@@ -5,12 +5,12 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from matrix import ecosystem
-from matrix.model.lock import Lock
-from matrix.run import forking
-from matrix.run.executor import SUITE_CHUNKS, Batch, Run
+from matrix.core import ecosystem
+from matrix.core.job import CASE_CHUNKS, Job, Preload
+from matrix.core.lock import Lock
+from matrix.run.executor import Batch
 
 
 @dataclass(kw_only=True)
@@ -18,8 +18,9 @@ class Queue:
     """Chunks of runs that one runner can take in turn. Further runners join if that pays."""
 
     batch: Batch
-    preload: forking.Preload | None
-    chunks: deque[list[Run]] = field(default_factory=deque)
+    preload: Preload | None
+    example: Job
+    chunks: deque[list[Job]] = field(default_factory=deque)
     growing: bool = False
     """It holds a suite's listing, whose cases will join it."""
     _taken: int = 0
@@ -27,13 +28,13 @@ class Queue:
     _warm_since: float | None = None
     _guard: threading.Lock = field(default_factory=threading.Lock)
 
-    def add(self, runs: Iterable[Run]) -> None:
-        chunks: dict[object, list[Run]] = {}
-        for run in runs:
-            chunks.setdefault(run.chunk, []).append(run)
+    def add(self, jobs: Iterable[Job]) -> None:
+        chunks: dict[object, list[Job]] = {}
+        for job in jobs:
+            chunks.setdefault(job.chunk, []).append(job)
         self.chunks.extend(chunks.values())
 
-    def take(self) -> list[Run] | None:
+    def take(self) -> list[Job] | None:
         with self._guard:
             self._taken += 1
             return self.chunks.popleft() if self.chunks else None
@@ -46,7 +47,7 @@ class Queue:
         """Whether the work that waits would outlast a second import of everything."""
         if not self.chunks:
             return False
-        if not self.preload or (self.preload.suite and len(self.chunks) > SUITE_CHUNKS // 2):
+        if not self.preload or (self.preload.whole and len(self.chunks) > CASE_CHUNKS // 2):
             return True
         if self._warm_since is None:
             return False
@@ -57,23 +58,33 @@ class Queue:
 def make_queues(batches: Sequence[Batch], *, fork: bool, warm: bool) -> list[Queue]:
     """Heavy environments come first, and those that share a heavy release come together.
     A server that is kept `warm` pays even for one run."""
-    runnables = {id(run.runnable): run.runnable for batch in batches for run in batch.runs}
-    preloads = {key: forking.preload_of(runnable) for key, runnable in runnables.items()}
     queues = []
     for batch in sorted(batches, key=lambda batch: _heavy_releases(batch.lock), reverse=True):
-        families: dict[object, list[tuple[Run, forking.Preload | None]]] = {}
-        for run in batch.runs:
-            safe = fork and sys.platform == "linux" and not run.fresh
-            preload = preloads[id(run.runnable)] if safe else None
-            families.setdefault(preload and preload.family, []).append((run, preload))
-        for members in families.values():
-            forkable = [preload for _, preload in members if preload]
-            growing = any(run.choose for run, _ in members)
-            shares = len(forkable) > 1 or (forkable and (growing or warm))
-            shared = forking.shared(forkable) if shares else None
-            queues.append(Queue(batch=batch, preload=shared, growing=growing))
-            queues[-1].add(run for run, _ in members)
+        families: dict[object, list[Job]] = {}
+        for job in batch.jobs:
+            safe = fork and sys.platform == "linux" and not job.needs_fresh_process
+            family = (job.preload.family, job.server_needs) if safe and job.preload else None
+            families.setdefault(family, []).append(job)
+        for key, jobs in families.items():
+            growing = any(job.then for job in jobs)
+            shares = key and (len(jobs) > 1 or growing or warm)
+            queues.append(
+                Queue(
+                    batch=batch,
+                    example=jobs[0],
+                    preload=_common(jobs) if shares else None,
+                    growing=growing,
+                )
+            )
+            queues[-1].add(jobs)
     return queues
+
+
+def _common(jobs: Sequence[Job]) -> Preload:
+    """Return what jobs of one family import alike: each package, and its common submodules."""
+    first, *others = (job.preload for job in jobs if job.preload)
+    everywhere = set(first.modules).intersection(*(each.modules for each in others))
+    return replace(first, modules=tuple(name for name in first.modules if name in everywhere))
 
 
 def _heavy_releases(lock: Lock) -> list[str]:

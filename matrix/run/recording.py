@@ -14,14 +14,15 @@ from typing import Any
 
 from msgspec import structs
 
+from matrix.core.job import Job
+from matrix.core.observation import AT_EXIT, Caught, Frame, Raised, TestResult
+from matrix.core.repro import INSTALLED
+from matrix.core.utils import syntax
+from matrix.core.utils.handlers import Handler, handlers
+from matrix.core.utils.redact import redact, replace_all
 from matrix.envs.environment import Environment
 from matrix.errors import InputError
 from matrix.judge.drift import missing_name
-from matrix.model.observation import AT_EXIT, Caught, Ending, Frame, Raised
-from matrix.model.repro import INSTALLED, Runnable
-from matrix.plumbing import syntax
-from matrix.plumbing.handlers import Handler, handlers
-from matrix.plumbing.redact import redact, replace_all
 from matrix.run.scratch import Scratch
 
 HARNESS = Path(__file__).parent / "harness"
@@ -62,23 +63,23 @@ class Recorder:
         """For names from the code, which verdicts depend on and which hold no secret."""
         return replace_all(text, self._names).encode(errors="replace").decode()
 
-    def report(self, runnable: Runnable) -> dict[str, Any]:
+    def report(self, job: Job) -> dict[str, Any]:
         """The fields of an `Observation` that come from inside the process."""
         fields: dict[str, Any] = {}
         errors: list[Raised] = []
         caught: list[Caught] = []
         failed: list[str] = []
         skipped: list[str] = []
-        tests: dict[str, Ending] = {}
+        tests: dict[str, TestResult] = {}
         begun, self.opened = AT_EXIT, {}
         for line in _read(self._scratch.events).splitlines():
             with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
                 event = json.loads(line)  # may be cut short by a crash, or written by the repro
-                errors += self._chain(event.get("errors", ()), runnable)
+                errors += self._chain(event.get("errors", ()), job)
                 if "caught" in event:
                     at = event["handler"]  # It is 0 where the standard library hid the error.
-                    swallowed = not at or _handler(runnable.repro.text, at).swallows
-                    chain = self._chain(event["caught"], runnable)
+                    swallowed = not at or _handler(job.repro.text, at).swallows
+                    chain = self._chain(event["caught"], job)
                     caught.append(Caught(errors=chain, swallowed=swallowed))
                 if "opened" in event:
                     path = event["opened"].encode().decode()  # JSON can store only UTF-8.
@@ -88,46 +89,46 @@ class Recorder:
                 if "begun" in event:
                     begun = self.clean(event["begun"])
                 if "ended" in event:
-                    tests.setdefault(self.clean(event["ended"]), self._ending(event, runnable))
+                    tests.setdefault(self.clean(event["ended"]), self._ending(event, job))
                 if "seconds" in event:
                     fields["script_seconds"] = float(event["seconds"])
                     fields["import_seconds"] = float(event["importing"])
                 if "stage" in event:
                     fields["stage"] = self._portable(event["stage"])
                 if "cases" in event:
-                    fields["cases"] = self._cases(event["cases"], runnable)
+                    fields["cases"] = self._cases(event["cases"], job)
         if begun != AT_EXIT:
-            tests.setdefault(begun, Ending(outcome="unfinished"))
-        stack = self._stack(_read(self._scratch.stack), runnable)
+            tests.setdefault(begun, TestResult(outcome="unfinished"))
+        stack = self._stack(_read(self._scratch.stack), job)
         frames = stack or (errors[0].frames if errors else ())
         return fields | {
             "errors": tuple(errors),
-            "caught": None if runnable.command else tuple(dict.fromkeys(caught)),
+            "caught": None if job.command else tuple(dict.fromkeys(caught)),
             "failed_tests": tuple(failed),
             "skipped_tests": tuple(skipped),
             "tests": tests,
             "stack": stack,
-            "importing": _importing(frames, runnable),
+            "importing": _importing(frames, job),
         }
 
-    def _ending(self, event: Mapping[str, Any], runnable: Runnable) -> Ending:
-        return Ending(
+    def _ending(self, event: Mapping[str, Any], job: Job) -> TestResult:
+        return TestResult(
             outcome=event["outcome"] if event["outcome"] in {"passed", "skipped"} else "failed",
-            errors=self._chain(event.get("raised", ()), runnable),
+            errors=self._chain(event.get("raised", ()), job),
             output=self.clean(event.get("output", "")),
             exit_code=int(event.get("exit_code", 1)),
             signal=signal_name(event.get("signal", 0)),
             timed_out=bool(event.get("timed_out")),
-            stack=self._stack(event.get("dump", ""), runnable),
+            stack=self._stack(event.get("dump", ""), job),
         )
 
-    def _stack(self, dump: str, runnable: Runnable) -> tuple[Frame, ...]:
-        stack = self._frames(_STACK_LINE.findall(dump)[::-1], runnable)
+    def _stack(self, dump: str, job: Job) -> tuple[Frame, ...]:
+        stack = self._frames(_STACK_LINE.findall(dump)[::-1], job)
         if len(stack) > _MAX_STACK:
             return stack[: _MAX_STACK // 4] + stack[-3 * _MAX_STACK // 4 :]
         return stack
 
-    def _cases(self, listed: Mapping[str, object], runnable: Runnable) -> dict[str, str]:
+    def _cases(self, listed: Mapping[str, object], job: Job) -> dict[str, str]:
         """A case is run by its name, so a name cannot be redacted: only made relative."""
         cases = {
             name.replace(f"{self._scratch.work}/", ""): self.clean(str(operator))
@@ -135,19 +136,19 @@ class Recorder:
         }
         if private := next((name for name in cases if self.clean(name) != name), None):
             raise InputError(
-                f"{runnable.repro.name} names a case {self.clean(private)!r}, with a path or a "
+                f"{job.repro.name} names a case {self.clean(private)!r}, with a path or a "
                 "secret of this machine; have cases() return plain names"
             )
         return cases
 
-    def _chain(self, events: Sequence[Mapping[str, Any]], runnable: Runnable) -> tuple[Raised, ...]:
-        errors = [self._raised(each, runnable) for each in events]
+    def _chain(self, events: Sequence[Mapping[str, Any]], job: Job) -> tuple[Raised, ...]:
+        errors = [self._raised(each, job) for each in events]
         for number, (outer, inner) in enumerate(pairwise(errors), start=1):
-            if inner.link == "context" and _gave_up(outer, runnable):
+            if inner.link == "context" and _gave_up(outer, job):
                 errors[number] = replace(inner, link="cause")
         return tuple(errors)
 
-    def _raised(self, event: Mapping[str, Any], runnable: Runnable) -> Raised:
+    def _raised(self, event: Mapping[str, Any], job: Job) -> Raised:
         missing = self.clean(event["missing"] or missing_name(event["type"], event["message"]))
         # bubblewrap does not refuse the user's files. It makes them seem absent.
         absent = event["absent"]
@@ -155,20 +156,20 @@ class Recorder:
         return Raised(
             type=self._portable(event["type"]),
             message=self.clean(event["message"]),
-            frames=self._frames(event["frames"], runnable),
+            frames=self._frames(event["frames"], job),
             link=event["link"] if event["link"] in {"cause", "context"} else "",
             errno="EACCES" if hidden else self._portable(event["errno"]),
             missing=missing,
             provider=missing and self._provider(syntax.root(missing)),
         )
 
-    def _frames(self, raw: Sequence[Sequence[Any]], runnable: Runnable) -> tuple[Frame, ...]:
+    def _frames(self, raw: Sequence[Sequence[Any]], job: Job) -> tuple[Frame, ...]:
         frames = []
         for path, line, function in raw:
             file = self._portable(path)
             file = self.clean(file) if file.startswith("/") else file
             frame = Frame(file=file, line=int(line), function=self._portable(function))
-            if (source := _source(file, runnable)) is not None:
+            if (source := _source(file, job)) is not None:
                 text = "".join(source.split("\n")[frame.line - 1 : frame.line]).strip()
                 frame = structs.replace(frame, text=self.clean(text[:300]), origin="script")
                 if file.startswith(f"{INSTALLED}/"):
@@ -190,22 +191,22 @@ def signal_name(number: int) -> str:
         return f"signal {number}"
 
 
-def _source(file: str, runnable: Runnable) -> str | None:
-    if file == runnable.repro.filename and runnable.repro.text:
-        return runnable.repro.text
-    if file in runnable.side_files and file.endswith(".py"):
-        return runnable.side_files[file].read_text(encoding="utf-8-sig", errors="replace")
+def _source(file: str, job: Job) -> str | None:
+    if file == job.repro.filename and job.repro.text:
+        return job.repro.text
+    if file in job.files.beside and file.endswith(".py"):
+        return job.files.beside[file].read_text(encoding="utf-8-sig", errors="replace")
     return None
 
 
-def _importing(frames: Sequence[Frame], runnable: Runnable) -> bool:
+def _importing(frames: Sequence[Frame], job: Job) -> bool:
     """Whether the innermost line of the repro's own holds an import statement."""
-    source, line = _innermost(frames, runnable)
+    source, line = _innermost(frames, job)
     return syntax.is_import_line(syntax.parse(source), line)
 
 
-def _gave_up(error: Raised, runnable: Runnable) -> bool:
-    return _handler(*_innermost(error.frames, runnable)).gives_up
+def _gave_up(error: Raised, job: Job) -> bool:
+    return _handler(*_innermost(error.frames, job)).gives_up
 
 
 def _handler(source: str, line: int) -> Handler:
@@ -213,11 +214,11 @@ def _handler(source: str, line: int) -> Handler:
     return min(around, key=lambda each: len(each.lines), default=Handler(range(0), False, False))
 
 
-def _innermost(frames: Sequence[Frame], runnable: Runnable) -> tuple[str, int]:
+def _innermost(frames: Sequence[Frame], job: Job) -> tuple[str, int]:
     """The source and the line of the repro's own last frame."""
     for frame in [each for each in frames if each.origin == "script"][-1:]:
         with contextlib.suppress(SyntaxError):
-            syntax.parse(source := _source(frame.file, runnable) or "")
+            syntax.parse(source := _source(frame.file, job) or "")
             return source, frame.line
     return "", 0
 

@@ -4,16 +4,16 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from matrix.core.lock import Request, Resolution
+from matrix.core.store.keys import request_key
+from matrix.core.store.records import Releases
+from matrix.core.store.store import Store
+from matrix.core.utils.processes import file_lock, in_threads
+from matrix.core.utils.progress import Progress
+from matrix.core.versions import PLATFORM, format_versions
 from matrix.envs.environments import Environments
 from matrix.envs.sources import SHORT_LIVED
 from matrix.errors import MachineError
-from matrix.model.lock import Request, Resolution
-from matrix.model.versions import PLATFORM, spell
-from matrix.plumbing.processes import file_lock, in_threads
-from matrix.plumbing.progress import Progress
-from matrix.store.keys import request_key
-from matrix.store.records import Releases
-from matrix.store.store import Store
 
 _PATIENCE = 8
 
@@ -73,7 +73,9 @@ class Resolutions:
                 return found
             source = self._environments.sources.id
             earlier = [each for each in self._store.resolutions(request) if each.source == source]
-            with self._progress.doing(f"resolving {spell(request.held | request.pins)[:60]}"):
+            with self._progress.doing(
+                f"resolving {format_versions(request.held | request.pins)[:60]}"
+            ):
                 doubted = any(not each.lock for each in earlier[-1:])
                 found = self._environments.resolver.resolve(request, afresh=doubted)
             for last in earlier[-1:]:

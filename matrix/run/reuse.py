@@ -8,20 +8,20 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from matrix.judge.machine import Fault, machine_fault
+from matrix.core.job import Job
+from matrix.core.lock import Lock
+from matrix.core.observation import Observation
+from matrix.core.store.keys import lock_key
+from matrix.core.store.store import Store
+from matrix.core.utils.files import digest
+from matrix.core.utils.processes import file_lock
+from matrix.core.versions import PLATFORM, SYSTEM_VERSION, Versions
+from matrix.judge.machine import MachineFault, machine_fault
 from matrix.judge.patterns import can_be_searched
-from matrix.judge.standing import holds, unreplaced
+from matrix.judge.validity import holds, unreplaced
 from matrix.judge.verdict import OUTVOTING, fault_of_staging
-from matrix.model.lock import Lock
-from matrix.model.observation import Observation
-from matrix.model.versions import PLATFORM, SYSTEM_VERSION, Versions
-from matrix.plumbing.files import digest
-from matrix.plumbing.processes import file_lock
-from matrix.run.executor import Run
 from matrix.run.inputs import inputs_changed
 from matrix.run.settings import Settings
-from matrix.store.keys import lock_key
-from matrix.store.store import Store
 
 _ByArguments = dict[tuple[str, ...], list[Observation]]
 
@@ -43,69 +43,69 @@ class Observations:
         self._commands: dict[str, _ByArguments] = {}
         """By lock. What a command reads is unknown, so its runs are never stored."""
 
-    def of(self, lock: Lock, runs: Sequence[Run]) -> list[list[Observation]]:
+    def of(self, lock: Lock, jobs: Sequence[Job]) -> list[list[Observation]]:
         stored = cache(lambda code: self._store.observations(code, lock_key(lock)))
 
-        def answering(run: Run) -> list[Observation]:
-            command = run.runnable.command
-            found = self._commands.get(lock_key(lock), {}) if command else stored(run.repro.code)
-            key = self._settings.key(run.repro, lock)
-            alike = unreplaced([e for e in found.get(run.arguments, ()) if e.settings == key])
-            if any(e.time < self._started and self._is_stale(e, run) for e in alike):
-                self._stale.add((lock_key(lock), run.chunk))
+        def answering(job: Job) -> list[Observation]:
+            command = job.command
+            found = self._commands.get(lock_key(lock), {}) if command else stored(job.repro.code)
+            key = self._settings.key(job, lock)
+            alike = unreplaced([e for e in found.get(job.arguments, ()) if e.settings == key])
+            if any(e.time < self._started and self._is_stale(e, job) for e in alike):
+                self._stale.add((lock_key(lock), job.chunk))
                 alike = [each for each in alike if each.time >= self._started]
-            return [each for each in alike if self._answers(each, run)]
+            return [each for each in alike if self._answers(each, job)]
 
-        return list(map(answering, runs))
+        return list(map(answering, jobs))
 
-    def lacking(self, lock: Lock, runs: Sequence[Run]) -> list[Run]:
-        found: list[Run] = []
+    def lacking(self, lock: Lock, jobs: Sequence[Job]) -> list[Job]:
+        found: list[Job] = []
         coming: Counter[object] = Counter()  # two repros may be one code under two names
-        for run, seen in zip(runs, self.of(lock, runs), strict=True):
-            same = run.repro.code, run.arguments, run.timeout, run.repro.fail_if_output
-            count = max(0, _shortfall(run, seen) - coming[same])
+        for job, seen in zip(jobs, self.of(lock, jobs), strict=True):
+            same = job.repro.code, job.arguments, job.timeout, job.repro.fail_if_output
+            count = max(0, _shortfall(job, seen) - coming[same])
             coming[same] += count
-            found += [run] * count
+            found += [job] * count
         return found
 
-    def claim(self, lock: Lock, run: Run) -> AbstractContextManager[object]:
-        return file_lock(self._cache / "locks" / f"run-{digest(lock_key(lock), run.chunk)[:4]}")
+    def run_lock(self, lock: Lock, job: Job) -> AbstractContextManager[object]:
+        return file_lock(self._cache / "locks" / f"run-{digest(lock_key(lock), job.chunk)[:4]}")
 
-    def keep(self, lock: Lock, run: Run, installed: Versions, seen: Sequence[Observation]) -> None:
-        if self._settings.rerun or (lock_key(lock), run.chunk) in self._stale:
+    def keep(self, lock: Lock, job: Job, installed: Versions, seen: Sequence[Observation]) -> None:
+        if self._settings.rerun or (lock_key(lock), job.chunk) in self._stale:
             seen = [replace(each, overrules=self._started) for each in seen]
         self.new += seen
         self._own.update(each.time for each in seen)
-        if run.runnable.command:
+        if job.command:
             self._commands.setdefault(lock_key(lock), {}).setdefault((), []).extend(seen)
         else:
-            self._store.add_observations(run.repro.code, lock, installed, seen)
+            self._store.add_observations(job.repro.code, lock, installed, seen)
 
-    def _is_stale(self, seen: Observation, run: Run) -> bool:
+    def _is_stale(self, seen: Observation, job: Job) -> bool:
         """Tell whether running again now could give another result, or show more of it."""
-        # A model that could not even be loaded points at the machine that it ran on.
-        unloaded = bool(run.repro.reference) and seen.failed and fault_of_staging(seen)
+        # A failure before the first real stage, as in loading a file, points at the machine.
+        unloaded = job.prints_stages and seen.failed and fault_of_staging(seen)
         return (
             unloaded
             or seen.inherited not in {"", self._settings.inherited_key}
-            or (seen.redacted and not can_be_searched(seen, run.repro))
-            or (not seen.sandboxed and inputs_changed(seen, run.runnable))
+            or (seen.redacted and not can_be_searched(seen, job))
+            or (not seen.sandboxed and inputs_changed(seen, self._settings.named_paths(job)))
         )
 
-    def _answers(self, seen: Observation, run: Run) -> bool:
-        repro, settings = run.repro, self._settings
-        if seen.forked and (run.repeat > 1 or not settings.fork or not repro.fork):
+    def _answers(self, seen: Observation, job: Job) -> bool:
+        repro, settings = job.repro, self._settings
+        if seen.forked and (job.repeat > 1 or not settings.fork or not repro.fork):
             return False
-        if not can_be_searched(seen, repro):
+        if not can_be_searched(seen, job):
             return False
         here = not repro.reported_elsewhere(PLATFORM) and not repro.needs_newer(SYSTEM_VERSION)
         if here and repro.needs_newer(seen.system):
             return False
         # A kill from outside, a failed download or a refused fork may well not happen again.
-        passing = seen.stopped == "outside" or machine_fault(seen) not in {None, Fault.LIMIT}
+        passing = seen.stopped == "outside" or machine_fault(seen) not in {None, MachineFault.LIMIT}
         if seen.time < self._started and (passing or settings.rerun):
             return False
-        now = settings.conditions(run.timeout)
+        now = settings.conditions(job.timeout)
         limits = seen.limits if seen.time in self._own else None
         return passing or holds(seen, now if limits is None else now._replace(limits=limits))
 
@@ -116,19 +116,19 @@ class Unstored:
     def __init__(self) -> None:
         self.seen: list[Observation] = []
 
-    def lacking(self, lock: Lock, runs: Sequence[Run]) -> list[Run]:
-        return list(runs)
+    def lacking(self, lock: Lock, jobs: Sequence[Job]) -> list[Job]:
+        return list(jobs)
 
-    def claim(self, lock: Lock, run: Run) -> AbstractContextManager[object]:
+    def run_lock(self, lock: Lock, job: Job) -> AbstractContextManager[object]:
         return nullcontext()
 
-    def keep(self, lock: Lock, run: Run, installed: Versions, seen: Sequence[Observation]) -> None:
+    def keep(self, lock: Lock, job: Job, installed: Versions, seen: Sequence[Observation]) -> None:
         self.seen += seen
 
 
-def _shortfall(run: Run, seen: Sequence[Observation]) -> int:
-    wanted = 1 if run.listing else max(run.repeat, run.at_least)
-    if wanted == run.repeat and len(seen) >= wanted:
+def _shortfall(job: Job, seen: Sequence[Observation]) -> int:
+    wanted = 1 if job.lists_cases else max(job.repeat, job.at_least)
+    if wanted == job.repeat and len(seen) >= wanted:
         return 0
     # Runs of format 1 give way to the new ones, and so does a forked one that is outvoted.
     forked = [each.forked for each in seen if not each.legacy]

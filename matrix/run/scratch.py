@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 from stat import S_ISDIR
 
-from matrix.model.repro import Runnable
+from matrix.core.job import Job
 
 _FOLDER = "folder"
 
@@ -35,21 +35,21 @@ class Scratch:
         False if it changed one."""
         return all(each.restore() for each in self._made)  # parents first
 
-    def prepare(self, runnable: Runnable) -> Path:
+    def prepare(self, job: Job) -> Path:
         """Clear what the last run left, and copy in the script and its side files."""
-        copies = {self.work / name: source for name, source in runnable.side_files.items()}
+        copies = {self.work / name: source for name, source in job.files.beside.items()}
         # A suite's models may be large, so what the last case left alone is not copied again.
-        same = runnable.side_files == self._copied
+        same = job.files.beside == self._copied
         intact = {copy for copy in copies if same and _stamp(copy) == _stamp(copies[copy])}
-        self._copied = runnable.side_files
+        self._copied = job.files.beside
         self._reset(self._kept | intact | {parent for copy in intact for parent in copy.parents})
         for copy in [copy for copy in copies if copy not in intact or not copy.exists()]:
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.unlink(missing_ok=True)
-            (os.symlink if runnable.is_shelved(copies[copy]) else shutil.copy2)(copies[copy], copy)
-        script = self.work / runnable.repro.filename
-        if runnable.repro.text:
-            script.write_text(runnable.repro.text, encoding="utf-8")
+            (os.symlink if job.files.is_linked(copies[copy]) else shutil.copy2)(copies[copy], copy)
+        script = self.work / job.repro.filename
+        if job.repro.text:
+            script.write_text(job.repro.text, encoding="utf-8")
         return script
 
     def overwritten(self) -> tuple[str, ...]:

@@ -8,17 +8,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from matrix import ecosystem
+from matrix.core import ecosystem
+from matrix.core.job import Job
+from matrix.core.lock import Lock
+from matrix.core.repro import INSTALLED, Repro
+from matrix.core.store.keys import settings_key
+from matrix.core.utils.files import digest, existing_paths
+from matrix.core.utils.redact import HIDDEN, SHORTEST_SECRET, suggests_a_secret
 from matrix.envs.environment import Environment
-from matrix.judge.standing import Conditions
-from matrix.model.lock import Lock
-from matrix.model.repro import INSTALLED, Repro
-from matrix.plumbing.files import digest
-from matrix.plumbing.redact import HIDDEN, SHORTEST_SECRET, suggests_a_secret
+from matrix.judge.validity import Conditions
 from matrix.run.limits import tight_limits
 from matrix.sandbox.commands import require_sandbox, sandboxed
 from matrix.sandbox.policy import Policy
-from matrix.store.keys import settings_key
 
 # A repro inherits these, and a change to one of them reruns it. The OPENBLAS pair corrects that
 # library's choice of kernel on some processors.
@@ -53,7 +54,7 @@ class Settings:
 
     def sandboxes(self, repro: Repro, lock: Lock | None) -> bool:
         """A lock that holds a patch or a commit's build is as untrusted as a stranger's script."""
-        untrusted = repro.sandbox or bool(lock and lock.shelved)
+        untrusted = repro.sandbox or bool(lock and lock.own_builds)
         return self.sandbox == "always" or (untrusted and self.sandbox != "never")
 
     def require_sandbox(self) -> None:
@@ -67,10 +68,10 @@ class Settings:
             return list(map(str, command))
         return sandboxed(command, policy, isolate=self.sandbox == "always")
 
-    def key(self, repro: Repro, lock: Lock | None) -> str:
-        """Return the digest of the settings under which the repro runs in this lock."""
-        sandboxed = self.sandboxes(repro, lock)
-        return settings_key(self.sealed, sandbox=sandboxed, measured=bool(repro.measure))
+    def key(self, job: Job, lock: Lock | None) -> str:
+        """Return the digest of the settings under which the job runs in this lock."""
+        sandboxed = self.sandboxes(job.repro, lock)
+        return settings_key(self.sealed, sandbox=sandboxed, measured=job.timed)
 
     @cached_property
     def sealed(self) -> dict[str, str]:
@@ -80,6 +81,10 @@ class Settings:
     @cached_property
     def inherited_key(self) -> str:
         return digest(self.inherited)
+
+    def named_paths(self, job: Job) -> tuple[Path, ...]:
+        """Return the user's files that a job's script or a passed variable names."""
+        return *job.files.outside, *existing_paths(self.passed[name] for name in self.named)
 
     def conditions(self, timeout: float) -> Conditions:
         return Conditions(timeout, self.memory_limit, self.limits)
@@ -94,7 +99,7 @@ class Settings:
         return self.secrets | {token: HIDDEN for token in tokens if len(token) >= SHORTEST_SECRET}
 
     def variables(
-        self, environment: Environment, scratch: Path, repro: Repro, policy: Policy | None
+        self, environment: Environment, scratch: Path, job: Job, policy: Policy | None
     ) -> dict[str, str]:
         # On a cluster the locale is the caller's, and the rest is the worker's own.
         variables = {name: self.inherited[name] for name in _LOCALE if name in self.inherited}
@@ -106,7 +111,7 @@ class Settings:
             str(environment.python.parent),
             policy.usable_path(own_path) if policy else own_path,
         ]
-        if repro.projects:
+        if job.files.has_packages:
             variables["PYTHONPATH"] = str(scratch / "work" / INSTALLED)
             path.insert(0, str(scratch / "work" / INSTALLED / "bin"))
         return {
@@ -114,7 +119,7 @@ class Settings:
             **{
                 n: v
                 for n, v in ecosystem.RUN_VARIABLES.items()
-                if not (repro.measure and n in ecosystem.COSTLY)
+                if not (job.timed and n in ecosystem.COSTLY)
             },
             **{name: str(lasting / name.lower()) for name in ecosystem.LASTING_FOLDERS},
             "PATH": os.pathsep.join(path),
@@ -123,9 +128,7 @@ class Settings:
             "TMPDIR": str(scratch / "tmp"),
             "PYTHONUNBUFFERED": "1",
             "PYTHONUTF8": "1",
-            # A suite that draws its cases from a set must draw the same ones in every process.
-            # Scripts stay unseeded, so that --repeat can show a bug that depends on such an order.
-            **({"PYTHONHASHSEED": "0"} if repro.suite else {}),
+            **dict(job.variables),
             **self.passed,
         }
 

@@ -17,20 +17,19 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Literal, Self
 
+from matrix.core.job import LOADING_TIMEOUT, Files, Job, Preload
+from matrix.core.lock import Lock
+from matrix.core.observation import Observation
+from matrix.core.utils.files import PACKAGE
+from matrix.core.utils.processes import check_stopped
+from matrix.core.utils.redact import HIDDEN, secrets_in
+from matrix.core.versions import SYSTEM_VERSION
 from matrix.envs.bytecode import precompile
 from matrix.envs.environment import Environment
 from matrix.errors import MachineError
 from matrix.judge.endings import focused
-from matrix.judge.machine import Fault, machine_fault
+from matrix.judge.machine import MachineFault, machine_fault
 from matrix.judge.patterns import all_matches
-from matrix.model.lock import Lock
-from matrix.model.observation import Observation
-from matrix.model.repro import Runnable
-from matrix.model.versions import SYSTEM_VERSION
-from matrix.plumbing.processes import check_stopped
-from matrix.plumbing.redact import HIDDEN, secrets_in
-from matrix.run.executor import LOADING_TIMEOUT, Run
-from matrix.run.forking import Preload
 from matrix.run.inputs import record_inputs
 from matrix.run.recording import HARNESS, Recorder, signal_name
 from matrix.run.scratch import Scratch
@@ -51,23 +50,24 @@ Limit = Literal["timeout", "memory"]
 class Server:
     """Gives each run of the example's kind a fresh process, or after `preload` a fork."""
 
-    def __init__(self, environment: Environment, lock: Lock, settings: Settings, example: Run):
+    def __init__(self, environment: Environment, lock: Lock, settings: Settings, example: Job):
         self.alive = True
         self._settings = settings
         self._forks = False
         self._preloading = 0.0
         self._peak = 0
         self._unread = b""
-        self._beside: Runnable | None = None
+        self._beside: Files | None = None
         self._secrets: list[str] = []
         """Those in the side files of `_beside`."""
         self._scratch = Scratch()
-        self._key = settings.key(example.repro, lock)
+        self._key = settings.key(example, lock)
         self._sandboxed = settings.sandboxes(example.repro, lock)
         self._recorder = Recorder(environment, self._scratch, sandboxed=self._sandboxed)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed on exit)
         folder = self._scratch.folder
-        readable = (HARNESS, *environment.needed_paths, *example.runnable.handed)
+        readable = (HARNESS, *environment.needed_paths, *example.readable)
+        readable += (PACKAGE / example.driver,) if example.driver else ()
         self._own_folders = [
             f"{path}/"
             for path in (folder, environment.cache, "/proc", "/dev", *readable[:3], *system_paths())
@@ -75,7 +75,7 @@ class Server:
         policy = Policy(writable=(folder,), readable=readable) if self._sandboxed else None
         if policy:
             precompile(environment)
-        theirs, self._lifeline = os.pipe()
+        theirs, self._parent_pipe = os.pipe()
         self._process = subprocess.Popen(
             settings.wrap([environment.python, HARNESS / "server.py", str(theirs), folder], policy),
             stdin=subprocess.PIPE,
@@ -83,7 +83,7 @@ class Server:
             stderr=self._log,
             bufsize=0,
             cwd=self._scratch.work,
-            env=settings.variables(environment, folder, example.repro, policy),
+            env=settings.variables(environment, folder, example, policy),
             pass_fds=[theirs],
             start_new_session=True,
         )
@@ -107,7 +107,7 @@ class Server:
         error: BaseException | None,
         trace: TracebackType | None,
     ) -> None:
-        os.close(self._lifeline)
+        os.close(self._parent_pipe)
         for pipe in (self._process.stdin, self._process.stdout, self._log):
             assert pipe
             pipe.close()
@@ -118,30 +118,29 @@ class Server:
             self._process.wait()
         self._scratch.remove()
 
-    def preload(self, preload: Preload, example: Run) -> bool:
+    def preload(self, preload: Preload, example: Job) -> bool:
         """Import what the runs share. If this is false, the server is of no further use."""
-        suite = bool(preload.suite)
-        script = self._scratch.work / example.runnable.repro.filename
-        if suite:
-            self._scratch.prepare(example.runnable)
+        whole = bool(preload.whole)
+        script = self._scratch.work / example.repro.filename
+        if whole:
+            self._scratch.prepare(example)
         started = time.monotonic()
-        self._send(preload=preload.modules, warm=preload.warm, suite=suite, script=str(script))
-        reply = self._await(started + (LOADING_TIMEOUT if suite else example.timeout))
+        self._send(preload=preload.modules, warm=preload.warm, whole=whole, script=str(script))
+        reply = self._await(started + (LOADING_TIMEOUT if whole else example.timeout))
         self._preloading = time.monotonic() - started
         self._scratch.keep_present_files()
         self._forks = isinstance(reply, dict) and reply["forkable"]
         return self._forks
 
-    def observe(self, run: Run) -> Observation:
-        repro = run.repro
-        allowance = 0 if self._forks else run.loading
+    def observe(self, job: Job) -> Observation:
+        repro = job.repro
+        allowance = 0 if self._forks else job.loading
         started, since = time.monotonic(), time.time()
         self._peak = 0
-        self._send(run=self._describe(run))
-        # Of a project's tests each has the limit to itself, and the harness holds it to that.
-        reply = self._await(math.inf if repro.tests else started + run.timeout + allowance)
+        self._send(run=self._describe(job))
+        reply = self._await(math.inf if job.driver else started + job.timeout + allowance)
         seconds = max(0, time.monotonic() - started - allowance)
-        if run.listing:  # its time is how long the suite takes to load
+        if job.lists_cases:  # Its time is to say how long the module takes to load.
             seconds += self._preloading
         stopped: Limit | Literal["", "outside"] = ""
         if isinstance(reply, str):
@@ -158,7 +157,7 @@ class Server:
 
         name = signal_name(reply["signal"])
         observation = Observation(
-            arguments=run.arguments,
+            arguments=job.arguments,
             time=time.time(),
             exit_code=None if stopped else reply.get("exit_code"),
             signal="" if stopped else name,
@@ -166,7 +165,7 @@ class Server:
             clipped=reply.get("clipped", False),
             seconds=round(seconds, 3),
             cpu_seconds=round(reply.get("cpu_seconds", 0), 3),
-            timeout=run.timeout,
+            timeout=job.timeout,
             memory_limit=self._settings.memory_limit,
             peak_memory=peak,
             limits=self._settings.limits,
@@ -178,26 +177,24 @@ class Server:
             system=SYSTEM_VERSION,
             forked=self._forks,
         )
-        observation = self._with_text(observation, reply, run.runnable)
+        observation = self._with_text(observation, reply, job)
         if not self._sandboxed:  # What a sandboxed run tries to open is closed to it.
-            inputs = record_inputs(run.runnable, self._recorder.opened, since)
+            inputs = record_inputs(self._settings.named_paths(job), self._recorder.opened, since)
             observation = replace(observation, inputs=inputs)
         if any(each.timed_out for each in observation.tests.values()):  # so a longer limit reruns
             observation = replace(observation, stopped=observation.stopped or "timeout")
-        if repro.reference:
+        if job.prints_stages:
             stages = _STAGE.findall(reply.get("stdout", ""))
             observation = replace(observation, stage=stages[-1] if stages else "")
-        if run.out:
-            self._scratch.hand_over(run.out)
+        if job.out:
+            self._scratch.hand_over(job.out)
         self._check_disk(observation, repro.name)
         self.alive &= self._scratch.restore_files()
         return observation
 
-    def _with_text(
-        self, bare: Observation, reply: dict[str, Any], runnable: Runnable
-    ) -> Observation:
+    def _with_text(self, bare: Observation, reply: dict[str, Any], job: Job) -> Observation:
         """Add the run's output and errors. The repro's patterns see them before redaction."""
-        recorder, repro = self._recorder, runnable.repro
+        recorder, repro = self._recorder, job.repro
 
         def record(secrets: dict[str, str] | None) -> Observation:
             recorder.secrets, recorder.has_redacted = secrets, False
@@ -207,18 +204,18 @@ class Server:
                 stdout=recorder.clean(reply.get("stdout", "")),
                 stderr=recorder.clean(reply.get("stderr", "")),
                 watched={repro.fail_if_output: recorder.clean(reply["match"])} if watching else {},
-                **recorder.report(runnable),
+                **recorder.report(job),
             )
 
         raw = record(None)
         opened = () if self._sandboxed else map(Path, recorder.opened)
-        secrets = self._settings.hidden | self._secrets_in(runnable, opened)
+        secrets = self._settings.hidden | self._secrets_in(job, opened)
         redacted = record(secrets)
         if not recorder.has_redacted:
             return redacted
 
         def matches(run: Observation) -> dict[str, str]:
-            return {key: recorder.clean(found) for key, found in all_matches(run, repro).items()}
+            return {key: recorder.clean(found) for key, found in all_matches(run, job).items()}
 
         tests = {
             shown: replace(redacted.tests[shown], matches=matches(focused(raw, [name])))
@@ -227,24 +224,25 @@ class Server:
         }
         return replace(redacted, redacted=True, matches=matches(raw), tests=tests)
 
-    def _secrets_in(self, runnable: Runnable, opened: Iterable[Path]) -> dict[str, str]:
-        """A script may print the token that it has read from a file."""
-        if self._beside is not runnable:
-            files = () if runnable.repro.private else runnable.side_files.values()
-            self._beside, self._secrets = runnable, [s for f in files for s in secrets_in(f)]
+    def _secrets_in(self, job: Job, opened: Iterable[Path]) -> dict[str, str]:
+        """Return the secrets in the job's files, since a script may print one that it has read."""
+        if self._beside is not job.files:
+            files = () if job.repro.private else job.files.beside.values()
+            self._beside, self._secrets = job.files, [s for f in files for s in secrets_in(f)]
         return dict.fromkeys([*self._secrets, *(s for f in opened for s in secrets_in(f))], HIDDEN)
 
-    def _describe(self, run: Run) -> dict[str, Any]:
-        runnable, repro = run.runnable, run.repro
+    def _describe(self, job: Job) -> dict[str, Any]:
+        repro = job.repro
         return {
-            "kind": "suite" if repro.suite else "pytest" if repro.pytest else "script",
-            "script": str(self._scratch.prepare(runnable)),
-            "arguments": run.arguments,
-            "command": runnable.command,
-            "tests": repro.tests,
-            "timed": bool(repro.measure),
-            "timeout": run.timeout,
-            "cwd": str(Path.cwd() if runnable.command else self._scratch.work),
+            "entry": job.entry,
+            "script": str(self._scratch.prepare(job)),
+            "arguments": job.arguments,
+            "command": job.command,
+            "driver": job.driver and str(PACKAGE / job.driver),
+            "details": repro.details if job.driver else {},
+            "timed": job.timed,
+            "timeout": job.timeout,
+            "cwd": str(Path.cwd() if job.command else self._scratch.work),
             "fork": self._forks,
             "own_folders": self._own_folders,
             "watch": repro.fail_if_output,
@@ -256,7 +254,7 @@ class Server:
     def _check_disk(self, observation: Observation, name: str) -> None:
         full = shutil.disk_usage(self._scratch.folder.parent).free < _NEARLY_FULL
         seen = focused(observation, ()) if observation.tests else observation
-        if seen.failed and (full or machine_fault(seen) is Fault.DISK):
+        if seen.failed and (full or machine_fault(seen) is MachineFault.DISK):
             raise MachineError(f"the disk filled up while {name} ran; free space, and run again")
 
     def _send(self, **request: object) -> None:

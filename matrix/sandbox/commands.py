@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
+from matrix.core.utils.processes import capture
 from matrix.errors import InputError
-from matrix.plumbing.processes import capture
 from matrix.sandbox.policy import Policy
 
 Wrapper = Callable[[Policy], list[str]]

@@ -36,7 +36,7 @@ class Policy:
         return [path for path in (*system_paths(), *self.readable) if os.path.exists(path)]
 
     def usable_path(self, search_path: str) -> str:
-        """Return a `PATH` without the folders that the sandbox closes."""
+        """Return a `PATH` without the folders that the sandbox closes, and with the system's."""
         allowed = [*self.all_readable, *self.writable]
-        folders = search_path.split(os.pathsep)
+        folders = dict.fromkeys([*search_path.split(os.pathsep), *os.defpath.split(os.pathsep)])
         return os.pathsep.join(f for f in folders if any(map(Path(f).is_relative_to, allowed)))

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from packaging.specifiers import Specifier
 
-from matrix.model.versions import version_key
+from matrix.core.versions import version_key
 
 
 def specifier(releases: Sequence[str], affected: Collection[str], *, open_ended: bool) -> str:

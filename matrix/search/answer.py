@@ -1,22 +1,21 @@
 """What a search found."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from matrix.intake.clone import compare_link
-from matrix.judge.trial import Trial, TrialProbe
-from matrix.judge.verdict import Judgement
-from matrix.model.blame import Blame
-from matrix.model.commit import Proof
-from matrix.model.measure import Estimate, Measure, Series
-from matrix.model.repro import Repro
-from matrix.model.versions import Versions, version_key
+from matrix.core.findings import Blame, Proof, Suspects
+from matrix.core.job import MOST_RUNS
+from matrix.core.measure import Estimate, Measure, Series
+from matrix.core.release import compare_link
+from matrix.core.repro import Repro
+from matrix.core.versions import Versions, version_key
+from matrix.judge.trial import Tester, Trial
+from matrix.judge.verdict import Judgement, Rules
 from matrix.search import history
 from matrix.search.affected import specifier
 from matrix.search.blame import check_blame
-from matrix.search.confirm import MOST_RUNS, patient
+from matrix.search.confirm import retrying_if_flaky
 from matrix.search.line import Line, by_position
-from matrix.search.suspects import Suspects
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,7 +115,7 @@ class Culprits:
 
 @dataclass(frozen=True, kw_only=True)
 class Answer:
-    repro: Repro
+    rules: Rules
     case: str | None = None
     package: str | None = None
     versions: tuple[str, ...] = ()
@@ -128,6 +127,8 @@ class Answer:
     held: Versions = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     culprits: Culprits | None = None
+    measure: Measure | None = None
+    """What was compared in place of verdicts, if anything."""
     series: Series | None = None
     output_changes: tuple[OutputChange, ...] = ()
     parts: tuple["Answer", ...] = ()
@@ -136,6 +137,16 @@ class Answer:
     """Those that a part is about."""
     red: Mapping[str, str] = field(default_factory=dict)
     """The tests that were failing anyway, and so are in no part, each with its failure."""
+    side_files: Sequence[str] = ()
+    """Those that somebody needs in order to run it again."""
+    by_test: bool = False
+    """Each test has a history of its own, so the findings are in `parts`."""
+    reference: str = ""
+    """What the outputs were compared with. With one, a pass means that the subject works."""
+
+    @property
+    def repro(self) -> Repro:
+        return self.rules.repro
 
     @property
     def found(self) -> bool:
@@ -181,7 +192,7 @@ class Answer:
 
     @property
     def failures(self) -> list[Failure]:
-        known = {} if self.repro.measure else self.known  # one that fails merely has no measure
+        known = {} if self.measure else self.known  # one that fails merely has no measure
         groups: dict[str, list[str]] = {}
         for version in self.versions:
             if version in known and known[version].verdict == "bug":
@@ -197,14 +208,14 @@ class Answer:
 
 
 def transitions(
-    line: Line, trials: Mapping[str, Trial], test: TrialProbe, budget: int = MOST_RUNS
+    line: Line, trials: Mapping[str, Trial], test: Tester, budget: int = MOST_RUNS
 ) -> tuple[Transition, ...]:
     """The changes along a line, each with its blame checked."""
     found = []
     for change in history.changes(by_position(line.builds, trials)):
         before, after = line.builds[change.before], line.builds[change.after]
         old, new = trials[before], trials[after]
-        sure = patient(test, [old.judgement, new.judgement], budget)
+        sure = retrying_if_flaky(test, [old.judgement, new.judgement], budget)
         found.append(
             Transition(
                 kind=change.kind,

@@ -4,68 +4,17 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from matrix import ecosystem
+from matrix.core import ecosystem
+from matrix.core.lock import Request
+from matrix.core.release import Release, nearest, newest_on, no_wheel, stand_in_notes
+from matrix.core.repro import Repro
+from matrix.core.utils.text import plural
+from matrix.core.versions import Versions, allows, names_of
 from matrix.errors import InputError
-from matrix.judge.trial import Probe, Trial, TrialProbe, judging
-from matrix.judge.verdict import Rules
-from matrix.model.lock import Request
-from matrix.model.release import Release, nearest, newest_on, no_wheel, stand_in_notes
-from matrix.model.repro import Repro, Runnable
-from matrix.model.versions import Versions, allows, names_of
-from matrix.plumbing.text import plural
+from matrix.judge.trial import Trial
 from matrix.search.answer import Answer, transitions
 from matrix.search.candidates import FEW, Scope, candidates, is_cheap, sample
-from matrix.search.confirm import CONFIRMING, MOST_RUNS
-from matrix.search.line import Line, Test, release_line, search_line
-from matrix.search.preflight import refuse_if_unrunnable
-
-ListReleases = Callable[[str], Sequence[Release]]
-Resolve = Callable[[Sequence[Request]], list[Versions]]
-"""The packages of each request's lock, with nothing installed or run."""
-Watcher = Callable[[Line, Mapping[str, Trial]], None]
-"""Hears the line and the trials so far, after every round."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Search:
-    runnable: Runnable
-    probe: Probe
-    resolve: Resolve
-    releases: ListReleases
-    unavailable: Callable[[str], Mapping[str, str]]
-    watch: Watcher
-    budget: int = MOST_RUNS
-    """The most runs of one build."""
-    width: Callable[[], int] = lambda: 1
-    """How many builds can be tested at once."""
-
-    def line(self, scope: Scope, versions: Sequence[str]) -> Line:
-        others = {each.label: "excluded" for each in self.releases(scope.package)}
-        others |= self.unavailable(scope.package)
-        return release_line(scope.package, versions, others, pre=scope.pre)
-
-    def along(
-        self, line: Line, seeds: Iterable[int], test: Test, good: str | None
-    ) -> dict[str, Trial]:
-        return search_line(line, seeds, self.watched(line, test), self.budget, [good], self.width)
-
-    def watched(self, line: Line, test: Test) -> Test:
-        seen: dict[str, Trial] = {}
-
-        def watching(wanted: Mapping[str, int]) -> list[Trial]:
-            seen.update(zip(wanted, test(wanted), strict=True))
-            self.watch(line, seen)
-            return [seen[name] for name in wanted]
-
-        return watching
-
-    def insist(self, test: TrialProbe, bad: Request) -> Trial:
-        """A pass where the user saw the bug may be luck, so it is tried again."""
-        for runs in (1, 2, CONFIRMING, 2 * CONFIRMING, 4 * CONFIRMING):
-            (trial,) = test([bad], [min(runs, self.budget)])
-            if trial.judgement.verdict != "pass":
-                break
-        return trial
+from matrix.search.search import Search
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,41 +51,41 @@ class Plan:
 
 def plan(search: Search, base: Request, scope: Scope) -> Plan:
     """`base` holds the repro's dependencies and the user's requirements."""
-    repro, package = search.runnable.repro, scope.package
-    releases = search.releases(package)
+    repro, package = search.repro, scope.package
+    releases = search.runner.releases(package)
     if not releases:
         raise InputError(f"{no_wheel(package, base.python)}; try --python")
     scope, notes = _with_reported(scope, repro, releases)
     found = candidates(releases, scope)
     if scope.hold:
-        base = replace(base, held=_held(repro, base, package, found[0], search.releases))
+        base = replace(base, held=_held(repro, base, package, found[0], search.runner.releases))
     return Plan(scope=scope, base=base, found=found, notes=notes)
 
 
 def bisect(search: Search, planned: Plan) -> Answer:
     scope, found, at = planned.scope, planned.found, planned.at
-    repro, package = search.runnable.repro, scope.package
+    repro, package = search.repro, scope.package
     line = search.line(scope, list(planned.pins))
     good, bad = planned.label(scope.good), planned.label(scope.bad)
 
     def test(requests: Sequence[Request], runs: Sequence[int] = ()) -> list[Trial]:
-        return judging(search.probe, rules)(requests, runs)
+        return search.tester(rules)(requests, runs)
 
     def test_builds(wanted: Mapping[str, int]) -> list[Trial]:
         return test(at(wanted), list(wanted.values()))
 
-    rules = Rules(repro=repro)
-    search.watch(line, {})
+    rules = search.rules
+    search.runner.show(line, {})
     seeds = planned.ends
     sampled = sample(found, scope)
     # The run that is known to show the bug goes with the first round, as the rules depend on it.
     known_bad = at([bad]) if bad else _reported_run(repro, planned.base, scope)
     early = seeds | sampled if len(sampled) <= FEW and package not in ecosystem.HEAVY else seeds
     first = [line.builds[position] for position in sorted(early)]
-    refuse_if_unrunnable(first_round := test([*known_bad, *at(first)]), search.runnable)
+    search.runner.refuse_if_unrunnable(first_round := test([*known_bad, *at(first)]))
     rules = rules.informed_by(trial.judgement for trial in first_round)
     for request in known_bad:
-        trial = search.insist(test, request) if bad else test([request])[0]
+        trial = search.retry_until_it_fails(test, request) if bad else test([request])[0]
         rules = rules.with_reference(trial.judgement)
     rules = rules.informed_by(trial.judgement for trial in test(at(first)))
     opening = dict(zip(first, test(at(first)), strict=True))
@@ -146,27 +95,27 @@ def bisect(search: Search, planned: Plan) -> Answer:
     if scope.everything or package not in ecosystem.HEAVY or len(states) < 2:
         seeds |= sampled  # a heavy package's only where there is nothing to narrow
     # Somebody has seen a report's bug, so if the sample lacks it, it may live in one patch release.
-    thorough = search.runnable.posted and package not in ecosystem.HEAVY
+    thorough = search.known_to_fail and package not in ecosystem.HEAVY
     while True:  # again where a later release shows how to read an earlier one's run
         trials = search.along(line, sorted(seeds), test_builds, good)
-        wiser = rules.informed_by(trial.judgement for trial in trials.values())
+        refined = rules.informed_by(trial.judgement for trial in trials.values())
         unseen = all(trial.judgement.verdict != "bug" for trial in trials.values())
         runs = (run for trial in trials.values() if (run := trial.judgement.observation))
         cheap = not scope.plain and is_cheap(package, len(found) - len(trials), runs)
         if (cheap or (unseen and thorough)) and len(trials) < len(found):
             seeds = set(range(len(found)))
-        elif wiser == rules:
+        elif refined == rules:
             break
-        rules = wiser
+        rules = refined
     _check_ends(trials, good, bad)
-    releases = search.releases(package)
+    releases = search.runner.releases(package)
     later = releases[releases.index(found[-1]) + 1 :]
     return Answer(
-        repro=repro,
+        rules=search.rules,
         package=package,
         versions=line.builds,
         trials=trials,
-        transitions=transitions(line, trials, test, search.budget),
+        transitions=transitions(line, trials, test, search.runner.budget),
         open_ended=not any(release.final and not release.yanked for release in later),
         held=held_in(trials, package),
         notes=(*planned.notes, *_notes(package, line.builds, trials)),
@@ -188,7 +137,11 @@ def _with_reported(
 
 
 def _held(
-    repro: Repro, base: Request, package: str, oldest: Release, releases: ListReleases
+    repro: Repro,
+    base: Request,
+    package: str,
+    oldest: Release,
+    releases: Callable[[str], Sequence[Release]],
 ) -> Versions:
     wanted = base.wanted
     held = {n: v for n, v in repro.reported.items() if n != package and n not in base.pins}

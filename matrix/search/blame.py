@@ -4,16 +4,16 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
-from matrix.judge.trial import Trial, TrialProbe
-from matrix.model.blame import Blame
-from matrix.model.lock import Request
-from matrix.model.versions import Versions, differences
+from matrix.core.findings import Blame
+from matrix.core.lock import Request
+from matrix.core.versions import Versions, differences
+from matrix.judge.trial import Tester, Trial
 from matrix.search.reduce import Subset, reduce
 
 _FEW_FORCED = 4
 
 
-def check_blame(package: str, before: Trial, after: Trial, test: TrialProbe) -> Blame:
+def check_blame(package: str, before: Trial, after: Trial, test: Tester) -> Blame:
     """Move the package alone, both ways. A third behaviour is no evidence for either side."""
     old, new = before.packages, after.packages
     changed = differences(before.labelled, after.labelled)
@@ -50,7 +50,10 @@ def check_blame(package: str, before: Trial, after: Trial, test: TrialProbe) -> 
             ahead = with_package_at(old[package])(names)
             if ahead.judgement.state == became:
                 return replace(
-                    unknown, status="elsewhere", cause=names, forced=_dragged(before, ahead, names)
+                    unknown,
+                    status="elsewhere",
+                    cause=names,
+                    forced=_transitive_changes(before, ahead, names),
                 )
             (behind,) = test([mixed(new, old, names, {package: new[package]})])
             if behind.judgement.state == was:
@@ -58,7 +61,7 @@ def check_blame(package: str, before: Trial, after: Trial, test: TrialProbe) -> 
                     unknown,
                     status="elsewhere",
                     cause=names,
-                    forced=_dragged(after, behind, names),
+                    forced=_transitive_changes(after, behind, names),
                     together=ahead.judgement.state == was,
                 )
             if ahead.judgement.state != was and behind.judgement.state != became:
@@ -77,7 +80,7 @@ def check_blame(package: str, before: Trial, after: Trial, test: TrialProbe) -> 
                     unknown,
                     status="elsewhere",
                     cause=cause,
-                    forced=_dragged(alone, moving(cause), cause),
+                    forced=_transitive_changes(alone, moving(cause), cause),
                     together=alone is forward and backward.judgement.state == was,
                 )
     return unknown
@@ -96,8 +99,8 @@ def _smallest_cause(
     cause = reduce(others, flips)
     tried = set(cause)
     # What a change drags along may be the true cause: moving onnx can move numpy.
-    while (dragged := _dragged(start, moving(cause), cause)) and flips(dragged):
-        deeper = reduce(dragged, flips)
+    while (transitive := _transitive_changes(start, moving(cause), cause)) and flips(transitive):
+        deeper = reduce(transitive, flips)
         if not tried.isdisjoint(deeper):  # they move only as one
             return tuple(sorted({*cause, *deeper}))
         cause = deeper
@@ -114,7 +117,7 @@ def moved_alone(package: str, version: str, start: Trial, before: Trial, after: 
     return move(_base(before, after), start.packages, after.packages, {package: version})
 
 
-def _dragged(start: Trial, moved: Trial, asked: Subset) -> Subset:
+def _transitive_changes(start: Trial, moved: Trial, asked: Subset) -> Subset:
     return tuple(name for name in differences(start.packages, moved.packages) if name not in asked)
 
 

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from matrix import ecosystem
+from matrix.core import ecosystem
+from matrix.core.observation import Observation
+from matrix.core.release import Release
+from matrix.core.versions import allows, version_key
 from matrix.errors import InputError
-from matrix.model.observation import Observation
-from matrix.model.release import Release
-from matrix.model.versions import allows, version_key
 
 FEW = 12
 """So many releases of a light package are all tested."""

@@ -5,20 +5,22 @@ flaky. Then each failing side runs until its rate is known, and each pass until 
 """
 
 import math
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from msgspec.structs import replace as changed
 
-from matrix.judge.luck import ACCEPTED, luck, streak_for
-from matrix.judge.trial import Trial, TrialProbe
+from matrix.core.job import MOST_RUNS
+from matrix.core.lock import Request
+from matrix.core.utils.text import plural
+from matrix.judge.false_passes import ACCEPTED, false_pass_chance, streak_for
+from matrix.judge.trial import Tester, Trial
 from matrix.judge.verdict import Judgement
-from matrix.model.lock import Request
-from matrix.plumbing.text import plural
 from matrix.search.history import Tested, changes
 
+K = TypeVar("K")
+
 CONFIRMING = 4
-MOST_RUNS = 200
-"""The default budget for one build."""
 _FAILURES = 10
 """So many failures give a usable rate."""
 _AIM = ACCEPTED / 5
@@ -59,7 +61,7 @@ def doubted(tested: Tested, vouched: Container[int] = ()) -> dict[int, Judgement
             for n in [n for n in sorted(tested)[::step] if (n - position) * step > 0]:
                 if tested[n].verdict == "pass":
                     streak += tested[n].runs
-                    if n in vouched or luck(failing, streak) < ACCEPTED:
+                    if n in vouched or false_pass_chance(failing, streak) < ACCEPTED:
                         break
                     found[n] = may_be_luck(tested[n])
                 elif tested[n].verdict == failing.verdict:
@@ -72,7 +74,7 @@ def may_be_luck(passing: Judgement) -> Judgement:
     return changed(passing, verdict="untestable", summary=said, lucky=True)
 
 
-def patient(test: TrialProbe, sides: Sequence[Judgement], budget: int = MOST_RUNS) -> TrialProbe:
+def retrying_if_flaky(test: Tester, sides: Sequence[Judgement], budget: int = MOST_RUNS) -> Tester:
     """For the environments between two sides. If the bug is flaky, a pass must be no luck."""
     flaky = [each for each in sides if each.flaky]
     if not flaky:
@@ -85,8 +87,24 @@ def patient(test: TrialProbe, sides: Sequence[Judgement], budget: int = MOST_RUN
         while trial.judgement.verdict == "pass" and max(asked, trial.judgement.runs) < streak:
             asked = min(streak, 2 * max(asked, trial.judgement.runs))
             (trial,) = test([request], [asked])
-        if trial.judgement.verdict == "pass" and luck(flaky[0], trial.judgement.runs) >= ACCEPTED:
+        if (
+            trial.judgement.verdict == "pass"
+            and false_pass_chance(flaky[0], trial.judgement.runs) >= ACCEPTED
+        ):
             return Trial(trial.resolution, may_be_luck(trial.judgement))
         return trial
 
     return lambda requests, runs=(): list(map(repeated, requests))
+
+
+def run_until_confirmed(
+    needed: Callable[[], Mapping[K, int]], run: Callable[[Mapping[K, int]], object]
+) -> None:
+    """The one confirmation loop: make the runs that are `needed`, and then look again.
+
+    A count that was asked for and did not come, as when the network fails, is not asked for twice.
+    """
+    asked: dict[K, int] = {}
+    while more := {key: count for key, count in needed().items() if count > asked.get(key, 0)}:
+        asked.update(more)
+        run(more)

@@ -4,15 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
-from matrix.judge.trial import Trial, TrialProbe
-from matrix.model.lock import Request
-from matrix.model.versions import Versions, differences, version_key
+from matrix.core.lock import Request
+from matrix.core.versions import Versions, differences, version_key
+from matrix.judge.trial import Tester, Trial
 from matrix.search.answer import Answer, Culprits, transitions
-from matrix.search.bisection import Resolve, Search
 from matrix.search.blame import move
 from matrix.search.candidates import Scope, candidates
-from matrix.search.confirm import patient
+from matrix.search.confirm import retrying_if_flaky
 from matrix.search.reduce import Subset, reduce, reduce_to_one
+from matrix.search.search import Search
 from matrix.search.sides import Sides, confirm_both
 
 
@@ -21,20 +21,20 @@ def find_culprit(
     sides: Sides,
     *,
     pre: bool,
-    confirmed: tuple[Trial, Trial, TrialProbe] | None = None,
+    confirmed: tuple[Trial, Trial, Tester] | None = None,
 ) -> Answer:
     """`confirmed` is for a bug that no verdict shows: the two sides, and what tells them apart."""
-    repro, notes = search.runnable.repro, list(sides.notes)
+    repro, notes = search.repro, list(sides.notes)
     base = Request(python=sides.good.python)
     passing, failing, test = confirmed or confirm_both(search, sides)
-    sure = patient(test, [passing.judgement, failing.judgement], search.budget)
-    mixer = _Mixer(base, passing, failing, sure, search.resolve)
+    sure = retrying_if_flaky(test, [passing.judgement, failing.judgement], search.runner.budget)
+    mixer = _Mixer(base, passing, failing, sure, search.runner.resolve)
     groups = mixer.culprits(declared=repro.packages)
     differing, start = len(mixer.changes), passing
     if len(groups) == 1 and (found_alone := mixer.sole_remedy(groups[0])):
         # The group's other changes only let the bug show, so the search starts with them made.
         groups, start = [(found_alone[0],)], found_alone[1]
-        mixer = _Mixer(base, start, failing, sure, search.resolve)
+        mixer = _Mixer(base, start, failing, sure, search.runner.resolve)
     changes = {name: mixer.changes[name] for group in groups for name in group}
     culprits = Culprits(
         changes=changes,
@@ -45,7 +45,7 @@ def find_culprit(
         back={name: old for name, (old, _) in changes.items() if old},
         uv_lock=sides.files[1].is_uv_lock,
     )
-    answer = Answer(repro=repro, notes=tuple(notes), culprits=culprits)
+    answer = Answer(rules=search.rules, notes=tuple(notes), culprits=culprits)
     if len(changes) != 1:
         return answer
     ((package, (old, new)),) = changes.items()
@@ -59,7 +59,7 @@ def find_culprit(
         pre=pre,
     )
     ends = {scope.good: old, scope.bad: new}
-    found = candidates(search.releases(package), scope)
+    found = candidates(search.runner.releases(package), scope)
     pins = {
         r.label if r.build else ends.get(r.version, r.version): ends.get(r.version, r.version)
         for r in found
@@ -92,7 +92,7 @@ def find_culprit(
         package=package,
         versions=tuple(versions),
         trials=trials,
-        transitions=transitions(line, trials, test, search.budget),
+        transitions=transitions(line, trials, test, search.runner.budget),
         notes=tuple(notes),
         culprits=replace(culprits, back={package: nearest}, cure=cure),
     )
@@ -121,7 +121,7 @@ def _without_releases(answer: Answer, culprits: Culprits, mixer: "_Mixer", packa
 
 def _public(search: Search, package: str, version: str) -> str:
     """The release that a build such as 2.9.1+cpu is listed as."""
-    listed = any(release.version == version for release in search.releases(package))
+    listed = any(release.version == version for release in search.runner.releases(package))
     return version if listed else version_key(version).public
 
 
@@ -129,7 +129,12 @@ class _Mixer:
     """Environments between the good one and the bad one."""
 
     def __init__(
-        self, base: Request, good: Trial, bad: Trial, test: TrialProbe, resolve: Resolve
+        self,
+        base: Request,
+        good: Trial,
+        bad: Trial,
+        test: Tester,
+        resolve: Callable[[Sequence[Request]], list[Versions]],
     ) -> None:
         self.changes = differences(good.labelled, bad.labelled)
         self._base = base

@@ -7,11 +7,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from matrix.core.utils.text import plural
+from matrix.core.versions import version_key
 from matrix.judge.trial import Trial
 from matrix.judge.verdict import Judgement, untestable
-from matrix.model.versions import version_key
-from matrix.search.confirm import doubted, runs_wanted
-from matrix.search.history import changes, narrow
+from matrix.search.confirm import doubted, run_until_confirmed, runs_wanted
+from matrix.search.history import changes, narrow, open_gaps
+
+_MARKS = {"pass": "+", "bug": "x", "other": "?", "untestable": "/"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,44 +52,44 @@ def by_position(builds: Sequence[str], trials: Mapping[str, Trial]) -> dict[int,
     return {n: trials[name].judgement for n, name in enumerate(builds) if name in trials}
 
 
-Test = Callable[[Mapping[str, int]], Sequence[Trial]]
+BuildTest = Callable[[Mapping[str, int]], Sequence[Trial]]
 """Turns each build into a lock, and has the repro run there at least so many times."""
 
 
 def search_line(
     line: Line,
     seeds: Iterable[int],
-    test: Test,
+    test: BuildTest,
     budget: int,
     vouched: Iterable[str | None] = (),
     width: Callable[[], int] = lambda: 1,
 ) -> dict[str, Trial]:
     """The one search: narrow, confirm, and narrow again if confirming changed a verdict."""
-    trials: dict[str, Trial] = {}
-    asked: dict[str, int] = {}
+    trials, start = dict[str, Trial](), list(seeds)
 
-    def run(wanted: Mapping[str, int]) -> bool:
-        """What was asked for before and did not come, as when the network fails, is let go."""
-        if new := {name: runs for name, runs in wanted.items() if runs > asked.get(name, 0)}:
-            asked.update(new)
-            trials.update(zip(new, test(new), strict=True))
-        return bool(new)
+    def run(wanted: Mapping[str, int]) -> None:
+        trials.update(zip(wanted, test(wanted), strict=True))
 
-    def probe(positions: Sequence[int]) -> list[Judgement]:
-        run({line.builds[position]: 1 for position in positions})
-        return [trials[line.builds[position]].judgement for position in positions]
+    def judged(positions: Sequence[int]) -> list[Judgement]:
+        names = [line.builds[position] for position in positions]
+        if new := [name for name in names if name not in trials]:
+            run(dict.fromkeys(new, 1))
+        return [trials[name].judgement for name in names]
 
-    tested = narrow(len(line.builds), seeds, probe, width)
+    def narrowed() -> dict[int, Judgement]:
+        return narrow(len(line.builds), [*start, *by_position(line.builds, trials)], judged, width)
+
+    def needed() -> dict[str, int]:
+        return {line.builds[n]: runs for n, runs in runs_wanted(narrowed(), budget).items()}
+
     while True:
-        if not run({line.builds[n]: runs for n, runs in runs_wanted(tested, budget).items()}):
-            lone = [n for c in changes(tested) for n in (c.before, c.after) if tested[n].runs < 2]
-            if not lone:
-                return without_luck(line, trials, vouched)
-            for name in (line.builds[position] for position in lone):
-                trials[name] = Trial(
-                    trials[name].resolution, untestable("it could be run only once")
-                )
-        tested = narrow(len(line.builds), tested, probe, width)
+        run_until_confirmed(needed, run)
+        tested = narrowed()
+        sides = (n for change in changes(tested) for n in (change.before, change.after))
+        if not (lone := [line.builds[n] for n in sides if tested[n].runs < 2]):
+            return without_luck(line, trials, vouched)
+        for name in lone:
+            trials[name] = Trial(trials[name].resolution, untestable("it could be run only once"))
 
 
 def without_luck(
@@ -98,3 +101,15 @@ def without_luck(
         for n, each in doubted(by_position(line.builds, trials), trusted).items()
     }
     return {name: Trial(t.resolution, doubts.get(name, t.judgement)) for name, t in trials.items()}
+
+
+def progress_line(line: Line, trials: Mapping[str, Trial]) -> str:
+    """Such as `onnx 1.15.0 [x..x...+.+] 1.24.0: 3 releases left between 1.16.2 and 1.18.0`."""
+    versions, tested = line.builds, by_position(line.builds, trials)
+    marks = "".join(_MARKS[tested[n].verdict] if n in tested else "." for n in range(len(versions)))
+    left = [
+        f"{plural(right - left - 1, 'release')} left between {versions[left]} and {versions[right]}"
+        for left, right in open_gaps(tested)
+    ]
+    state = "; ".join(left) or ("narrowed" if tested else plural(len(versions), "release"))
+    return f"{line.package} {versions[0]} [{marks}] {versions[-1]}: {state}"

@@ -2,20 +2,23 @@
 
 from collections.abc import Sequence
 
+from matrix.core.job import Job
 from matrix.errors import InputError
 from matrix.judge.signature import summary
 from matrix.judge.trial import Trial
-from matrix.model.repro import Runnable
 
 
-def refuse_if_unrunnable(trials: Sequence[Trial], runnable: Runnable) -> None:
-    """Only if all that ran failed alike: where one passes, the script has all that it needs."""
+def refuse_if_unrunnable(trials: Sequence[Trial], job: Job, *, inferred: bool) -> None:
+    """Raise `InputError` if every trial failed alike, for want of something that no release has.
+
+    `inferred` says that the dependencies were guessed, and so may be incomplete.
+    """
     ran = [trial.judgement for trial in trials if trial.judgement.observation]
     if len({(each.state, each.needs) for each in ran}) != 1:
         return
-    name, judgement, run = runnable.repro.name, ran[0], ran[0].observation
+    name, judgement, run = job.repro.name, ran[0], ran[0].observation
     assert run
-    if runnable.command and (run.exit_code in {126, 127} or "can't open file" in run.stderr):
+    if job.command and (run.exit_code in {126, 127} or "can't open file" in run.stderr):
         raise InputError(f"the command cannot be run ({judgement.summary}); check its name")
     if need := judgement.needs:
         step = {
@@ -27,7 +30,7 @@ def refuse_if_unrunnable(trials: Sequence[Trial], runnable: Runnable) -> None:
             f"{name} needs {need}, it seems, as each release tried fails with {summary(run)}; "
             f"{step} (if that failure is the bug, say so with --match)"
         )
-    if (runnable.inferred or runnable.command) and judgement.missing.isidentifier():
+    if inferred and judgement.missing.isidentifier():
         raise InputError(
             f"{name} imports {judgement.missing}, which none of its packages provides; "
             "name the one that does with --with PACKAGE"

@@ -3,16 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from matrix.core.lock import Freeze, Request
+from matrix.core.observation import Observation
+from matrix.core.versions import names_of
 from matrix.errors import InputError
-from matrix.intake.freeze import Freeze
-from matrix.judge.trial import Trial, TrialProbe, judging
-from matrix.judge.verdict import Rules
-from matrix.model.lock import Request
-from matrix.model.observation import Observation
-from matrix.model.versions import names_of
-from matrix.search.bisection import Search
+from matrix.judge.trial import Tester, Trial
 from matrix.search.line import Line, search_line
-from matrix.search.preflight import refuse_if_unrunnable
+from matrix.search.search import Search
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,17 +54,17 @@ class Sides:
                 )
 
 
-def sides_for(search: Search, exact: Sides) -> Sides:
-    """As the files give them, unless the script then lacks a module that they only imply."""
-    repro = search.runnable.repro
-    test = judging(search.probe, Rules(repro=repro))
+def sides_for(search: Search, exact: Sides, needed: Sequence[str]) -> Sides:
+    """Return the environments as the files give them, unless the subject then lacks a module.
+
+    They are then completed with their packages' dependencies, and with the `needed` requirements.
+    """
+    test = search.tester(search.rules)
     passing, failing = test([exact.good, exact.bad])
     unfit = exact.files[0].stand_ins and passing.judgement.verdict != "pass"
     if not unfit and not any(lacks_a_module(t.judgement.observation) for t in (passing, failing)):
         return exact
-    whole = exact.completed(
-        repro.dependencies if repro.projects else ["pytest"] if repro.pytest else []
-    )
+    whole = exact.completed(needed)
     good, bad = test([whole.good, whole.bad])
     # A bad environment that passes once it is whole fails for just what it lacks.
     mended = passing.judgement.verdict == bad.judgement.verdict == "pass"
@@ -76,20 +73,20 @@ def sides_for(search: Search, exact: Sides) -> Sides:
     )
 
 
-def confirm_both(search: Search, sides: Sides) -> tuple[Trial, Trial, TrialProbe]:
+def confirm_both(search: Search, sides: Sides) -> tuple[Trial, Trial, Tester]:
     """Both environments, and a probe that knows their failure."""
-    rules = Rules(repro=search.runnable.repro)
-    test = judging(search.probe, rules)
-    passing, failing = test([sides.good])[0], search.insist(test, sides.bad)
-    refuse_if_unrunnable([passing, failing], replace(search.runnable, inferred=False))
+    rules = search.rules
+    test = search.tester(rules)
+    passing, failing = test([sides.good])[0], search.retry_until_it_fails(test, sides.bad)
+    search.runner.refuse_if_unrunnable([passing, failing])
     rules = rules.informed_by([passing.judgement, failing.judgement])
-    test = judging(search.probe, rules.with_reference(failing.judgement))
+    test = search.tester(rules.with_reference(failing.judgement))
     requests = {"good": sides.good, "bad": sides.bad}
     trials = search_line(
         Line(package="", names=tuple(requests)),
         (),
         lambda wanted: test([requests[name] for name in wanted], list(wanted.values())),
-        search.budget,
+        search.runner.budget,
     )
     passing, failing = trials["good"], trials["bad"]
     sides.refuse_untestable(passing, failing)

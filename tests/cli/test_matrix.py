@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from matrix.model.versions import PLATFORM
+from matrix.core.versions import PLATFORM
 from tests.support.index import BEHAVIOURS, wheel
 from tests.support.project import CHECK, ROOT, refusal
 

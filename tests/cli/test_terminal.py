@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from matrix.plumbing.processes import file_lock
+from matrix.core.utils.processes import file_lock
 
 
 @pytest.mark.parametrize("stderr", [subprocess.DEVNULL, subprocess.STDOUT])

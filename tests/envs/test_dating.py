@@ -1,4 +1,4 @@
-from matrix.envs.dating import GRACE, Step, plan, resolve_in_steps
+from matrix.envs.dating import GRACE, CutoffStep, plan, resolve_in_steps
 from matrix.envs.uv import NoSolutionError
 
 DAY = 24 * 60 * 60
@@ -40,5 +40,5 @@ def test_only_the_last_step_must_have_a_solution():
             raise NoSolutionError
         return dict.fromkeys(asked, "1")
 
-    found = [Step(cutoff=day, joining=frozenset(name)) for day, name in enumerate("ab")]
+    found = [CutoffStep(cutoff=day, joining=frozenset(name)) for day, name in enumerate("ab")]
     assert resolve_in_steps(found, {"a": ["a"], "b": ["b"]}, compile) == {"a": "1", "b": "1"}

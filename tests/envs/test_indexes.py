@@ -8,7 +8,7 @@ import pytest
 import trustme
 from uv import find_uv_bin
 
-from matrix import ecosystem
+from matrix.core import ecosystem
 from matrix.envs.sources import Sources
 from tests.support.index import BEHAVIOURS
 from tests.support.project import refusal, story

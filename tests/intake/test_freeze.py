@@ -1,7 +1,7 @@
 import pytest
 
+from matrix.envs.freeze import read_freeze, read_pair
 from matrix.errors import InputError
-from matrix.intake.freeze import read_freeze, read_pair
 
 PACKAGES = {"ml-dtypes": "0.5.0", "numpy": "1.26.4"}
 PYLOCK = """

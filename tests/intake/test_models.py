@@ -9,8 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from matrix.errors import InputError
-from matrix.intake.models.entries import entry_of, listed
-from matrix.intake.models.files import read_model
+from matrix.subjects.model.entries import entry_of, listed
+from matrix.subjects.model.files import read_model
 from tests.support.project import ROOT, refusal
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from matrix.intake.project import Project
+from matrix.subjects.project.project import Project
 
 
 @pytest.fixture

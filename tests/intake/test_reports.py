@@ -10,14 +10,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from matrix.core.utils import syntax
+from matrix.envs.freeze import read_freeze
 from matrix.errors import InputError
-from matrix.intake import script
-from matrix.intake.freeze import read_freeze
-from matrix.intake.header import parse_header, without_header
-from matrix.intake.reports.packages import Given
-from matrix.intake.reports.report import Report
-from matrix.intake.stand_ins import Shims
-from matrix.plumbing import syntax
+from matrix.subjects.report.packages import Given
+from matrix.subjects.report.report import Report
+from matrix.subjects.script import loading as script
+from matrix.subjects.script.header import parse_header, without_header
+from matrix.subjects.script.shims import Shims
 
 CODE = "import onnx\n\nif onnx:\n    onnx.check('`')\n\n    onnx.save()\n"
 LOG = 'Traceback (most recent call last):\n  File "r.py", line 1\n    import onnx\nValueError: no\n'
@@ -311,7 +311,8 @@ def test_any_text_gives_a_script_or_a_refusal(text, start):
     try:
         found = drafts(start + text)
         loaded = [
-            script.load(Path("nowhere/issue.md"), text=each.code, infer=False) for each in found
+            script.read_script(Path("nowhere/issue.md"), text=each.code, infer=False)
+            for each in found
         ]
     except InputError as error:
         assert str(error).startswith("nowhere/issue.md")

@@ -2,9 +2,9 @@ import codecs
 
 import pytest
 
+from matrix.core.utils.files import shipped
 from matrix.errors import InputError
-from matrix.intake import script
-from matrix.plumbing.files import shipped
+from matrix.subjects.script import loading as script
 
 HEADER = '# /// script\n# dependencies = ["Apache_TVM>=0.25", "numpy"]\n#\n# [tool.stackmatrix]\n'
 CODE = "import tvm\n\nif tvm:\n    tvm.compile('`')\n"
@@ -14,7 +14,7 @@ CODE = "import tvm\n\nif tvm:\n    tvm.compile('`')\n"
 def load(tmp_path):
     def written(text, name="r.py", given=(), **options):
         (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return script.load(tmp_path / name, given, **options)
+        return script.read_script(tmp_path / name, given, **options)
 
     return written
 
@@ -56,26 +56,26 @@ def test_side_files_are_what_the_script_names(load, tmp_path):
     code = (
         "import helper, tvm\nuse('data', f'part_{1}.bin', '.json', '.env', '../r.py', '/etc', '*')"
     )
-    assert set(load(f'{HEADER}# files = ["li*.bin"]\n# ///\n{code}').side_files) == set(beside)
+    assert set(load(f'{HEADER}# files = ["li*.bin"]\n# ///\n{code}').files.beside) == set(beside)
 
 
 @pytest.mark.parametrize("name", ["stem + '.npy'", "'%s.npy' % stem", "'{}.npy'.format(stem)"])
 def test_a_side_file_is_found_however_its_name_is_put_together(load, tmp_path, name):
     (tmp_path / "input.npy").touch()
-    assert list(load(f"stem = 'input'\nopen({name})").side_files) == ["input.npy"]
+    assert list(load(f"stem = 'input'\nopen({name})").files.beside) == ["input.npy"]
 
 
 def test_what_else_lies_in_the_folder_is_left_alone(load, tmp_path):
     (tmp_path / "unrelated.py").write_text("import onnx")
     (tmp_path / "private.json").touch()
     loaded = load("import numpy\nprint(name + '.py', f'{name}.py', name + '.json')")
-    assert (loaded.side_files, loaded.repro.dependencies) == ({}, ("numpy",))
+    assert (loaded.files.beside, loaded.repro.dependencies) == ({}, ("numpy",))
 
 
 def test_a_models_weights_come_along(load, tmp_path):
     for name in ("model.onnx", "model.onnx.data"):
         (tmp_path / name).touch()
-    assert "model.onnx.data" in load("import onnx\nonnx.load('model.onnx')").side_files
+    assert "model.onnx.data" in load("import onnx\nonnx.load('model.onnx')").files.beside
 
 
 @pytest.mark.parametrize(
@@ -147,16 +147,20 @@ def test_tests_that_nothing_calls_make_a_pytest_file(load, code, is_pytest):
 
 
 def test_the_corpus_is_complete():
-    repros = [script.load(path).repro for path in script.scripts_in(shipped("repros"))]
+    repros = [script.read_script(path).repro for path in script.scripts_in(shipped("repros"))]
     assert len(repros) >= 40
     for repro in repros:
-        assert repro.title and (repro.failure or repro.measure) and repro.tags, repro.name
+        assert repro.title and (repro.failure or "measure" in repro.details) and repro.tags, (
+            repro.name
+        )
         assert repro.reported or repro.title.startswith("Control:"), repro.name
 
 
 def test_the_shipped_suites_name_the_package_that_ships_their_cases():
-    suites = [script.load(path).repro for path in script.scripts_in(shipped("repros") / "suites")]
-    assert {suite.name: suite.cases_from for suite in suites} == {
+    suites = [
+        script.read_script(path).repro for path in script.scripts_in(shipped("repros") / "suites")
+    ]
+    assert {suite.name: suite.details["cases_from"] for suite in suites} == {
         "onnx_ops_ort": "onnx",
         "onnx_ops_tvm": "onnx",
         "torch_ops_tvm": "torch",

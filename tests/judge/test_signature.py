@@ -1,7 +1,7 @@
 import pytest
 
+from matrix.core.observation import Frame, Observation, Raised
 from matrix.judge.signature import signature, summary
-from matrix.model.observation import Frame, Observation, Raised
 
 
 def failed(*messages, link="cause", kind="RuntimeError", line=""):

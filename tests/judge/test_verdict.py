@@ -3,11 +3,11 @@ from dataclasses import replace
 import pytest
 from msgspec import structs
 
-from matrix.judge.outcome import outcome
-from matrix.judge.standing import standing
+from matrix.core.observation import Frame, Observation, Raised
+from matrix.core.repro import Repro
+from matrix.judge.outcome import outcome_of
+from matrix.judge.validity import valid_runs
 from matrix.judge.verdict import Rules
-from matrix.model.observation import Frame, Observation, Raised
-from matrix.model.repro import Repro
 
 SCRIPT = Frame(file="r.py", line=1, function="<module>", origin="script")
 PACKAGE = Frame(file="lib/x.py", line=1, function="f", origin="package")
@@ -172,8 +172,8 @@ def test_a_pass_on_an_older_macos_is_no_pass_and_so_no_fix():
 def test_a_longer_run_outdoes_a_timeout_and_any_run_a_kill():
     finished = Observation(exit_code=0, timeout=60, seconds=9, time=1)
     cut = Observation(stopped="timeout", timeout=5, time=2)
-    assert standing([finished, cut, Observation(stopped="outside", time=3)], 60) == [finished]
-    assert standing([finished, cut], 5) == [cut]
+    assert valid_runs([finished, cut, Observation(stopped="outside", time=3)], 60) == [finished]
+    assert valid_runs([finished, cut], 5) == [cut]
 
 
 @pytest.mark.parametrize(
@@ -193,8 +193,7 @@ def test_a_longer_run_outdoes_a_timeout_and_any_run_a_kill():
     ],
 )
 def test_outcomes_of_a_suite(run, expected):
-    suite = Repro(name="s", text="", suite=True, unsupported=("decline",))
-    assert outcome(suite, judge(run, suite=True)) == expected
+    assert outcome_of(judge(run), ["decline"]) == expected
 
 
 def test_fresh_runs_outvote_a_forked_one_only_when_they_are_enough():

@@ -3,9 +3,10 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from matrix.core.findings import Explained, Node
+from matrix.core.store.store import Store
 from matrix.grid.cells import Reader
-from matrix.model.explanation import Explained, Node
-from matrix.store.store import Store
+from matrix.subjects.loader import restore
 from tests.support.index import LoopbackIndex
 from tests.support.project import Project, program
 from tests.support.repository import git
@@ -43,9 +44,9 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 
 def explain(project, name, operators):
     """As `matrix run --explain` would, for a script that stands in for a model."""
-    reader = Reader(Store(project.results, print))
+    reader = Reader(Store(project.results, print), restore)
     nodes = [(Node(node="n", op=op, outcome="unsupported", summary=""),) for op in operators]
-    for cell in reader.results_of(reader.store.repro(name)).cells:
+    for cell in reader.results_of(restore(reader.store.repro(name))).cells:
         reader.store.add_explanation(
             cell.repro.code, cell.setup.lock, Explained(groups=tuple(nodes))
         )

@@ -15,13 +15,14 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from matrix.core.lock import Lock, Resolution
+from matrix.core.observation import LIST_CASES, Observation, Raised
+from matrix.core.repro import Repro
+from matrix.core.store.store import Store
+from matrix.core.versions import PLATFORM, PYTHON
 from matrix.grid.cells import Reader
-from matrix.model.lock import Lock, Resolution
-from matrix.model.observation import LIST_CASES, Observation, Raised
-from matrix.model.repro import Repro
-from matrix.model.versions import PLATFORM, PYTHON
-from matrix.report.site.render import render_site
-from matrix.store.store import Store
+from matrix.site.render import render_site
+from matrix.subjects.loader import restore
 from tests.support.project import refusal
 
 pytestmark = pytest.mark.xdist_group("site")
@@ -192,17 +193,17 @@ def test_a_thousand_cells_that_end_alike_add_little(tmp_path):
             store.add_resolution(Resolution(request=request, pins=pins, lock=lock))
             listing = Observation(arguments=LIST_CASES, exit_code=0, cases=cases)
             store.add_observations("s", lock, pins, [listing, *runs])
-        render_site(Reader(store), [], out := tmp_path / f"site{releases}", pytest.fail)
+        render_site(Reader(store, restore), [], out := tmp_path / f"site{releases}", pytest.fail)
         pages = [*out.glob("runs/*"), *out.glob("operators/s/*"), out / "data/search.js"]
         sizes.append(sum(path.stat().st_size for path in pages))
     assert sizes[1] < 1.1 * sizes[0]
 
 
 def test_a_large_site_warns_and_packs_its_data(published, tmp_path, monkeypatch):
-    monkeypatch.setattr("matrix.report.site.render.LARGE", 1000)
-    monkeypatch.setattr("matrix.report.site.data_files.MOST_PLAIN", 1000)
+    monkeypatch.setattr("matrix.site.render.LARGE", 1000)
+    monkeypatch.setattr("matrix.site.data_files.MOST_PLAIN", 1000)
     said = []
-    render_site(Reader(Store(published.results, pytest.fail)), [], tmp_path, said.append)
+    render_site(Reader(Store(published.results, pytest.fail), restore), [], tmp_path, said.append)
     assert "only as .gz" in said[0] and "GitHub Pages allows 1 GB" in said[1]
     assert (
         json.loads(gzip.decompress((tmp_path / "data/results.json.gz").read_bytes()))

@@ -4,8 +4,8 @@ import socket
 import psutil
 import pytest
 
+from matrix.core.lock import Lock
 from matrix.judge.verdict import Judgement
-from matrix.model.lock import Lock
 from matrix.run.cluster.placing import Worker, choose
 from matrix.search.history import narrow
 from tests.support.cluster import Cluster

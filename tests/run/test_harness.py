@@ -1,7 +1,7 @@
 import ast
 from types import SimpleNamespace
 
-from matrix.plumbing import syntax
+from matrix.core.utils import syntax
 from matrix.run.recording import HARNESS
 
 

@@ -24,10 +24,12 @@ def test_a_measured_run_does_not_stand_for_a_plain_one(demo):
     [
         "open('{0}/data/limit.txt').read()",
         "open('/' + '{1}/data/limit.txt').read()",
+        "open('{0}/data/' + 'limit.txt', 'r+').read()",
+        "subprocess.check_output('cat {0}/data/limit.txt', shell=True)",
         "subprocess.check_output(['cat', '{0}/data/limit.txt'])",
         "subprocess.check_output(['cat', os.path.join('{0}/data', 'limit.txt')])",
     ],
-    ids=["named", "computed", "by a child", "in a named folder"],
+    ids=["named", "computed", "for update", "by a shell", "by a child", "in a named folder"],
 )
 def test_a_change_to_a_file_that_it_reads_by_absolute_path_runs_it_again(
     one_release, tmp_path, reading
@@ -41,6 +43,14 @@ def test_a_change_to_a_file_that_it_reads_by_absolute_path_runs_it_again(
         assert one_release.verdicts()["bug"][0] == verdict
         assert not one_release.cells()[0]["flaky"]
     assert "nothing new to run" in one_release.matrix("run").stderr
+
+
+def test_a_change_to_a_file_that_a_passed_variable_names_runs_it_again(one_release, tmp_path):
+    one_release.repro(code="import os\nassert os.system('grep -q good $DATA') == 0")
+    for content, verdict in (("good", "pass"), ("bad", "bug")):
+        (tmp_path / "data.txt").write_text(content)
+        one_release.matrix("run", f"--env=DATA={tmp_path}/data.txt")
+        assert [cell["verdict"] for cell in one_release.cells()] == [verdict]
 
 
 def test_a_file_that_it_writes_by_absolute_path_runs_nothing_again(one_release, tmp_path):

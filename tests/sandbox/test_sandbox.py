@@ -190,6 +190,15 @@ def test_a_patch_is_confined(project, repository, private):
     assert "breaks none; 1 could not be tested" in said and "--no-sandbox" in said
 
 
+def test_a_patch_is_not_cleared_by_a_script_whose_child_was_refused(project, repository, private):
+    repository.release("1.0")
+    project.grid(lib=["1.0"])
+    project.repro(code=f"import lib, os\nif os.system('cat {private}/notes.txt') == 0: 1 / 0")
+    repository.edit("Tidy", "size0 = 0", "size0 = 0 + 0")
+    project.write("fix.patch", repository.git("show").encode())
+    assert "1 could not be tested" in project.matrix("try", "--patch=fix.patch", code=3).stdout
+
+
 @pytest.mark.parametrize("flag", ["--build", "--build-command=python3 -c 'import back_end'"])
 def test_a_commits_build_is_confined(project, repository, private, flag):
     repository.edit(

@@ -1,7 +1,7 @@
 import pytest
 
+from matrix.core.release import Release, nearest, newest_on
 from matrix.errors import InputError
-from matrix.model.release import Release, nearest, newest_on
 from matrix.search.candidates import Scope, candidates, sample
 
 RELEASES = [

@@ -4,13 +4,14 @@ import random
 
 import pytest
 
-from matrix.judge.luck import ACCEPTED, luck
+from matrix.core.job import MOST_RUNS
+from matrix.core.lock import Request, Resolution
+from matrix.core.observation import Observation, Raised
+from matrix.core.repro import Repro
+from matrix.judge.false_passes import ACCEPTED, false_pass_chance
 from matrix.judge.trial import Observed
 from matrix.judge.verdict import Judgement, Rules
-from matrix.model.lock import Request, Resolution
-from matrix.model.observation import Observation, Raised
-from matrix.model.repro import Repro
-from matrix.search.confirm import MOST_RUNS, doubted
+from matrix.search.confirm import doubted
 from matrix.search.history import changes
 from matrix.search.line import Line, by_position, search_line
 from tests.support.project import story
@@ -95,7 +96,7 @@ def test_two_thousand_histories():
 def test_passes_that_may_be_luck_widen_the_range_as_far_as_their_runs_need():
     failing = Judgement(verdict="bug", runs=40, alike=10)
     tested = dict.fromkeys(range(4), Judgement(verdict="pass", runs=15, alike=15)) | {4: failing}
-    assert luck(failing, 15) > ACCEPTED > luck(failing, 30)
+    assert false_pass_chance(failing, 15) > ACCEPTED > false_pass_chance(failing, 30)
     assert set(doubted(tested)) == {3}
     assert set(doubted({3: tested[3], 4: failing}, vouched=[3])) == set()
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from matrix.core.observation import Observation, Raised
 from matrix.judge.verdict import Judgement, untestable
-from matrix.model.observation import Observation, Raised
-from matrix.search.faults import Fault, Piece, Unit, Unnarrowed, find_faults
+from matrix.subjects.model.faults import Fault, Subgraph, Unit, Unnarrowed, find_faults
 
 PASS = Judgement(verdict="pass")
 
@@ -68,7 +68,7 @@ def test_a_fault_that_every_layer_repeats_is_narrowed_only_once():
 def test_only_the_first_failure_is_narrowed_with_its_sizes_joined():
     asked, back_end = [], BackEnd([1], [2])
     list(find_faults(chain("ABCD"), lambda pieces: asked.extend(pieces) or back_end(pieces)))
-    assert asked[0] == Piece((0, 1, 2, 3), "compare", joined=True)
+    assert asked[0] == Subgraph((0, 1, 2, 3), "compare", joined=True)
     assert {piece.until for piece in asked if piece.joined} == {"compare", "import"}
     assert not any(
         piece.joined

@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from matrix.builds.commit_proof import CandidateCommit, Flip, TryResult, prove
 from matrix.judge.verdict import Judgement
-from matrix.search.flips import Candidate, Ending, Flip, prove
 
 COMMITS = "abcdef"
 PASS = Judgement(verdict="pass")
@@ -12,12 +12,14 @@ def proven(order, has_changed, can_apply=True):
     def run(commits, undo):
         present = set(COMMITS) - set(commits) if undo else set(commits)
         if not undo and not can_apply:
-            return Ending.CONFLICT
+            return TryResult.CONFLICT
         return (
-            Flip(commits[0], PASS, PASS, undo) if has_changed(present) != undo else Ending.NO_EFFECT
+            Flip(commits[0], PASS, PASS, undo)
+            if has_changed(present) != undo
+            else TryResult.NO_EFFECT
         )
 
-    candidates = [Candidate(each, COMMITS.index(each), frozenset("x")) for each in order]
+    candidates = [CandidateCommit(each, COMMITS.index(each), frozenset("x")) for each in order]
     flip, _ = prove(candidates, run, 20)
     return flip and flip.commit
 

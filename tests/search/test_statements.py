@@ -1,6 +1,6 @@
 import textwrap
 
-from matrix.search.statements import shrink_statements
+from matrix.subjects.script.statements import shrink_statements
 
 
 def raises_key_error(code):

@@ -4,13 +4,13 @@ import random
 
 import pytest
 
-from matrix.judge.measures import value_of
-from matrix.model.lock import Lock, Request, Resolution
-from matrix.model.measure import Measure
-from matrix.model.observation import Observation
+from matrix.core.lock import Lock, Request, Resolution
+from matrix.core.measure import Measure
+from matrix.core.observation import Observation
 from matrix.search.line import Line
-from matrix.search.meter import Meter
-from matrix.search.steps import find_steps
+from matrix.subjects.measure.meter import Meter
+from matrix.subjects.measure.steps import find_steps
+from matrix.subjects.measure.values import value_of
 
 
 def search(values, seed=0, noise=0.04, seeds=None, slowing=0.0):

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from matrix.intake.clone import compare_link
+from matrix.core.release import compare_link
 from tests.support.project import program
 
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from matrix.intake import script
-from matrix.model.lock import Lock, Request
-from matrix.store.keys import code_key, lock_key, name_key, request_key, settings_key
-from matrix.store.store import Store
+from matrix.core.lock import Lock, Request
+from matrix.core.store.keys import code_key, lock_key, name_key, request_key, settings_key
+from matrix.core.store.store import Store
+from matrix.subjects.script import loading as script
 from tests.support.project import ROOT, refusal
 
 FORMAT_1 = ROOT / "tests" / "data" / "format-1"
@@ -39,7 +39,7 @@ def test_the_keys_of_format_1_still_find_their_records(old):
     for resolution in store.all_resolutions():
         assert resolution in store.resolutions(resolution.request)
     for repro in store.repros():
-        assert script.load(old.write("again.py", repro.text)).repro.code == repro.code
+        assert script.read_script(old.write("again.py", repro.text)).repro.code == repro.code
 
 
 def test_the_digests_of_d6abd7c():

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from matrix.intake import script
+from matrix.subjects.script import loading as script
 from tests.support.project import ROOT, story
 
 pytestmark = pytest.mark.wheels
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.wheels
 def test_forked_and_fresh_runs_agree(real):
     real.write("pyproject.toml", (ROOT / "pyproject.toml").read_text())
     paths = script.scripts_in(ROOT / "repros")
-    repros = [f"--repro={p}" for p in paths if "torch" not in script.load(p).repro.packages]
+    repros = [f"--repro={p}" for p in paths if "torch" not in script.read_script(p).repro.packages]
     found = {}
     for way, flags in (("forked", []), ("fresh", ["--no-fork"])):
         real.matrix("run", "--no-table", "--results", way, *repros, *flags)

@@ -14,14 +14,15 @@ from distributed import Future, KilledWorker
 from distributed.client import ClosedClientError
 from distributed.comm.core import CommClosedError
 
+from matrix.core.job import Job
+from matrix.core.utils.progress import Progress
 from matrix.envs.environments import Environments
 from matrix.errors import MachineError
-from matrix.plumbing.progress import Progress
 from matrix.run.cluster import worker as remote
-from matrix.run.cluster.members import Members
-from matrix.run.cluster.parcels import Packer, Reply
+from matrix.run.cluster.payloads import Packer, Reply
 from matrix.run.cluster.placing import Worker, choose
-from matrix.run.executor import Batch, Caller, Run, once_each
+from matrix.run.cluster.pool import WorkerPool
+from matrix.run.executor import Batch, Caller, once_each
 from matrix.run.local import LocalExecutor
 from matrix.run.queues import Queue, make_queues
 from matrix.run.settings import Settings
@@ -36,7 +37,7 @@ _PATIENCE, _WITH_UNFIT = 300, 10
 @dataclass(kw_only=True)
 class _Task:
     queue: Queue
-    chunks: list[list[Run]]
+    chunks: list[list[Job]]
     worker: Worker
     started: float = field(default_factory=time.monotonic)
 
@@ -45,7 +46,7 @@ class ClusterExecutor:
     def __init__(
         self, address: str, environments: Environments, settings: Settings, progress: Progress
     ) -> None:
-        self._members = Members(address, progress)
+        self._pool = WorkerPool(address, progress)
         self._packer = Packer(environments, settings)
         self._local = LocalExecutor(environments, settings, progress)
         self._settings, self._progress = settings, progress
@@ -57,12 +58,12 @@ class ClusterExecutor:
     def close(self) -> None:
         """The workers then stop what is left of ours."""
         with contextlib.suppress(OSError):
-            self._members.client.close(timeout=5)
+            self._pool.client.close(timeout=5)
 
     def idle(self) -> int:
         with _lost_scheduler():
-            busy = sum(map(len, self._members.client.processing().values()))
-            return max(1, sum(each.slots for each in self._members.refresh()) - busy)
+            busy = sum(map(len, self._pool.client.processing().values()))
+            return max(1, sum(each.slots for each in self._pool.refresh()) - busy)
 
     def keeping_warm(self) -> contextlib.AbstractContextManager[object]:
         return self._local.keeping_warm()
@@ -70,22 +71,22 @@ class ClusterExecutor:
     def execute(self, batches: Sequence[Batch], caller: Caller) -> None:
         here, there = (
             [
-                replace(b, runs=runs)
+                replace(b, jobs=jobs)
                 for b in batches
-                if (runs := [r for r in b.runs if r.travels == travels])
+                if (jobs := [r for r in b.jobs if r.can_run_remotely == can_run_remotely])
             ]
-            for travels in (False, True)
+            for can_run_remotely in (False, True)
         )
         if here:
             self._local.execute(here, caller)
-        self._total += sum(len(batch.runs) for batch in there)
+        self._total += sum(len(batch.jobs) for batch in there)
         queues = make_queues(there, fork=self._settings.fork, warm=False)
         faults: list[MachineError] = []
         looked, deserted, workers = 0.0, time.monotonic(), list[Worker]()
         with _lost_scheduler():
             while self._running or any(queue.chunks for queue in queues):
                 if time.monotonic() - looked > _POLL:
-                    looked, workers = time.monotonic(), self._members.refresh()
+                    looked, workers = time.monotonic(), self._pool.refresh()
                 if workers:
                     deserted = time.monotonic()
                     faults += _give_up_on(queues, workers)
@@ -125,25 +126,23 @@ class ClusterExecutor:
             count = min(share, _MOST_CHUNKS, len(queue.chunks)) if queue.preload else 1
             taken = (queue.chunks.popleft() for _ in range(count))
             if chunks := [
-                runs for chunk in taken if (runs := caller.lacking(queue.batch.lock, chunk))
+                jobs for chunk in taken if (jobs := caller.lacking(queue.batch.lock, chunk))
             ]:
                 self._send(_Task(queue=queue, chunks=chunks, worker=worker))
 
     def _send(self, task: _Task) -> None:
         worker, batch = task.worker, task.queue.batch
-        parcel = self._packer.pack(batch, task.chunks)
+        payload = self._packer.pack(batch, task.chunks)
         try:
-            self._members.supply(
-                worker, {name: self._packer.files[name] for name in parcel.contents}
-            )
+            self._pool.supply(worker, {name: self._packer.files[name] for name in payload.contents})
         except OSError as error:  # it has gone, or its disk is full
             self._failed(task, f"its files could not be sent: {error}")
-            task.queue.add(run for chunk in task.chunks for run in once_each(chunk))
+            task.queue.add(job for chunk in task.chunks for job in once_each(chunk))
             return
         worker.took(task.queue.batch.key, batch.lock)
-        future = self._members.client.submit(
+        future = self._pool.client.submit(
             remote.work,
-            parcel,
+            payload,
             key=f"stackmatrix-{uuid.uuid4().hex}",
             workers=[worker.address],
             allow_other_workers=True,
@@ -161,7 +160,7 @@ class ClusterExecutor:
                 f"worker after worker died on {task.queue.batch.label}; see their logs"
             ) from None
         except Exception:
-            if task.worker in self._members.refresh():
+            if task.worker in self._pool.refresh():
                 raise
             reply = Reply(misplaced=True)  # to a worker that could not even read it
         finally:
@@ -175,7 +174,7 @@ class ClusterExecutor:
             self._failed(task, reply.fault)
         if reply.fault or reply.misplaced:
             task.worker.contents.clear()
-            task.queue.add(run for chunk in task.chunks for run in once_each(chunk))
+            task.queue.add(job for chunk in task.chunks for job in once_each(chunk))
             return
         self._durations.append((time.monotonic() - task.started) / len(task.chunks))
         self._done += sum(len(once_each(chunk)) for chunk in task.chunks)
@@ -188,7 +187,7 @@ class ClusterExecutor:
         )
 
     def _wait_for_workers(self, seconds: float) -> None:
-        unfit = self._members.unfit
+        unfit = self._pool.unfit
         if seconds > (_WITH_UNFIT if unfit else _PATIENCE):
             why = next(iter(unfit.values()), "none has joined")
             raise MachineError(

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from matrix import ecosystem
-from matrix.model.lock import Lock
+from matrix.core import ecosystem
+from matrix.core.lock import Lock
 
 INSTALL, DOWNLOAD = 1.0, 120.0
 """Rough seconds for a new environment, and for a heavy release on top."""

@@ -11,41 +11,41 @@ from typing import Any, NamedTuple
 
 from distributed import get_worker
 
+from matrix.core.config import DEFAULT_DISK_BUDGET, parse_size
+from matrix.core.job import Files, Job
+from matrix.core.lock import Lock
+from matrix.core.observation import Observation
+from matrix.core.store.keys import lock_key
+from matrix.core.utils.files import digest, own_errors
+from matrix.core.utils.processes import Stopped, stopped_by
+from matrix.core.utils.progress import Progress
+from matrix.core.versions import Versions
+from matrix.envs.artifacts import ArtifactCache
 from matrix.envs.budget import Disk
 from matrix.envs.environment import cache_folder
 from matrix.envs.environments import Environments
-from matrix.envs.shelf import Shelf
 from matrix.envs.sources import Sources
 from matrix.envs.uv import Uv
 from matrix.envs.uv_config import read_uv_config
 from matrix.errors import Error
-from matrix.intake.config import DEFAULT_DISK_BUDGET, parse_size
-from matrix.model.lock import Lock
-from matrix.model.observation import Observation
-from matrix.model.repro import Runnable
-from matrix.model.versions import Versions
-from matrix.plumbing.files import digest, own_errors
-from matrix.plumbing.processes import Stopped, stopped_by
-from matrix.plumbing.progress import Progress
-from matrix.run.cluster.parcels import Folder, PackedRun, Parcel, Reply, identity
-from matrix.run.executor import Batch, Run
+from matrix.run.cluster.payloads import Folder, PackedJob, Reply, TaskPayload, identity
+from matrix.run.executor import Batch
 from matrix.run.limits import tight_limits
 from matrix.run.local import LocalExecutor
-from matrix.store.keys import lock_key
 
 
-class Greeting(NamedTuple):
+class Handshake(NamedTuple):
     identity: str
     locks: set[str]
     """The keys of those that it has an environment of."""
     releases: set[tuple[str, str]]
 
 
-def greet() -> Greeting:
+def handshake() -> Handshake:
     cache = cache_folder()
     entries = Disk(cache, Uv(Sources(), cache), 0).entries()
     locks = [each.receipt.lock for each in entries if each.receipt]
-    return Greeting(
+    return Handshake(
         identity(), set(map(lock_key, locks)), {p for each in locks for p in each.packages.items()}
     )
 
@@ -70,13 +70,13 @@ def receive(name: str, sender: str, offset: int, data: bytes, *, last: bool) -> 
         draft.replace(_received(name))
 
 
-def work(parcel: Parcel) -> Reply:
-    if parcel.identity != identity() or lacking(parcel.contents):
+def work(payload: TaskPayload) -> Reply:
+    if payload.identity != identity() or lacking(payload.contents):
         return Reply(misplaced=True)
-    shelf, collector = Shelf(cache_folder()), _Collector()
+    artifacts, collector = ArtifactCache(cache_folder()), _Collector()
     try:
-        with own_errors(), stopped_by(_cancellation()), shelf.in_use():
-            _execute(parcel, shelf, collector)
+        with own_errors(), stopped_by(_cancellation()), artifacts.in_use():
+            _execute(payload, artifacts, collector)
     except Error as error:
         return replace(collector.reply(), fault=str(error))
     except Stopped:
@@ -84,34 +84,33 @@ def work(parcel: Parcel) -> Reply:
     return collector.reply()
 
 
-def _execute(parcel: Parcel, shelf: Shelf, collector: "_Collector") -> None:
+def _execute(payload: TaskPayload, artifacts: ArtifactCache, collector: "_Collector") -> None:
     def laid_out(folder: Folder, key: str = "") -> Path:
-        return shelf.folder(key or digest("copies", folder), partial(_copy, folder))
+        return artifacts.folder(key or digest("copies", folder), partial(_copy, folder))
 
-    runnables: dict[str, Runnable] = {}
+    files: dict[str, Files] = {}
 
-    def unpacked(packed: PackedRun) -> Run:
-        if (key := repr(packed.run.repro)) not in runnables:
+    def unpacked(packed: PackedJob) -> Job:
+        if (code := packed.job.repro.code) not in files:
             homes = [(laid_out(folder), folder) for folder in (packed.copied, packed.linked)]
-            runnables[key] = replace(
-                packed.run.runnable,
-                side_files={name: home / name for home, folder in homes for name in folder},
-                shelved=frozenset([homes[1][0]] if packed.linked else ()),
+            files[code] = Files(
+                beside={name: home / name for home, folder in homes for name in folder},
+                linked=frozenset([homes[1][0]] if packed.linked else ()),
             )
-        return replace(packed.run, runnable=runnables[key])
+        return replace(packed.job, files=files[code])
 
-    for key, folder in parcel.shelved.items():
+    for key, folder in payload.own_builds.items():
         laid_out(folder, key)
-    wheels = (*parcel.wheel_pages, *([str(laid_out(parcel.wheels))] if parcel.wheels else ()))
-    chosen: dict[str, Any] = {**parcel.sources, "offline": parcel.offline, "own_wheels": wheels}
+    wheels = (*payload.wheel_pages, *([str(laid_out(payload.wheels))] if payload.wheels else ()))
+    chosen: dict[str, Any] = {**payload.sources, "offline": payload.offline, "own_wheels": wheels}
     chosen["uv_config"] = read_uv_config() | chosen["uv_config"]  # Its proxies stay its own.
     budget = os.environ.get("STACKMATRIX_DISK_BUDGET")
     room = parse_size(budget, "STACKMATRIX_DISK_BUDGET") if budget else DEFAULT_DISK_BUDGET
     environments = Environments(Sources(**chosen), cache_folder(), room, Progress())
-    settings = replace(parcel.settings, jobs=1, limits=tight_limits())
-    collector.chunks = [list(map(unpacked, chunk)) for chunk in parcel.chunks]
+    settings = replace(payload.settings, jobs=1, limits=tight_limits())
+    collector.chunks = [list(map(unpacked, chunk)) for chunk in payload.chunks]
     batch = Batch(
-        lock=parcel.lock, label=parcel.label, runs=[r for c in collector.chunks for r in c]
+        lock=payload.lock, label=payload.label, jobs=[r for c in collector.chunks for r in c]
     )
     with contextlib.closing(environments.index):
         LocalExecutor(environments, settings, Progress()).execute([batch], collector)
@@ -121,18 +120,18 @@ class _Collector:
     """The `Caller` on a worker."""
 
     def __init__(self) -> None:
-        self.chunks: list[list[Run]] = []
+        self.chunks: list[list[Job]] = []
         self._seen: dict[object, Sequence[Observation]] = {}
         self._installed: Versions | None = None
 
-    def lacking(self, lock: Lock, runs: Sequence[Run]) -> list[Run]:
-        return list(runs)
+    def lacking(self, lock: Lock, jobs: Sequence[Job]) -> list[Job]:
+        return list(jobs)
 
-    def claim(self, lock: Lock, run: Run) -> contextlib.AbstractContextManager[object]:
+    def run_lock(self, lock: Lock, job: Job) -> contextlib.AbstractContextManager[object]:
         return contextlib.nullcontext()
 
-    def keep(self, lock: Lock, run: Run, installed: Versions, seen: Sequence[Observation]) -> None:
-        self._seen[run.chunk] = [*self._seen.get(run.chunk, ()), *seen]
+    def keep(self, lock: Lock, job: Job, installed: Versions, seen: Sequence[Observation]) -> None:
+        self._seen[job.chunk] = [*self._seen.get(job.chunk, ()), *seen]
         self._installed = installed
 
     def reply(self) -> Reply:
@@ -148,7 +147,7 @@ def _cancellation() -> Callable[[], bool]:
 
 
 def _received(name: str) -> Path:
-    return Shelf(cache_folder()).at("received") / name
+    return ArtifactCache(cache_folder()).at("received") / name
 
 
 def _copy(folder: Folder, out: Path) -> None:

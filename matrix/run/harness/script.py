@@ -56,7 +56,7 @@ class Reporter:
         if event in OPENING and isinstance(arguments[0], (str, bytes, os.PathLike)):
             try:
                 path = os.path.abspath(os.fsdecode(arguments[0]))
-                writes = event == "open" and bool(arguments[2] & (os.O_WRONLY | os.O_RDWR))
+                writes = event == "open" and bool(arguments[2] & (os.O_WRONLY | os.O_TRUNC))
                 if (
                     not f"{path}/".startswith(self.own_folders)
                     and (path, writes) not in self.opened
@@ -287,9 +287,9 @@ def execute(job: dict[str, Any]) -> None:
     sys.argv = [job["script"], *job["arguments"]]
     reporter = Reporter(job)
     try:
-        if job["kind"] == "pytest":
+        if job["entry"] == "pytest":
             run_tests(job, reporter)
-        elif job["kind"] == "suite":
+        elif job["entry"] == "case":
             run_case(job, reporter)
         else:
             run_script(job, reporter)
@@ -301,7 +301,7 @@ def execute(job: dict[str, Any]) -> None:
         raise
     except BaseException as error:
         reporter.failed(error)
-        if job["kind"] == "suite":  # printing it too would double the time and size of a refusal
+        if job["entry"] == "case":  # printing it too would double the time and size of a refusal
             sys.exit(1)
         trace = error.__traceback__
         while trace is not None and trace.tb_frame.f_globals is globals():

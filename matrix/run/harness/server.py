@@ -32,7 +32,6 @@ if TYPE_CHECKING:
     from typing import Any, NoReturn
 
 SCRIPT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "script.py")
-TESTS = os.path.join(os.path.dirname(SCRIPT), "project_tests.py")
 KEPT = 32 * 1024
 """Bytes kept from each end of each stream."""
 POLL = 0.02
@@ -72,10 +71,10 @@ def kill(pid: int) -> None:
             send(pid, signal.SIGKILL)
 
 
-def keep(server: int, lifeline: int, scratch: str) -> NoReturn:
+def reap(server: int, parent_pipe: int, scratch: str) -> NoReturn:
     os.close(0)
     os.close(1)
-    while not select.select([lifeline], [], [], 0.1)[0]:
+    while not select.select([parent_pipe], [], [], 0.1)[0]:
         if os.waitpid(server, os.WNOHANG)[0]:
             break
     else:
@@ -172,7 +171,7 @@ class Server:
             for module in request["warm"]:
                 with contextlib.suppress(ImportError):
                     __import__(module)
-            if request["suite"]:
+            if request["whole"]:
                 suite = self.harness.load(request["script"], "suite")
                 suite.cases()
                 with contextlib.suppress(Exception):  # it may have none, and it only saves time
@@ -256,8 +255,8 @@ class Server:
 
 def replace_process(job: dict[str, Any]) -> NoReturn:
     command = job["command"] or [sys.executable, SCRIPT, json.dumps({**job, "source": []})]
-    if job["tests"]:  # the names of the chosen ones may be too many for a command line
-        command = [sys.executable, TESTS, f"{job['events']}.job"]
+    if job["driver"]:  # Its arguments may be too many for a command line.
+        command = [sys.executable, job["driver"], SCRIPT, f"{job['events']}.job"]
         with open(command[-1], "w", encoding="utf-8") as file:
             json.dump(job, file)
     for ignored in (signal.SIGPIPE, signal.SIGXFSZ):  # as Python left them
@@ -298,17 +297,17 @@ def leave_quickly(server: Server, job: dict[str, Any]) -> NoReturn:
 
 
 def main() -> None:
-    lifeline, scratch = int(sys.argv[1]), sys.argv[2]
+    parent_pipe, scratch = int(sys.argv[1]), sys.argv[2]
     signal.signal(signal.SIGINT, signal.default_int_handler)  # even if the tool ignores it
     adopt_orphans()
     pid = os.fork()
     if pid:
-        keep(pid, lifeline, scratch)
-    os.close(lifeline)
+        reap(pid, parent_pipe, scratch)
+    os.close(parent_pipe)
     adopt_orphans()
     server = Server(scratch)
     job = server.serve()
-    if job["kind"] == "suite":
+    if job["entry"] == "case":
         leave_quickly(server, job)
     importlib.invalidate_caches()  # unlike a suite's, a script's side files came after the imports
     server.harness.execute(job)

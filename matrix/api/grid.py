@@ -1,0 +1,143 @@
+"""`matrix run`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Unpack
+
+from rich.text import Text
+
+from matrix.api.bisection import Transition, public_transition
+from matrix.api.selection import choose, plain_loader
+from matrix.core.config import check_size, positive
+from matrix.core.utils.text import joined
+from matrix.core.versions import format_versions
+from matrix.engine.session import Options, Session, StrPath, pinned_axes, texts
+from matrix.engine.subject import Subject
+from matrix.errors import InputError, suggest
+from matrix.grid.cells import Reader
+from matrix.grid.changes import grid_transitions, regressions
+from matrix.grid.combinations import Combinations
+from matrix.grid.running import GridResults, explain_cells, run_grid
+from matrix.render.export import record
+from matrix.render.logs import printable
+from matrix.render.terminal import part_of, results_text
+from matrix.render.wording import event
+from matrix.subjects.loader import restore
+from matrix.subjects.project.projects import Projects, split_paths
+from matrix.subjects.script import loading as script
+
+
+class Grid:
+    """The cells that a run asked for. `str()` gives the table that the command prints."""
+
+    def __init__(self, reader: Reader, ran: Sequence[GridResults], new_runs: int) -> None:
+        self._reader = reader
+        self._results = [
+            replace(r.results, cells=list(filter(r.asked, r.results.cells))) for r in ran
+        ]
+        self._regressions = regressions(change for each in ran for change in each.transitions)
+        self.new_runs: int = new_runs
+        """How many runs were made, rather than read from the store."""
+
+    @property
+    def cells(self) -> list[dict[str, Any]]:
+        """As `matrix show --json` gives them."""
+        return [record(cell) for each in self._results for cell in each.cells]
+
+    @property
+    def regressions(self) -> dict[str, list[Transition]]:
+        """By repro, the breaks that led to a bug in one of these cells."""
+        found: dict[str, list[Transition]] = {}
+        for each in self._regressions:
+            found.setdefault(each.after.label, []).append(public_transition(each.transition))
+        return found
+
+    def __rich__(self) -> Text:
+        return results_text(part_of(r, grid_transitions(self._reader, r)) for r in self._results)
+
+    def __str__(self) -> str:
+        return self.__rich__().plain
+
+
+def regression_lines(grid: Grid) -> list[str]:
+    return [f"{each.after.label} {event(each.transition)}" for each in grid._regressions]
+
+
+def bug_lines(grid: Grid) -> list[str]:
+    """For a gate, which must not pass for want of anything that ran."""
+    cells = [cell for each in grid._results for cell in each.cells]
+    if all(cell.state == "untestable" for cell in cells):
+        why = "".join(f" ({cell.judgement.summary})" for cell in cells[:1])
+        raise InputError(f"no cell could be tested{why}; check the pins")
+    return [
+        joined(printable(cell.label), format_versions(cell.setup.pins), by=" with ")
+        for cell in cells
+        if cell.judgement.verdict == "bug"
+    ]
+
+
+def run(
+    repros: StrPath | Sequence[StrPath] = (),
+    *,
+    pins: Mapping[str, str | Sequence[str]] | None = None,
+    today: bool = False,
+    together: bool = False,
+    sample: int | None = None,
+    shipped: bool = False,
+    tags: Sequence[str] = (),
+    without: Sequence[str] = (),
+    explain: bool = False,
+    requirements: Sequence[str] = (),
+    **options: Unpack[Options],
+) -> Grid:
+    """Run the repros, or else all of `repros/`, on the config's axes and those of `pins`."""
+    with Session(options | {"refresh": True} if today else options) as session:
+        grid, subjects = chosen_grid(
+            session, repros, pins, sample, shipped, tags, without, texts(requirements)
+        )
+        grid = replace(grid, today=today)
+        if together:
+            # A repro of a package that is no axis needs its own releases of it.
+            subjects = [r for r in subjects if repros or r.repro.package in grid.axes] or subjects
+            every = {each for subject in subjects for each in subject.repro.dependencies}
+            grid = replace(grid, extra=tuple(sorted({*every, *grid.extra})))
+        reader, ran = run_grid(session, grid, subjects, restore)
+        if explain:
+            explain_cells(session, subjects, ran)
+        return Grid(reader, ran, len(session.job_runner.observations.new))
+
+
+def chosen_grid(
+    session: Session,
+    repros: StrPath | Sequence[StrPath],
+    pins: Mapping[str, str | Sequence[str]] | None,
+    sample: int | None,
+    shipped: bool,
+    tags: Sequence[str],
+    without: Sequence[str],
+    requirements: Sequence[str] = (),
+) -> tuple[Combinations, list[Subject]]:
+    given = pinned_axes(pins or {})
+    paths, extra = split_paths(requirements)
+    projects = Projects(session, paths, next(iter(given.get("python", ())), None))
+    loader = plain_loader(
+        session, pins={name: versions[0] for name, versions in given.items()}, projects=projects
+    )
+    if projects and not (repros or shipped or script.scripts_in(session.config.repros)):
+        repros = projects.own_tests
+    config, subjects, left_out = choose(loader, texts(repros), shipped, texts(tags), texts(without))
+    used = {name for each in subjects for name in (*each.repro.packages, each.repro.package)}
+    used |= {each.name for each in extra} | (given.keys() if projects else set())
+    for name in given.keys() - used - {"python", *config.axes}:
+        raise InputError(f"--pin: no repro depends on {name}; {suggest(name, sorted(used))}")
+    axes = config.axes | given
+    check_size(axes, "the axes")
+
+    grid = Combinations(
+        axes=axes,
+        pinned=frozenset(given),
+        extra=tuple(sorted(map(str, extra))),
+        without=left_out,
+        sample=positive(sample, "--sample"),
+    )
+    return grid, subjects

@@ -1,0 +1,128 @@
+"""`matrix shrink`."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, count
+from pathlib import Path
+from typing import Unpack
+
+from matrix.api.pinned import first_trial, load_pinned
+from matrix.core.lock import Request
+from matrix.core.utils.files import write_atomically
+from matrix.core.utils.text import plural
+from matrix.core.versions import format_versions, parse_version, version_key
+from matrix.engine.runner import SubjectRunner, try_out
+from matrix.engine.session import Options, Session, StrPath
+from matrix.engine.subject import Subject
+from matrix.errors import InputError
+from matrix.search.bisection import bisect, plan
+from matrix.search.candidates import Scope
+from matrix.search.confirm import CONFIRMING
+from matrix.subjects.model.subject import Model
+from matrix.subjects.script import loading as script
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shrunk:
+    path: Path | None
+    """None if nothing was written."""
+    text: str
+    """What the command prints."""
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def shrink(
+    repro: StrPath,
+    *,
+    pins: Mapping[str, str | Sequence[str]],
+    out: StrPath | None = None,
+    good: str | None = None,
+    **options: Unpack[Options],
+) -> Shrunk:
+    """Cut a model's nodes or a script's statements while the same failure remains."""
+    path, good = Path(out or "small.py"), good and parse_version(good, "--good")
+    if path.suffix != ".py" or os.path.isdir(path):
+        raise InputError(f"--out: {path} cannot be a script; name a .py file")
+    with Session(options) as session:
+        subject, request = load_pinned(session, repro, pins)
+        name, where = subject.repro.name, format_versions(request.pins)
+        if subject.traits.not_a_script:
+            raise InputError(f"{repro} {subject.traits.not_a_script}")
+        if out and not isinstance(subject, Model):
+            source = script.find(os.fspath(repro), session.config.repros)
+            if path.resolve() == source.resolve():
+                raise InputError(f"--out: {path} is the repro itself; name a new file")
+        trial = first_trial(session, subject, request)
+        failing = trial.judgement
+        if failing.verdict != "bug":
+            does = "passes" if failing.verdict == "pass" else f"shows no bug ({failing.summary})"
+            raise InputError(f"{name} {does} on {where}; pin a release on which it fails")
+        passing = _passing(session, subject, request, good)
+        shrinker = subject.shrinker(session, trial, guarded=bool(passing))
+        with session.job_runner.keeping_warm():
+            small = _guarded(session, shrinker.smallest, passing)
+        if isinstance(small, str):
+            return Shrunk(path=None, text=f"{name} on {where}: cannot shrink it: {small}")
+        confirmed = try_out(session, small, request, CONFIRMING).judgement
+    path = path if out else _unused_name(path, small.repro.text)
+    write_atomically(path, small.repro.text.encode())
+    package = subject.repro.package
+    tested = [each.pins[package] for each in passing]
+    versions = (
+        f"{tested[0]} to {tested[-1]} ({len(tested)} of them)" if tested[4:] else ", ".join(tested)
+    )
+    lines = [
+        f"wrote {path}: {shrinker.extent}, in {plural(small.repro.text.count(chr(10)), 'line')}",
+        f"  fails on {where} in {confirmed.alike} of {confirmed.runs} runs: {confirmed.summary}",
+        f"  passes, as {name} does, on {package} {versions}"
+        if passing
+        else f"  no release passes {name}, so only the error shows that this is the same bug",
+        *(f"  {note}" for note in small.notes),
+    ]
+    return Shrunk(path=path, text="\n".join(lines))
+
+
+def _unused_name(default: Path, text: str) -> Path:
+    """Return the first of small.py, small_2.py and so on that holds nothing else."""
+    paths = chain([default], (default.with_stem(f"{default.stem}_{n}") for n in count(2)))
+    return next(path for path in paths if not path.exists() or path.read_bytes() == text.encode())
+
+
+def _passing(session: Session, subject: Subject, base: Request, good: str | None) -> list[Request]:
+    """The tested releases that pass the original, oldest first."""
+    repro = subject.repro
+    if good:
+        version = session.environments.index.require(repro.package, good, base.python).version
+        request = replace(base, pins=base.pins | {repro.package: version})
+        if (seen := try_out(session, subject, request).judgement).verdict != "pass":
+            raise InputError(f"--good {good} does not pass ({seen.summary}); leave it out")
+        return [request]
+    search = SubjectRunner(session, subject, base.python, stored=repro).search()
+    others = {name: version for name, version in base.pins.items() if name != repro.package}
+    scope = Scope(package=repro.package, within=base.wanted)
+    trials = bisect(search, plan(search, replace(base, pins=others), scope)).trials.values()
+    found = [each.resolution.request for each in trials if each.judgement.verdict == "pass"]
+    return sorted(found, key=lambda request: version_key(request.pins[repro.package]))
+
+
+def _guarded(
+    session: Session,
+    smallest: Callable[[Sequence[Request]], Subject | str],
+    passing: Sequence[Request],
+) -> Subject | str:
+    """Most cuts keep the bug what it is, so a passing release joins each try only once a result
+    has failed on it."""
+    guards: list[Request] = []
+    while isinstance(small := smallest(guards), Subject):
+        failed = (r for r in passing if try_out(session, small, r).judgement.verdict != "pass")
+        if not (guard := next(failed, None)):
+            break
+        where = format_versions(guard.pins)
+        if guard in guards:
+            return f"what is left also fails on {where}, where the original passes"
+        session.progress(f"that also fails on {where}, so each cut must now pass there")
+        guards.append(guard)
+    return small

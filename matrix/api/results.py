@@ -1,0 +1,177 @@
+"""`matrix show`, `matrix site` and `matrix recommend`. They read the store, and run nothing."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+from rich.text import Text
+
+from matrix.api.suite_cache import suite_part
+from matrix.core.store.store import Store
+from matrix.core.versions import PLATFORM, names_of, parse_requirement
+from matrix.engine.outputs import as_last_run
+from matrix.engine.session import Options, Session, StrPath, texts
+from matrix.engine.subject import Subject
+from matrix.errors import InputError
+from matrix.grid.advice import best_stack, general_repros, usable_cells
+from matrix.grid.cells import Cell, Reader, Results
+from matrix.grid.changes import grid_transitions
+from matrix.grid.overview import overview
+from matrix.render import advice, export
+from matrix.render.results_markdown import results_markdown
+from matrix.render.summary import summary_lines
+from matrix.render.terminal import Part, part_of, results_text
+from matrix.subjects.loader import restore, specialised
+from matrix.subjects.script import loading as script
+
+if TYPE_CHECKING:
+    import pandas
+
+
+def open_reader(session: Session) -> Reader:
+    """Return a reader of the store. Where a script is at hand, its present header decides."""
+    at_hand = []
+    for stored in session.store.repros():
+        homes = (Path(), session.config.folder, session.config.repros)
+        path = next(filter(os.path.isfile, (home / stored.origin for home in homes)), None)
+        # A report's script is the one that was stored, and a project would have to be built.
+        if path and path.suffix.lower() == ".py" and not stored.private:
+            try:
+                subject = specialised(script.read_script(path, stored.packages))
+                at_hand.append(as_last_run(subject, stored))
+            except InputError as error:
+                session.progress.warn(f"{error} (using the stored header)")
+    reader = Reader(session.store, restore, at_hand)
+    for name in reader.outdated:
+        session.progress.warn(
+            f"{name} has changed since it ran, so its results are those of its earlier text"
+        )
+    return reader
+
+
+def table(
+    repros: StrPath | Sequence[StrPath] = (), **options: Unpack[Options]
+) -> "pandas.DataFrame":
+    """A row for each stored cell, with the columns of `matrix show --json`."""
+    with Session(options) as session:
+        return export.table(stored_cells(session, texts(repros)))
+
+
+def stored_markdown(session: Session, repros: Sequence[str], *, every_row: bool) -> str:
+    reader = open_reader(session)
+    changed = ((each, grid_transitions(reader, each)) for each in _stored(session, reader, repros))
+    return results_markdown(changed, every_row=every_row)
+
+
+def stored_cells(session: Session, repros: Sequence[str]) -> Iterator[Cell]:
+    return (cell for each in _stored(session, open_reader(session), repros) for cell in each.cells)
+
+
+def stored_text(session: Session, repros: Sequence[str], *, every_row: bool) -> Text:
+    reader = open_reader(session)
+
+    def part(subject: Subject) -> Part:
+        if subject.traits.has_outcomes:
+            return suite_part(reader, subject, every_row=every_row)
+        return part_of(results := reader.results_of(subject), grid_transitions(reader, results))
+
+    return results_text(map(part, _chosen(session, reader, repros)), every_row=every_row)
+
+
+def write_junit(path: Path, cells: Iterable[Cell]) -> None:
+    from matrix.render.junit import junit_xml
+
+    if path.is_dir():
+        raise InputError(f"--junit: {path} is a folder; name a file")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(junit_xml(cells))
+
+
+def summary_text(session: Session, since: datetime | None) -> Text:
+    now, before = open_reader(session), None
+    if since:
+        earlier = Store(session.store.folder, session.progress.warn, until=since.timestamp())
+        before = overview(Reader(earlier, restore))
+    return Text("\n").join(summary_lines(overview(now), before))
+
+
+def site(out: StrPath = "site/public", **options: Unpack[Options]) -> list[Path]:
+    """Render the static site. Returns its pages, the front page first."""
+    from matrix.site.render import render_site
+
+    with Session(options) as session:
+        if os.path.exists(out) and not os.path.isdir(out):
+            raise InputError(f"--out: {out} is a file; name a folder")
+        return render_site(
+            open_reader(session), list(session.config.axes), Path(out), session.progress.warn
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Advice:
+    lock: dict[str, str] | None = None
+    """Every package and its version, or None if nothing can be recommended."""
+    python: str | None = None
+    text: str
+    """A requirements file with the reasons as comments, or else why there is none."""
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def recommend(
+    repros: StrPath | Sequence[StrPath] = (),
+    *,
+    requirements: Sequence[str] = (),
+    platform: str | None = None,
+    **options: Unpack[Options],
+) -> Advice:
+    """The newest tested lock on which the repros pass, or else the one with the fewest bugs."""
+    limits = [str(parse_requirement(text, "--with")) for text in texts(requirements)]
+    platform = platform or PLATFORM
+    with Session(options) as session:
+        reader, axes = open_reader(session), list(session.config.axes)
+        chosen = _stored_names(session, reader, texts(repros))
+        for each in reader.subjects:
+            if each.repro.name in chosen and each.traits.not_a_script:
+                raise InputError(f"{each.repro.name} {each.traits.not_a_script}")
+        scripts = [each for each in reader.subjects if not each.traits.not_a_script]
+        stored = [cell for each in scripts for cell in reader.results_of(each).cells]
+        cells = usable_cells(reader, [c for c in stored if c.setup.view.platform == platform])
+
+    counted = chosen or general_repros(cells, axes)
+    stack = best_stack(cells, counted, axes=axes, limits=limits, strict=bool(chosen))
+    if not stack:
+        platforms = sorted({cell.setup.view.platform for cell in stored})
+        return Advice(text=advice.nothing_ran(chosen, limits, platform, platforms) + "\n")
+    if chosen and (stack.doubts or stack.apart):
+        return Advice(text=advice.blocked(stack))
+    untested = set(names_of(limits)) - {"python", *stack.lock, *stack.versions}
+    notes = [f"{name} was in none of these runs, so it is not pinned" for name in sorted(untested)]
+    notes += () if chosen else advice.uncounted(stack, cells, counted)
+    text = advice.requirements(stack, platform, notes)
+    return Advice(lock=stack.lock, python=stack.python, text=text)
+
+
+def _stored(session: Session, reader: Reader, repros: Sequence[str]) -> Iterator[Results]:
+    return map(reader.results_of, _chosen(session, reader, repros))
+
+
+def _chosen(session: Session, reader: Reader, repros: Sequence[str]) -> list[Subject]:
+    names = _stored_names(session, reader, repros)
+    return [each for each in reader.subjects if not names or each.repro.name in names]
+
+
+def _stored_names(session: Session, reader: Reader, given: Sequence[str]) -> list[str]:
+    """Results read without the file, so a name need only be in the store."""
+    stored = [each.repro.name for each in reader.subjects]
+    names = []
+    for text in given:
+        name = next((n for n in (text, script.origin(Path(text))) if n in stored), Path(text).stem)
+        if name not in stored:
+            script.find(text, session.config.repros)  # one that exists has merely not been run
+        names.append(name)
+    return names

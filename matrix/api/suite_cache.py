@@ -1,0 +1,49 @@
+"""An index of what `matrix show` printed for each suite, since suites are large and seldom change.
+
+An entry stands only for the very records and code that made it. Any of them may be deleted.
+"""
+
+import contextlib
+
+import msgspec
+from rich.text import Span, Text
+
+from matrix.core.utils.files import digest, own_code, write_atomically
+from matrix.engine.subject import Subject
+from matrix.envs.environment import cache_folder
+from matrix.grid.cells import Reader
+from matrix.grid.changes import grid_transitions
+from matrix.render.terminal import Part, part_of
+
+SHOWN = "shown"
+"""Its folder in the cache."""
+
+
+class _Entry(msgspec.Struct):
+    stamp: str
+    sections: list[tuple[str, list[tuple[int, int, str]]]]
+    unloaded: set[str]
+    """The setups whose cells go into the shared table, and so are read each time."""
+
+
+def suite_part(reader: Reader, suite: Subject, *, every_row: bool) -> Part:
+    name = digest(str(reader.store.folder.resolve()), suite.repro.name, every_row)
+    path, stamp = (
+        cache_folder() / SHOWN / f"{name}.json",
+        digest(own_code(), reader.stamp(suite.repro)),
+    )
+    with contextlib.suppress(OSError, msgspec.DecodeError):
+        entry = msgspec.json.decode(path.read_bytes(), type=_Entry)
+        if entry.stamp == stamp:
+            cells = reader.outcomes_of(suite, entry.unloaded).cells
+            texts = [Text(text, spans=[Span(*s) for s in spans]) for text, spans in entry.sections]
+            return Part([cell for cell in cells if not cell.outcome], sections=texts)
+
+    results = reader.outcomes_of(suite)
+    part = part_of(results, grid_transitions(reader, results), every_row=every_row)
+    sections = [(t.plain, [(s.start, s.end, str(s.style)) for s in t.spans]) for t in part.sections]
+    if not reader.store.damaged:  # or its warning would be given only once
+        with contextlib.suppress(OSError):
+            entry = _Entry(stamp, sections, {cell.setup.id for cell in part.cells})
+            write_atomically(path, msgspec.json.encode(entry))
+    return part

@@ -1,0 +1,1 @@
+"""Sources of builds that are finer than releases: nightlies, commits and patches."""

@@ -1,0 +1,1 @@
+"""Records, the store, facts about torch, TVM and onnx, and small utilities."""

@@ -1,0 +1,132 @@
+"""The grid and the settings, from `[tool.stackmatrix]` in pyproject.toml."""
+
+import math
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from matrix.core.utils.files import read_text, shipped
+from matrix.core.utils.toml_tables import Schema, checked, parse_toml, tool_table
+from matrix.core.versions import LATEST, NIGHTLY, package_name, parse_version
+from matrix.errors import InputError, suggest
+
+Axes = dict[str, tuple[str, ...]]
+N = TypeVar("N", int, float)
+
+DEFAULT_DISK_BUDGET = 40 * 10**9
+MAX_COMBINATIONS = 5_000
+
+_TOP: Schema = {
+    "axes": (dict, '{ onnx = ["1.22.0", "latest"] }'),
+    "schedule": (dict, '{ split = "torch" }'),
+    "torch-backend": (Literal["cpu"], '"cpu"'),
+    "disk-budget": (str, '"40GB"'),
+}
+_SCHEDULE: Schema = {
+    "axes": _TOP["axes"],
+    "split": (str, '"torch"'),
+    "suites": (tuple[str, ...], '["suites/onnx_ops_tvm.py"]'),
+    "models": (tuple[str, ...], '["suites/models.toml"]'),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    folder: Path
+    axes: Axes = field(default_factory=dict)
+    torch_backend: str = ""
+    disk_budget: int = DEFAULT_DISK_BUDGET
+    schedule_axes: Axes = field(default_factory=dict)
+    split: str = ""
+    """The axis along which the schedule fans out."""
+    suites: tuple[str, ...] = ()
+    models: tuple[str, ...] = ()
+    """Lists of them."""
+
+    @property
+    def repros(self) -> Path:
+        return self.folder / "repros"
+
+
+def load_config() -> Config:
+    """From the nearest pyproject.toml at or above the working folder."""
+    here = Path.cwd()
+    for steps, parent in enumerate((here, *here.parents)):
+        if (parent / "pyproject.toml").is_file():
+            return _read(Path(*[".."] * steps) / "pyproject.toml")
+    return Config(folder=Path())
+
+
+def shipped_config(own: Config) -> Config:
+    """For the shipped repros: the user's settings, and the shipped grid unless they have one."""
+    ours = _read(shipped("pyproject.toml"))
+    return replace(own, folder=ours.folder, axes=own.axes or ours.axes)
+
+
+def _read(path: Path) -> Config:
+    where = f"{path}: [tool.stackmatrix]"
+    document = parse_toml(read_text(path), str(path))
+    values = checked(tool_table(document, str(path)), _TOP, where)
+    if not values:
+        return Config(folder=Path())
+    schedule = checked(values.get("schedule", {}), _SCHEDULE, f"{where} schedule")
+    axes = _axes(values.get("axes", {}), f"{where} axes")
+    wide = axes | _axes(schedule.get("axes", {}), f"{where} schedule.axes")
+    split = schedule.get("split", "")
+    if split and split not in wide:
+        raise InputError(f"{where} schedule.split: {split!r} is no axis; {suggest(split, wide)}")
+    budget = values.get("disk_budget")
+    return Config(
+        folder=path.parent,
+        axes=axes,
+        torch_backend=values.get("torch_backend", ""),
+        disk_budget=parse_size(budget, f"{where} disk-budget") if budget else DEFAULT_DISK_BUDGET,
+        schedule_axes=wide,
+        split=split,
+        suites=schedule.get("suites", ()),
+        models=schedule.get("models", ()),
+    )
+
+
+def _axes(table: dict[str, object], where: str) -> Axes:
+    axes = {}
+    for key, versions in table.items():
+        if not (versions and isinstance(versions, list) and all(type(v) is str for v in versions)):
+            raise InputError(
+                f'{where}: {key} cannot be {versions!r}; write it like ["1.2", "latest"]'
+            )
+        name = package_name(key, where)
+        axes[name] = tuple(dict.fromkeys(axis_version(name, v, f"{where}.{key}") for v in versions))
+    check_size(axes, where)
+    return axes
+
+
+def check_size(axes: Axes, where: str) -> None:
+    if (count := math.prod(map(len, axes.values()))) > MAX_COMBINATIONS:
+        raise InputError(
+            f"{where} give {count:,} combinations, over the limit of {MAX_COMBINATIONS:,}; "
+            "shorten an axis"
+        )
+
+
+def axis_version(name: str, text: str, where: str) -> str:
+    if name != "python":
+        return text if text in {LATEST, NIGHTLY} else parse_version(text, where)
+    if not re.fullmatch(r"3\.(8|9|[1-9]\d)", text):
+        raise InputError(f"{where}: {text!r} is no Python to test; write 3.8 or later, like 3.12")
+    return text
+
+
+def parse_size(text: str, where: str) -> int:
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMGT]?)(i?)B?", text.strip(), re.IGNORECASE)
+    if not found:
+        raise InputError(f"{where}: {text!r} is no size; write one like 40GB or 500MB")
+    power = " KMGT".index(found[2].upper() or " ")
+    return int(float(found[1]) * (1024 if found[3] else 1000) ** power)
+
+
+def positive(value: N | None, where: str, most: int = 10**9) -> N | None:
+    if value is not None and not 0 < value <= most:
+        raise InputError(f"{where}: {value:g} is not a number above 0 and at most {most:,}")
+    return value

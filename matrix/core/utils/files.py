@@ -1,0 +1,123 @@
+"""Digests, atomic writes, and reading what users saved."""
+
+import contextlib
+import errno
+import hashlib
+import io
+import json
+import os
+import re
+import sys
+import uuid
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+
+from matrix.core.utils.redact import redact
+from matrix.errors import InputError, MachineError
+
+MAX_TEXT_BYTES = 5_000_000
+STDIN = "-"
+PACKAGE = Path(__file__).resolve().parents[2]
+"""The folder of the `matrix` package."""
+
+
+def digest(*values: object) -> str:
+    """A short stable name for JSON-like values. Stored keys depend on it, so it never changes."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:20]
+
+
+@cache
+def own_code() -> str:
+    """A digest of this package, since a checkout keeps its version for long."""
+    files = sorted(
+        path for path in PACKAGE.rglob("*.py") if PACKAGE / "shipped" not in path.parents
+    )
+    return digest(*map(file_digest, files))
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Readers see the whole file or none, whenever the process dies."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return decoded(file.read(MAX_TEXT_BYTES + 1), str(path))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
+
+
+def read_input(path: Path) -> str:
+    """`-` is standard input."""
+    if str(path) != STDIN:
+        return read_text(path)
+    return decoded(sys.stdin.buffer.read(MAX_TEXT_BYTES + 1), "the input")
+
+
+def decoded(data: bytes, where: str) -> str:
+    """UTF-8 or PowerShell's UTF-16, with any byte-order mark and line endings."""
+    if len(data) > MAX_TEXT_BYTES:
+        raise InputError(
+            f"{where} is over {MAX_TEXT_BYTES // 10**6} MB; move its data to a side file"
+        )
+    try:
+        return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
+    except UnicodeError:
+        raise InputError(
+            f"{where} is not UTF-8 text (a Windows code page?); save it as UTF-8"
+        ) from None
+
+
+def shipped(name: str) -> Path:
+    """Such as `repros`: inside the package when installed, beside it in a checkout."""
+    inside = PACKAGE / "shipped" / name
+    return inside if inside.exists() else PACKAGE.parent / name
+
+
+def is_ours(path: Path) -> bool:
+    """Tell whether a resolved path is one of the files that ship with stackmatrix."""
+    return path.is_relative_to(PACKAGE)
+
+
+@contextlib.contextmanager
+def own_errors() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:  # of whoever listens, and so theirs to handle
+        raise
+    except OSError as error:
+        full = error.errno in {errno.ENOSPC, errno.EDQUOT}
+        step = "the disk is full; free space" if full else "check the path and its permissions"
+        raise MachineError(redact(f"{error}; {step}")) from error
+
+
+def existing_paths(texts: Iterable[str]) -> tuple[Path, ...]:
+    """Return the existing files and folders that texts name by absolute path.
+
+    A text may be one path, or hold some, as a shell command does. Folders at the top, such as
+    `/tmp`, and the kernel's own files are always changing, and are nobody's data.
+    """
+    words = (word for text in texts for word in (text, *re.split(r"""[\s'"=:;<>|]+""", text)))
+    named = {Path(word) for word in words if word.startswith("/")}
+    return tuple(
+        path
+        for path in sorted(named)
+        if not str(path).startswith(("/proc/", "/sys/", "/dev/"))
+        and (os.path.isfile(path) or (len(path.parts) > 2 and os.path.isdir(path)))
+    )

@@ -1,0 +1,68 @@
+"""The names that a script defines, lacks, and takes from its imports."""
+
+import ast
+import builtins
+from collections.abc import Iterator
+
+from matrix.core.utils import syntax
+
+_GIVEN = {*dir(builtins), "__file__"}
+_SIMPLE = ast.Assign | ast.AugAssign | ast.Expr
+
+
+def defined(tree: ast.Module) -> set[str]:
+    """At its top level."""
+    return {name for node in tree.body for name in _bound(node, deep=False)}
+
+
+def undefined(tree: ast.Module) -> set[str]:
+    """Those that it uses before it defines them, if it ever does."""
+    if any(alias.name == "*" for node in syntax.imports(tree) for alias in node.names):
+        return set()
+    found, so_far, ever = set[str](), set(_GIVEN), _GIVEN | defined(tree)
+    for node in tree.body:
+        used = {
+            n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)
+        }
+        if isinstance(node, _SIMPLE):
+            used |= (
+                set(_bound(node.target, deep=False)) if isinstance(node, ast.AugAssign) else set()
+            )
+            found |= used - so_far - set(_bound(node.value, deep=True))
+        else:
+            found |= used - ever - set(_bound(node, deep=True))
+        so_far.update(_bound(node, deep=False))
+    return found
+
+
+def _bound(node: ast.AST, *, deep: bool) -> Iterator[str]:
+    if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+        yield node.id
+    elif isinstance(node, ast.alias):
+        yield syntax.root(node.asname or node.name)
+    elif isinstance(node, ast.arg):
+        yield node.arg
+    elif isinstance(name := getattr(node, "name", None), str):
+        yield name
+    if deep or not isinstance(node, syntax.Function | ast.ClassDef | ast.Lambda):
+        for child in ast.iter_child_nodes(node):
+            yield from _bound(child, deep=deep)
+
+
+def dotted_uses(tree: ast.Module) -> Iterator[tuple[str, ast.stmt]]:
+    """Each use of something imported, by its full name, with its top-level statement."""
+    aliases = {}
+    for statement in syntax.imports(tree):
+        for alias, name in zip(statement.names, syntax.imported_names(statement), strict=False):
+            whole = alias.asname or isinstance(statement, ast.ImportFrom)
+            aliases[alias.asname or syntax.root(alias.name)] = name if whole else syntax.root(name)
+    for top in tree.body:
+        for node in ast.walk(top):
+            if isinstance(node, syntax.Import):
+                yield from ((name, top) for name in syntax.imported_names(node))
+            parts = []
+            while isinstance(node, ast.Attribute):
+                parts.append(node.attr)
+                node = node.value
+            if parts and isinstance(node, ast.Name) and node.id in aliases:
+                yield ".".join([aliases[node.id], *reversed(parts)]), top

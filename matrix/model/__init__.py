@@ -1,1 +1,0 @@
-"""Frozen records, and the versions and requirements that they are made of."""

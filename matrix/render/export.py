@@ -1,0 +1,90 @@
+"""Cells as data: JSON objects, and pandas tables."""
+
+import time
+from collections.abc import Iterable, Iterator
+from functools import cache
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from matrix.core.versions import as_pins
+from matrix.grid.cells import Cell
+
+if TYPE_CHECKING:
+    import pandas
+
+_KEYS = [
+    *("repro", "case", "package", "version", "pins", "lock", "lock_id", "local_builds", "python"),
+    *("platform", "resolution", "verdict", "summary", "flaky", "attempts", "operator", "stage"),
+    *("outcome", "observed"),
+]
+_COLUMNS = [
+    *("repro", "case", "operator", "package", "version", "pins", "python", "platform"),
+    *("resolution", "verdict", "flaky", "outcome", "stage", "summary", "observed", "lock_id"),
+]
+
+
+def instant(seconds: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+
+
+def record(cell: Cell) -> dict[str, Any]:
+    setup, judgement = cell.setup, cell.judgement
+    package, lock = cell.repro.package, setup.lock.packages if setup.lock else {}
+    return {
+        "repro": cell.repro.name,
+        "case": cell.case,
+        "package": package or None,
+        "version": setup.versions.get(package),
+        "pins": setup.pins,
+        "lock": lock,
+        "lock_id": setup.lock_id or None,
+        "local_builds": setup.builds,
+        "python": setup.python,
+        "platform": setup.view.platform,
+        "resolution": setup.view.mode,
+        "verdict": judgement.verdict,
+        "summary": judgement.summary,
+        "flaky": judgement.flaky,
+        "attempts": judgement.runs,
+        "operator": cell.operator or None,
+        "stage": cell.stage or None,
+        "outcome": cell.outcome,
+        "observed": instant(cell.time),
+    }
+
+
+def json_lines(cells: Iterable[Cell]) -> Iterator[str]:
+    """A JSON list, an object to a line."""
+    opening = "[\n"
+    for cell in cells:
+        yield opening + msgspec.json.encode(record(cell)).decode()
+        opening = ",\n"
+    yield "\n]\n" if opening != "[\n" else "[]\n"
+
+
+def table(cells: Iterable[Cell]) -> "pandas.DataFrame":
+    import pandas
+
+    return pandas.DataFrame(map(record, cells), columns=_KEYS)
+
+
+def _flat_table(cells: Iterable[Cell]) -> "pandas.DataFrame":
+    import pandas
+
+    pins = cache(lambda setup: " ".join(as_pins(setup.pins)))
+    row = itemgetter(*_COLUMNS)
+    rows = [row(record(cell) | {"pins": pins(cell.setup)}) for cell in cells]
+    return pandas.DataFrame(rows, columns=_COLUMNS, dtype=object)
+
+
+def csv_text(cells: Iterable[Cell]) -> str:
+    """A spreadsheet would run text that starts like a formula, so that gets a leading quote."""
+    frame = _flat_table(cells).map(cache(_defused))
+    return frame.to_csv(index=False, lineterminator="\n")
+
+
+def _defused(value: Any) -> Any:
+    formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if formula else value

@@ -1,0 +1,232 @@
+"""The matrix in the terminal: repros against releases, and suites by operator."""
+
+import shutil
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from rich.text import Text
+
+from matrix.core.observation import SKIP
+from matrix.core.repro import Repro
+from matrix.core.utils.text import joined, plural
+from matrix.core.versions import version_key
+from matrix.grid.cells import Cell, Results
+from matrix.grid.changes import GridTransition
+from matrix.grid.operators import Support, changed, supports, tally
+from matrix.grid.rows import Row, Table, tables
+from matrix.judge.outcome import OUTCOMES, Outcome
+from matrix.render import wording
+from matrix.render.columns import columns
+from matrix.render.logs import printable
+
+STYLES = {
+    "pass": "green",
+    "bug": "bold red",
+    "flaky": "bold magenta",
+    "other": "yellow",
+    "untestable": "dim",
+    "untested": "dim",
+    "measured": "",
+    "no measure": "yellow",
+}
+_ALARMS = OUTCOMES[:2]
+
+NO_RESULTS = "no results yet; `matrix run` or `bisect` makes some"
+
+
+class Part(NamedTuple):
+    """What one repro adds: to the table and transitions that all share, and sections of its own."""
+
+    cells: Sequence[Cell]
+    changes: Sequence[GridTransition] = ()
+    sections: Sequence[Text] = ()
+
+
+def part_of(results: Results, found: Sequence[GridTransition], *, every_row: bool = False) -> Part:
+    if not results.subject.traits.has_outcomes:
+        return Part(results.cells, found)
+    own = [*(support_lines(s, every_row) for s in supports(results.cells)), transition_lines(found)]
+    unloaded = [cell for cell in results.cells if not cell.outcome]
+    return Part(unloaded, sections=[Text("\n").join(lines) for lines in own])
+
+
+def results_text(parts: Iterable[Part], *, every_row: bool = False) -> Text:
+    """The repros' table and transitions, then each suite's."""
+    parts = list(parts)
+    cells = [cell for part in parts for cell in part.cells]
+    changes = [change for part in parts for change in part.changes]
+    shared = [grid_lines(cells, every_row=every_row), transition_lines(changes)] if cells else []
+    sections = [*map(Text("\n").join, shared), *(each for part in parts for each in part.sections)]
+    return Text("\n\n").join(filter(None, sections)) or Text(NO_RESULTS)
+
+
+def repro_lines(repros: Sequence[Repro]) -> Iterator[Text]:
+    heads = [Text(head, "bold") for head in ("repro", "needs", "tags")]
+    rows = (
+        [printable(each.name), " ".join(each.packages), printable(" ".join(each.tags))]
+        for each in repros
+    )
+    yield from columns([heads, *rows])
+
+
+def grid_lines(cells: Sequence[Cell], *, every_row: bool) -> Iterator[Text]:
+    yield Text(tally_line(cells), "bold")
+    view = None
+    for table, hidden in shown_tables(cells, every_row=every_row):
+        yield Text(f"\n{table.view}", "dim") if table.view != view else Text()
+        view = table.view
+        if table.rows:
+            yield from _table(table, shutil.get_terminal_size((120, 0)).columns)
+        if hidden:
+            yield Text(f"{hidden} (`matrix show --all` lists them)", "dim")
+
+
+def tally_line(cells: Sequence[Cell]) -> str:
+    states = [cell.state for cell in cells]
+    counts = ", ".join(f"{states.count(state)} {state}" for state in STYLES if state in states)
+    repros = len({cell.repro.name for cell in cells})
+    return f"{plural(repros, 'repro')} in {plural(len(cells), 'cell')}: {counts}"
+
+
+def shown_tables(cells: Sequence[Cell], *, every_row: bool) -> Iterator[tuple[Table, str]]:
+    """Without those of a project's tests that never fail, which a sentence counts."""
+    for table in tables(cells):
+        rows = [row for row in table.rows if every_row or not _is_quiet(row)]
+        quiet = plural(len(table.rows) - len(rows), "more test" if rows else "test")
+        where = f"{table.package} {', '.join(table.versions)}".strip()
+        said = joined(f"{quiet} with no failure", where, by=" on ")
+        yield replace(table, rows=rows), said if len(rows) < len(table.rows) else ""
+
+
+def _is_quiet(row: Row) -> bool:
+    test = row.newest.is_test and row.newest.case
+    runs = (cell.judgement.observation for cell in row.cells.values())
+    return bool(test) and all(
+        run and run.exit_code in {0, SKIP} and not run.stopped for run in runs
+    )
+
+
+def _table(table: Table, width: int) -> Iterator[Text]:
+    """Releases that do not fit beside each other go on in a further block."""
+    labels = list(map(row_label, table.rows))
+    margin = max(map(len, [table.package, *labels])) + 2
+    widths = {
+        v: max(map(len, {v, *(row.cells[v].state for row in table.rows if v in row.cells)})) + 2
+        for v in table.versions
+    }
+    blocks: list[list[str]] = [[]]
+    for version in table.versions:
+        if blocks[-1] and margin + sum(widths[v] for v in (*blocks[-1], version)) > width:
+            blocks.append([])
+        blocks[-1].append(version)
+    for block in blocks:
+        room = max(32, width - margin - sum(widths[v] for v in block))
+        rows = [[Text(head, "bold") for head in (table.package, *block)]]
+        for row, label in zip(table.rows, labels, strict=True):
+            if shown := {version: row.cells[version] for version in block if version in row.cells}:
+                states = (shown[version].state if version in shown else "-" for version in block)
+                marks = (Text(state, STYLES.get(state, "dim")) for state in states)
+                summary = Text(Row(cells=shown).telling.judgement.summary, "dim")
+                summary.truncate(room, overflow="ellipsis")
+                rows.append([Text(label), *marks, summary])
+        yield from columns(rows)
+
+
+def row_label(row: Row) -> str:
+    return printable(row.newest.label) + (f" [{row.condition}]" if row.condition else "")
+
+
+def support_lines(support: Support, every_row: bool) -> Iterator[Text]:
+    """Counts by release, then the operators: those that changed or mislead, or else all."""
+    suite, versions = support.suite, support.versions
+    condition = f" with {support.condition}" if support.condition else ""
+    yield Text.assemble((f"{suite.name}{condition}", "bold"), (f"  {support.view}", "dim"))
+    totals = {version: support.total(version) for version in versions}
+    rows = [
+        [name, *(f"{totals[v][name]:,}" for v in versions)]
+        for name in sorted(OUTCOMES, key=lambda o: o != "works")
+    ]
+    yield from _columns([[suite.package, *versions], *rows])
+
+    rows = []
+    for operator, by_release in support.operators.items():
+        counts = [tally(by_release.get(version, ())) for version in versions]
+        alarming = any(count[name] for count in counts for name in OUTCOMES[:3])
+        if every_row or changed(by_release) or alarming:
+            rows.append([printable(operator), *map(_share, counts)])
+    if rows:
+        yield Text()
+        yield from _columns([["operator (cases that work)", *versions], *rows])
+    if hidden := len(support.operators) - len(rows):
+        yield Text(
+            f"  {plural(hidden, 'more operator')} with no change, wrong result or crash "
+            "(--all lists them)",
+            "dim",
+        )
+
+
+def _share(count: Counter[Outcome]) -> str:
+    tested = count.total() - count["not tested"]
+    alarms = [f"{count[name]} {name.split()[0]}!" for name in _ALARMS if count[name]]
+    if optional := count["wrong optional output"]:
+        alarms.append(f"({optional} optional wrong)")
+    return " ".join([f"{count['works']}/{tested}" if tested else "-", *alarms])
+
+
+def _columns(rows: Sequence[Sequence[str]]) -> Iterator[Text]:
+    for line in columns([[Text(head, "bold") for head in rows[0]], *rows[1:]], indent=2):
+        line.highlight_regex(r"\d+ \w+!", "bold red")
+        yield line
+
+
+def transition_lines(found: Sequence[GridTransition]) -> Iterator[Text]:
+    """What each step between releases fixed and broke."""
+    groups: dict[tuple[str, str], list[str]] = {}
+    failures: dict[str, set[str]] = {}
+    for change in found:
+        sides = (change.before.judgement, change.after.judgement)
+        bugs = (side.failure for side in sides if side.verdict == "bug")
+        failures.setdefault(change.after.label, set()).update(bugs)
+    for change in sorted(
+        found,
+        key=lambda f: (
+            f.view,
+            f.transition.package,
+            version_key(f.transition.after),
+            f.transition.kind,
+        ),
+    ):
+        transition, name = change.transition, printable(change.after.case or "")
+        if not change.after.outcome:
+            name = printable(change.after.label)
+        elif transition.kind != "fixed":
+            name += f" ({change.after.outcome})"
+        if transition.ratio:
+            name += f" ({wording.what_fails(transition)})"
+        if transition.blame.status == "elsewhere":
+            name += f" (caused by {', '.join(transition.blame.cause)})"
+        title = f"{transition.kind} {wording.span(transition)}"
+        doubt = "*" if transition.blame.status == "unknown" else ""
+        if change.after.outcome:
+            title = f"{change.after.repro.name}: {title}{doubt}"
+        else:
+            if len(failures[change.after.label]) > 1:
+                name += f" ({wording.brief(transition.failing.judgement)})"
+            name += doubt
+        groups.setdefault((title, str(change.view)), []).append(name)
+    several_views = len({view for _, view in groups}) > 1
+    for (title, view), names in groups.items():
+        yield Text.assemble((title, "bold"), (f"  {view}" if several_views else "", "dim"))
+        yield Text(
+            textwrap.indent(
+                textwrap.fill(", ".join(names), 98, break_long_words=False, break_on_hyphens=False),
+                "  ",
+            )
+        )
+    if any(change.transition.blame.status == "unknown" for change in found):
+        yield Text(
+            "* cause unconfirmed: other packages moved too, which `bisect` looks into", "dim"
+        )

@@ -1,0 +1,265 @@
+"""The sentences of an answer. Each claims no more than was seen, wherever it is shown."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby, takewhile
+
+from matrix.core.measure import Series
+from matrix.core.utils.text import joined, one_line, plural
+from matrix.core.versions import PLATFORM, version_key
+from matrix.judge.verdict import Judgement
+from matrix.render import measures
+from matrix.search.answer import Answer, Culprits, OutputChange, Transition
+
+Move = tuple[str | None, str | None]
+
+
+def headline(answer: Answer) -> str:
+    subject = f"{answer.repro.name} ({answer.case})" if answer.case else answer.repro.name
+    if answer.parts[1:]:
+        each = (f"{finding(part)} ({plural(len(part.tests), 'test')})" for part in answer.parts)
+        return f"{subject}: {'; '.join(each)}"
+    return f"{subject}: {finding(answer.parts[0] if answer.parts else answer)}"
+
+
+def finding(answer: Answer) -> str:
+    if answer.by_test and not answer.tests and not answer.trials:
+        return "cannot tell: no test that failed does so steadily"
+    if answer.culprits:
+        return _culprit_line(answer, answer.culprits)
+    first, more = answer.output_changes[:3], answer.output_changes[3:]
+    changes = ", and ".join(
+        [*map(output_change, first), *([f"{len(more)} more times"] if more else [])]
+    )
+    return joined(_history_line(answer), changes and f"its output changes {changes}", by="; ")
+
+
+def span(transition: Transition) -> str:
+    return f"between {transition.package} {transition.before} and {transition.after}"
+
+
+def what_fails(transition: Transition) -> str:
+    if transition.ratio and transition.measure:
+        return measures.change(transition.ratio, transition.measure)
+    return transition.failing.judgement.summary
+
+
+def event(transition: Transition, *, name_failure: bool = False) -> str:
+    """What happened, and where. It names a cause only to say that it is not the package."""
+    old, new = transition.old.judgement, transition.new.judgement
+    if transition.ratio:
+        text = f"{transition.kind} {span(transition)}: {what_fails(transition)}"
+    elif transition.kind != "changed":
+        failure = f" ({brief(transition.failing.judgement)})" if name_failure else ""
+        text = f"{transition.kind} {span(transition)}{failure}"
+    elif new.missing:
+        text = f"changed {span(transition)} by API drift ({new.summary})"
+    elif old.missing:
+        text = f"changed {span(transition)} by API drift ({old.summary})"
+    elif old.verdict == "pass":
+        text = f"changed {span(transition)}: a pass gives way to a different failure"
+    elif new.verdict == "pass":
+        text = f"changed {span(transition)}: a different failure gives way to a pass"
+    else:
+        text = f"changed {span(transition)}: {brief(old)} gives way to a different failure"
+    blame = transition.blame
+    if blame.status == "elsewhere":
+        joint = f" together with {transition.package}" if blame.together else ""
+        return f"{text}, but the cause is {_causes(transition)}{joint}"
+    unsure = blame.status == "unknown" and transition.kind != "changed"
+    return f"{text}, cause unconfirmed" if unsure else text
+
+
+def blame_sentence(transition: Transition) -> str:
+    blame, package = transition.blame, transition.package
+    names = ", ".join(blame.forced) if len(blame.forced) < 5 else f"{len(blame.forced)} packages"
+    forced = f", with what it forces to move ({names})," if blame.forced else ""
+    if blame.status == "unknown":
+        return f"unknown: moving {package} alone did not settle it, nor did the other changes"
+    if blame.status == "elsewhere":
+        only = f", but only on {package} {transition.after}" if blame.together else ""
+        any_of = "; it may be any of them" if blame.forced else ""
+        return f"elsewhere: moving {_causes(transition)}{forced} flips it{only}{any_of}"
+    how = f"moving {package} alone{forced} flips it"
+    if len(blame.differences) == 1:
+        how = "nothing else differs"
+    if blame.forced:
+        return f"confirmed: {how}; they move only together, so it may be any of them"
+    if transition.kind == "changed" or not transition.adjacent:
+        return f"confirmed: {how}"
+    verb = {"broke": "broke", "fixed": "was fixed"}.get(transition.kind, f"got {transition.kind}")
+    return f"confirmed: {package} {verb} in {transition.after}; {how}"
+
+
+def passed_over(transition: Transition) -> str:
+    releases = [f"{version} ({reason})" for version, reason in transition.passed_over.items()]
+    listed = ", ".join(releases) if len(releases) < 7 else plural(len(releases), "release")
+    return f"{listed} could not be run, and may have brought the change"
+
+
+def moved(name: str, change: Move) -> str:
+    old, new = change
+    if old and new:
+        return f"{name} {old} > {new}"
+    return f"{name} {new} added" if new else f"{name} {old} removed"
+
+
+def lock_changes(transition: Transition) -> str:
+    """Between torch releases dozens of CUDA packages come and go, so many of those are counted."""
+    changes = transition.blame.differences
+    added = [name for name, (old, _) in changes.items() if not old]
+    removed = [name for name, (_, new) in changes.items() if not new]
+    counted = set(added + removed) - set(transition.blame.cause) if len(added + removed) > 6 else ()
+    listed = [moved(name, change) for name, change in changes.items() if name not in counted]
+    return joined(*listed, f"{len(added)} added, {len(removed)} removed" if counted else "")
+
+
+def brief(judgement: Judgement) -> str:
+    """A failure in a few words."""
+    run = judgement.observation
+    if run and run.signal:
+        return run.signal
+    text = one_line(judgement.summary)
+    return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def contrast(old: Judgement, new: Judgement) -> list[str]:
+    """Two ways to end. Where their summaries are the same, each from where they first differ."""
+    if old.summary != new.summary or not (old.failure and new.failure):
+        return [each.summary or "a pass" for each in (old, new)]
+    words = old.failure.split(), new.failure.split()
+    alike = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(*words, strict=False))))
+    return [one_line(" ".join(["...", *each[max(0, alike - 3) :]])) for each in words]
+
+
+def counts(judgement: Judgement) -> str:
+    if judgement.runs < 2 or judgement.verdict == "untestable":
+        return ""
+    failed = 0 if judgement.verdict == "pass" else judgement.alike
+    return f"{'flaky, ' if judgement.flaky else ''}failed {failed} of {judgement.runs} runs"
+
+
+@dataclass(frozen=True)
+class HistoryRow:
+    releases: str
+    verdict: str
+    detail: str
+
+
+def history_rows(answer: Answer) -> Iterator[HistoryRow]:
+    """Every tested release, and each run of untested ones as one row."""
+    inferred = {} if answer.series else answer.inferred
+    for tested, group in groupby(answer.versions, key=answer.trials.__contains__):
+        versions = list(group)
+        if not tested:
+            like = inferred.get(versions[0])
+            count = plural(len(versions), "release") if len(versions) > 1 else ""
+            detail = joined(count, f"{like.verdict} on both sides" if like else "")
+            yield HistoryRow(_range(versions), "untested", detail)
+            continue
+        for version in versions:
+            judgement = answer.trials[version].judgement
+            detail = joined(counts(judgement), judgement.summary, by="; ")
+            yield _measured_row(answer.series, version) or HistoryRow(
+                version, judgement.verdict, detail
+            )
+
+
+def _measured_row(series: Series | None, version: str) -> HistoryRow | None:
+    if series and version in series.levels:
+        level = measures.level(series.levels[version], series.measure)
+        return HistoryRow(version, "measured", f"{measures.bar(series, version)} {level}")
+    why = series and series.unmeasured.get(version)
+    return HistoryRow(version, "no measure", why) if why else None
+
+
+def output_change(change: OutputChange) -> str:
+    found = change.transition
+    if found.blame.status == "elsewhere":
+        return f"{span(found)}, but the cause is {_causes(found)}"
+    return span(found) + (", cause unconfirmed" if found.blame.status == "unknown" else "")
+
+
+def _history_line(answer: Answer) -> str:
+    several = len(answer.failures) > 1
+    decisive = [each for each in answer.transitions if each.kind != "changed"]
+    if decisive:
+        return "; ".join(event(each, name_failure=several) for each in decisive)
+
+    if answer.series:
+        return measures.without_steps(answer.series)
+    tested = answer.tested
+    verdicts = [judgement.verdict for judgement in tested]
+    scope = f"of {len(answer.versions)} {answer.package} releases ({_range(answer.versions)})"
+    unseen_here = answer.repro.reported_elsewhere(PLATFORM) and "bug" not in verdicts
+    if answer.transitions and not unseen_here:
+        events = "; ".join(event(each) for each in answer.transitions[:3])
+        more = f"; and {len(answer.transitions) - 3} more" if answer.transitions[3:] else ""
+        if "bug" not in verdicts:
+            return f"{events}{more}; the bug itself was not seen"
+        last = next(each for each in reversed(verdicts) if each != "untestable")
+        ending = "it never passes" if last == "bug" else "cannot tell whether the bug is gone"
+        return f"{events}{more}; {ending}"
+    if any(each.lucky for each in tested):
+        failing = [name for name, each in answer.trials.items() if each.judgement.flaky]
+        where = f"{answer.package} {', '.join(sorted(failing, key=version_key))}"
+        return f"cannot tell: it fails only rarely on {where}, so a pass elsewhere may be luck"
+    if "bug" in verdicts:
+        how = "in some runs (flaky)" if any(each.flaky for each in tested) else "in every run"
+        own, held = answer.repro.package, answer.held
+        doubt = f"; the cause may be the held {own} {held[own]}" if own in held else ""
+        return f"still broken: fails {how}, on {verdicts.count('bug')} {scope}{doubt}"
+    if "pass" in verdicts:
+        if where := next((each.summary for each in tested if each.elsewhere), ""):
+            system = answer.repro.reported_system
+            reported = f"; cannot tell, as it was reported on {system} and not tested there"
+            return f"{where}, in {verdicts.count('pass')} {scope}{reported}"
+        passing = f"{verdicts.count('pass')} {scope}"
+        if answer.repro.only_prints and not answer.repro.pass_if_output:
+            shown = (
+                "never prints what the report shows"
+                if answer.repro.fail_if_output
+                else "checks nothing"
+            )
+            return f"cannot tell: it runs on {passing}, but {shown}"
+        return f"works on {passing}" if answer.reference else f"not reproduced in {passing}"
+    if "other" in verdicts:
+        said = next(each for each in reversed(tested) if each.verdict == "other").summary
+        count = f"{verdicts.count('other')} {scope}"
+        if answer.repro.reported_elsewhere(PLATFORM):
+            system = answer.repro.reported_system
+            here = f"here it ran, and failed in another way on {count}"
+            return f"cannot tell: it was reported on {system}; {here}: {said}"
+        return f"cannot tell: it fails for another reason on {count}: {said}"
+    return f"cannot tell: none {scope} can be tested: {tested[-1].summary}"
+
+
+def _culprit_line(answer: Answer, culprits: Culprits) -> str:
+    changes = [moved(name, change) for name, change in culprits.changes.items()]
+    if len(changes) > 1:
+        how = (
+            "more than one change causes it" if culprits.independent else "no one change causes it"
+        )
+        return f"{how}: {' and '.join(changes)}"
+    if culprits.unsound:
+        return (
+            f"no package is at fault: the bad environment does not meet the needs of {changes[0]}"
+        )
+    if not answer.transitions:
+        return f"the culprit is {changes[0]}"
+    decisive = [each for each in answer.transitions if each.kind != "changed"]
+    if answer.tests and len(decisive) == 1 and (only := decisive[0]).blame.status == "confirmed":
+        verb = "broke" if only.kind == "broke" else "was fixed"
+        return f"{answer.package} {verb} between {only.before} and {only.after}"
+    events = "; ".join(event(each) for each in decisive or answer.transitions)
+    return f"the culprit is {answer.package}: {events}"
+
+
+def _causes(transition: Transition) -> str:
+    changes = transition.blame.differences
+    names = transition.blame.cause
+    return " and ".join(moved(name, changes[name]) if name in changes else name for name in names)
+
+
+def _range(versions: Sequence[str]) -> str:
+    return versions[0] if len(versions) == 1 else f"{versions[0]} to {versions[-1]}"

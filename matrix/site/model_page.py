@@ -1,0 +1,32 @@
+"""The page of models against releases."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from matrix.grid.cells import Cell, Reader
+from matrix.grid.models import blockers, model_tables
+from matrix.site.output import Output, operator_path
+from matrix.site.suite_pages import SupportPage
+
+
+def write_models(
+    out: Output, reader: Reader, cells: Sequence[Cell], suites: Sequence[SupportPage]
+) -> None:
+    def operator_page(cell: Cell, operator: str) -> str:
+        """In a suite of the model's own format, through its back end."""
+        format = "torch" if "torch" in cell.repro.packages else "onnx"
+        for support in (page.support for page in suites):
+            suite = support.suite
+            fits = suite.package == cell.repro.package and support.traits.cases_from in {"", format}
+            name = operator.partition(".")[0]  # without torch's overload
+            if fits and name in support.operators:
+                return operator_path(support.suite, name)
+        return ""
+
+    out.page(
+        "models.html",
+        "models.html",
+        tables=model_tables(cells),
+        blockers=partial(blockers, reader),
+        operator_page=operator_page,
+    )

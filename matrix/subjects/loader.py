@@ -1,0 +1,116 @@
+"""Turn what `--repro` names into subjects, and stored repros back into subjects."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+from matrix import subjects
+from matrix.core.lock import Request
+from matrix.core.repro import Repro
+from matrix.core.utils.files import STDIN, read_input
+from matrix.core.versions import Versions
+from matrix.engine.outputs import as_last_run
+from matrix.engine.session import Session
+from matrix.engine.subject import Subject, shared_fields
+from matrix.errors import InputError
+from matrix.subjects.measure.subject import with_measure
+from matrix.subjects.model.subject import refuse_several_models, refuse_unused_flags
+from matrix.subjects.project.projects import Projects
+from matrix.subjects.script.loading import find, scripts_in
+
+
+def _as_reported(repro: Repro) -> Request:
+    return repro.reported_request(repro.default_python())
+
+
+@dataclass(kw_only=True)
+class Loader:
+    """What the user said beside `--repro`. Each kind of subject reads the part that concerns it."""
+
+    session: Session
+    projects: Projects
+    folder: Path
+    """Where repros are looked up by name."""
+    package: str = ""
+    """The one to search."""
+    packages: Sequence[str] = ()
+    """All that the user named."""
+    pins: Versions = field(default_factory=dict)
+    infer: bool = True
+    """False where the environments are given whole, so that imports need not be understood."""
+    block: int | None = None
+    shim: Sequence[Path] | None = None
+    no_shim: bool = False
+    failing: Callable[[Repro], Request] = _as_reported
+    """Says where a repro's bug is known to show."""
+    _texts: dict[Path, str] = field(default_factory=dict)
+
+    @property
+    def all_packages(self) -> list[str]:
+        """With the user's projects, so that nobody is asked which package holds their modules."""
+        return [*self.packages, *self.projects.names]
+
+    def load_all(self, arguments: Sequence[str]) -> list[Subject]:
+        """Load the named subjects, or else every script in the folder that is no suite."""
+        loaded = [
+            s for each in arguments or map(str, scripts_in(self.folder)) for s in self._load(each)
+        ]
+        distinct = {(s.repro.name, s.repro.text, s.repro.code): s for s in loaded}.values()
+        found = [each for each in distinct if arguments or not each.traits.has_outcomes]
+        if not found:
+            step = "add one, name one with --repro, or run ours with --shipped"
+            raise InputError(f"no repro in {self.folder}/; {step}")
+        names = [each.repro.name for each in found]
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise InputError(f"two repros are named {twice}; rename one of the files")
+        refuse_unused_flags(self.session.options, found)
+        return found
+
+    def load_one(self, argument: str) -> Subject:
+        """Load a subject as it last ran, without the side files that proved to be its outputs."""
+        refuse_several_models(argument, self.folder)
+        subject = self.load_all([argument])[0]
+        return as_last_run(subject, self.session.store.repro(subject.repro.name))
+
+    def read(self, argument: str) -> tuple[Path, str]:
+        """Return the file that an argument names, and its text. Standard input is read once."""
+        path = find(argument, self.folder)
+        if path not in self._texts:
+            self._texts[path] = read_input(path)
+        return Path("report") if argument == STDIN else path, self._texts[path]
+
+    def finish(self, subject: Subject) -> Subject:
+        """Give a subject the user's projects, and the class that its `Repro.kind` names."""
+        return specialised(self.projects.joined_to(subject))
+
+    def _load(self, argument: str) -> list[Subject]:
+        try:
+            found: list[Subject] = next(filter(None, (f.load(argument, self) for f in _folders())))
+        except RecursionError:
+            raise InputError(f"{argument} is nested too deeply to be read; flatten it") from None
+        if argument == STDIN:
+            found = [replace(each, repro=replace(each.repro, origin=STDIN)) for each in found]
+        return found
+
+
+def restore(repro: Repro) -> Subject:
+    """Make a subject of a stored repro. It can read its results, but has no files to run with."""
+    return specialised(Subject(repro=repro))
+
+
+def specialised(subject: Subject) -> Subject:
+    kind = _kinds().get(subject.repro.kind, Subject)
+    return with_measure(subject if isinstance(subject, kind) else kind(**shared_fields(subject)))
+
+
+@cache
+def _folders() -> list[ModuleType]:
+    return [import_module(f"{subjects.__name__}.{name}.subject") for name in subjects.FOLDERS]
+
+
+@cache
+def _kinds() -> dict[str, type[Subject]]:
+    return {name: kind for folder in _folders() for name, kind in folder.KINDS.items()}

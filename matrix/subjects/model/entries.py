@@ -1,0 +1,118 @@
+"""What the user says of a model: on the command line, or in a list of models."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Annotated
+
+from msgspec import Meta
+
+from matrix.core.utils.files import read_text
+from matrix.core.utils.toml_tables import Schema, checked, parse_toml
+from matrix.core.versions import Versions, package_name, parse_version
+from matrix.errors import InputError, suggest
+from matrix.subjects.model.files import HUB
+from matrix.subjects.script import loading as script
+
+MEMBER = "::"
+"""`models.toml::NAME` is one model of a list."""
+
+_LIST: Schema = {
+    "package": (str, '"apache-tvm"'),
+    "exporter": (dict[str, str], '{ torch = "2.9.1", transformers = "5.0.0" }'),
+    "models": (dict[str, dict[str, object]], '{ mine = { source = "model.onnx" } }'),
+}
+_ENTRY: Schema = {
+    "source": (str, '"hf://OWNER/NAME/FILE"'),
+    "title": (str, '"A text encoder"'),
+    "export": (str, '"AutoModel"'),
+    "shapes": (dict[str, str], '{ input_ids = "1x128" }'),
+    "inputs": (str, '"inputs.npz"'),
+    "tolerance": (Annotated[float, Meta(gt=0, le=1)], "0.01"),
+    "dynamic": (bool, "true"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelEntry:
+    name: str
+    source: str
+    origin: str
+    """As a command should name it."""
+    title: str = ""
+    package: str = ""
+    export: str = ""
+    """For a repository of the transformers library: the class to load it with."""
+    exporter: Versions = field(default_factory=dict)
+    shapes: dict[str, list[int]] = field(default_factory=dict)
+    inputs: Path | None = None
+    tolerance: float | None = None
+    dynamic: bool = False
+    """The back end is not told the sizes that the model leaves open."""
+
+
+def is_list(name: str) -> bool:
+    return name.partition(MEMBER)[0].lower().endswith(".toml")
+
+
+def entry_of(source: str) -> ModelEntry:
+    """A file on the hub is mostly called model.onnx, so its repository names it."""
+    path = PurePosixPath(source)
+    name, on_hub = path.stem, source.startswith(HUB)
+    if on_hub and name.startswith("model") and path.parts[3:]:
+        name = path.parts[2].partition("@")[0] + name.removeprefix("model")
+    return ModelEntry(
+        name=_safe(name), source=source, origin=source if on_hub else script.origin(Path(source))
+    )
+
+
+def listed(name: str, folder: Path) -> list[ModelEntry]:
+    file, _, member = name.partition(MEMBER)
+    path = script.find(file, folder)
+    values = checked(parse_toml(read_text(path), str(path)), _LIST, str(path))
+    models = values.get("models")
+    if not models:
+        raise InputError(f'{path} lists no model; add a table [models.NAME] with source = "FILE"')
+    if member and member not in models:
+        raise InputError(f"{path} has no model {member!r}; {suggest(member, models)}")
+    package = values.get("package") and package_name(values["package"], f"{path}: package")
+    exporter = {
+        package_name(name, f"{path}: exporter"): parse_version(version, f"{path}: exporter")
+        for name, version in values.get("exporter", {}).items()
+    }
+    found = []
+    for key in [member] if member else models:
+        fields = checked(models[key], _ENTRY, where := f"{path}: models.{key}")
+        if "source" not in fields or ("export" in fields and "shapes" not in fields):
+            raise InputError(f"{where} needs a source, and with export also its shapes")
+        if not fields["source"].startswith(HUB):
+            fields["source"] = str(path.parent / fields["source"])
+        fields["shapes"] = parse_shapes(fields.get("shapes", {}), where)
+        fields["inputs"] = path.parent / fields["inputs"] if "inputs" in fields else None
+        origin = f"{script.origin(path)}{MEMBER}{key}"
+        found.append(
+            ModelEntry(
+                name=_safe(key), origin=origin, package=package or "", exporter=exporter, **fields
+            )
+        )
+    return found
+
+
+def parse_shapes(given: Mapping[str, str] | Iterable[str], where: str) -> dict[str, list[int]]:
+    """
+    >>> parse_shapes(["input_ids=1x128", "batch=2"], "--shape")
+    {'input_ids': [1, 128], 'batch': [2]}
+    """
+    texts = [f"{n}={v}" for n, v in given.items()] if isinstance(given, Mapping) else given
+    shapes = {}
+    for text in texts:
+        name, _, sizes = text.rpartition("=")
+        if not name or not re.fullmatch(r"[0-9]{1,9}([x,][0-9]{1,9})*", sizes):
+            raise InputError(f"{where}: {text!r} is no shape; write one like input_ids=1x128")
+        shapes[name] = list(map(int, re.split("[x,]", sizes)))
+    return shapes
+
+
+def _safe(name: str) -> str:
+    return re.sub(r"[^\w.+-]+", "_", name)[:100].strip(".") or "model"

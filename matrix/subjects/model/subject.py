@@ -1,0 +1,109 @@
+"""Load a model. It becomes a script that compares a back end's outputs with a reference's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from matrix.core import ecosystem
+from matrix.core.job import Job
+from matrix.core.observation import Observation
+from matrix.core.utils.text import joined
+from matrix.engine.session import Options, Session
+from matrix.engine.subject import Shrinker, Subject, Traits, shared_fields
+from matrix.errors import InputError
+from matrix.judge.trial import Trial
+from matrix.judge.verdict import Judgement, Rules
+from matrix.search.answer import Answer
+from matrix.subjects.model.entries import ModelEntry, entry_of, is_list, listed
+from matrix.subjects.model.files import is_model
+from matrix.subjects.model.references import Models, Prepared, model_flags
+from matrix.subjects.model.shrinker import ModelShrinker
+from matrix.subjects.model.subgraphs import explain_trial
+from matrix.subjects.script.script import Script
+
+if TYPE_CHECKING:
+    from matrix.subjects.loader import Loader
+
+
+class ModelScript(Script):
+    """The script that was written for a model. The site offers it for download."""
+
+    @cached_property
+    def traits(self) -> Traits:
+        return Traits(only_by_date=True, reference=self.repro.details["reference"])
+
+    def job(self, arguments: tuple[str, ...] = ()) -> Job:
+        return replace(super().job(arguments), prints_stages=True)
+
+    def rules(self) -> Rules:
+        return _ModelRules(repro=self.repro)
+
+    def axes(self, packages: set[str], pinned: frozenset[str]) -> set[str]:
+        """Vary only the back end and what the user pinned, since each run takes minutes."""
+        return packages & {*pinned, self.repro.package}
+
+    def describe(self, answer: Answer) -> Answer:
+        return replace(super().describe(answer), reference=self.traits.reference)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model(ModelScript):
+    """A model whose graph is at hand, so that it can be explained and shrunk."""
+
+    prepared: Prepared | None
+    """None if no reference can run it."""
+
+    def explain(self, session: Session, trial: Trial) -> None:
+        explain_trial(session, self.prepared, trial)
+
+    def shrinker(self, session: Session, failing: Trial, *, guarded: bool) -> Shrinker:
+        assert self.prepared  # Without a reference it has no bug to keep.
+        return ModelShrinker(session, self.prepared, failing.resolution.request)
+
+
+class _ModelRules(Rules):
+    def judge_run(self, run: Observation) -> Judgement:
+        """Judge it as a script, and say in which stage it failed."""
+        judged = super().judge_run(run)
+        if judged.verdict not in {"bug", "other"} or judged.missing:
+            return judged
+        return msgspec.structs.replace(judged, summary=joined(run.stage, judged.summary, by=": "))
+
+
+KINDS = {"model": ModelScript}
+
+
+def load(argument: str, loader: "Loader") -> list[Subject] | None:
+    if not (entries := _entries(argument, loader.folder)):
+        return None
+    if loader.package not in {"", *ecosystem.BACK_ENDS}:
+        choices = " or ".join(ecosystem.BACK_ENDS)
+        raise InputError(f"--package {loader.package} runs no model; choose {choices}")
+    models = Models(loader.session, [*loader.packages, *loader.pins], loader.pins)
+    return [_model(models.prepare(entry)) for entry in entries]
+
+
+def refuse_several_models(argument: str, folder: Path) -> None:
+    if others := _entries(argument, folder)[1:]:
+        raise InputError(f"{argument} lists several models; choose one, as in {others[0].origin}")
+
+
+def refuse_unused_flags(options: Options, subjects: Sequence[Subject]) -> None:
+    if (flags := model_flags(options)) and not any(isinstance(s, Model) for s in subjects):
+        raise InputError(f"{flags[0]} is for a model, and --repro names none; leave it out")
+
+
+def _entries(argument: str, folder: Path) -> list[ModelEntry]:
+    if is_list(argument):
+        return listed(argument, folder)
+    return [entry_of(argument)] if is_model(argument) else []
+
+
+def _model(made: Prepared | Subject) -> Model:
+    if isinstance(made, Prepared):
+        return Model(**shared_fields(made.subject), prepared=made)
+    return Model(**shared_fields(made), prepared=None)

@@ -1,0 +1,119 @@
+"""A project's declared ranges beside those that pass, in the terminal and as JSON."""
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from rich.text import Text
+
+from matrix.core.utils.text import joined, plural, some_of, with_a_failure
+from matrix.core.versions import version_key
+from matrix.render.columns import columns
+from matrix.render.document import labelled
+from matrix.render.logs import printable
+from matrix.subjects.project.ranges import Finding, Range
+
+
+def range_lines(name: str, python: str, ranges: Sequence[Range]) -> Iterator[Text]:
+    yield Text(printable(f"{name}: on Python {python}, {_headline(ranges)}"), "bold")
+    yield Text()
+    heads = [Text(head, "bold") for head in ("dependency", "declared", "passes")]
+    rows = ([each.package, declared(each) or "any", _passes(each)] for each in ranges)
+    yield from columns([heads, *rows], indent=2)
+    for each in ranges:
+        lines = [
+            *((found.kind, _finding(found)) for found in each.findings),
+            *(("not tested", line) for line in not_tested(each, python)),
+            *(("note", note) for note in each.notes),
+        ]
+        if lines:
+            yield from (Text(), Text(each.package, "bold"))
+            yield from columns(([Text(label, "dim"), printable(text)] for label, text in lines), 2)
+    if red := _always_red(ranges):
+        yield from (
+            Text(),
+            labelled("note", f"red on every release, and left aside: {with_a_failure(red)}"),
+        )
+
+
+def ranges_json(name: str, python: str, ranges: Sequence[Range]) -> str:
+    dependencies = [
+        {
+            "package": each.package,
+            "declared": declared(each),
+            "passing": each.passing or None,
+            "findings": [found._asdict() for found in each.findings],
+            "releases": [{"version": v, **seen._asdict()} for v, seen in each.releases.items()],
+            "not_tested": list(not_tested(each, python)),
+            "notes": each.notes,
+        }
+        for each in ranges
+    ]
+    document = {"format": 1, "repro": name, "python": python, "answer": _headline(ranges)}
+    return json.dumps(
+        document | {"dependencies": dependencies, "red": list(_always_red(ranges))}, indent=2
+    )
+
+
+def declared(found: Range) -> str:
+    """Its floor first."""
+    order = {">": 0, "~": 0, "=": 0, "<": 1, "!": 2}
+    return ",".join(sorted(map(str, found.declared), key=lambda text: (order[text[0]], text)))
+
+
+def not_tested(found: Range, python: str) -> Iterator[str]:
+    versions = sorted([*found.unavailable, *found.releases], key=version_key)
+    for why, group in groupby(versions, key=found.unavailable.get):
+        if why:
+            said = f"no wheel for Python {python}; try --python" if why == "no wheel" else why
+            yield f"{_releases(list(group))}: {said}"
+    releases = found.releases
+    for unsure, group in groupby(releases, key=lambda v: releases[v].verdict == "cannot tell"):
+        if unsure:
+            those = list(group)
+            yield f"{_releases(those)}: {releases[those[0]].why}"
+    if guessed := [
+        v for v, each in releases.items() if not each.ran and each.verdict != "cannot tell"
+    ]:
+        yield f"{some_of(guessed, 8)}, taken to do as those on both sides; --all runs them"
+
+
+def _headline(ranges: Sequence[Range]) -> str:
+    unsure = [each.package for each in ranges if not each.passing and not each.wrong]
+    wrong = [each.package for each in ranges if each.wrong]
+    red = len(_always_red(ranges))
+    aside = f" (without {plural(red, 'test')} that no release passes)" if red else ""
+    said = (
+        joined(
+            f"the declared range is too wide for {', '.join(wrong)}" if wrong else "",
+            f"cannot tell for {', '.join(unsure)}" if unsure else "",
+            by="; ",
+        )
+        or "no declared release was found to fail"
+    )
+    return said + aside
+
+
+def _passes(found: Range) -> str:
+    doubt = "  (of those that could tell)" if found.those("cannot tell") else ""
+    return found.passing + doubt if found.passing else "none found"
+
+
+def _finding(found: Finding) -> str:
+    if not found.tests:
+        return f"{_releases(found.releases)}: the tests pass"
+    return f"{_releases(found.releases)}: {some_of(found.tests, 1)}: {found.why}"
+
+
+def _releases(versions: Sequence[str]) -> str:
+    if len(versions) < 3:
+        return " and ".join(versions)
+    return f"{len(versions)} releases from {versions[0]} to {versions[-1]}"
+
+
+def _always_red(ranges: Sequence[Range]) -> dict[str, str]:
+    """Not those that some release of another dependency passes."""
+    ran = [each for each in ranges if each.releases]
+    return {
+        n: why for each in ran[:1] for n, why in each.red.items() if all(n in e.red for e in ran)
+    }

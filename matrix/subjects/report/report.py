@@ -1,0 +1,181 @@
+"""A report, and each of its scripts written out with a header."""
+
+import ast
+import os
+import re
+import textwrap
+from pathlib import Path, PureWindowsPath
+
+from matrix.core import ecosystem
+from matrix.core.utils import names, syntax
+from matrix.errors import InputError
+from matrix.subjects.report.blocks import PROSE, read_document
+from matrix.subjects.report.candidates import Candidate, Candidates, is_module
+from matrix.subjects.report.checks import checks_for
+from matrix.subjects.report.facts import Facts
+from matrix.subjects.report.packages import Given, packages_for
+from matrix.subjects.report.pieces import Piece, pieces_of, with_outputs
+from matrix.subjects.report.saved import saved_files
+from matrix.subjects.script.header import has_header, written_header
+from matrix.subjects.script.shims import Draft, add_shims
+
+MOST_BLOCKS = 300
+_PATCH = re.compile(r"^(diff --git |--- a/|@@ -\d)", re.MULTILINE)
+_COMMIT = re.compile(r"^(commit|From) [0-9a-f]{40}|\A(diff |--- )", re.MULTILINE)
+_DOMAIN = re.compile(r"(ai|torch|tvm[\w.]*)\.onnx")
+"""An operator set or a module, which only looks like a file."""
+_WRITING = re.compile(
+    r"(?i)save|export|write|dump|download|retrieve|quantize|convert|_filepath|['\"]wb?['\"]"
+)
+
+
+class Report:
+    def __init__(self, text: str, path: Path) -> None:
+        """`path` names it in messages, and its side files lie beside that."""
+        self.path = path
+        subject, blocks = read_document(text, str(path))
+        if sum(block.language != PROSE for block in blocks) > MOST_BLOCKS:
+            raise InputError(f"{path} has over {MOST_BLOCKS} blocks; keep those of the bug")
+        pieces = with_outputs([piece for block in blocks for piece in pieces_of(block)])
+        self._files = saved_files(pieces)
+        pieces = [piece for piece in pieces if piece not in self._files.values()]
+        self.facts = Facts(subject, pieces)
+        self._installed = {each.name.replace("-", "_") for each in self.facts.installs}
+        self._found = Candidates(pieces, self._installed)
+        scripts = self._found.scripts
+        self.scripts = [each for each in scripts if has_header(each.code)] or scripts
+        # The code in a commit's own lines is the package's, and no script.
+        if _PATCH.search(text) and (not scripts or _COMMIT.search(text)):
+            raise InputError(
+                f"{path} is a patch, and holds no script. Give it to `matrix try --patch`, "
+                "and the script that shows the bug to --repro"
+            )
+        if not scripts:
+            raise InputError(
+                f"{path}: no code block holds a script{self._why_none()}; "
+                "save the script as a .py file"
+            )
+
+    def _why_none(self) -> str:
+        for piece in self._found.loose:
+            undefined = sorted(names.undefined(syntax.parse(piece.code)))
+            if lacking := [name for name in undefined if not is_module(name, piece.code, ())]:
+                return f" (the code at {piece.block.place} never defines {', '.join(lacking[:5])})"
+        return ""
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it leaves no choice. What follows a broken script may be its workaround."""
+        first, *others = self.scripts
+        doubtful = not first.broken and self._found.may_be_a_workaround(first)
+        return all(each.broken for each in others) and not doubtful
+
+    @property
+    def witness(self) -> Candidate | None:
+        """The script that is shown giving the quoted error or warning, as in a transcript."""
+        source = self.facts.failure.source or (self.facts.warning and self.facts.warning[1])
+        shown = (each for each in self.scripts if any(p is source and p.ran for p in each.pieces))
+        return next(shown, None)
+
+    def draft(self, script: Candidate, given: Given) -> Draft:
+        if script.broken:
+            raise InputError(
+                f"{self.path}: the script at {script.place} is not valid Python ({script.broken}), "
+                "as when its indentation was lost; mend it there, or save it as a .py file"
+            )
+        files = {name: _content(piece) for name, piece in self._files.items()}
+        draft = Draft(
+            code=script.code, files=files, notes=[f"ran {script.place} of {self.path.name}"]
+        )
+        draft.notes += dict.fromkeys(change for piece in script.pieces for change in piece.changes)
+        draft.notes += [f"saved {p.block.place} as {name}" for name, p in self._files.items()]
+        going_on = self._found.going_on(script)
+        others = [p for each in self.scripts for p in each.pieces]
+        others += [p for p in self._found.loose if p.code != p.said or p in going_on]
+        if left := [p.block.place for p in others if p not in script.pieces]:
+            draft.notes.append(f"did not run the code at {', '.join(dict.fromkeys(left))}")
+        if has_header(script.code):
+            return draft
+        self._add_imports(draft)
+        self._add_variables(draft)
+        _keep_out_of_tmp(draft)
+        self._find_models(draft)
+        header = packages_for(self.facts, draft, given, self.path)
+        header |= checks_for(self.facts, script, draft, header.get("reported", {}).values())
+        header |= {"only-prints": True} if going_on else {}
+        header |= {"upstream": self.facts.link, "platform": self.facts.platform}
+        add_shims(draft, given.shims, str(self.facts.failure))
+        draft.code = written_header(header) + self._docstring(draft) + draft.code
+        return draft
+
+    def _docstring(self, draft: Draft) -> str:
+        if not self.facts.title or ast.get_docstring(syntax.parse(draft.code)) is not None:
+            return ""
+        return f"{syntax.docstring(self.facts.title)}\n\n"
+
+    def _add_imports(self, draft: Draft) -> None:
+        lacking = sorted(names.undefined(syntax.parse(draft.code)))
+        lines = [
+            ecosystem.CONVENTIONAL.get(n, f"import {n}")
+            for n in lacking
+            if is_module(n, draft.code, self._installed)
+        ]
+        if lines:
+            draft.prepend(lines)
+            draft.notes.append(f"added {'; '.join(lines)}")
+
+    def _add_variables(self, draft: Draft) -> None:
+        variables = self.facts.variables
+        if variables:
+            draft.prepend(
+                ["import os", *(f"os.environ[{n!r}] = {v!r}" for n, v in variables.items())]
+            )
+            draft.notes.append(f"set {', '.join(variables)}, as the report's commands do")
+
+    def _find_models(self, draft: Draft) -> None:
+        """A model that the script only reads must lie beside the report, under its own name."""
+        folder, quoted = self.path.parent, str(self.facts.failure)
+        for path in _models_read(draft.code):
+            name = PureWindowsPath(path).name  # which takes both kinds of slash
+            if path in draft.files or (not path.startswith("/") and os.path.exists(folder / path)):
+                continue
+            if os.path.isfile(folder / name):
+                draft.code = draft.code.replace(path, name)
+                draft.notes.append(f"read {name} from beside the report")
+            elif not re.search(rf"No such file.*{re.escape(name)}", quoted):
+                raise InputError(
+                    f"{self.path} needs the model {name}, which it does not hold; ask the reporter "
+                    "for it, and put it beside the report"
+                )
+
+
+def _keep_out_of_tmp(draft: Draft) -> None:
+    """Point new files in /tmp at the script's own folder, since the sandbox closes /tmp."""
+    names = dict.fromkeys(re.findall(r"""['"]/tmp/(\w[\w.-]*)""", draft.code))
+    for name in [name for name in names if not os.path.lexists(f"/tmp/{name}")]:
+        draft.code = re.sub(rf"""(?<=['"])/tmp/(?={re.escape(name)}(?![\w.-]))""", "", draft.code)
+        draft.notes.append(f"used {name} in the script's own folder, in place of /tmp/{name}")
+    draft.code, count = re.subn(r"""(?<=['"])/tmp(?=/?['"]|/\{)""", ".", draft.code)
+    draft.notes += ["used the script's own folder in place of /tmp"] if count else []
+
+
+def _models_read(code: str) -> list[str]:
+    """Those that it surely does not write first. A run tells of the others."""
+    paths = [
+        text
+        for text in syntax.strings(syntax.parse(code))
+        if text.endswith(ecosystem.MODEL_ENDINGS)
+        and re.fullmatch(r"([\w:.~+-]*[/\\])*\w[\w.+-]*", text[:300])
+        and "://" not in text
+        and not _DOMAIN.fullmatch(text)
+    ]
+
+    def only_loaded(path: str) -> bool:
+        loading = rf"(load\w*|InferenceSession)\(\s*r?['\"]{re.escape(path)}['\"]"
+        return paths.count(path) == 1 and bool(re.search(loading, code))
+
+    return [path for path in dict.fromkeys(paths) if not _WRITING.search(code) or only_loaded(path)]
+
+
+def _content(piece: Piece) -> str:
+    return piece.file[1] if piece.file else textwrap.dedent(piece.block.text)

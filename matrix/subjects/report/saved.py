@@ -1,0 +1,41 @@
+"""The blocks that a report tells its reader to save under a name."""
+
+import re
+from collections.abc import Sequence
+
+from matrix.subjects.report.blocks import PROSE
+from matrix.subjects.report.pieces import Piece
+
+_NAME = r"(?<![\w./-])((?:\w[\w-]*/){0,3}\w[\w.-]{0,80}\.[A-Za-z]\w{0,9})\b"
+_SAVING = re.compile(r"(?i)\b(sav|creat|content)")
+_NAMING = re.compile(r"(?i)\b(put|writ|stor|call|nam|file|past|given|where|with)")
+_RUNNING = re.compile(r"(?i)\b(gives?|get|prints?|fails?|error|output|raises?|run(ning)?)\b")
+
+
+def saved_files(pieces: Sequence[Piece]) -> dict[str, Piece]:
+    """Only under a name that another block's code uses."""
+    found: dict[str, Piece] = {}
+    code = [piece for piece in pieces if piece.code and not piece.broken]
+    for piece in [each for each in pieces if each.block.language != PROSE]:
+        others = [each.code for each in code if each is not piece]
+        for name in [name for name in _names_for(piece) if _is_used(name, others)][:1]:
+            found.setdefault(name, piece)
+    return found
+
+
+def _names_for(piece: Piece) -> list[str]:
+    if piece.file:
+        return [piece.file[0]] if re.fullmatch(_NAME, piece.file[0]) else []
+    comment = re.match(rf"\s*#+ *(?:file: *)?{_NAME} *\n", piece.block.text[:200])
+    found = [comment[1]] if comment else []
+    intro = piece.block.intro
+    bare = not re.sub(_NAME, "", intro).strip("#*`: ")
+    if bare or _SAVING.search(intro) or (_NAMING.search(intro) and not _RUNNING.search(intro)):
+        found += re.findall(_NAME, intro)
+    return [name for name in found if name.endswith(".py") or not piece.imports]
+
+
+def _is_used(name: str, code: Sequence[str]) -> bool:
+    module = re.escape(name.removesuffix(".py").replace("/", "."))
+    use = rf"(?m)^ *(import|from) {module}\b" if name.endswith(".py") else re.escape(name)
+    return any(re.search(use, each) for each in code)

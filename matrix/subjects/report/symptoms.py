@@ -1,0 +1,155 @@
+"""From what a report quotes to the patterns that know its bug when they see it. Pure."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from matrix.core.utils.text import plain
+from matrix.judge.signature import tidy
+
+_LONGEST = 300
+_ENDINGS = "Error|Exception|Fail|NotImplemented|InvalidArgument|InvalidGraph|Unsupported"
+_KIND = rf"(?:\w+\.){{0,8}}(\w*(?:{_ENDINGS}))"
+_ERROR = re.compile(rf"(?:^(?:E {{3}}|#+ )?|`|(?<=: )|(?<=\] ))\s*{_KIND}(?:: *(.*)|:?$)")
+_AFTER_TRACEBACK = re.compile(r"(?:\w+\.){0,8}([A-Z]\w+)(?:: *(.*)|$)")
+_WARNING = re.compile(r"\b(\w*Warning): *(.*)|\[(W):onnxruntime[^\]]*\] (.*)")
+_SIGNALS = {
+    "SIGSEGV": r"seg(mentation)?[ -]?fault|sigsegv",
+    "SIGFPE": r"floating point exception|sigfpe",
+    "SIGABRT": r"aborted \(core dumped\)|sigabrt",
+    "SIGBUS": r"bus error|sigbus",
+    "SIGILL": r"illegal instruction|sigill",
+}
+_VARYING = re.compile(
+    r"(?:[A-Za-z]:|[\w.~<>-]*)(?:[\\/][\w.+@~-]+){2,}|\b0x[0-9a-fA-F]+\b|\b(?:s|u|lv|gv|val_)\d+\b"
+    r"|(?<![\w.])[-+]?\d[\d.]*(?:e[-+]?\d+)?\w{0,6}"
+)
+_GAP = re.compile(r"\.\.\.|\u2026|\S+\.(?:cc|cpp|cu|h|hpp)\"?:\d+")
+_NUMBER = re.compile(
+    r"(?<![\w.])(-?\d+\.\d+(?:e[-+]?\d+)?|-?\d+e[-+]?\d+|-?\d+\.?|True|False|nan|-?inf)(?![\w.])"
+)
+
+
+class Quoted(NamedTuple):
+    kind: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.message}" if self.message else self.kind
+
+    @property
+    def pattern(self) -> str:
+        """Its words, with room for other paths and numbers. A long message does without its type,
+        which releases rename."""
+        parts = [_loosely(part) for part in _GAP.split(self.message)[:4] if part.strip(" :")]
+        words = len(re.findall(r"[^\W\d]{2,}", self.message))
+        parts = parts if words else [_escaped(self.message)] if self.message else []
+        opening = re.escape(self.kind) + (r":\s.*" if parts else r"\b")
+        return ("" if words > 3 else opening) + r"[\s\S]*".join(parts)
+
+
+def errors_in(text: str) -> list[Quoted]:
+    lines, found, tracing = _lines(text), [], False
+    for number, line in enumerate(lines):
+        match = _ERROR.search(line.strip()) or (tracing and _AFTER_TRACEBACK.match(line))
+        tracing = "Traceback (most" in line or (tracing and (line[:1] == " " or not line))
+        if (
+            match
+            and not match[1].endswith("Warning")
+            and (match[1] not in {"Error", "Exception", "Fail"} or match.start() == 0)
+        ):
+            message = (match[2] or "").strip()
+            if match[0].startswith("`") and message.count("`") % 2:
+                message = message.rpartition("`")[0]
+            if match[2] is not None and not message:
+                message = _next_line(lines, number)
+            if not message.startswith("Traceback") and (
+                message or match[1] not in {"Error", "Exception", "Fail"}
+            ):
+                found.append(Quoted(match[1], _shortened(message)))
+    return list(dict.fromkeys(found))
+
+
+def warnings_in(text: str) -> Iterator[Quoted]:
+    lines = _lines(text)
+    for number, line in enumerate(lines):
+        if match := _WARNING.search(line):
+            message = (match[2] or match[4] or "").strip() or _next_line(lines, number)
+            yield from [Quoted(match[1] or "onnxruntime", _shortened(message))] if message else ()
+
+
+def signals_in(text: str) -> list[str]:
+    return [name for name, words in _SIGNALS.items() if re.search(words, text, re.IGNORECASE)]
+
+
+def output_lines(shown: str, versions: Iterable[str]) -> list[str]:
+    """Its last lines, less the reporter's remarks and what would differ on any other release."""
+    own = "|".join(
+        [r"\d\.\d+\.\d|Warning|0x[0-9a-f]{6}|\d\d:\d\d:\d\d|^\.\.\.$", *map(re.escape, versions)]
+    )
+    lines = (re.split(r"\s+(?:<-+|#|\u2190) ", line)[0].strip() for line in _lines(shown))
+    echoed = {n + 1 for n, line in enumerate(_lines(shown)) if "Warning" in line}
+    raw = _lines(shown)
+    return [
+        line
+        for number, line in enumerate(lines)
+        if line
+        and not re.search(own, line)
+        and not (number in echoed and raw[number].startswith("  "))
+    ][-6:]
+
+
+def output_pattern(lines: Iterable[str]) -> str:
+    """These lines in this order, however they are spaced, rounded, or spelt by numpy 2."""
+    return r"[\s\S]*?".join(
+        rf"^[ \t]*{_values(line[:_LONGEST])}{'' if line[_LONGEST:] else r'[ ]*$'}" for line in lines
+    )
+
+
+def _values(line: str) -> str:
+    parts = _NUMBER.split(re.sub(r"np\.\w+\(([^()]*)\)", r"\1", line))
+    parts[::2] = (
+        r"\s*".join(["", *map(_escaped, re.findall(r"\w+|\S", p)), ""]) for p in parts[::2]
+    )
+    in_repr = re.search(r"[\[({]", line) or not "".join(parts[::2]).replace(r"\s*", "")
+    spelling = r"(np\.\w*\(?)?{}[)_]?" if in_repr else "{}"
+    parts[1::2] = (spelling.format(_number(part)) for part in parts[1::2])
+    return "".join(parts).removeprefix(r"\s*").removesuffix(r"\s*")
+
+
+def _number(text: str) -> str:
+    """The last digits of a float move between builds, and a tiny one is all noise."""
+    if re.search(r"e-(0?[5-9]|\d\d)$", text) and abs(float(text)) < 1e-4:
+        return r"-?([\d.]+e-\d+|0\.0*(e\+00)?)"
+    if rounded := re.fullmatch(r"(-?\d+\.0*\d{3})\d+(.*)", text):
+        return rf"{_escaped(rounded[1])}\d*{_escaped(rounded[2])}"
+    return _escaped(text)
+
+
+def _loosely(text: str) -> str:
+    parts = (
+        re.sub(r"\s{2,}", r"\\s+", _escaped(part)) for part in _VARYING.split(text.strip(" :"))
+    )
+    return r"\S+".join(parts)
+
+
+def _escaped(text: str) -> str:
+    """Less than `re.escape` does, since people read these in a header."""
+    return re.sub(r"[\\.^$*+?{}\[\]|()]", r"\\\g<0>", text)
+
+
+def _lines(text: str) -> list[str]:
+    return [line[:2000].rstrip() for line in plain(text).split("\n")]
+
+
+def _next_line(lines: list[str], number: int) -> str:
+    return next((line.strip() for line in lines[number + 1 : number + 3] if line.strip()), "")
+
+
+def _shortened(message: str) -> str:
+    message = re.split(r"\.? Did you mean", message)[0]
+    if _GAP.search(message) and (tidied := tidy(message)) != message:
+        position = next(iter(re.finditer(r"\S+\.(cc|cpp|cu|h|hpp)\"?:\d+", message)), None)
+        kept = len(message[: position.start()].rstrip()) if position else 0
+        message = f"{tidied[:kept]} ... {tidied[kept:].strip()}".strip(" .")
+    return message if len(message) <= _LONGEST else message[:_LONGEST].rpartition(" ")[0]

@@ -1,0 +1,1 @@
+"""Scripts, and their variants: pytest files, suites of cases, and commands."""
