@@ -1,4 +1,4 @@
-"""What one run did. No judgement: verdicts are derived from these on reading."""
+"""The record of what one run did. It holds no verdict, since those are derived on reading."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -14,7 +14,7 @@ COMPARING = ("compare", "compare optional")
 LIST_CASES = ("--list",)
 """The arguments of the run that lists a suite's cases."""
 ALL_TESTS, AT_EXIT = "(at start)", "(at exit)"
-"""Beside the node ids of a project's tests: pytest's start, and the interpreter's end."""
+"""Names that stand among a project's test ids, for pytest's start and the interpreter's exit."""
 
 
 # A struct, as a large store holds a million of them.
@@ -34,14 +34,14 @@ class Raised:
     frames: tuple[Frame, ...] = ()
     """Outermost first."""
     link: Literal["", "cause", "context"] = ""
-    """How it hangs on the exception before it. Empty where a chain starts. It is also the `cause`
-    where the script caught it only to give up."""
+    """How it relates to the exception before it, or empty where a chain starts. One that the
+    script caught only to give up also counts as a `cause`."""
     errno: str = ""
     """Such as `EMFILE`, for an error of the operating system."""
     missing: str = ""
     """The dotted name of the module, or the attribute of a module or class, that was not found."""
     provider: str = ""
-    """The package and version that hold the top of that name."""
+    """The package and version that provide the first part of that name."""
 
     def __str__(self) -> str:
         return f"{self.type}: {self.message}" if self.message else self.type
@@ -53,12 +53,12 @@ class Caught:
 
     errors: tuple[Raised, ...]
     swallowed: bool
-    """The handler has no other way to do what failed: it gives up, or reports anything at all."""
+    """The handler tries no fallback: it gives up, or catches every error merely to print it."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class TestResult:
-    """Of one of a project's tests, or of a file or folder of them that could not be collected."""
+    """The result of one test, or of a file or folder of tests that could not be collected."""
 
     outcome: Literal["passed", "failed", "skipped", "unfinished"]
     errors: tuple[Raised, ...] = ()
@@ -102,16 +102,16 @@ class Observation:
     seconds: float = 0.0
     cpu_seconds: float = 0.0
     script_seconds: float = 0.0
-    """From the script's first line to its end. Only of a repro that is measured."""
+    """The time from the script's first line to its end. Only a measured run has it."""
     import_seconds: float = 0.0
-    """Of those, in its own import statements."""
+    """The part of `script_seconds` that its own import statements took."""
     timeout: float = 0.0
     memory_limit: int = 0
     peak_memory: int = 0
     limits: dict[str, int] | None = None
     """The machine's other limits, where they were tight. None in format 1, which kept none."""
     overrules: float = 0.0
-    """Made with --rerun: the observations from before this time no longer count."""
+    """Observations from before this time no longer count, as after --rerun."""
     overwrote: tuple[str, ...] = ()
     """The side files that the run changed or removed."""
     settings: str = ""
@@ -122,7 +122,7 @@ class Observation:
     inputs: dict[str, str] = field(default_factory=dict)
     """The digests of the files that it read from outside its own folder, by path."""
     variables: tuple[str, ...] = ()
-    """The names of those variables, less the tokens."""
+    """The names of the variables that --env passed, except for secret ones."""
     system: str = ""
     """The release of the operating system."""
     forked: bool = False
@@ -138,7 +138,7 @@ class Observation:
 
     @property
     def legacy(self) -> bool:
-        """Of format 1, when nothing checked the environment or the machine's limits."""
+        """Tell whether it is of format 1, which checked neither the environment nor limits."""
         return self.limits is None
 
     @property

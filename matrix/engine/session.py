@@ -1,4 +1,4 @@
-"""From options, the environment and the config to the objects that do the work."""
+"""Build the store, the environments and the job runner from the options and the config."""
 
 import contextlib
 import importlib.util
@@ -55,15 +55,15 @@ class Options(TypedDict, total=False):
 
 
 class Session(contextlib.ExitStack):
-    """One call of the API. An `OSError` inside it leaves as our own error."""
+    """One call of the API. It turns any `OSError` inside it into a `MachineError`."""
 
     def __init__(self, options: Options) -> None:
         super().__init__()
         for key in options.keys() - Options.__annotations__.keys():
             raise InputError(f"there is no option {key}; {suggest(key, Options.__annotations__)}")
         self.options = options
-        heard = options.get("progress")
-        self.progress = heard if isinstance(heard, Progress) else Progress(heard)
+        callback = options.get("progress")
+        self.progress = callback if isinstance(callback, Progress) else Progress(callback)
         self.enter_context(own_errors())
 
     @cached_property
@@ -104,21 +104,15 @@ class Session(contextlib.ExitStack):
     @cached_property
     def job_runner(self) -> JobRunner:
         options, memory = self.options, machine_memory()
-        if options.get("sandbox") and options.get("no_sandbox"):
-            raise InputError("--sandbox and --no-sandbox contradict each other; keep one")
         jobs = positive(options.get("jobs"), "--jobs", 1024) or default_jobs(memory)
-        # Whatever --jobs says, a run's share leaves room for a real model: a cap is for runaways.
+        # The cap is meant for runaways, so it leaves room for a real model whatever --jobs says.
         share = max(memory * 4 // 5 // jobs, min(8 * 10**9, memory // 2))
         cap, env = options.get("memory"), options.get("env")
         settings = Settings(
             jobs=jobs,
             memory_limit=parse_size(cap, "--memory") if cap else share,
             fork=not options.get("no_fork"),
-            sandbox="always"
-            if options.get("sandbox")
-            else "never"
-            if options.get("no_sandbox")
-            else "untrusted",
+            sandbox=_sandbox_mode(options),
             rerun=options.get("rerun", False),
             most_runs=positive(options.get("max_runs"), "--max-runs", 10_000) or MOST_RUNS,
             passed=dict(env if isinstance(env, Mapping) else map(_variable, texts(env))),
@@ -145,12 +139,21 @@ class Session(contextlib.ExitStack):
         return made
 
 
+def _sandbox_mode(options: Options) -> Literal["always", "untrusted", "never"]:
+    if options.get("sandbox") and options.get("no_sandbox"):
+        raise InputError("--sandbox and --no-sandbox contradict each other; keep one")
+    if options.get("sandbox"):
+        return "always"
+    return "never" if options.get("no_sandbox") else "untrusted"
+
+
 def texts(given: StrPath | Iterable[StrPath] | None) -> tuple[str, ...]:
-    """Where several may be given, one alone will do."""
+    """Return an argument that may be one value, several or None as a tuple of strings."""
     return tuple(map(str, [given] if isinstance(given, str | os.PathLike) else given or ()))
 
 
 def pinned_axes(pins: Mapping[str, str | Sequence[str]]) -> Axes:
+    """Check the values of --pin, and return them in their normal spelling."""
     axes: Axes = {}
     for given, versions in pins.items():
         name = package_name(given, "--pin")

@@ -1,4 +1,4 @@
-"""The one seam for running: batches of runs go in, and observations come out.
+"""The interface for running jobs, here or on a cluster: batches go in, observations come out.
 
 An executor knows no store. It asks its `Caller` what is still to run, and hands back what it saw.
 """
@@ -18,6 +18,8 @@ from matrix.core.versions import Versions
 
 @dataclass(frozen=True, kw_only=True)
 class Batch:
+    """The jobs to run in one lock."""
+
     lock: Lock
     label: str
     """The lock in a few words, for progress."""
@@ -30,25 +32,26 @@ class Batch:
 
 class Caller(Protocol):
     def lacking(self, lock: Lock, jobs: Sequence[Job]) -> list[Job]:
-        """Each of these runs, as many times as it is still to be made."""
+        """Return each job once for every run of it that is still needed."""
 
     def run_lock(self, lock: Lock, job: Job) -> AbstractContextManager[object]:
-        """While this lasts, no other process runs the same chunk."""
+        """Return a lock that keeps other processes from running the job's chunk."""
 
     def keep(self, lock: Lock, job: Job, installed: Versions, seen: Sequence[Observation]) -> None:
-        """Take the observations of one chunk."""
+        """Store the observations of one chunk."""
 
 
 class Executor(Protocol):
     def execute(self, batches: Sequence[Batch], caller: Caller) -> None:
-        """A fault of the machine spoils only its own batch: it is raised after the rest."""
+        """Run the batches. A `MachineError` in one is raised only once the others are done."""
 
     def idle(self) -> int:
-        """How many builds a search should try at once."""
+        """Return how many builds a search should try at once."""
 
     def keeping_warm(self) -> AbstractContextManager[object]:
-        """While this lasts, many small batches will follow one another in the same locks."""
+        """Keep servers alive inside this block, for many small batches in the same locks."""
 
 
 def once_each(jobs: Iterable[Job]) -> list[Job]:
+    """Drop the repeats that `Caller.lacking` returns."""
     return list({id(job): job for job in jobs}.values())

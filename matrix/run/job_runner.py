@@ -1,4 +1,4 @@
-"""The probe: observe this repro under these pins. It looks in the store first."""
+"""Get a job's observations under some pins, from the store or by running it."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -50,7 +50,7 @@ class JobRunner:
     def _executor(self) -> Executor:
         if self._cluster:
             return self._cluster
-        from matrix.run.local import LocalExecutor  # a finished run repeats without it
+        from matrix.run.local import LocalExecutor  # A fully stored run never needs it.
 
         return LocalExecutor(self.environments, self.settings, self.progress)
 
@@ -60,7 +60,7 @@ class JobRunner:
         return self._resolutions.of(requests, threads=2 * self.settings.jobs)
 
     def locked(self, request: Request) -> Resolution:
-        """For a request without whose lock nothing can go on."""
+        """Resolve a request, and raise if it has no lock."""
         (resolution,), faults = self.resolve([request])
         if not resolution:
             raise faults[0]
@@ -71,7 +71,7 @@ class JobRunner:
         return resolution
 
     def probe(self, asked: Sequence[Asked]) -> list[Observed]:
-        """A fault of the machine is raised only once all other runs are stored."""
+        """Resolve and run. A `MachineError` is raised only once all other runs are stored."""
         resolutions, faults = self.resolve([request for _, request in asked])
         pairs = zip(asked, resolutions, strict=True)
         observed = self.observe([(job, resolution) for (job, _), resolution in pairs if resolution])
@@ -80,7 +80,7 @@ class JobRunner:
         return observed
 
     def observe(self, resolved: Sequence[tuple[Job, Resolution]]) -> list[Observed]:
-        """One batch to a lock, though several requests may resolve to it."""
+        """Return each job's observations in its lock, running those that the store lacks."""
         batches: dict[str, Batch] = {}
         places: dict[str, list[int]] = defaultdict(list)
         for place, (job, resolution) in enumerate(resolved):
@@ -101,7 +101,7 @@ class JobRunner:
         return [Observed(each, seen.get(place, ())) for place, (_, each) in enumerate(resolved)]
 
     def make(self, job: Job, resolution: Resolution) -> Observation:
-        """One run that is wanted for the files that it writes, and so is never stored."""
+        """Run a job once and store nothing, as for a measurement or for the files it writes."""
         assert resolution.lock
         label, caller = _label(resolution.pins, resolution.lock), Unstored()
         self._executor.execute([Batch(lock=resolution.lock, label=label, jobs=[job])], caller)
@@ -115,7 +115,7 @@ class JobRunner:
             self.store.add_side_files(repro.code, publishable(repro, files, self.settings.hidden))
 
     def width(self) -> int:
-        return self._cluster.idle() if self._cluster else 1  # without loading the local one
+        return self._cluster.idle() if self._cluster else 1  # This avoids importing run.local.
 
     def keeping_warm(self) -> AbstractContextManager[object]:
         return self._executor.keeping_warm()

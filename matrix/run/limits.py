@@ -1,4 +1,4 @@
-"""The machine's limits that a run inherits. They are conditions of its observation."""
+"""Find the machine's limits that a run inherits, which are stored with its observation."""
 
 import math
 import resource
@@ -14,11 +14,12 @@ _AMPLE = {
     "file size": (resource.RLIMIT_FSIZE, math.inf),
     "cpu seconds": (resource.RLIMIT_CPU, math.inf),
 }
-"""From these values on a limit is not recorded, so that like machines share their results."""
+"""A limit at or above these values is not recorded, so that similar machines share results."""
 _AMPLE_DISK = 2**30
 
 
 def tight_limits() -> dict[str, int]:
+    """Return the limits that are low enough to affect a run."""
     soft = {name: resource.getrlimit(kind)[0] for name, (kind, _) in _AMPLE.items()}
     limits = {
         name: value
@@ -26,5 +27,5 @@ def tight_limits() -> dict[str, int]:
         if value != resource.RLIM_INFINITY and value < _AMPLE[name][1]
     }
     if (free := shutil.disk_usage(tempfile.gettempdir()).free) < _AMPLE_DISK:
-        limits["disk"] = 2 ** free.bit_length()  # rounded, as it is never the same twice
+        limits["disk"] = 2 ** free.bit_length()  # Rounded, as free space always varies.
     return limits

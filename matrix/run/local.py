@@ -1,4 +1,4 @@
-"""The executor of this machine: its environments, its fork servers and all its cores."""
+"""Run batches on this machine, on all its cores."""
 
 import contextlib
 import threading
@@ -27,7 +27,7 @@ class LocalExecutor:
         self._settings = settings
         self._progress = progress
         self._cores = threading.Semaphore(settings.jobs)
-        self._runners = ServerPool(settings)
+        self._pool = ServerPool(settings)
         self._done: list[Job] = []
         self._total = 0
 
@@ -35,8 +35,8 @@ class LocalExecutor:
         cores = self._settings.jobs
         if any(self._settings.sandboxes(job.repro, b.lock) for b in batches for job in b.jobs):
             self._settings.require_sandbox()
-        queues = make_queues(batches, fork=self._settings.fork, warm=self._runners.keeps)
-        queues = self._with_work_for_the_wait(queues)
+        queues = make_queues(batches, fork=self._settings.fork, warm=self._pool.keeps)
+        queues = self._downloads_overlapped(queues)
         self._total += sum(len(batch.jobs) for batch in batches)
         self._progress.count(len(self._done), self._total)
         lanes = [(queue, False) for queue in queues]
@@ -44,26 +44,26 @@ class LocalExecutor:
             helpers = (cores if queue.growing else min(cores, len(queue.chunks))) - 1
             lanes += [(queue, True)] * helpers
         # One thread more than cores, so that the next environment installs while these run.
-        faults = in_threads(lambda lane: list(self._empty(*lane, caller)), lanes, cores + 1)
+        faults = in_threads(lambda lane: list(self._drain(*lane, caller)), lanes, cores + 1)
         for fault in chain(*faults):
             raise fault
 
     def idle(self) -> int:
-        return 1  # each further build would be a download on the same line
+        return 1  # Each further build would be another download over the same connection.
 
     def keeping_warm(self) -> contextlib.AbstractContextManager[object]:
-        return self._runners.keeping()
+        return self._pool.keeping()
 
-    def _with_work_for_the_wait(self, queues: list[Queue]) -> list[Queue]:
-        """The first heavy download starts at once, and what needs none runs meanwhile."""
+    def _downloads_overlapped(self, queues: list[Queue]) -> list[Queue]:
+        """Order queues so that the first heavy download overlaps the work that needs none."""
         if len(queues) <= self._settings.jobs + 1:
             return queues
         lacking = self._environments.installer.lacking(ecosystem.HEAVY)
         waiting = [queue for queue in queues if lacking(queue.batch.lock)]
         return [*waiting[:1], *(q for q in queues if not lacking(q.batch.lock)), *waiting[1:]]
 
-    def _empty(self, queue: Queue, helping: bool, caller: Caller) -> Iterator[MachineError]:
-        """Run the queue's chunks, and give the faults that were met."""
+    def _drain(self, queue: Queue, helping: bool, caller: Caller) -> Iterator[MachineError]:
+        """Run a queue's chunks, and yield any faults. A helper first waits until it is needed."""
         while helping and (queue.chunks or queue.growing) and not queue.wants_help():
             pause()
         if not queue.chunks:
@@ -73,18 +73,18 @@ class LocalExecutor:
             with (
                 self._environments.installer.environment(batch.lock, batch.label) as environment,
                 self._core(),
-                self._runners.lend(environment, batch.lock, queue.preload, example) as runner,
+                self._pool.lend(environment, batch.lock, queue.preload, example) as servers,
             ):
                 while chunk := queue.take():
                     try:
-                        self._run(chunk, queue, runner, caller)
+                        self._run(chunk, queue, servers, caller)
                     except MachineError as fault:
                         yield fault
         except MachineError as fault:
             queue.chunks.clear()
             yield fault
         finally:
-            queue.growing = False  # no helper may wait for cases that will not come
+            queue.growing = False  # Helpers must stop waiting for more cases.
 
     @contextlib.contextmanager
     def _core(self) -> Iterator[None]:
@@ -95,42 +95,45 @@ class LocalExecutor:
         finally:
             self._cores.release()
 
-    def _run(self, chunk: list[Job], queue: Queue, runner: Servers, caller: Caller) -> None:
+    def _run(self, chunk: list[Job], queue: Queue, servers: Servers, caller: Caller) -> None:
         lock, doing = queue.batch.lock, f"running {chunk[0].repro.name} on {queue.batch.label}"
         with caller.run_lock(lock, chunk[0]), self._progress.doing(doing):
-            # Damage that is there again after it was mended is the repro's own doing.
-            for believed in (False, True):
+            # If the environment is damaged again after a repair, the repro itself does that.
+            for last_try in (False, True):
                 seen: list[Observation] = []
                 try:
-                    # Another process may have run these while this one waited for its claim.
+                    # Another process may have run these while this one waited for the lock.
                     for job in caller.lacking(lock, chunk):
-                        seen.append(self._observe(job, queue, runner, caller))
+                        seen.append(self._observe(job, queue, servers, caller))
                 finally:
-                    damaged = self._was_damaged(seen, chunk[0], runner, lock)
-                    if seen and (believed or not damaged):
-                        caller.keep(lock, chunk[0], runner.environment.installed(), seen)
+                    damaged = self._was_damaged(seen, chunk[0], servers, lock)
+                    if seen and (last_try or not damaged):
+                        caller.keep(lock, chunk[0], servers.environment.installed(), seen)
                 if not damaged:
                     break
-                runner.restart()  # its servers may have imported the damage
+                servers.restart()  # Its servers may have imported the damaged files.
         self._done += chunk
         self._progress.count(len(self._done), self._total)
 
-    def _was_damaged(self, seen: list[Observation], job: Job, runner: Servers, lock: Lock) -> bool:
-        """Checked before a failure, or a pass that is to confirm a transition, is believed."""
+    def _was_damaged(self, seen: list[Observation], job: Job, servers: Servers, lock: Lock) -> bool:
+        """Repair the environment, and tell whether its files differed from their wheels.
+
+        This is checked only after a failure, or a run that is to confirm a transition.
+        """
         matters = any(
             job.needs_fresh_process or each.failed or printed_line(each, job.repro) for each in seen
         )
         return matters and self._environments.installer.repair(
-            runner.environment, lock, runner.started
+            servers.environment, lock, servers.started
         )
 
-    def _observe(self, job: Job, queue: Queue, runner: Servers, caller: Caller) -> Observation:
+    def _observe(self, job: Job, queue: Queue, servers: Servers, caller: Caller) -> Observation:
         started = time.monotonic()
         with machine_lock(self._environments.cache / "locks", self._progress):
-            runner.warm_up(job)
+            servers.warm_up(job)
         queue.warmed_up(time.monotonic() - started)
         with machine_lock(self._environments.cache / "locks", self._progress, alone=job.alone):
-            observation = runner.observe(job)
+            observation = servers.observe(job)
         if job.then:  # Cases run while their module is still loaded.
             cases = once_each(caller.lacking(queue.batch.lock, job.then(observation)))
             self._total += len(cases)

@@ -1,4 +1,4 @@
-"""Share out batches on this machine: by fork server, and over the cores."""
+"""Group jobs into queues, each of which can share one fork server."""
 
 import sys
 import threading
@@ -15,7 +15,7 @@ from matrix.run.executor import Batch
 
 @dataclass(kw_only=True)
 class Queue:
-    """Chunks of runs that one runner can take in turn. Further runners join if that pays."""
+    """Chunks of jobs that one server can run in turn. More servers join if that saves time."""
 
     batch: Batch
     preload: Preload | None
@@ -44,20 +44,22 @@ class Queue:
             self._loading, self._warm_since = seconds, time.monotonic()
 
     def wants_help(self) -> bool:
-        """Whether the work that waits would outlast a second import of everything."""
+        """Tell whether the remaining work would take longer than starting another server."""
         if not self.chunks:
             return False
         if not self.preload or (self.preload.whole and len(self.chunks) > CASE_CHUNKS // 2):
             return True
         if self._warm_since is None:
             return False
-        each = (time.monotonic() - self._warm_since) / max(1, self._taken)
-        return each > 0.2 and each * len(self.chunks) > max(0.5, 1.5 * self._loading)
+        per_chunk = (time.monotonic() - self._warm_since) / max(1, self._taken)
+        return per_chunk > 0.2 and per_chunk * len(self.chunks) > max(0.5, 1.5 * self._loading)
 
 
 def make_queues(batches: Sequence[Batch], *, fork: bool, warm: bool) -> list[Queue]:
-    """Heavy environments come first, and those that share a heavy release come together.
-    A server that is kept `warm` pays even for one run."""
+    """Return the queues, with heavy environments first and grouped by their heavy release.
+
+    A lone job is forked only if its server is to be kept `warm` for later ones.
+    """
     queues = []
     for batch in sorted(batches, key=lambda batch: _heavy_releases(batch.lock), reverse=True):
         families: dict[object, list[Job]] = {}

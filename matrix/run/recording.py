@@ -38,7 +38,7 @@ class Recorder:
         """What to redact, besides credentials and home. With None, nothing is redacted."""
         self.has_redacted = False
         self.opened: dict[str, bool] = {}
-        """The outside paths that the last run opened, and whether it wrote to each."""
+        """The outside paths that the last run opened, and whether each is an output."""
         self._sandboxed = sandboxed
         self._provider = cache(environment.provider)
         self._scratch = scratch
@@ -60,11 +60,11 @@ class Recorder:
         return redacted
 
     def _portable(self, text: str) -> str:
-        """For names from the code, which verdicts depend on and which hold no secret."""
+        """Replace the run's folders but redact nothing, for names that verdicts depend on."""
         return replace_all(text, self._names).encode(errors="replace").decode()
 
     def report(self, job: Job) -> dict[str, Any]:
-        """The fields of an `Observation` that come from inside the process."""
+        """Return the fields of an `Observation` that come from inside the process."""
         fields: dict[str, Any] = {}
         errors: list[Raised] = []
         caught: list[Caught] = []
@@ -74,7 +74,7 @@ class Recorder:
         begun, self.opened = AT_EXIT, {}
         for line in _read(self._scratch.events).splitlines():
             with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
-                event = json.loads(line)  # may be cut short by a crash, or written by the repro
+                event = json.loads(line)  # A crash or the repro itself may have damaged it.
                 errors += self._chain(event.get("errors", ()), job)
                 if "caught" in event:
                     at = event["handler"]  # It is 0 where the standard library hid the error.
@@ -89,7 +89,7 @@ class Recorder:
                 if "begun" in event:
                     begun = self.clean(event["begun"])
                 if "ended" in event:
-                    tests.setdefault(self.clean(event["ended"]), self._ending(event, job))
+                    tests.setdefault(self.clean(event["ended"]), self._test_result(event, job))
                 if "seconds" in event:
                     fields["script_seconds"] = float(event["seconds"])
                     fields["import_seconds"] = float(event["importing"])
@@ -111,7 +111,7 @@ class Recorder:
             "importing": _importing(frames, job),
         }
 
-    def _ending(self, event: Mapping[str, Any], job: Job) -> TestResult:
+    def _test_result(self, event: Mapping[str, Any], job: Job) -> TestResult:
         return TestResult(
             outcome=event["outcome"] if event["outcome"] in {"passed", "skipped"} else "failed",
             errors=self._chain(event.get("raised", ()), job),
@@ -129,7 +129,7 @@ class Recorder:
         return stack
 
     def _cases(self, listed: Mapping[str, object], job: Job) -> dict[str, str]:
-        """A case is run by its name, so a name cannot be redacted: only made relative."""
+        """Return a suite's cases. A name that holds a secret is refused, as it must be kept."""
         cases = {
             name.replace(f"{self._scratch.work}/", ""): self.clean(str(operator))
             for name, operator in listed.items()
@@ -200,7 +200,7 @@ def _source(file: str, job: Job) -> str | None:
 
 
 def _importing(frames: Sequence[Frame], job: Job) -> bool:
-    """Whether the innermost line of the repro's own holds an import statement."""
+    """Tell whether the innermost line of the repro's own holds an import statement."""
     source, line = _innermost(frames, job)
     return syntax.is_import_line(syntax.parse(source), line)
 
@@ -215,7 +215,7 @@ def _handler(source: str, line: int) -> Handler:
 
 
 def _innermost(frames: Sequence[Frame], job: Job) -> tuple[str, int]:
-    """The source and the line of the repro's own last frame."""
+    """Return the source and the line number of the last frame in the repro's own code."""
     for frame in [each for each in frames if each.origin == "script"][-1:]:
         with contextlib.suppress(SyntaxError):
             syntax.parse(source := _source(frame.file, job) or "")
@@ -224,7 +224,7 @@ def _innermost(frames: Sequence[Frame], job: Job) -> tuple[str, int]:
 
 
 def _read(path: Path) -> str:
-    """The repro could reach these files, so only a plain one is read."""
+    """Read a report file, unless the repro has replaced it with a link or the like."""
     if path.is_symlink() or not path.is_file():
         return ""
     with path.open(encoding="utf-8", errors="replace") as file:

@@ -1,4 +1,4 @@
-"""Which stored resolution answers a request, so that it need not be resolved again."""
+"""Resolve requests to locks, and reuse the stored resolutions that still hold."""
 
 import time
 from collections.abc import Iterable, Sequence
@@ -15,7 +15,8 @@ from matrix.envs.environments import Environments
 from matrix.envs.sources import SHORT_LIVED
 from matrix.errors import MachineError
 
-_PATIENCE = 8
+_TOLERATED_FAULTS = 8
+"""Resolving stops once failures outnumber successes by so many. One page may merely be down."""
 
 
 class Resolutions:
@@ -30,7 +31,7 @@ class Resolutions:
     def of(
         self, requests: Sequence[Request], threads: int
     ) -> tuple[list[Resolution | None], list[MachineError]]:
-        """One package's page may be down, so a fault stops the rest only once faults pile up."""
+        """Return each request's resolution, or None where it met one of the returned faults."""
         keys, known = list(map(request_key, requests)), self._known
         new = {key: each for key, each in zip(keys, requests, strict=True) if key not in known}
         known |= {key: found for key in new if (found := self._stored(new[key]))}
@@ -38,7 +39,7 @@ class Resolutions:
 
         def resolve(key: str) -> None:
             try:
-                if len(faults) < _PATIENCE + len(known) - before:
+                if len(faults) < _TOLERATED_FAULTS + len(known) - before:
                     known[key] = self._resolve(new[key])
             except MachineError as fault:
                 faults.append(fault)
@@ -48,28 +49,25 @@ class Resolutions:
         return list(map(known.get, keys)), faults
 
     def _stored(self, request: Request) -> Resolution | None:
-        """That something was absent is never taken for good: the index may have had a gap."""
+        """Return the stored resolution that still holds.
+
+        One without a lock holds only for this command, since the index may have had a gap.
+        """
         sources, stored = self._environments.sources, self._store.resolutions(request)
         for found in reversed(stored):
-            young = time.time() - found.time < SHORT_LIVED
-            sound = found.lock and not sources.refresh and (found.lasting or young)
-            if found.source == sources.id and (
-                sound or sources.offline or found.time >= self._started
-            ):
-                rivals = (e for e in stored if e.lock and e.time > found.time and not e.lock.builds)
-                if (
-                    found.lock
-                    and not found.lock.builds
-                    and any(e.lock != found.lock for e in rivals)
-                ):
-                    # A reader goes by the newest, which is another index's.
+            recent = time.time() - found.time < SHORT_LIVED
+            valid = found.lock and not sources.refresh and (found.lasting or recent)
+            usable = valid or sources.offline or found.time >= self._started
+            if found.source == sources.id and usable:
+                if _is_superseded(found, stored):
+                    # Readers show the newest resolution, so this one is stored again.
                     self._store.add_resolution(replace(found, time=time.time()))
                 return found
         return None
 
     def _resolve(self, request: Request) -> Resolution:
         with file_lock(self._environments.cache / "locks" / f"resolve-{request_key(request)[:3]}"):
-            if found := self._stored(request):  # by another process, while this one waited
+            if found := self._stored(request):  # Another process resolved it meanwhile.
                 return found
             source = self._environments.sources.id
             earlier = [each for each in self._store.resolutions(request) if each.source == source]
@@ -80,16 +78,15 @@ class Resolutions:
                 found = self._environments.resolver.resolve(request, afresh=doubted)
             for last in earlier[-1:]:
                 if found.lock and last.lock == replace(found.lock, files={}):
-                    found = replace(
-                        found, lock=last.lock
-                    )  # of format 1, and its results still hold
+                    # A lock of format 1 has no file digests. Keeping it keeps its results.
+                    found = replace(found, lock=last.lock)
                 if not found.lock and replace(found, time=last.time) == last:
                     return last
             self._store.add_resolution(found)
         return found
 
     def _record_releases(self, resolutions: Iterable[Resolution]) -> None:
-        """So that a reader of the store can tell neighbours from releases with others between."""
+        """Store each pinned package's releases, so that a reader knows which were not run."""
         index = self._environments.index
         cells = [each for each in resolutions if each.mode in {"dated", "today"}]
         pinned = {(package, each.request.python) for each in cells for package in each.pins}
@@ -106,3 +103,12 @@ class Resolutions:
                 with file_lock(self._environments.cache / "locks" / "releases"):
                     self._store.add_releases(releases)
                 self._recorded.add((package, python))
+
+
+def _is_superseded(resolution: Resolution, stored: Sequence[Resolution]) -> bool:
+    """Tell whether the request has since been resolved to other releases, as by another index."""
+    lock = resolution.lock
+    later = (each.lock for each in stored if each.time > resolution.time)
+    return bool(lock and not lock.builds) and any(
+        other and not other.builds and other != lock for other in later
+    )

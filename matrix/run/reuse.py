@@ -1,4 +1,4 @@
-"""Which stored observations answer a run, so that it need not be made again."""
+"""Decide which stored observations still hold, so that a job need not run again."""
 
 import time
 from collections import Counter
@@ -31,9 +31,9 @@ class Observations:
 
     def __init__(self, store: Store, settings: Settings, cache: Path) -> None:
         self.new: list[Observation] = []
-        """Those that were made, rather than read from the store."""
+        """The observations that this command made, rather than read from the store."""
         self._own: set[float] = set()
-        """Their times. They answer this command, though a worker's limits may not be ours."""
+        """Their times. They count for this command even if a worker had other limits than ours."""
         self._stale: set[tuple[str, object]] = set()
         """The locks and chunks whose stored runs are out of date, and are to be overruled."""
         self._store = store
@@ -41,12 +41,13 @@ class Observations:
         self._cache = cache
         self._started = time.time()
         self._commands: dict[str, _ByArguments] = {}
-        """By lock. What a command reads is unknown, so its runs are never stored."""
+        """The runs of a user's command, by lock. What it reads is unknown, so none is stored."""
 
     def of(self, lock: Lock, jobs: Sequence[Job]) -> list[list[Observation]]:
+        """Return the observations that hold for each job."""
         stored = cache(lambda code: self._store.observations(code, lock_key(lock)))
 
-        def answering(job: Job) -> list[Observation]:
+        def valid_for(job: Job) -> list[Observation]:
             command = job.command
             found = self._commands.get(lock_key(lock), {}) if command else stored(job.repro.code)
             key = self._settings.key(job, lock)
@@ -54,13 +55,13 @@ class Observations:
             if any(e.time < self._started and self._is_stale(e, job) for e in alike):
                 self._stale.add((lock_key(lock), job.chunk))
                 alike = [each for each in alike if each.time >= self._started]
-            return [each for each in alike if self._answers(each, job)]
+            return [each for each in alike if self._holds_for(each, job)]
 
-        return list(map(answering, jobs))
+        return list(map(valid_for, jobs))
 
     def lacking(self, lock: Lock, jobs: Sequence[Job]) -> list[Job]:
         found: list[Job] = []
-        coming: Counter[object] = Counter()  # two repros may be one code under two names
+        coming: Counter[object] = Counter()  # Two repros may have the same code.
         for job, seen in zip(jobs, self.of(lock, jobs), strict=True):
             same = job.repro.code, job.arguments, job.timeout, job.repro.fail_if_output
             count = max(0, _shortfall(job, seen) - coming[same])
@@ -92,7 +93,8 @@ class Observations:
             or (not seen.sandboxed and inputs_changed(seen, self._settings.named_paths(job)))
         )
 
-    def _answers(self, seen: Observation, job: Job) -> bool:
+    def _holds_for(self, seen: Observation, job: Job) -> bool:
+        """Tell whether a stored run was made in a way that this job would accept."""
         repro, settings = job.repro, self._settings
         if seen.forked and (job.repeat > 1 or not settings.fork or not repro.fork):
             return False
@@ -102,16 +104,19 @@ class Observations:
         if here and repro.needs_newer(seen.system):
             return False
         # A kill from outside, a failed download or a refused fork may well not happen again.
-        passing = seen.stopped == "outside" or machine_fault(seen) not in {None, MachineFault.LIMIT}
-        if seen.time < self._started and (passing or settings.rerun):
+        transient = seen.stopped == "outside" or machine_fault(seen) not in {
+            None,
+            MachineFault.LIMIT,
+        }
+        if seen.time < self._started and (transient or settings.rerun):
             return False
         now = settings.conditions(job.timeout)
         limits = seen.limits if seen.time in self._own else None
-        return passing or holds(seen, now if limits is None else now._replace(limits=limits))
+        return transient or holds(seen, now if limits is None else now._replace(limits=limits))
 
 
 class Unstored:
-    """The `Caller` of runs that nothing stored can answer."""
+    """The `Caller` for jobs that always run, and whose observations are not stored."""
 
     def __init__(self) -> None:
         self.seen: list[Observation] = []
@@ -127,9 +132,10 @@ class Unstored:
 
 
 def _shortfall(job: Job, seen: Sequence[Observation]) -> int:
+    """Return how many more runs the job needs."""
     wanted = 1 if job.lists_cases else max(job.repeat, job.at_least)
     if wanted == job.repeat and len(seen) >= wanted:
         return 0
-    # Runs of format 1 give way to the new ones, and so does a forked one that is outvoted.
+    # Runs of format 1 do not count. Forks count as one run, unless fresh ones are to outvote them.
     forked = [each.forked for each in seen if not each.legacy]
     return wanted - forked.count(False) - (any(forked) and wanted <= OUTVOTING)

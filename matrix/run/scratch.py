@@ -1,4 +1,4 @@
-"""A server's scratch folder: HOME, TMPDIR and the working folder, made as new for each run."""
+"""A server's scratch folder: HOME, TMPDIR and the working folder, reset for each run."""
 
 import contextlib
 import os
@@ -20,20 +20,22 @@ class Scratch:
         self.stack = self.folder / "stack.txt"
         self._roots = [self.work, self.folder / "home", self.folder / "tmp"]
         self._kept: set[Path] = set()
-        self._made: list[_Made] = []
+        self._made: list[_KeptFile] = []
         self._copied: dict[str, Path] = {}
         self._reset(set())
 
     def keep_present_files(self) -> None:
-        """What the shared imports made, their modules may count on in every child."""
+        """Keep the files that the preloaded modules made, since they may need them later."""
         self._kept = {path for root in self._roots for path in root.rglob("*")}
         made = sorted(path for path in {*self._roots, *self._kept} if self.work not in path.parents)
-        self._made = [_Made(path, self.folder / f"spare-{n}") for n, path in enumerate(made)]
+        self._made = [_KeptFile(path, self.folder / f"spare-{n}") for n, path in enumerate(made)]
 
     def restore_files(self) -> bool:
-        """Put back those that a child removed, as an exit handler of torch's does in every one.
-        False if it changed one."""
-        return all(each.restore() for each in self._made)  # parents first
+        """Put back the kept files that a run removed, as torch's exit handler always does.
+
+        Returns False if the run changed one, since that cannot be undone.
+        """
+        return all(each.restore() for each in self._made)  # Parents come first.
 
     def prepare(self, job: Job) -> Path:
         """Clear what the last run left, and copy in the script and its side files."""
@@ -53,7 +55,7 @@ class Scratch:
         return script
 
     def overwritten(self) -> tuple[str, ...]:
-        """The side files that the last run changed or removed."""
+        """Return the side files that the last run changed or removed."""
         copied = self._copied.items()
         return tuple(name for name, source in copied if _stamp(self.work / name) != _stamp(source))
 
@@ -71,7 +73,7 @@ class Scratch:
         for file in (self.events, self.stack):
             file.unlink(missing_ok=True)
         for root in self._roots:
-            if root.is_symlink():  # what a repro links to is not ours to clear
+            if root.is_symlink():  # What a repro links to is not ours to clear.
                 root.unlink()
             root.mkdir(exist_ok=True)
             self._clear(root, spared)
@@ -87,17 +89,17 @@ class Scratch:
                 path.unlink()
 
 
-class _Made:
-    """A folder or a file of the imports. A second hard link lets a file outlive its removal."""
+class _KeptFile:
+    """A folder or file that an import made. A spare hard link lets a removed file be restored."""
 
     def __init__(self, path: Path, spare: Path) -> None:
         self._path, self._spare = path, spare
         self._state = _state(path)
-        with contextlib.suppress(OSError):  # a folder, or a file system without links
+        with contextlib.suppress(OSError):  # Folders, and some file systems, have no links.
             os.link(path, spare, follow_symlinks=False)
 
     def restore(self) -> bool:
-        with contextlib.suppress(OSError):  # it is still there
+        with contextlib.suppress(OSError):  # It is still there.
             if self._state == _FOLDER:
                 self._path.mkdir(0o700)
             elif _state(self._spare) == self._state:
@@ -106,7 +108,7 @@ class _Made:
 
 
 def _state(path: Path) -> object:
-    """Of the path itself, and never of what it links to."""
+    """Return a value that changes when the path does. A link is not followed."""
     try:
         found = path.lstat()
     except OSError:

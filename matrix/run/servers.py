@@ -1,4 +1,4 @@
-"""Make runs in one environment: forked where that is safe, and else in a fresh process."""
+"""Run jobs in one environment: in a fork where that is safe, and otherwise in a fresh process."""
 
 import contextlib
 import threading
@@ -14,7 +14,7 @@ from matrix.run.supervisor import Server
 
 
 class Servers(contextlib.ExitStack):
-    """Starts its servers when the first run needs them, and ends them when it is left."""
+    """The servers of one environment. They start on first use, and end with this context."""
 
     def __init__(
         self, environment: Environment, lock: Lock, settings: Settings, preload: Preload | None
@@ -31,7 +31,7 @@ class Servers(contextlib.ExitStack):
     def observe(self, job: Job) -> Observation:
         if server := self.warm_up(job):
             observation = server.observe(job)
-            if not server.alive:  # its imports hold memory, and another will take its place
+            if not server.alive:  # Free its memory before another takes its place.
                 self.restart()
             # A crash or a hang may be the fork's doing, so only a fresh process can show one.
             if not observation.signal and not observation.stopped:
@@ -47,7 +47,7 @@ class Servers(contextlib.ExitStack):
         self.started, self._forking = time.time(), None
 
     def warm_up(self, job: Job) -> Server | None:
-        """The fork server, started if need be. None once forking has proved unsafe."""
+        """Return the fork server, starting it if need be, or None if forking is unsafe."""
         if self._preload and not (self._forking and self._forking.alive):
             with contextlib.ExitStack() as attempt:
                 self._forking = attempt.enter_context(self._server(job))
@@ -62,7 +62,7 @@ class Servers(contextlib.ExitStack):
 
 
 class ServerPool:
-    """Lends runners out. While it is `keeping`, the last few stay alive for the next batch."""
+    """Lends out `Servers`. Inside `keeping`, the last few stay alive for the next batch."""
 
     def __init__(self, settings: Settings) -> None:
         self.keeps = False
@@ -88,14 +88,11 @@ class ServerPool:
             fitting = [n for n, (each, _) in enumerate(self._idle) if each == key]
             kept = self._idle.pop(fitting[-1])[1] if fitting else None
         with contextlib.ExitStack() as lent:
-            yield (
-                runner := lent.enter_context(
-                    kept or Servers(environment, lock, self._settings, preload)
-                )
-            )
+            servers = kept or Servers(environment, lock, self._settings, preload)
+            yield lent.enter_context(servers)
             if self.keeps and preload:
                 lent.pop_all()
-                self._idle.append((key, runner))
+                self._idle.append((key, servers))
                 self._close_all_but(self._settings.jobs)
 
     def _close_all_but(self, count: int) -> None:

@@ -53,7 +53,7 @@ class Settings:
     )
 
     def sandboxes(self, repro: Repro, lock: Lock | None) -> bool:
-        """A lock that holds a patch or a commit's build is as untrusted as a stranger's script."""
+        """Tell whether a run is confined. A patch or a commit's build is untrusted too."""
         untrusted = repro.sandbox or bool(lock and lock.own_builds)
         return self.sandbox == "always" or (untrusted and self.sandbox != "never")
 

@@ -1,4 +1,4 @@
-"""The tool's side of one harness server: start it, hand it runs, and hold them to their limits."""
+"""Start a server process in an environment, send it jobs, and enforce their limits."""
 
 import contextlib
 import json
@@ -38,8 +38,8 @@ from matrix.sandbox.policy import Policy, system_paths
 
 _POLL = 0.1
 _GROWTH = 5 * 10**9
-"""Bytes that a process can fill in a second. Measuring memory reads all of /proc, so it waits
-until the cap could have been reached."""
+"""The most bytes that a process can fill in a second. Measuring memory reads all of /proc, so it
+is put off until the cap could have been reached."""
 _FROM_OUTSIDE = {"SIGKILL", "SIGTERM", "SIGINT", "SIGHUP"}
 _NEARLY_FULL = 2**20
 _STAGE = re.compile(r"^stage: (\w+)(?: at [\d.]+)?$", re.MULTILINE)
@@ -48,7 +48,10 @@ Limit = Literal["timeout", "memory"]
 
 
 class Server:
-    """Gives each run of the example's kind a fresh process, or after `preload` a fork."""
+    """A process of harness/server.py, for jobs that need the same sandbox and variables.
+
+    Each job gets a fresh process, or a fork of the server once `preload` has succeeded.
+    """
 
     def __init__(self, environment: Environment, lock: Lock, settings: Settings, example: Job):
         self.alive = True
@@ -59,7 +62,7 @@ class Server:
         self._unread = b""
         self._beside: Files | None = None
         self._secrets: list[str] = []
-        """Those in the side files of `_beside`."""
+        """The secrets in those side files."""
         self._scratch = Scratch()
         self._key = settings.key(example, lock)
         self._sandboxed = settings.sandboxes(example.repro, lock)
@@ -119,7 +122,7 @@ class Server:
         self._scratch.remove()
 
     def preload(self, preload: Preload, example: Job) -> bool:
-        """Import what the runs share. If this is false, the server is of no further use."""
+        """Import the modules that the jobs share. Returns False if forking would be unsafe."""
         whole = bool(preload.whole)
         script = self._scratch.work / example.repro.filename
         if whole:
@@ -133,6 +136,7 @@ class Server:
         return self._forks
 
     def observe(self, job: Job) -> Observation:
+        """Run a job once, and record what it did."""
         repro = job.repro
         allowance = 0 if self._forks else job.loading
         started, since = time.monotonic(), time.time()
@@ -140,7 +144,7 @@ class Server:
         self._send(run=self._describe(job))
         reply = self._await(math.inf if job.driver else started + job.timeout + allowance)
         seconds = max(0, time.monotonic() - started - allowance)
-        if job.lists_cases:  # Its time is to say how long the module takes to load.
+        if job.lists_cases:  # A listing's time tells how long the module takes to load.
             seconds += self._preloading
         stopped: Limit | Literal["", "outside"] = ""
         if isinstance(reply, str):
@@ -152,7 +156,7 @@ class Server:
             reply = {"signal": signal.SIGKILL}
 
         peak = max(reply.get("peak_memory", 0), self._peak)
-        if peak > self._settings.memory_limit:  # it may have been over between two looks
+        if peak > self._settings.memory_limit:  # It may have peaked between two checks.
             stopped = stopped or "memory"
 
         name = signal_name(reply["signal"])
@@ -181,7 +185,8 @@ class Server:
         if not self._sandboxed:  # What a sandboxed run tries to open is closed to it.
             inputs = record_inputs(self._settings.named_paths(job), self._recorder.opened, since)
             observation = replace(observation, inputs=inputs)
-        if any(each.timed_out for each in observation.tests.values()):  # so a longer limit reruns
+        if any(each.timed_out for each in observation.tests.values()):
+            # Marked as a timeout, the run is made again under a longer limit.
             observation = replace(observation, stopped=observation.stopped or "timeout")
         if job.prints_stages:
             stages = _STAGE.findall(reply.get("stdout", ""))
@@ -232,6 +237,7 @@ class Server:
         return dict.fromkeys([*self._secrets, *(s for f in opened for s in secrets_in(f))], HIDDEN)
 
     def _describe(self, job: Job) -> dict[str, Any]:
+        """Prepare the job's files, and return the request that the server is sent."""
         repro = job.repro
         return {
             "entry": job.entry,
@@ -260,14 +266,14 @@ class Server:
     def _send(self, **request: object) -> None:
         assert self._process.stdin
         data = json.dumps(request).encode() + b"\n"
-        with contextlib.suppress(BrokenPipeError):  # the reply will not come either
+        with contextlib.suppress(BrokenPipeError):  # `_await` then finds the server gone.
             while data:
                 data = data[self._process.stdin.write(data) :]
 
     def _await(
         self, deadline: float, *, watch_memory: bool = True
     ) -> dict[str, Any] | Limit | None:
-        """The next reply, or the limit that was passed first. None if the server is gone."""
+        """Return the next reply, or the limit that was exceeded, or None if the server is gone."""
         assert self._process.stdout
         cap = self._settings.memory_limit
         measure_at = time.monotonic() + cap / _GROWTH
@@ -289,8 +295,10 @@ class Server:
         return reply
 
     def _resident(self) -> int:
-        """Bytes that the server and all below it hold. An address-space limit would not do:
-        torch and TVM map several times what they use."""
+        """Return the resident bytes of the server's process tree.
+
+        An address-space limit would not do, as torch and TVM map several times what they use.
+        """
         import psutil
 
         total = 0

@@ -1,4 +1,4 @@
-"""How the lower layers tell the user what is going on."""
+"""Report progress to the user from any layer."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -13,7 +13,7 @@ class Progress:
         self._callback = callback
 
     def __call__(self, text: str) -> None:
-        """A line that stays."""
+        """Show a line that stays."""
         if self._callback:
             self._callback(redact(text))
 
@@ -21,7 +21,7 @@ class Progress:
         self(f"warning: {text}")
 
     def status(self, text: str) -> None:
-        """A line that the next one replaces."""
+        """Show a line that the next one replaces."""
         self(text)
 
     def count(self, done: int, total: int) -> None:
@@ -32,6 +32,6 @@ class Progress:
 
     @contextlib.contextmanager
     def doing(self, text: str, *, slow: bool = False) -> Iterator[None]:
-        """Something under way. What is `slow` is worth a line in a log."""
+        """Show an activity while it lasts. Only a `slow` one gets a line in a log."""
         self(text)
         yield

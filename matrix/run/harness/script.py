@@ -69,8 +69,11 @@ class Reporter:
                 pass
 
     def report_hidden_refusal(self, folder: str) -> None:
-        """`glob` and `os.walk` take a closed folder for an empty one, and a script that finds no
-        data may pass. So if the script itself called them, this counts as an error it swallowed."""
+        """Report a folder that the sandbox closes as an error that the script swallowed.
+
+        `glob` and `os.walk` take such a folder for an empty one, and a script with no data may
+        pass. Only the script's own calls count.
+        """
         frame: Any = sys._getframe(2)
         through_library = frame.f_code.co_filename.startswith((LIBRARY, "<frozen os"))
         while frame and "site-packages" not in frame.f_code.co_filename:
@@ -86,7 +89,7 @@ class Reporter:
         faulthandler.enable(self.stack, all_threads=False)
 
     def find_spec(self, *_: Any, **__: Any) -> None:
-        """A library may replace the crash handler as it loads, so every import puts ours back."""
+        """Restore our crash handler on each import, as a library may have replaced it."""
         self.arm()
 
     def send(self, **event: Any) -> None:
@@ -97,7 +100,7 @@ class Reporter:
         self.send(errors=list(chain(error, "", set())))
 
     def caught(self, handler: int) -> None:
-        """Called first in each of the script's handlers, with its line."""
+        """Report the exception that the script's handler at this line has caught."""
         error = sys.exc_info()[1]
         self.handled[handler] = self.handled.get(handler, 0) + 1
         if error is not None and self.handled[handler] <= MAX_CAUGHT:
@@ -150,7 +153,7 @@ def describe(error: BaseException, link: str) -> dict[str, Any]:
 
 
 def lacks(error: BaseException) -> str:
-    """The dotted name of a missing attribute, if a module or a package's class lacks it."""
+    """Return the dotted name of an attribute that a module or a package's class lacks."""
     name, holder = getattr(error, "name", None), getattr(error, "obj", None)
     if not isinstance(error, AttributeError) or not name or holder is None:
         return ""
@@ -162,7 +165,7 @@ def lacks(error: BaseException) -> str:
 
 
 def watching_handlers(source: str, path: str) -> Any:
-    """The script, with a call of the hook at the start of each handler. Its lines stay as they are.
+    """Compile the script with a call of the hook in each handler, keeping its line numbers.
 
     A trace function would do without this, but would slow every call of every package.
     """
@@ -283,7 +286,7 @@ def run_case(job: dict[str, Any], reporter: Reporter) -> None:
 
 
 def execute(job: dict[str, Any]) -> None:
-    """Returns, or raises SystemExit, as the script would leave the interpreter."""
+    """Run the job. This returns or raises `SystemExit`, just as the script would exit."""
     sys.argv = [job["script"], *job["arguments"]]
     reporter = Reporter(job)
     try:

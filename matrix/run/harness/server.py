@@ -2,7 +2,7 @@
 
 This runs in the environment under test: standard library only, on Python 3.8 and later.
 
-    keeper      imports nothing; when the tool closes the lifeline or dies, it kills all below it
+    reaper      imports nothing; kills all its descendants when the tool closes its pipe or dies
       server    imports what the jobs share, if asked; reads requests and writes replies as JSON
         child   the repro: a fork of the server, or a fresh process that replaces the fork
 """
@@ -39,7 +39,7 @@ PR_SET_CHILD_SUBREAPER = 36
 
 
 def adopt_orphans() -> None:
-    """On Linux, a process that detaches becomes our child, so that `sweep` finds it."""
+    """Become the parent of any descendant that detaches, so that `sweep` finds it. Linux only."""
     if sys.platform == "linux":
         import ctypes
 
@@ -72,13 +72,14 @@ def kill(pid: int) -> None:
 
 
 def reap(server: int, parent_pipe: int, scratch: str) -> NoReturn:
+    """Wait for the server or the tool to end, and then kill what is left and clean up."""
     os.close(0)
     os.close(1)
     while not select.select([parent_pipe], [], [], 0.1)[0]:
         if os.waitpid(server, os.WNOHANG)[0]:
             break
     else:
-        if sys.platform != "linux":  # only the server knows its child: give it time to kill it
+        if sys.platform != "linux":  # Only the server can find its child, so let it kill that.
             time.sleep(0.2)
         kill(server)
     sweep()
@@ -102,7 +103,7 @@ class Stream:
             unfinished = (self.head + self.tail)[-KEPT:].rpartition(b"\n")[2]
             text = (unfinished + data).decode("utf-8", "replace").rpartition("\n")[0]
             found = self.watch.search(text)
-            if found:  # unless in a line of the script that a warning quotes
+            if found:  # A line of the script that a warning quotes does not count.
                 lines = text.split("\n")
                 text = "\n".join(x for x in lines if x[:2] != "  " or x.strip() not in self.source)
                 found = self.watch.search(text)
@@ -147,7 +148,7 @@ class Server:
             data = data[os.write(self.replies, data) :]
 
     def serve(self) -> dict[str, Any]:
-        """Answer requests for ever. Returns only in a forked child, with its job."""
+        """Answer requests. This returns only in a forked child, and gives the child's job."""
         self.reply(ready=True)
         while True:
             request = self.read()
@@ -158,7 +159,7 @@ class Server:
                 return job
 
     def preload(self, request: dict[str, Any]) -> bool:
-        """Import what the jobs share. False if a fork would not behave as a fresh process does."""
+        """Import what the jobs share. Returns False if a fork would behave differently."""
         logs = [os.path.join(self.scratch, name) for name in ("preload.out", "preload.err")]
         for descriptor, log in enumerate(logs, start=1):
             os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT), descriptor)
@@ -174,7 +175,7 @@ class Server:
             if request["whole"]:
                 suite = self.harness.load(request["script"], "suite")
                 suite.cases()
-                with contextlib.suppress(Exception):  # it may have none, and it only saves time
+                with contextlib.suppress(Exception):  # `warm_up` is optional.
                     suite.warm_up()
             sys.stdout.flush()
             sys.stderr.flush()
@@ -187,11 +188,11 @@ class Server:
         for number, log in enumerate(logs):
             with open(log, "rb") as file:
                 self.preamble[number] = file.read(KEPT)
-        gc.freeze()  # so that a child's collections do not copy the whole heap
+        gc.freeze()  # Otherwise a child's garbage collection would copy the whole heap.
         return all(len(text) < KEPT for text in self.preamble)
 
     def start(self, job: dict[str, Any]) -> bool:
-        """Run a job to its end. True in a child that is to run the script itself."""
+        """Run a job to its end. Returns True in the forked child, which must run the script."""
         pipes = [os.pipe(), os.pipe()]
         pid = os.fork()
         if pid == 0:
@@ -209,6 +210,7 @@ class Server:
         return False
 
     def watch(self, pid: int, readers: list[int], job: dict[str, Any]) -> dict[str, Any]:
+        """Collect a child's output until it ends, and return the reply for the tool."""
         watch, source = job["watch"], set(job["source"])
         streams = {fd: Stream(watch, source, start) for fd, start in zip(readers, self.preamble)}
         unclosed = list(readers)
@@ -217,9 +219,9 @@ class Server:
         while True:
             ready = select.select([self.requests, *unclosed], [], [], pause)[0]
             pause = min(2 * pause, POLL)
-            if self.requests in ready:  # the tool says stop, or is gone
+            if self.requests in ready:  # The tool says stop, or is gone.
                 with contextlib.suppress(OSError):
-                    os.kill(pid, signal.SIGUSR1)  # asks for the Python stack
+                    os.kill(pid, signal.SIGUSR1)  # The child then dumps its Python stack.
                 time.sleep(0.05)
                 kill(pid)
                 self.read()
@@ -238,7 +240,7 @@ class Server:
         for reader, stream in streams.items():
             os.set_blocking(reader, False)
             with contextlib.suppress(BlockingIOError):
-                stream.add(os.read(reader, 1 << 20))  # all that a pipe can hold
+                stream.add(os.read(reader, 1 << 20))  # A pipe holds no more.
             os.close(reader)
         stdout, stderr = streams.values()
         return {
@@ -254,12 +256,13 @@ class Server:
 
 
 def replace_process(job: dict[str, Any]) -> NoReturn:
+    """Turn this fork into a fresh process that runs the job."""
     command = job["command"] or [sys.executable, SCRIPT, json.dumps({**job, "source": []})]
     if job["driver"]:  # Its arguments may be too many for a command line.
         command = [sys.executable, job["driver"], SCRIPT, f"{job['events']}.job"]
         with open(command[-1], "w", encoding="utf-8") as file:
             json.dump(job, file)
-    for ignored in (signal.SIGPIPE, signal.SIGXFSZ):  # as Python left them
+    for ignored in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and exec keeps that.
         signal.signal(ignored, signal.SIG_DFL)
     try:
         os.chdir(job["cwd"])
@@ -271,7 +274,7 @@ def replace_process(job: dict[str, Any]) -> NoReturn:
 
 
 def refuse_foreign_tool(name: str) -> None:
-    """A Python tool installed elsewhere would run on its own packages, and not on this lock."""
+    """Refuse a tool of another Python, which would run on its own packages and not on ours."""
     found = shutil.which(name)
     if found and not found.startswith(sys.prefix + os.sep):
         with open(found, "rb") as file:
@@ -298,7 +301,7 @@ def leave_quickly(server: Server, job: dict[str, Any]) -> NoReturn:
 
 def main() -> None:
     parent_pipe, scratch = int(sys.argv[1]), sys.argv[2]
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # even if the tool ignores it
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # The tool may be ignoring it.
     adopt_orphans()
     pid = os.fork()
     if pid:
@@ -309,10 +312,10 @@ def main() -> None:
     job = server.serve()
     if job["entry"] == "case":
         leave_quickly(server, job)
-    importlib.invalidate_caches()  # unlike a suite's, a script's side files came after the imports
+    importlib.invalidate_caches()  # A script's side files were copied in after the imports.
     server.harness.execute(job)
 
 
 if __name__ == "__main__":
-    _self = sys.modules["__main__"]  # stays alive when the script takes its name
+    _self = sys.modules["__main__"]  # This keeps the module alive once the script replaces it.
     main()
