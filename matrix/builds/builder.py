@@ -1,4 +1,4 @@
-"""Build a commit's wheel once, and keep it in the cache. The log of a failed build is kept too."""
+"""Build a commit's wheel once and cache it. The log of a failed build is cached too."""
 
 import os
 import shutil
@@ -25,7 +25,7 @@ from matrix.sandbox.commands import sandboxed
 from matrix.sandbox.policy import Policy
 
 _LOG = "build.log"
-_TOOLCHAIN = (
+_TOOLCHAIN_PREFIXES = (
     "CC",
     "CXX",
     "CFLAGS",
@@ -36,36 +36,43 @@ _TOOLCHAIN = (
     "MAKEFLAGS",
     "LANG",
 )
-"""The starts of the names of the variables that a sandboxed build inherits."""
+"""The prefixes of the environment variables that a sandboxed build inherits."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Builder:
+    """Builds one package's wheels from its commits, for one Python version."""
+
     uv: Uv
     artifacts: ArtifactCache
     package: str
     python: str
     command: str = ""
-    """For a shell in the work tree. It may leave the wheel anywhere there."""
+    """A shell build command. It runs in the work tree and may put the wheel anywhere there."""
     retry: bool = False
+    """Whether to repeat a build that failed before."""
     readable: tuple[Path, ...] | None = ()
-    """What a build may read of the user's files. With None, it runs outside the sandbox."""
+    """The user's paths that a build may read, or None to build outside the sandbox."""
     variables: Mapping[str, str] = field(default_factory=dict)
-    """Those of --env."""
+    """The environment variables that were given with --env."""
     variables_key: str = ""
 
-    def is_kept(self, commit: str) -> bool:
+    def is_cached(self, commit: str) -> bool:
+        """Tell whether the result of building this commit is cached, even if it is a failure."""
         return self.artifacts.at(self._key(commit)).exists()
 
     def wheel(self, commit: str, check_out: Callable[[Path], None]) -> Path | str:
         """Return the commit's wheel, or else the reason why it has none."""
-        kept = self.artifacts.at(self._key(commit))
-        if self.retry and not any(kept.glob("*.whl")):
-            shutil.rmtree(kept, ignore_errors=True)
+        folder = self.artifacts.at(self._key(commit))
+        if self.retry and not any(folder.glob("*.whl")):
+            shutil.rmtree(folder, ignore_errors=True)
         self.artifacts.folder(self._key(commit), lambda out: self._build(check_out, out))
-        return next(kept.glob("*.whl"), None) or self._reason((kept / _LOG).read_text("utf-8"))
+        return next(folder.glob("*.whl"), None) or self._failure_reason(
+            (folder / _LOG).read_text("utf-8")
+        )
 
-    def _reason(self, log: str) -> str:
+    def _failure_reason(self, log: str) -> str:
+        """Summarise in one line why a build failed, given its log."""
         if self.readable is not None and (refusals := system_refusals(log)):
             return f"its build was {denial_summary(refusals[-1])}"
         lines = log.strip().splitlines()
@@ -78,7 +85,10 @@ class Builder:
         return digest(self.package, commit, self.python, PLATFORM, self.command, *conditions)
 
     def _build(self, check_out: Callable[[Path], None], out: Path) -> None:
-        """Build in a new tree, since what one build leaves behind could get into the next wheel."""
+        """Check out and build a commit, and leave its wheel and the log in `out`.
+
+        Every build gets a new tree, since one build's leftovers could get into the next wheel.
+        """
         with tempfile.TemporaryDirectory(dir=out, ignore_cleanup_errors=True) as name:
             folder = Path(name)
             check_out(tree := folder / "work" / "tree")
@@ -88,13 +98,17 @@ class Builder:
             except (_BuildError, build.BuildException, build.BuildBackendException) as error:
                 log.append(str(error))
             else:
-                made = [w for w in set(tree.rglob("*.whl")) - tracked if not w.is_symlink()]
-                ours = [w for w in made if canonicalize_name(w.name.split("-")[0]) == self.package]
-                for wheel in sorted(ours, key=os.path.getmtime)[-1:]:
+                new_wheels = [w for w in set(tree.rglob("*.whl")) - tracked if not w.is_symlink()]
+                matching = [
+                    w for w in new_wheels if canonicalize_name(w.name.split("-")[0]) == self.package
+                ]
+                if matching:
+                    wheel = sorted(matching, key=os.path.getmtime)[-1]
                     shutil.move(wheel, out / wheel.name)
             (out / _LOG).write_text(redact("\n".join(log)), encoding="utf-8")
 
     def _run_build(self, tree: Path, log: list[str]) -> None:
+        """Run the user's command or else the build back end, and append its output to `log`."""
         python = Path(self.uv.find_python(self.python) or "")
         tools = Environment(tree.parents[1] / "tools")
 
@@ -135,20 +149,25 @@ class Builder:
             project.build("wheel", tree / "dist")
 
     def _install(self, tools: Environment, requirements: Collection[str]) -> None:
-        """Make the build's environment anew: adding to it would start its Python unconfined."""
+        """Create the build environment with these requirements.
+
+        It is recreated every time, since adding to it would run its Python outside the sandbox.
+        """
         try:
             if any(Requirement(each).url for each in requirements):
                 raise _BuildError("error: it needs a package that is given by address")
-            found = self.uv.compile(sorted(requirements), self.python, preferences={})
+            versions = self.uv.compile(sorted(requirements), self.python, preferences={})
         except (NoSolutionError, InvalidRequirement) as error:
             raise _BuildError(f"error: its build requirements have no wheels: {error}") from None
         shutil.rmtree(tools.folder, ignore_errors=True)
-        self.uv.create(tools.folder, self.python, as_pins(found), ())
+        self.uv.create(tools.folder, self.python, as_pins(versions), ())
 
 
 class _BuildError(Exception):
-    """The commit does not build, which is a result and no fault of ours."""
+    """The commit does not build. This is a result to record, and not a fault of the tool."""
 
 
 def _toolchain_variables() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name.startswith(_TOOLCHAIN)}
+    return {
+        name: value for name, value in os.environ.items() if name.startswith(_TOOLCHAIN_PREFIXES)
+    }

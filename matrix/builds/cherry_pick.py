@@ -1,4 +1,4 @@
-"""Carry a change in a repository over to the Python files of a wheel."""
+"""Apply or revert a repository's commits on the Python files of a wheel."""
 
 import re
 import tempfile
@@ -18,66 +18,78 @@ class ConflictError(Exception):
 
 
 def is_native(path: str) -> bool:
-    """Source that only a build can bring into a wheel."""
+    """Tell whether a path is source that must be compiled to get into a wheel."""
     return bool(_NATIVE.search(path)) and is_shipped(path)
 
 
 def is_shipped(path: str) -> bool:
-    """What may be in a wheel, or be built into one."""
+    """Tell whether a repository's file may end up in a wheel, as it is or compiled."""
     return not path.endswith((".md", ".rst")) and not _NOT_SHIPPED.fullmatch(path.partition("/")[0])
 
 
-def places(paths: Iterable[str], wheel: Mapping[str, str]) -> dict[str, str]:
-    """Where the wheel has each of a repository's files that is the package's Python.
+def wheel_paths(paths: Iterable[str], wheel: Mapping[str, str]) -> dict[str, str]:
+    """Map the repository paths of the package's Python files to their paths in the wheel.
 
-    >>> places(["python/tvm/a.py", "python/tvm/new.py", "tests/tvm/a.py", "x.py"], {"tvm/a.py": ""})
+    >>> paths = ["python/tvm/a.py", "python/tvm/new.py", "tests/tvm/a.py", "x.py"]
+    >>> wheel_paths(paths, {"tvm/a.py": ""})
     {'python/tvm/a.py': 'tvm/a.py', 'python/tvm/new.py': 'tvm/new.py'}
     """
-    tops, found = {name.partition("/")[0] for name in wheel}, {}
+    top_level = {name.partition("/")[0] for name in wheel}
+    mapping = {}
     for path in paths:
         parts = PurePosixPath(path).parts
-        tails = [
+        suffixes = [
             "/".join(parts[n:])
             for n in range(len(parts))
-            if parts[n] in tops and not any(map(_NOT_SHIPPED.fullmatch, parts[:n]))
+            if parts[n] in top_level and not any(map(_NOT_SHIPPED.fullmatch, parts[:n]))
         ]
-        if tails and path.endswith(".py") and ".." not in parts:
-            found[path] = next((tail for tail in tails if tail in wheel), tails[0])
-    return found
+        if suffixes and path.endswith(".py") and ".." not in parts:
+            mapping[path] = next((suffix for suffix in suffixes if suffix in wheel), suffixes[0])
+    return mapping
 
 
 class CherryPick(NamedTuple):
-    """Two sets of changed files, which differ in one commit and nothing else."""
+    """Two overlays for a wheel that differ only in the commits under test.
+
+    An overlay maps a path in the wheel to its new text, or to None if the file is deleted.
+    """
 
     changed: dict[str, str | None]
     control: dict[str, str | None]
-    """Empty, so the wheel as it is, unless other commits have rewritten the commit's own lines.
-    Then both sets take those lines back to its day, one with the commit and one without."""
+    """The overlay to compare with. It is normally empty, which leaves the wheel as released.
+
+    If other commits have rewritten the commit's lines, both overlays restore those lines as they
+    were at that commit: one with the commit, and one without.
+    """
 
 
 def cherry_pick(
     clone: Clone, commits: Sequence[str], wheel: Mapping[str, str], *, undo: bool
 ) -> CherryPick:
-    """The commits applied to the wheel in turn, or undone on it."""
-    found = CherryPick({}, {})
+    """Apply the commits to the wheel's files in order, or revert them if `undo` is true.
+
+    A conflict raises `ConflictError`, unless there is a single commit whose lines can be restored.
+    """
+    overlays = CherryPick({}, {})
     for commit in commits:
-        ends = [commit, f"{commit}^"] if undo else [f"{commit}^", commit]
-        for path, name in places(clone.paths(commit), wheel).items():
-            ours = found.changed.get(name, wheel.get(name))
-            base, theirs = (clone.text(end, path) for end in ends)
+        revisions = [commit, f"{commit}^"] if undo else [f"{commit}^", commit]
+        for path, name in wheel_paths(clone.paths(commit), wheel).items():
+            ours = overlays.changed.get(name, wheel.get(name))
+            base, theirs = (clone.text(revision, path) for revision in revisions)
             try:
                 changed = _merged(ours, base, theirs)
             except ConflictError:
                 if commits[1:]:
                     raise
                 changed = _merged(ours, base, theirs, "--theirs")
-                found.control[name] = _merged(changed, theirs, base)
+                overlays.control[name] = _merged(changed, theirs, base)
             if changed != ours:
-                found.changed[name] = changed
-    return found
+                overlays.changed[name] = changed
+    return overlays
 
 
 def _merged(ours: str | None, base: str | None, theirs: str | None, *options: str) -> str | None:
+    """Return the three-way merge of a file. None stands for a file that does not exist."""
     if ours in (base, theirs):
         return theirs
     if ours is None or base is None or theirs is None:

@@ -20,35 +20,45 @@ class Commit(NamedTuple):
 
 
 class Clone:
+    """A read-only view of the repository that `--git` names."""
+
     def __init__(self, path: Path) -> None:
         try:
-            found = run_git("-C", path, "rev-parse", "--path-format=absolute", "--git-common-dir")
+            result = run_git("-C", path, "rev-parse", "--path-format=absolute", "--git-common-dir")
         except FileNotFoundError:
             raise InputError("--git needs git; install it") from None
-        if found.returncode:
+        if result.returncode:
             raise InputError(f"--git: {path} is no git repository; clone the package's repository")
-        self._folder = found.stdout.strip()
+        self._folder = result.stdout.strip()
         self.objects = Path(self._folder, "objects")
 
     def lacks_history(self, *commits: str | None) -> bool:
-        """Tell whether a shallow clone is cut off somewhere between two commits. A commit that is
-        None was not found, which a shallow clone explains too."""
-        listed = Path(self._folder, "shallow")
-        cuts = set(listed.read_text(encoding="ascii").split()) if listed.exists() else set()
-        if not cuts or None in commits:
-            return bool(cuts)
-        return not cuts.isdisjoint(self._read("rev-list", "{}...{}".format(*commits)).split())
+        """Tell whether a shallow clone is cut off somewhere between two commits.
+
+        None stands for a commit that was not found, which a shallow clone would also explain.
+        """
+        shallow_file = Path(self._folder, "shallow")
+        boundary = (
+            set(shallow_file.read_text(encoding="ascii").split())
+            if shallow_file.exists()
+            else set()
+        )
+        if not boundary or None in commits:
+            return bool(boundary)
+        return not boundary.isdisjoint(self._read("rev-list", "{}...{}".format(*commits)).split())
 
     def release(self, package: str, version: str) -> str | None:
-        """The commit that its tag names."""
-        tags = (tag for tag in tags_of(package, version) if tag in self._tags)
-        return next(
-            (self._read("rev-parse", f"refs/tags/{t}^{{commit}}").strip() for t in tags), None
-        )
+        """Return the commit that a release's tag points to, or None if there is no such tag."""
+        for tag in tags_of(package, version):
+            if tag in self._tags:
+                return self._read("rev-parse", f"refs/tags/{tag}^{{commit}}").strip()
+        return None
 
     def commits_between(self, before: str, after: str) -> list[Commit]:
-        """Those whose change the later has and the earlier lacks, newest first. Neither need be the
-        other's ancestor."""
+        """Return the commits whose changes `after` has and `before` lacks, newest first.
+
+        Neither revision needs to be an ancestor of the other.
+        """
         plain = [
             "--no-merges",
             "--no-color",
@@ -56,19 +66,21 @@ class Clone:
             "--no-textconv",
             "--no-show-signature",
         ]
-        shape = ["--format=%x00%H%x00%s%x00%b%x00", "--patch", "--unified=0", "--no-prefix"]
-        sides = ["--cherry-pick", "--right-only", f"{before}...{after}"]
-        log = self._read("log", *plain, *shape, *sides, "--")
-        return list(map(Commit._make, zip(*[iter(log.split("\0")[1:])] * 4, strict=False)))
+        output_format = ["--format=%x00%H%x00%s%x00%b%x00", "--patch", "--unified=0", "--no-prefix"]
+        selection = ["--cherry-pick", "--right-only", f"{before}...{after}"]
+        log = self._read("log", *plain, *output_format, *selection, "--")
+        fields = log.split("\0")[1:]
+        return [Commit(*fields[n : n + 4]) for n in range(0, len(fields) - 3, 4)]
 
     def paths(self, commit: str) -> list[str]:
-        """Those that it changes."""
+        """Return the paths that a commit changes."""
         listed = self._read(
             "diff-tree", "-r", "-z", "--name-only", "--no-commit-id", "--root", commit
         )
         return listed.split("\0")[:-1]
 
     def text(self, commit: str, path: str) -> str | None:
+        """Return a file's content at a commit, or None if it does not exist there."""
         done = run_git("--git-dir", self._folder, "cat-file", "blob", f"{commit}:{path}")
         return None if done.returncode else done.stdout
 
@@ -79,12 +91,16 @@ class Clone:
         return self._read("rev-parse", f"{commit}^@").split()
 
     def branch(self, tip: str, without: str) -> list[str]:
-        """The commits of its main line that the other lacks, oldest first."""
+        """Return the first-parent history of `tip` that `without` lacks, oldest first."""
         return self._read("rev-list", "--first-parent", "--reverse", f"{without}..{tip}").split()
 
     def check_out(self, commit: str, tree: Path) -> None:
-        """In a clone that borrows this one's objects. `git worktree` would write into it."""
-        # A submodule's relative address starts from where this clone came from.
+        """Check out a commit and its submodules in `tree`.
+
+        The tree is a new clone that shares this one's objects, since `git worktree` would write to
+        the user's repository.
+        """
+        # A submodule's relative URL is resolved against the origin of the user's clone.
         origin = self._origin or self._folder.removesuffix("/.git")
         origin = Path(origin).as_uri() if origin.startswith("/") else origin
         source = ["-c", f"remote.origin.url={origin}"]
@@ -101,9 +117,12 @@ class Clone:
                 )
 
     def link(self, package: str, commit: str) -> str | None:
-        found = re.search(r"\bgithub\.com[:/]([\w.-]+/[\w.-]+?)(\.git)?/?$", self._origin)
-        home = ecosystem.REPOSITORIES.get(package) or (found and f"https://github.com/{found[1]}")
-        return home and f"{home}/commit/{commit}"
+        """Return the web address of a commit, if the package's repository is known or on GitHub."""
+        match = re.search(r"\bgithub\.com[:/]([\w.-]+/[\w.-]+?)(\.git)?/?$", self._origin)
+        repository = ecosystem.REPOSITORIES.get(package) or (
+            match and f"https://github.com/{match[1]}"
+        )
+        return repository and f"{repository}/commit/{commit}"
 
     @cached_property
     def _origin(self) -> str:

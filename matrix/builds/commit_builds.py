@@ -1,4 +1,4 @@
-"""Find a commit by building the commits between two tags."""
+"""Find the commit behind a transition by building and bisecting the commits between two tags."""
 
 import math
 import re
@@ -10,7 +10,7 @@ from pathlib import Path
 from matrix.builds.builder import Builder
 from matrix.builds.clone import Clone
 from matrix.builds.evidence import build_evidence
-from matrix.builds.steps import BuildStep, same_change
+from matrix.builds.steps import BuildStep, find_same_change
 from matrix.builds.transition_runner import TransitionRunner
 from matrix.core.findings import Proof, Suspect
 from matrix.core.lock import Resolution
@@ -21,19 +21,20 @@ from matrix.search.line import Line
 
 
 class CommitBuilds:
-    def __init__(self, inside: TransitionRunner, clone: Clone, command: str) -> None:
-        session, settings = inside.session, inside.session.job_runner.settings
-        # The user wrote the command, so the files that it names are handed to the build.
-        named = map(Path, re.findall(r"""(?<![^\s'"=])/[^\s'";&|]+""", command))
-        self._inside, self._clone, self._progress = inside, clone, session.progress
+    def __init__(self, transition_runner: TransitionRunner, clone: Clone, command: str) -> None:
+        session = transition_runner.session
+        settings = session.job_runner.settings
+        # The user wrote the command, so the build may read the absolute paths that it names.
+        named_paths = map(Path, re.findall(r"""(?<![^\s'"=])/[^\s'";&|]+""", command))
+        self._runner, self._clone, self._progress = transition_runner, clone, session.progress
         self._builder = Builder(
             uv=session.environments.uv,
             artifacts=session.artifacts,
-            package=inside.transition.package,
-            python=inside.runner.python,
+            package=transition_runner.transition.package,
+            python=transition_runner.runner.python,
             command=command,
             retry=settings.rerun,
-            readable=None if settings.sandbox == "never" else (clone.objects, *named),
+            readable=None if settings.sandbox == "never" else (clone.objects, *named_paths),
             variables=settings.passed,
             variables_key=digest(settings.sealed),
         )
@@ -43,25 +44,24 @@ class CommitBuilds:
     def find(
         self, before: str, after: str, suspects: Sequence[Suspect]
     ) -> tuple[Proof | str, tuple[Suspect, ...]]:
-        """The proof, or why there is none; and the suspects that are left."""
+        """Bisect between two tags. Return the proof or why there is none, and the suspects left."""
         clone, step = self._clone, self._search(before, after)
         if not step:
             ends = (self._trials[end].judgement for end in (before, after))
-            said = " and ".join(end.summary or "passes" for end in ends)
-            return f"our builds of the two tags do not differ as the releases do: {said}", tuple(
-                suspects
-            )
+            results = " and ".join(end.summary or "passes" for end in ends)
+            why = f"our builds of the two tags do not differ as the releases do: {results}"
+            return why, tuple(suspects)
         if step.between:
-            left = [*step.between, step.after]
+            remaining = [*step.between, step.after]
             status = "in the range that is left"
             return (
-                f"it is one of the {len(left)} from {step.before[:10]} to {step.after[:10]}, "
+                f"it is one of the {len(remaining)} from {step.before[:10]} to {step.after[:10]}, "
                 f"as those between cannot tell: {self._trials[step.between[0]].judgement.summary}",
                 tuple(
                     Suspect(
                         commit=c, subject=clone.subject(c), reasons=("bisected",), status=status
                     )
-                    for c in left
+                    for c in remaining
                 ),
             )
         if step.before in clone.parents(step.after):
@@ -74,56 +74,56 @@ class CommitBuilds:
         )
 
     def _search(self, before: str, after: str) -> BuildStep | None:
-        """Down the earlier tag's own branch, if it has one, and then up to the later tag."""
+        """Bisect from `before` back to where the two tags' branches fork, and on to `after`."""
         clone = self._clone
-        down, up = clone.branch(before, after), clone.branch(after, before)
-        forks = [
-            parent
-            for each in (down, up)
-            for first in each[:1]
-            for parent in clone.parents(first)[:1]
-        ]
-        names = list(dict.fromkeys([before, *reversed(down), *forks, *up, after]))
-        step = self._along(names, seeds=forks[-1:])
-        if (
-            step and step.before in down
-        ):  # a backport is in both releases, and so not why they differ
+        only_before, only_after = clone.branch(before, after), clone.branch(after, before)
+        oldest = [branch[0] for branch in (only_before, only_after) if branch]
+        forks = [parent for commit in oldest for parent in clone.parents(commit)[:1]]
+        commits = list(dict.fromkeys([before, *reversed(only_before), *forks, *only_after, after]))
+        step = self._bisect(commits, seeds=forks[-1:])
+        if step and step.before in only_before:
+            # A backported commit is in both releases, so it is not why they differ.
             subject = clone.subject(step.before)
-            for original in [commit for commit in up if clone.subject(commit) == subject]:
-                return self._along(up[up.index(original) :])
+            if originals := [commit for commit in only_after if clone.subject(commit) == subject]:
+                return self._bisect(only_after[only_after.index(originals[0]) :])
         return step
 
     def _within_merge(self, step: BuildStep) -> BuildStep:
-        """The commit on the merged branch, if that shows the change by itself."""
-        for merged in self._clone.parents(step.after)[1:2]:
-            branch = self._clone.branch(merged, step.before)
-            inner = self._along([*self._clone.parents(branch[0])[:1], *branch]) if branch else None
+        """Narrow a merge to one commit of the merged branch, if that branch shows the change."""
+        parents = self._clone.parents(step.after)
+        if len(parents) > 1 and (branch := self._clone.branch(parents[1], step.before)):
+            inner = self._bisect([*self._clone.parents(branch[0])[:1], *branch])
             if inner and not inner.between:
                 return self._within_merge(inner)
         return step
 
-    def _along(self, names: Sequence[str], seeds: Sequence[str] = ()) -> BuildStep | None:
-        ends = {names[0], names[-1], *seeds}
-        expected = len(ends) + math.ceil(math.log2(max(1, len(names) - 1)))
+    def _bisect(self, commits: Sequence[str], seeds: Sequence[str] = ()) -> BuildStep | None:
+        """Bisect a list of commits. The two ends and the `seeds` are built first."""
+        ends = {commits[0], commits[-1], *seeds}
+        expected = len(ends) + math.ceil(math.log2(max(1, len(commits) - 1)))
         self._progress(
-            f"{plural(len(names) - 1, 'commit')} to bisect: expect about "
-            f"{plural(min(expected, len(names)), 'build')}, less those that are kept from before"
+            f"{plural(len(commits) - 1, 'commit')} to bisect: expect about "
+            f"{plural(min(expected, len(commits)), 'build')}, less those that are kept from before"
         )
 
         def test(wanted: Mapping[str, int]) -> list[Trial]:
-            return self._inside.trials(list(map(self._resolved, wanted)), list(wanted.values()))
+            return self._runner.trials(list(map(self._resolved, wanted)), list(wanted.values()))
 
-        line = Line(package=self._builder.package, names=tuple(names))
-        budget = self._inside.session.job_runner.settings.most_runs
-        step, trials = same_change(
-            self._inside.transition, line, test, budget, map(names.index, seeds)
+        line = Line(package=self._builder.package, names=tuple(commits))
+        budget = self._runner.session.job_runner.settings.most_runs
+        step, trials = find_same_change(
+            self._runner.transition, line, test, budget, map(commits.index, seeds)
         )
         self._trials |= trials
         return step
 
     def _resolve(self, commit: str) -> Resolution:
-        """In the later release's lock, so that two commits differ in nothing else."""
-        start, slow = self._inside.transition.new.resolution, not self._builder.is_kept(commit)
+        """Build a commit and put its wheel in the later release's lock.
+
+        Every commit gets that same lock, so two commits differ in nothing else.
+        """
+        start = self._runner.transition.new.resolution
+        slow = not self._builder.is_cached(commit)
         with self._progress.doing(
             f"building {commit[:10]} {self._clone.subject(commit)}", slow=slow
         ):
@@ -131,16 +131,16 @@ class CommitBuilds:
         if isinstance(wheel, str):
             self._progress(f"skipping {commit[:10]}: {wheel}")
             return replace(start, lock=None, reason=wheel)
-        resolver = self._inside.session.environments.resolver
+        resolver = self._runner.session.environments.resolver
         return resolver.with_wheel(start, self._builder.package, wheel)
 
     def _proof(self, step: BuildStep, *, lacking: bool) -> Proof:
-        """`lacking` if it is the earlier release that has the commit."""
+        """Return a step's proof. `lacking` says that only the earlier release has the commit."""
         commit, parent = (step.before, step.after) if lacking else (step.after, step.before)
         sides = (self._trials[each].judgement for each in (commit, parent))
         return Proof(
             sha=commit,
             subject=self._clone.subject(commit),
-            evidence=build_evidence(self._inside.transition, *sides, lacking=lacking),
+            evidence=build_evidence(self._runner.transition, *sides, lacking=lacking),
             link=self._clone.link(self._builder.package, commit),
         )

@@ -1,4 +1,4 @@
-"""Past the release: narrow each transition to two nightlies, and to its commit."""
+"""Narrow each transition between two releases further: to two nightlies, and to a commit."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,12 +15,12 @@ from matrix.core.utils.files import read_text, shipped
 from matrix.engine.runner import SubjectRunner
 from matrix.search.answer import Answer, Transition
 
-_SHOWN = 5
+_MAX_SUSPECTS_SHOWN = 5
 
 
 @dataclass(frozen=True, kw_only=True)
 class Narrowing:
-    """The options of `bisect` that go past the release."""
+    """The options of `bisect` that narrow a transition below the level of releases."""
 
     nightly: bool = False
     git: Path | None = None
@@ -29,75 +29,80 @@ class Narrowing:
     build_command: str | None = None
 
 
-def narrowed(runner: SubjectRunner, asked: Narrowing, answer: Answer) -> Answer:
+def narrowed(runner: SubjectRunner, options: Narrowing, answer: Answer) -> Answer:
     """Return the answer with the nightlies and the commit of each transition, as far as asked."""
 
     def narrow(transition: Transition) -> Transition:
-        if transition.innocent or not (asked.nightly or asked.git):
+        if transition.innocent or not (options.nightly or options.git):
             return transition
         rules = answer.rules.with_reference(transition.failing.judgement).informed_by(answer.tested)
-        own = runner.with_arguments(transition.arguments or runner.arguments)
-        inside = TransitionRunner(own, rules, transition)
-        if asked.nightly and transition.kind != "changed":
-            inside.transition = _with_nightly(inside)
-        return _with_commit(inside, asked) if asked.git else inside.transition
+        case_runner = runner.with_arguments(transition.arguments or runner.arguments)
+        transition_runner = TransitionRunner(case_runner, rules, transition)
+        if options.nightly and transition.kind != "changed":
+            transition_runner.transition = _with_nightly(transition_runner)
+        if options.git:
+            return _with_commit(transition_runner, options)
+        return transition_runner.transition
 
-    parts = tuple(narrowed(runner, asked, part) for part in answer.parts)
+    parts = tuple(narrowed(runner, options, part) for part in answer.parts)
     return replace(answer, transitions=tuple(map(narrow, answer.transitions)), parts=parts)
 
 
-def _with_nightly(inside: TransitionRunner) -> Transition:
-    transition, index = inside.transition, inside.session.environments.index
-    package, python = transition.package, inside.runner.python
-    found = narrow_by_nightlies(
+def _with_nightly(transition_runner: TransitionRunner) -> Transition:
+    """Return the transition with the two nightlies around its change, or why there are none."""
+    transition, index = transition_runner.transition, transition_runner.session.environments.index
+    package, python = transition.package, transition_runner.runner.python
+    result = narrow_by_nightlies(
         transition,
         index.nightlies(package, python) if index.has_nightlies(package) else (),
         index.named(package, transition.after, python).uploaded,
-        inside.test,
-        inside.runner.budget,
-        inside.runner.search().shown,
+        transition_runner.test,
+        transition_runner.runner.budget,
+        transition_runner.runner.search().shown,
     )
-    if isinstance(found, str):
-        return _without(transition, "nightly", found)
-    return replace(transition, nightly=found)
+    if isinstance(result, str):
+        return _unnarrowed(transition, "nightly", result)
+    return replace(transition, nightly=result)
 
 
-def _with_commit(inside: TransitionRunner, asked: Narrowing) -> Transition:
-    transition, clone = inside.transition, Clone(asked.git or Path())
-    found_tags = {
+def _with_commit(transition_runner: TransitionRunner, options: Narrowing) -> Transition:
+    """Return the transition with its suspect commits, and the proven one or why there is none."""
+    transition, clone = transition_runner.transition, Clone(options.git or Path())
+    tagged = {
         v: clone.release(transition.package, v) for v in (transition.before, transition.after)
     }
-    if clone.lacks_history(*found_tags.values()):
+    if clone.lacks_history(*tagged.values()):
         why = "the clone is shallow; deepen it with `git fetch --unshallow --tags`"
-        return _without(transition, "commit", why)
-    for version in [version for version, tag in found_tags.items() if not tag]:
-        why = f"the clone has no tag for {version}; run `git fetch --tags`"
-        return _without(transition, "commit", why)
-    tags = list(filter(None, found_tags.values()))
+        return _unnarrowed(transition, "commit", why)
+    if untagged := [version for version, tag in tagged.items() if not tag]:
+        why = f"the clone has no tag for {untagged[0]}; run `git fetch --tags`"
+        return _unnarrowed(transition, "commit", why)
+    tags = list(filter(None, tagged.values()))
     log = clone.commits_between(*tags)
     sides = transition.old.judgement, transition.new.judgement
     runs = [side.observation for side in sides if side.observation and side.verdict != "pass"]
-    others = map(read_text, shipped("repros").glob("*.py"))
-    suspects = rank(log, inside.runner.subject.repro.text, runs, others).ranked
+    other_repros = map(read_text, shipped("repros").glob("*.py"))
+    suspects = rank(log, transition_runner.runner.subject.repro.text, runs, other_repros).ranked
 
-    found: Proof | str
+    proof_or_reason: Proof | str
     if transition.kind == "changed":
-        found = "only a flip between a pass and the bug could prove one"
-    elif asked.build or asked.build_command:
-        found, suspects = CommitBuilds(inside, clone, asked.build_command or "").find(
-            tags[0], tags[1], suspects
-        )
+        proof_or_reason = "only a flip between a pass and the bug could prove one"
+    elif options.build or options.build_command:
+        builds = CommitBuilds(transition_runner, clone, options.build_command or "")
+        proof_or_reason, suspects = builds.find(tags[0], tags[1], suspects)
     else:
-        found, suspects = CommitTries(inside, clone, log).find(suspects, asked.tries)
-    shown = tuple(each for each in suspects if each.reasons or each.status == NATIVE)[:_SHOWN]
+        tries = CommitTries(transition_runner, clone, log)
+        proof_or_reason, suspects = tries.find(suspects, options.tries)
+    relevant = [suspect for suspect in suspects if suspect.reasons or suspect.status == NATIVE]
+    shown = tuple(relevant[:_MAX_SUSPECTS_SHOWN])
     transition = replace(transition, suspects=Suspects(commits=len(log), ranked=shown))
-    if isinstance(found, str):
-        return _without(transition, "commit", found)
-    inside.session.store.add_proof(
-        transition_key(inside.runner.subject.repro.code, transition.identity), found
-    )
-    return replace(transition, commit=found)
+    if isinstance(proof_or_reason, str):
+        return _unnarrowed(transition, "commit", proof_or_reason)
+    key = transition_key(transition_runner.runner.subject.repro.code, transition.identity)
+    transition_runner.session.store.add_proof(key, proof_or_reason)
+    return replace(transition, commit=proof_or_reason)
 
 
-def _without(transition: Transition, what: str, why: str) -> Transition:
+def _unnarrowed(transition: Transition, what: str, why: str) -> Transition:
+    """Record on the transition why it could not be narrowed to a nightly or a commit."""
     return replace(transition, unnarrowed=(*transition.unnarrowed, (what, why)))

@@ -21,12 +21,14 @@ from matrix.run.job_runner import follow_ups
 from matrix.search.confirm import CONFIRMING, doubted, run_until_confirmed, runs_wanted
 from matrix.search.history import Kind, kind_of
 
-Patched = Callable[[Resolution], Resolution | None]
-"""None where the change has no bearing on that lock."""
+ApplyPatch = Callable[[Resolution], Resolution | None]
+"""Applies the patch to a resolution. It returns None if the patch does not affect that lock."""
 
 
 @dataclass(frozen=True)
 class PatchComparison:
+    """One cell of the grid, without and with the patch."""
+
     plain: Cell
     patched: Cell
 
@@ -34,7 +36,7 @@ class PatchComparison:
     def untestable(self) -> bool:
         """Whether a run was stopped by the machine, the sandbox or a kill, and so says nothing."""
         old, new = self.plain.judgement, self.patched.judgement
-        # Only the patched run is confined, so even its pass may be due to a refusal.
+        # Only the patched run is sandboxed, so even a pass may be caused by a denied access.
         refused = new.observation and denials(new.observation)
         return bool(refused) or any(
             each.verdict == "untestable" and _was_stopped(each) for each in (old, new)
@@ -42,12 +44,13 @@ class PatchComparison:
 
     @property
     def kind(self) -> Kind | None:
+        """The kind of change that the patch makes in this cell, or None if none is shown."""
         old, new = self.plain.judgement, self.patched.judgement
         if self.untestable or (self.plain.outcome and self.plain.outcome == self.patched.outcome):
             return None
         if doubted({0: old, 1: new}):
             return "changed"
-        # Nothing else differs, so whatever now fails in place of a pass is the patch's bug.
+        # Nothing else differs, so any failure that replaces a pass is a bug in the patch.
         if old.verdict == "pass" and (run := new.observation) and run.exit_code != SKIP:
             new = new if new.verdict == "pass" else replace(new, verdict="bug")
         return kind_of(old, new) or ("changed" if old.verdict != new.verdict else None)
@@ -57,26 +60,28 @@ def compare_on_grid(
     session: Session,
     grid: Combinations,
     subjects: Sequence[Subject],
-    patched: Patched,
+    patched: ApplyPatch,
     restore: Restore,
 ) -> list[PatchComparison]:
+    """Run the subjects with and without the patch, and repeat runs to confirm each difference."""
     job_runner, requests, locks = session.job_runner, {}, {}
     for subject in subjects:
-        name, asked = subject.repro.name, list(grid.requests(subject, session.environments.index))
-        resolutions, faults = job_runner.resolve(asked)
-        for fault in faults:
-            raise fault
-        # The reported versions are run to learn what the bug is, and not because they were chosen.
+        name = subject.repro.name
+        grid_requests = list(grid.requests(subject, session.environments.index))
+        resolutions, faults = job_runner.resolve(grid_requests)
+        if faults:
+            raise faults[0]
+        # A report's own versions are run only to identify its bug, so they are not patched.
         chosen = (each for each in resolutions if each and each.lock and not each.request.held)
-        locks[name] = [(each, other) for each in chosen if (other := patched(each))]
+        locks[name] = [(each, with_patch) for each in chosen if (with_patch := patched(each))]
         requests[name] = [each.request for each, _ in locks[name]]
-        requests[name] += [each for each in asked if each.held and locks[name]]
+        requests[name] += [each for each in grid_requests if each.held and locks[name]]
     ran = {each.repro.name: each for each in observe_grid(job_runner, grid, subjects, requests)}
     wanted = [
-        (job, other)
+        (job, with_patch)
         for name in ran
         for job in ran[name].grid_jobs(grid.sample)
-        for _, other in locks[name]
+        for _, with_patch in locks[name]
     ]
     job_runner.observe(follow_ups(wanted, job_runner.observe(wanted)))
 
@@ -85,6 +90,7 @@ def compare_on_grid(
     pairs: list[PatchComparison] = []
 
     def needed() -> dict[Rerun, int]:
+        """Refresh `pairs` from the store, and return the reruns that they still need."""
         pairs[:] = (
             p for n in ran for sides in locks[n] for p in _pairs(reader, results[n], *sides)
         )
@@ -98,7 +104,10 @@ def compare_on_grid(
 def _pairs(
     reader: Reader, results: Results, plain: Resolution, patched: Resolution
 ) -> Iterator[PatchComparison]:
-    """Where the patch keeps a module of cases from loading, that is the result of every case."""
+    """Pair each case's cells without and with the patch.
+
+    If the patch keeps a module of cases from loading, that failure is the result of all its cases.
+    """
     after = {cell.case: cell for cell in reader.cells_in(results, patched)}
     for cell in reader.cells_in(results, plain):
         if cell.case in after:
@@ -110,8 +119,9 @@ def _pairs(
 
 
 def _unconfirmed(pair: PatchComparison, budget: int) -> Iterator[tuple[Cell, int]]:
+    """Yield the cells of a pair that need more runs, with the number of runs wanted."""
     cells = pair.plain, pair.patched
-    if pair.untestable:  # What stopped it may not happen a second time.
+    if pair.untestable:  # The interruption may not happen a second time.
         yield from ((cell, 2) for cell in cells if cell.judgement.verdict == "untestable")
     elif pair.kind:
         least = 2 if pair.plain.outcome else CONFIRMING

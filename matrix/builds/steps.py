@@ -1,4 +1,4 @@
-"""Look inside a transition, on a finer line of builds: nightlies, or commits. Pure."""
+"""Locate a transition on a finer line of builds, such as nightlies or commits. This does no I/O."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -12,20 +12,25 @@ from matrix.search.line import BuildTest, Line, by_position, search_line
 
 @dataclass(frozen=True)
 class BuildStep:
+    """The two builds between which the behaviour changes."""
+
     before: str
     after: str
     between: tuple[str, ...]
-    """Builds that could not tell."""
+    """The untestable builds that lie between the two."""
 
 
-def same_change(
+def find_same_change(
     transition: Transition, line: Line, test: BuildTest, budget: int, seeds: Iterable[int] = ()
 ) -> tuple[BuildStep | None, dict[str, Trial]]:
-    """The last step at which the line changes as the releases do, confirmed; and all its trials.
-    Only the pass and this very bug count. Any third behaviour cannot tell."""
+    """Search a line of builds for the change that the releases show, and confirm it.
+
+    Return the last such step or None, and all trials by build. Only the behaviours of the two
+    releases count. A build that does anything else is treated as untestable.
+    """
     states = {transition.old.judgement.state, transition.new.judgement.state}
 
-    def strictly(wanted: Mapping[str, int]) -> list[Trial]:
+    def strict_test(wanted: Mapping[str, int]) -> list[Trial]:
         return [
             trial
             if trial.judgement.state in states
@@ -33,11 +38,13 @@ def same_change(
             for trial in test(wanted)
         ]
 
-    trials = search_line(line, seeds, strictly, budget)
+    trials = search_line(line, seeds, strict_test, budget)
     builds = line.builds
     steps = [
-        BuildStep(builds[each.before], builds[each.after], builds[each.before + 1 : each.after])
-        for each in changes(by_position(builds, trials))
-        if each.kind == kind_of(transition.old.judgement, transition.new.judgement)
+        BuildStep(
+            builds[change.before], builds[change.after], builds[change.before + 1 : change.after]
+        )
+        for change in changes(by_position(builds, trials))
+        if change.kind == kind_of(transition.old.judgement, transition.new.judgement)
     ]
     return (steps[-1] if steps else None), trials

@@ -1,4 +1,4 @@
-"""Run a subject on builds that lie inside one of its transitions."""
+"""Run a subject on the builds between the two releases of a transition."""
 
 from collections.abc import Sequence
 
@@ -13,9 +13,9 @@ class TransitionRunner:
     def __init__(self, runner: SubjectRunner, rules: Rules, transition: Transition) -> None:
         self.runner, self.transition, self.session = runner, transition, runner.session
         self.trials = runner.subject.lock_tester(runner, rules, transition)
-        """The locks that it is given are never stored, so a build of ours never becomes a cell."""
+        """Runs and judges locks. They are never stored, so a local build never joins the grid."""
 
     def test(self, requests: Sequence[Request], runs: Sequence[int] = ()) -> list[Trial]:
-        """Test builds that an index has."""
+        """Resolve and test builds that are published on an index, such as nightlies."""
         locks = [each.resolution for each in self.runner.observe(requests, runs)]
         return self.trials(locks, runs or [1] * len(locks))

@@ -1,1 +1,1 @@
-"""From a model to a plain script. What is `inside/` runs in an environment, never in the tool."""
+"""Turn a model into a plain script. Code in `inside/` runs in an environment, not in the tool."""

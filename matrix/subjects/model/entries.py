@@ -1,4 +1,4 @@
-"""What the user says of a model: on the command line, or in a list of models."""
+"""Parse the user's description of a model, from the command line or a TOML list of models."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -15,15 +15,15 @@ from matrix.errors import InputError, suggest
 from matrix.subjects.model.files import HUB
 from matrix.subjects.script import loading as script
 
-MEMBER = "::"
-"""`models.toml::NAME` is one model of a list."""
+_SEPARATOR = "::"
+"""The separator in `models.toml::NAME`, which selects one model of a list."""
 
-_LIST: Schema = {
+_LIST_SCHEMA: Schema = {
     "package": (str, '"apache-tvm"'),
     "exporter": (dict[str, str], '{ torch = "2.9.1", transformers = "5.0.0" }'),
     "models": (dict[str, dict[str, object]], '{ mine = { source = "model.onnx" } }'),
 }
-_ENTRY: Schema = {
+_ENTRY_SCHEMA: Schema = {
     "source": (str, '"hf://OWNER/NAME/FILE"'),
     "title": (str, '"A text encoder"'),
     "export": (str, '"AutoModel"'),
@@ -36,41 +36,50 @@ _ENTRY: Schema = {
 
 @dataclass(frozen=True, kw_only=True)
 class ModelEntry:
+    """A model's location, and the settings to test it with."""
+
     name: str
     source: str
     origin: str
-    """As a command should name it."""
+    """The model's name as it is written on a command line."""
     title: str = ""
     package: str = ""
     export: str = ""
-    """For a repository of the transformers library: the class to load it with."""
+    """The class that loads the model, if the source is a transformers repository."""
     exporter: Versions = field(default_factory=dict)
     shapes: dict[str, list[int]] = field(default_factory=dict)
     inputs: Path | None = None
     tolerance: float | None = None
     dynamic: bool = False
-    """The back end is not told the sizes that the model leaves open."""
+    """Whether to keep the model's dynamic dimensions symbolic for the back end."""
 
 
 def is_list(name: str) -> bool:
-    return name.partition(MEMBER)[0].lower().endswith(".toml")
+    """Tell whether a `--repro` argument names a TOML list of models, or one model in a list."""
+    return name.partition(_SEPARATOR)[0].lower().endswith(".toml")
 
 
 def entry_of(source: str) -> ModelEntry:
-    """A file on the hub is mostly called model.onnx, so its repository names it."""
+    """Return the entry for a model's path or hub address.
+
+    Most files on the hub are called model.onnx, so such a model is named after its repository.
+    """
     path = PurePosixPath(source)
     name, on_hub = path.stem, source.startswith(HUB)
     if on_hub and name.startswith("model") and path.parts[3:]:
         name = path.parts[2].partition("@")[0] + name.removeprefix("model")
     return ModelEntry(
-        name=_safe(name), source=source, origin=source if on_hub else script.origin(Path(source))
+        name=_safe_name(name),
+        source=source,
+        origin=source if on_hub else script.origin(Path(source)),
     )
 
 
 def listed(name: str, folder: Path) -> list[ModelEntry]:
-    file, _, member = name.partition(MEMBER)
+    """Read the entries of a TOML list of models: all of them, or the one named after `::`."""
+    file, _, member = name.partition(_SEPARATOR)
     path = script.find(file, folder)
-    values = checked(parse_toml(read_text(path), str(path)), _LIST, str(path))
+    values = checked(parse_toml(read_text(path), str(path)), _LIST_SCHEMA, str(path))
     models = values.get("models")
     if not models:
         raise InputError(f'{path} lists no model; add a table [models.NAME] with source = "FILE"')
@@ -81,26 +90,31 @@ def listed(name: str, folder: Path) -> list[ModelEntry]:
         package_name(name, f"{path}: exporter"): parse_version(version, f"{path}: exporter")
         for name, version in values.get("exporter", {}).items()
     }
-    found = []
+    entries = []
     for key in [member] if member else models:
-        fields = checked(models[key], _ENTRY, where := f"{path}: models.{key}")
+        fields = checked(models[key], _ENTRY_SCHEMA, where := f"{path}: models.{key}")
         if "source" not in fields or ("export" in fields and "shapes" not in fields):
             raise InputError(f"{where} needs a source, and with export also its shapes")
         if not fields["source"].startswith(HUB):
             fields["source"] = str(path.parent / fields["source"])
         fields["shapes"] = parse_shapes(fields.get("shapes", {}), where)
         fields["inputs"] = path.parent / fields["inputs"] if "inputs" in fields else None
-        origin = f"{script.origin(path)}{MEMBER}{key}"
-        found.append(
+        origin = f"{script.origin(path)}{_SEPARATOR}{key}"
+        entries.append(
             ModelEntry(
-                name=_safe(key), origin=origin, package=package or "", exporter=exporter, **fields
+                name=_safe_name(key),
+                origin=origin,
+                package=package or "",
+                exporter=exporter,
+                **fields,
             )
         )
-    return found
+    return entries
 
 
 def parse_shapes(given: Mapping[str, str] | Iterable[str], where: str) -> dict[str, list[int]]:
-    """
+    """Parse `NAME=1x128` texts, or a table of them. `where` prefixes any error message.
+
     >>> parse_shapes(["input_ids=1x128", "batch=2"], "--shape")
     {'input_ids': [1, 128], 'batch': [2]}
     """
@@ -114,5 +128,6 @@ def parse_shapes(given: Mapping[str, str] | Iterable[str], where: str) -> dict[s
     return shapes
 
 
-def _safe(name: str) -> str:
+def _safe_name(name: str) -> str:
+    """Return a form of the name that is safe as a file name."""
     return re.sub(r"[^\w.+-]+", "_", name)[:100].strip(".") or "model"

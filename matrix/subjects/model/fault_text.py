@@ -1,4 +1,4 @@
-"""The nodes at fault, in the terminal and as JSON."""
+"""Format a model's faulty nodes for the terminal and as JSON."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -14,31 +14,37 @@ from matrix.judge.trial import Trial
 from matrix.render.document import labelled
 from matrix.render.logs import printable
 
-_MOST_NAMED = 3
+_MAX_NODES_SHOWN = 3
 
 
 def explanation_json(nodes: Sequence[Node]) -> str:
     return json.dumps(list(map(asdict, nodes)), indent=2)
 
 
-def by_kind(explained: Explained) -> dict[tuple[str, tuple[str, ...]], list[tuple[Node, ...]]]:
-    """By outcome and operators, in the order that they were met."""
-    found: dict[tuple[str, tuple[str, ...]], list[tuple[Node, ...]]] = {}
+def _groups_by_kind(
+    explained: Explained,
+) -> dict[tuple[str, tuple[str, ...]], list[tuple[Node, ...]]]:
+    """Collect the groups of faulty nodes by outcome and operators, in order of discovery."""
+    kinds: dict[tuple[str, tuple[str, ...]], list[tuple[Node, ...]]] = {}
     for group in explained.groups:
-        found.setdefault((group[0].outcome, tuple(node.op for node in group)), []).append(group)
-    return found
+        kinds.setdefault((group[0].outcome, tuple(node.op for node in group)), []).append(group)
+    return kinds
 
 
-def briefly(explained: Explained) -> str:
-    """A long group goes by its last node, which is the one that meets the fault."""
-    kinds = (ops if len(ops) < 4 else ("...", ops[-1]) for _, ops in by_kind(explained))
+def faulty_operators(explained: Explained) -> str:
+    """Return the faulty operators on one line.
+
+    A long group is named after its last node, since that is where the failure shows.
+    """
+    kinds = (ops if len(ops) < 4 else ("...", ops[-1]) for _, ops in _groups_by_kind(explained))
     return ", ".join(dict.fromkeys(map(" + ".join, kinds)))
 
 
 def explanation_lines(subject: Subject, trial: Trial, explained: Explained) -> Iterator[Text]:
+    """Yield the lines that `matrix explain` prints."""
     where = f"{subject.repro.name} on {format_versions(trial.resolution.labelled_pins)}"
     yield Text(printable(f"{where}: {_headline(trial, explained)}"), "bold")
-    for (outcome, operators), groups in by_kind(explained).items():
+    for (outcome, operators), groups in _groups_by_kind(explained).items():
         count = plural(len(groups), "group" if operators[1:] else "node")
         together = ", which fail only together" if operators[1:] else ""
         yield Text()
@@ -46,7 +52,7 @@ def explanation_lines(subject: Subject, trial: Trial, explained: Explained) -> I
             (outcome, "bold red"), one_line(f": {' + '.join(operators)}{together}"), f" ({count})"
         )
         yield Text(f"  {groups[0][0].summary}")
-        shown = groups[: 1 if operators[1:] else _MOST_NAMED]
+        shown = groups[: 1 if operators[1:] else _MAX_NODES_SHOWN]
         yield from (Text(f"  at {one_line(node.node)}") for group in shown for node in group)
         if more := len(groups) - len(shown):
             yield Text(f"  and {more:,} more, which --json lists", "dim")
@@ -66,4 +72,5 @@ def _headline(trial: Trial, explained: Explained) -> str:
         return "cannot tell which node is at fault"
     count = sum(map(len, explained.groups))
     verb = "is" if count == 1 else "are"
-    return f"{count:,} of {plural(explained.nodes, 'node')} {verb} at fault: {briefly(explained)}"
+    operators = faulty_operators(explained)
+    return f"{count:,} of {plural(explained.nodes, 'node')} {verb} at fault: {operators}"

@@ -1,7 +1,7 @@
-"""Find the nodes of a model that are at fault, layer by layer. Pure.
+"""Find the nodes of a model that are at fault, one fault after another. This module does no I/O.
 
-A piece is some units of the model, fed with the reference's values, so a node that only inherits a
-wrong value passes. A unit is one node, or a few that no cut can part.
+A subgraph is a set of the model's units. Its inputs are the reference's values, so a node that only
+inherits a wrong value passes. A unit is one node, or a few nodes that cannot be separated.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -15,28 +15,32 @@ from matrix.search.reduce import reduce
 
 Units = tuple[int, ...]
 
-MOST_PIECES = 400
-"""For narrowing one failure."""
+_MAX_SUBGRAPHS = 400
+"""The number of subgraphs that may be tried to narrow one failure."""
 LATER_SECONDS = 120.0
+"""The default time budget for the faults after the first."""
 
 
 class Unit(NamedTuple):
     operator: str
     sources: tuple[int | None, ...] = ()
-    """For each input, the unit that makes it."""
+    """The index of the unit that produces each input, or None if no unit does."""
 
 
 class Subgraph(NamedTuple):
+    """A set of units to run in isolation, and how to run them."""
+
     units: Units
     until: str = "compare"
     """The last stage to run."""
     joined: bool = False
-    """Values whose size depends on data are passed on as in the whole model, and not fed in."""
+    """Whether values with data-dependent shapes are computed as in the whole model, not fed in."""
     runs: int = 1
 
     @property
     def case(self) -> str:
-        """
+        """The name of the case that runs this subgraph, as templates/pieces.jinja parses it.
+
         >>> Subgraph((0, 1, 2, 7), "import").case
         'import/cut/0-2,7'
         """
@@ -53,13 +57,13 @@ SubgraphTest = Callable[[Sequence[Subgraph]], list[Judgement]]
 @dataclass(frozen=True)
 class Fault:
     units: Units
-    """They fail together, and no longer without any one of them."""
+    """A minimal set of units that fails: without any one of them, the failure is gone."""
     judgement: Judgement
 
 
 @dataclass(frozen=True)
 class Unnarrowed:
-    """A failure that no few nodes can be named for."""
+    """A failure that could not be narrowed to a few nodes."""
 
     reason: str
     judgement: Judgement
@@ -75,62 +79,74 @@ class _OutOfTimeError(Exception):
 def find_faults(
     graph: Sequence[Unit], test: SubgraphTest, seconds: float = LATER_SECONDS
 ) -> Iterator[Fault | Unnarrowed]:
-    """The first fault is the one that the whole model shows. Behind it there may be no end of
-    others, so those get only so many `seconds` of runs, unless a mere import shows them."""
+    """Yield the model's faults, removing the faulty units each time until the rest passes.
+
+    The first fault is the one that the whole model shows. It may hide any number of others, so
+    those share a budget of `seconds` of run time. Runs that stop after the import stage are free.
+    """
     rest = Subgraph(tuple(range(len(graph))), joined=True)
 
-    def timed(pieces: Sequence[Subgraph]) -> list[Judgement]:
+    def test_within_budget(subgraphs: Sequence[Subgraph]) -> list[Judgement]:
         nonlocal seconds
-        if rest.joined or pieces[0].until == "import":
-            return test(pieces)
+        if rest.joined or subgraphs[0].until == "import":
+            return test(subgraphs)
         if seconds < 0:
             raise _OutOfTimeError
-        found = test(pieces)
-        seconds -= sum(each.observation.seconds for each in found if each.observation)
-        return found
+        judgements = test(subgraphs)
+        seconds -= sum(each.observation.seconds for each in judgements if each.observation)
+        return judgements
 
-    while rest.units and (seen := test([rest])[0]).verdict != "pass":
+    while rest.units and (failure := test([rest])[0]).verdict != "pass":
         try:
-            yield (found := narrow(rest, seen, timed))
+            found = narrow(rest, failure, test_within_budget)
+            yield found
             if isinstance(found, Unnarrowed):
                 return
-            left = set(rest.units) - set(found.units)
-            twins = [twin for unit in sorted(left) if (twin := _twin(graph, found.units, unit))]
-            for fault in _failing(twins, Subgraph((), _stage(seen)), timed):
-                if len(fault.units) == 1 or _alike(fault.judgement, seen):
-                    left -= set(fault.units)  # a group that fails otherwise may not need them all
+            remaining = set(rest.units) - set(found.units)
+            copies = [
+                copy
+                for unit in sorted(remaining)
+                if (copy := _copy_ending_at(graph, found.units, unit))
+            ]
+            for fault in _failing_copies(copies, Subgraph((), _stage(failure)), test_within_budget):
+                # A group that fails in a different way may not be minimal, so it stays in.
+                if len(fault.units) == 1 or _same_failure(fault.judgement, failure):
+                    remaining -= set(fault.units)
                     yield fault
         except _OutOfTimeError:
             yield Unnarrowed(
-                "another failure is left, for which a larger --seconds gives time", seen
+                "another failure is left, for which a larger --seconds gives time", failure
             )
             return
-        rest = Subgraph(tuple(sorted(left)))
+        rest = Subgraph(tuple(sorted(remaining)))
 
 
-def narrow(whole: Subgraph, seen: Judgement, test: SubgraphTest) -> Fault | Unnarrowed:
-    """The fewest units that fail as `whole` was `seen` to."""
-    if seen.verdict != "bug" or not seen.observation or seen.observation.stopped:
-        return Unnarrowed("it cannot be narrowed to a node", seen)
-    piece, tried = whole._replace(until=_stage(seen)), set[Units]()
+def narrow(whole: Subgraph, failure: Judgement, test: SubgraphTest) -> Fault | Unnarrowed:
+    """Return a minimal set of units of `whole` that reproduces its `failure`."""
+    if failure.verdict != "bug" or not failure.observation or failure.observation.stopped:
+        return Unnarrowed("it cannot be narrowed to a node", failure)
+    template, tried = whole._replace(until=_stage(failure)), set[Units]()
 
-    def flips(units: Units) -> bool | None:
+    def still_fails(units: Units) -> bool | None:
         tried.add(units)
-        if len(tried) > MOST_PIECES:
+        if len(tried) > _MAX_SUBGRAPHS:
             return None
-        return _alike(test([piece._replace(units=units)])[0], seen)
+        return _same_failure(test([template._replace(units=units)])[0], failure)
 
-    units = reduce(whole.units, flips)
-    if len(tried) > MOST_PIECES:
-        return Unnarrowed(f"it takes many nodes together, up to {len(units):,}", seen)
-    (confirmed,) = test([piece._replace(units=units, runs=3)])
-    if confirmed.flaky or not _alike(confirmed, seen):
-        return Unnarrowed("its pieces do not fail in every run", seen)
+    units = reduce(whole.units, still_fails)
+    if len(tried) > _MAX_SUBGRAPHS:
+        return Unnarrowed(f"it takes many nodes together, up to {len(units):,}", failure)
+    (confirmed,) = test([template._replace(units=units, runs=3)])
+    if confirmed.flaky or not _same_failure(confirmed, failure):
+        return Unnarrowed("its pieces do not fail in every run", failure)
     return Fault(units, confirmed)
 
 
-def _twin(graph: Sequence[Unit], group: Units, last: int) -> Units:
-    """The same operators in the same wiring, ending in `last`, if the graph has them there."""
+def _copy_ending_at(graph: Sequence[Unit], group: Units, last: int) -> Units:
+    """Return a copy of `group` that ends in the unit `last`, or () if the graph has none there.
+
+    A copy has the same operators, connected in the same way.
+    """
     matched, pending = dict[int, int](), [(group[-1], last)]
     while pending:
         ours, theirs = pending.pop()
@@ -145,24 +161,31 @@ def _twin(graph: Sequence[Unit], group: Units, last: int) -> Units:
     return tuple(sorted(set(matched.values()))) if len(matched) == len(group) else ()
 
 
-def _failing(twins: Sequence[Units], piece: Subgraph, test: SubgraphTest) -> Iterator[Fault]:
-    """A model repeats its layers, and their faults. All are tried together, and then in halves."""
-    level = [twins] if twins else []
-    while level:
-        pieces = [piece._replace(units=tuple(sorted({*chain(*part)}))) for part in level]
-        failing = [
-            pair for pair in zip(level, test(pieces), strict=True) if pair[1].verdict == "bug"
-        ]
-        yield from (Fault(part[0], seen) for part, seen in failing if len(part) == 1)
-        level = [
-            half
-            for part, _ in failing
-            if (middle := len(part) // 2)
-            for half in (part[:middle], part[middle:])
-        ]
+def _failing_copies(
+    copies: Sequence[Units], template: Subgraph, test: SubgraphTest
+) -> Iterator[Fault]:
+    """Yield the copies of a faulty group that fail too.
+
+    A model repeats its layers, and so their faults. All copies are tested together first, and a
+    batch that fails is split in halves.
+    """
+    batches = [copies] if copies else []
+    while batches:
+        subgraphs = [template._replace(units=tuple(sorted({*chain(*batch)}))) for batch in batches]
+        halves = []
+        for batch, judgement in zip(batches, test(subgraphs), strict=True):
+            if judgement.verdict != "bug":
+                continue
+            if len(batch) == 1:
+                yield Fault(batch[0], judgement)
+            else:
+                middle = len(batch) // 2
+                halves += [batch[:middle], batch[middle:]]
+        batches = halves
 
 
-def _alike(one: Judgement, other: Judgement) -> bool:
+def _same_failure(one: Judgement, other: Judgement) -> bool:
+    """Tell whether both judgements are bugs with the same failure site."""
     runs = [each.observation for each in (one, other) if each.observation and each.verdict == "bug"]
     return len(runs) == 2 and failure_site(runs[0]) == failure_site(runs[1])
 

@@ -1,4 +1,7 @@
-"""Files from the Hugging Face hub. They are fetched once: a search must not see one change."""
+"""Download model files from the Hugging Face hub.
+
+A file is fetched only once, since it must not change during a search.
+"""
 
 import posixpath
 import re
@@ -20,14 +23,16 @@ class Hub:
     refresh: bool = False
 
     def model(self, address: str) -> ModelFile:
-        kind_of(_parts(address)[2])
+        """Fetch and validate the model at an hf:// address, with its external data."""
+        kind_of(_parse_address(address)[2])  # Reject an unknown format before downloading it.
         folder = posixpath.dirname(address)
         return read_model(self.file(address), address, lambda name: self.file(f"{folder}/{name}"))
 
     def file(self, address: str) -> Path:
+        """Return the local path of the file at an hf:// address, downloading it if necessary."""
         from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
-        repository, revision, name = _parts(address)
+        repository, revision, name = _parse_address(address)
         try:
             cached = try_to_load_from_cache(repository, name, revision=revision)
             if isinstance(cached, str) and (self.offline or not self.refresh):
@@ -39,18 +44,22 @@ class Hub:
         except errors.HFValidationError as error:
             raise InputError(f"{address}: {error}") from None
         except (errors.HfHubHTTPError, OSError) as error:
-            raise _failure(address, error) from None
+            raise _download_error(address, error) from None
 
 
-def _parts(address: str) -> tuple[str, str | None, str]:
-    if not (found := _ADDRESS.fullmatch(address)) or ".." in found[3].split("/"):
+def _parse_address(address: str) -> tuple[str, str | None, str]:
+    """Split an hf:// address into repository, revision and file name."""
+    if not (match := _ADDRESS.fullmatch(address)) or ".." in match[3].split("/"):
         raise InputError(f"{address} names no file; write {HUB}OWNER/NAME/FILE")
-    return found[1], found[2], found[3]
+    return match[1], match[2], match[3]
 
 
-def _failure(address: str, error: Exception) -> Error:
+def _download_error(address: str, error: Exception) -> Error:
+    """Return the error to raise for a failed download, according to whose fault it is."""
     responses = (getattr(each, "response", None) for each in (error, error.__cause__))
-    for status in {each.status_code for each in responses if each is not None} & {401, 403, 404}:
+    statuses = {response.status_code for response in responses if response is not None}
+    if refusals := statuses & {401, 403, 404}:
+        status = refusals.pop()
         return InputError(
             f"the hub does not give {address} (HTTP {status}); check its name, "
             "or set HF_TOKEN if it is private"

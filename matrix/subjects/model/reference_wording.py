@@ -1,4 +1,4 @@
-"""What a model is compared with, in words."""
+"""Describe the reference that a model's outputs are compared with."""
 
 from collections.abc import Iterator
 
@@ -12,21 +12,24 @@ _NAMES = {
 }
 
 
-def described(by: str, pins: Versions, expected: Expected) -> str:
+def described(package: str, pins: Versions, expected: Expected) -> str:
+    """Return the reference's name and version, and how outputs are compared with it."""
     overall = " over a whole output, as it is quantised" if expected.quantised else ""
     how = (
         f"tolerance {expected.tolerance:g}{overall}"
         if expected.by_value
         else "shapes and dtypes only"
     )
-    return f"{_NAMES[by].format(pins[by])}; {how}"
+    return f"{_NAMES[package].format(pins[package])}; {how}"
 
 
-def failed(by: str, pins: Versions, why: str) -> str:
-    return f"{_NAMES[by].format(pins[by])} cannot be the reference ({why})"
+def failed(package: str, pins: Versions, why: str) -> str:
+    """Return the note that says why a package cannot serve as the reference."""
+    return f"{_NAMES[package].format(pins[package])} cannot be the reference ({why})"
 
 
 def notes(expected: Expected, *, given: bool) -> Iterator[str]:
+    """Yield the caveats of a comparison. `given` says that the user supplied the inputs."""
     shapes = [
         f"{name}={'x'.join(map(str, shape)) or 'scalar'}" for name, shape in expected.inputs.items()
     ]
@@ -37,6 +40,7 @@ def notes(expected: Expected, *, given: bool) -> Iterator[str]:
         yield "ONNX's evaluator disagrees with the reference in places; there, either value passes"
     if not expected.by_value:
         yield "no value was checked, as a back end is no evidence about itself"
-    for agreeing in ("shape", "rank") if expected.by_value else ():
-        if random := [name for name, each in expected.outputs if each == agreeing]:
-            yield f"random, and so compared by {agreeing} and dtype only: {', '.join(random)}"
+        return
+    for criterion in ("shape", "rank"):
+        if random := [name for name, compared_by in expected.outputs if compared_by == criterion]:
+            yield f"random, and so compared by {criterion} and dtype only: {', '.join(random)}"

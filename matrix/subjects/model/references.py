@@ -1,4 +1,7 @@
-"""From a model to its script. The reference runs once, in an environment of its own."""
+"""Prepare a model for testing: export it if needed, run a reference on it, and write its script.
+
+The reference runs once, in a separate environment.
+"""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -17,38 +20,43 @@ from matrix.subjects.model.entries import ModelEntry, parse_shapes
 from matrix.subjects.model.files import HUB, ModelFormat, read_model
 from matrix.subjects.model.hub import Hub
 from matrix.subjects.model.scripts import CachedFiles, Expected, Route
-from matrix.subjects.model.tasks import TaskError, Tasks, about, copy_to_cache
+from matrix.subjects.model.tasks import TaskError, Tasks, copy_to_cache, read_about
 
-_EXPORTER = ("torch", "onnx", "onnxscript")
-_PRETRAINED = ("config.json", "model.safetensors")
+_EXPORTER_PACKAGES = ("torch", "onnx", "onnxscript")
+_PRETRAINED_FILES = ("config.json", "model.safetensors")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reference:
+    """An implementation that computes a model's expected outputs."""
+
     tasks: Tasks
     by: str
-    """The package that gives the values."""
+    """The package that computes the expected values."""
     by_value: bool = True
-    """False where that is the back end's own, whose values are no evidence about itself."""
+    """Whether values are compared. They are not if the reference is the back end under test."""
 
     @property
     def arguments(self) -> dict[str, Any]:
+        """The task arguments that select this reference."""
         return {"by": self.by, "by_value": self.by_value}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Prepared:
+class PreparedModel:
+    """A model with its reference outputs and its generated script."""
+
     subject: Subject
     route: Route
     files: CachedFiles
-    """The model first; then its data, its inputs and what is expected."""
+    """The model file first, then its external data, its inputs and its expected outputs."""
     reference: Reference
     expected: Expected
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Model:
-    """On the shelf."""
+    """A model whose files are in the artifact cache."""
 
     kind: ModelFormat
     files: CachedFiles
@@ -57,9 +65,11 @@ class _Model:
     note: str = ""
 
 
-class Models:
+class ModelPreparer:
+    """Prepares the models of one command for testing."""
+
     def __init__(self, session: Session, packages: Sequence[str], pins: Versions) -> None:
-        """`packages` are those that the user named, and `pins` their versions where given."""
+        """Take the `packages` that the user named, and the `pins` that give their versions."""
         self._session, self._packages, self._pins = session, packages, pins
         options = session.options
         self._hub = Hub(
@@ -68,25 +78,28 @@ class Models:
             refresh=options.get("refresh", False),
         )
 
-    def prepare(self, entry: ModelEntry) -> Prepared | Subject:
-        """If it cannot be exported, or no reference can run it, only a script that says so."""
+    def prepare(self, entry: ModelEntry) -> PreparedModel | Subject:
+        """Export the model if needed, run the best reference that works, and write the script.
+
+        If the export or every reference fails, return only a script that reports the reason.
+        """
         entry = self._with_options(entry)
         try:
-            model = self._exported(entry) if entry.export else self._shelved(entry)
+            model = self._exported(entry) if entry.export else self._cached(entry)
             if model.kind == "pt2" and entry.package == "onnxruntime":
                 model = self._converted(entry, model)
         except TaskError as error:
             return scripts.unchecked(
-                self._named(entry), Route(kind="onnx", package=entry.package), str(error)
+                self._uniquely_named(entry), Route(kind="onnx", package=entry.package), str(error)
             )
-        entry = self._named(entry)
+        entry = self._uniquely_named(entry)
         route = Route(
             kind=model.kind, package=entry.package, dynamic=entry.dynamic, torch=model.torch
         )
         failures: list[str] = []
         for reference in self._references(entry, model):
             try:
-                return _checked(entry, model, route, reference, failures)
+                return _run_reference(entry, model, route, reference, failures)
             except TaskError as error:
                 failures.append(
                     reference_wording.failed(reference.by, reference.tasks.pins, error.why)
@@ -95,6 +108,7 @@ class Models:
         return replace(scripts.unchecked(entry, route, reason), notes=tuple(failures[1:]))
 
     def _with_options(self, entry: ModelEntry) -> ModelEntry:
+        """Return the entry with the command line's options applied on top."""
         options = self._session.options
         inputs = options.get("inputs")
         return replace(
@@ -108,8 +122,9 @@ class Models:
 
     def _back_end(self, entry: ModelEntry) -> str:
         named = (*self._packages, entry.package, *self._session.config.axes)
-        for package in filter(ecosystem.BACK_ENDS.__contains__, named):
-            return package
+        for package in named:
+            if package in ecosystem.BACK_ENDS:
+                return package
         raise InputError(
             f"{entry.origin} is a model, and needs a back end; "
             f"name or pin {' or '.join(ecosystem.BACK_ENDS)}, as with --package"
@@ -120,7 +135,8 @@ class Models:
             raise InputError(f"--inputs: no such file: {entry.inputs}; write it with numpy.savez")
         return copy_to_cache(self._session, {"given.npz": entry.inputs}) if entry.inputs else {}
 
-    def _shelved(self, entry: ModelEntry) -> _Model:
+    def _cached(self, entry: ModelEntry) -> _Model:
+        """Validate a local or hub model, and copy it to the artifact cache."""
         on_hub = entry.source.startswith(HUB)
         model = (
             self._hub.model(entry.source)
@@ -135,23 +151,37 @@ class Models:
         )
 
     def _exported(self, entry: ModelEntry) -> _Model:
-        found = {name: self._hub.file(f"{entry.source}/{name}") for name in _PRETRAINED}
-        pins = {n: entry.exporter.get(n) or self._version(n) for n in (*_EXPORTER, "transformers")}
+        """Export a transformers repository on the hub to ONNX."""
+        files = {name: self._hub.file(f"{entry.source}/{name}") for name in _PRETRAINED_FILES}
+        pins = {
+            n: entry.exporter.get(n) or self._version(n)
+            for n in (*_EXPORTER_PACKAGES, "transformers")
+        }
         tasks = Tasks(self._session, entry.name, "_export_tasks.py", pins)
         arguments = {"task": "export", "folder": ".", "kind": entry.export, "shapes": entry.shapes}
-        folder = tasks.cached_result("exporting", copy_to_cache(self._session, found), **arguments)
-        return self._made(folder, entry, pins["torch"])
+        folder = tasks.cached_result("exporting", copy_to_cache(self._session, files), **arguments)
+        return self._from_export(folder, entry, pins["torch"])
 
     def _converted(self, entry: ModelEntry, model: _Model) -> _Model:
-        """What torch's exporter gets wrong is then in the model, and never onnxruntime's fault."""
-        pins = {"torch": model.torch} | {name: self._version(name) for name in _EXPORTER[1:]}
+        """Convert a .pt2 model to ONNX, so that onnxruntime can run it.
+
+        The reference runs on the result, so a bug in torch's exporter is never blamed on
+        onnxruntime.
+        """
+        pins = {"torch": model.torch} | {
+            name: self._version(name) for name in _EXPORTER_PACKAGES[1:]
+        }
         tasks = Tasks(self._session, entry.name, "_torch_tasks.py", pins)
         folder = tasks.cached_result(
-            "exporting", {**model.files, **model.inputs}, task="convert", **_feeding(entry, model)
+            "exporting",
+            {**model.files, **model.inputs},
+            task="convert",
+            **_input_arguments(entry, model),
         )
-        return self._made(folder, replace(entry, inputs=None), model.torch)
+        return self._from_export(folder, replace(entry, inputs=None), model.torch)
 
-    def _made(self, folder: Path, entry: ModelEntry, torch: str) -> _Model:
+    def _from_export(self, folder: Path, entry: ModelEntry, torch: str) -> _Model:
+        """Return the ONNX model that an export task left in `folder`."""
         return _Model(
             kind="onnx",
             files={
@@ -162,14 +192,15 @@ class Models:
             note=f"it was exported to ONNX by torch {torch}",
         )
 
-    def _version(self, package: str, otherwise: str = "") -> str:
-        index, wanted = self._session.environments.index, self._pins.get(package) or otherwise
+    def _version(self, package: str, default: str = "") -> str:
+        """Return the package's pinned version, or else `default`, or else its latest release."""
+        index, wanted = self._session.environments.index, self._pins.get(package) or default
         return index.require(
             package, index.settled(package, wanted or LATEST, PYTHON), PYTHON
         ).version
 
     def _references(self, entry: ModelEntry, model: _Model) -> list[Reference]:
-        """Best first."""
+        """Return the references to try for a model, best first."""
         if model.kind == "pt2":
             tasks = Tasks(self._session, entry.name, "_torch_tasks.py", {"torch": model.torch})
             return [Reference(tasks=tasks, by="torch")]
@@ -181,41 +212,47 @@ class Models:
             return [evaluator, replace(runtime, by_value=False)]
         return [runtime, evaluator]
 
-    def _named(self, entry: ModelEntry) -> ModelEntry:
-        """One model on two back ends is two repros."""
+    def _uniquely_named(self, entry: ModelEntry) -> ModelEntry:
+        """Append the back end to the entry's name if a different stored repro has that name.
+
+        The same model on two back ends counts as two repros.
+        """
         stored = self._session.store.repro(entry.name)
         taken = stored and (stored.package != entry.package or stored.kind != "model")
         return replace(entry, name=f"{entry.name}-{entry.package}") if taken else entry
 
 
-def _checked(
+def _run_reference(
     entry: ModelEntry, model: _Model, route: Route, reference: Reference, failures: Sequence[str]
-) -> Prepared:
-    arguments = {"task": "reference", **reference.arguments, **_feeding(entry, model)}
+) -> PreparedModel:
+    """Run one reference and write the model's script. `failures` describes the earlier attempts."""
+    arguments = {"task": "reference", **reference.arguments, **_input_arguments(entry, model)}
     folder = reference.tasks.cached_result(
         "running the reference on", {**model.files, **model.inputs}, **arguments
     )
-    expected = about(folder, Expected)
+    expected = read_about(folder, Expected)
     reference = replace(reference, by=expected.by)
     expected = replace(expected, tolerance=entry.tolerance or expected.tolerance)
     files = {**model.files, **{name: (folder, name) for name in ("inputs.npz", "expected.npz")}}
-    said = reference_wording.described(reference.by, reference.tasks.pins, expected)
+    description = reference_wording.described(reference.by, reference.tasks.pins, expected)
     notes = [model.note, *failures, *reference_wording.notes(expected, given=bool(entry.inputs))]
     subject = replace(
-        scripts.whole(entry, route, files, expected, said), notes=tuple(filter(None, notes))
+        scripts.whole_model(entry, route, files, expected, description),
+        notes=tuple(filter(None, notes)),
     )
-    return Prepared(
+    return PreparedModel(
         subject=subject, route=route, files=files, reference=reference, expected=expected
     )
 
 
-def _feeding(entry: ModelEntry, model: _Model) -> dict[str, Any]:
+def _input_arguments(entry: ModelEntry, model: _Model) -> dict[str, Any]:
+    """Return the task arguments that name the model's file and its inputs."""
     path, inputs = next(iter(model.files)), next(iter(model.inputs), "")
     return {"path": path, "shapes": entry.shapes, "inputs": inputs}
 
 
 def model_flags(options: Options) -> list[str]:
-    """As a command gives them, with no path of this machine."""
+    """Return the model options as command-line flags, without any path of this machine."""
     shapes = _shapes(options).items()
     flags = [f"--shape={name}={'x'.join(map(str, shape))}" for name, shape in shapes]
     flags += [f"--inputs={Path(options['inputs']).name}"] if options.get("inputs") else []

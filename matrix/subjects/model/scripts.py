@@ -1,4 +1,4 @@
-"""The scripts that are written for a model: the whole, its pieces, a small repro, and the tasks."""
+"""Generate a model's scripts: the whole-model test, the subgraph suite, a small repro and tasks."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -24,75 +24,83 @@ if TYPE_CHECKING:
 
 INSIDE = Path(__file__).parent / "inside"
 TIMEOUT = 1800
-"""Seconds for a run. TVM builds with no schedule for the CPU, so a real model takes minutes."""
+"""The time limit of one run, in seconds.
+
+TVM compiles for the CPU without a schedule, so a real model takes minutes.
+"""
 
 CachedFiles = Mapping[str, tuple[Path, str]]
-"""A side file's name -> a folder on the shelf, and the file in it."""
+"""Maps a data file's name to a folder in the artifact cache and the file's path in that folder."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Route:
-    """How a model gets to its back end."""
+    """The model's format, the back end that runs it, and how the back end is to load it."""
 
     kind: ModelFormat
     package: str
     dynamic: bool = False
     torch: str = ""
 
-    def dependencies(self, *, cutting: bool = False) -> list[str]:
+    def dependencies(self, *, edits_graph: bool = False) -> list[str]:
+        """Return a script's requirements. `edits_graph` says that it builds or extracts a graph."""
         reader = f"torch=={self.torch}" if self.kind == "pt2" else "onnx"
-        alone = self.package == "onnxruntime" and not cutting
-        return [self.package, "numpy", *([] if alone else [reader])]
+        reads_file_itself = self.package == "onnxruntime" and not edits_graph
+        return [self.package, "numpy", *([] if reads_file_itself else [reader])]
 
-    def header(self, *, cutting: bool = False) -> dict[str, Any]:
-        """Loading a .pt2 file can run any code, so its scripts run in the sandbox."""
-        return {"dependencies": self.dependencies(cutting=cutting), "sandbox": self.kind == "pt2"}
+    def header(self, *, edits_graph: bool = False) -> dict[str, Any]:
+        """Return a script's header. Loading a .pt2 file can run any code, so that is sandboxed."""
+        return {
+            "dependencies": self.dependencies(edits_graph=edits_graph),
+            "sandbox": self.kind == "pt2",
+        }
 
 
 @dataclass(frozen=True, kw_only=True)
 class Expected:
-    """What the reference says of the outputs, whose values are in a file."""
+    """The reference's description of the expected outputs. Their values are in expected.npz."""
 
     by: str
-    """The package that gave them."""
+    """The package that computed the outputs."""
     inputs: dict[str, tuple[int, ...]]
     outputs: list[tuple[str, str]]
-    """Each one's name, and what of it is to agree."""
+    """The name of each output, and what is compared: its values, or only its shape or rank."""
     tolerance: float
     quantised: bool
-    """The tolerance holds for an output as a whole, and not for each value."""
+    """Whether the tolerance applies to an output as a whole, and not to each value."""
     by_value: bool
     disputed: bool
-    """A second reference gives other values, which count as right too."""
+    """Whether a second reference gives other values, which are accepted too."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Written:
-    """A piece as text."""
+class SubgraphSource:
+    """A subgraph as lines of Python source, from the `write` task."""
 
     choices: list[str]
+    """The original sizes and values that the shrinker may keep or simplify."""
     model: list[str]
     checks: list[str]
 
 
-def whole(
-    entry: ModelEntry, route: Route, files: CachedFiles, about: Expected, reference: str
+def whole_model(
+    entry: ModelEntry, route: Route, files: CachedFiles, expected: Expected, reference: str
 ) -> Subject:
-    """`files` has the model first."""
+    """Return the script that runs the whole model. The model file must be first in `files`."""
     folder = f"{entry.name}_files"
     header = route.header() | {"timeout": TIMEOUT, "reference": reference}
-    code = _render("whole", route=route, folder=folder, path=next(iter(files)), about=about)
-    beside = {f"{folder}/{file}": place for file, place in files.items()}
-    return _of_model(entry, header, code, beside, [INSIDE / "_compare.py"])
+    code = _render("whole", route=route, folder=folder, path=next(iter(files)), about=expected)
+    data_files = {f"{folder}/{file}": location for file, location in files.items()}
+    return _model_script(entry, header, code, data_files, [INSIDE / "_compare.py"])
 
 
 def unchecked(entry: ModelEntry, route: Route, reason: str) -> Subject:
-    """With no reference, no release can be right or wrong."""
+    """Return a script that only reports `reason`: without a reference, no release can be judged."""
     header = {"dependencies": route.dependencies(), "reference": "none that can run it"}
-    return _of_model(entry, header, _render("unchecked", reason=reason), {}, [])
+    return _model_script(entry, header, _render("unchecked", reason=reason), {}, [])
 
 
-def _of_model(
+def _model_script(
     entry: ModelEntry,
     header: Mapping[str, Any],
     code: str,
@@ -100,22 +108,24 @@ def _of_model(
     helpers: Iterable[Path],
 ) -> Subject:
     title = entry.title or f"The model {entry.name} through {entry.package}."
-    made = _script(entry.name, header, title, code, files, helpers)
-    return replace(made, repro=replace(made.repro, origin=entry.origin))
+    subject = _script(entry.name, header, title, code, files, helpers)
+    return replace(subject, repro=replace(subject.repro, origin=entry.origin))
 
 
-def pieces(name: str, route: Route, files: CachedFiles, about: Expected) -> Subject:
+def subgraph_suite(name: str, route: Route, files: CachedFiles, expected: Expected) -> Subject:
+    """Return the suite whose cases each run one subgraph of the model."""
     header = {
-        **route.header(cutting=True),
+        **route.header(edits_graph=True),
         "timeout": TIMEOUT,
         "suite": True,
         "unsupported": list(ecosystem.BACK_ENDS[route.package]),
     }
-    text = _render("pieces", route=route, path=next(iter(files)), about=about)
+    text = _render("pieces", route=route, path=next(iter(files)), about=expected)
     return _script(f"pieces of {name}", header, "", text, files, INSIDE.glob("*.py"))
 
 
-def small(title: str, route: Route, written: Written) -> Subject:
+def small_repro(title: str, route: Route, written: SubgraphSource) -> Subject:
+    """Return a self-contained repro that builds a subgraph in code and checks its outputs."""
     imports = [line for line in written.model if line.startswith(("import ", "from "))]
     text = _render(
         "small",
@@ -126,11 +136,11 @@ def small(title: str, route: Route, written: Written) -> Subject:
         packed=any("b64decode" in line for line in (*written.model, *written.checks)),
         single=route.kind == "onnx" and not any("outputs[1]" in line for line in written.checks),
     )
-    return _script("small", route.header(cutting=True), title, text, {}, [])
+    return _script("small", route.header(edits_graph=True), title, text, {}, [])
 
 
 def task(name: str, module: str, dependencies: Sequence[str], files: CachedFiles) -> Subject:
-    """One of the scripts that are `INSIDE`."""
+    """Return the script that runs the tasks of one module in `inside/`."""
     untrusted = any(file.endswith(".pt2") for file in files)
     header = {"dependencies": list(dependencies), "timeout": TIMEOUT, "sandbox": untrusted}
     return _script(name, header, "", read_text(INSIDE / module), files, INSIDE.glob("*.py"))
@@ -144,9 +154,13 @@ def _script(
     files: CachedFiles,
     helpers: Iterable[Path],
 ) -> Subject:
-    """A file on the shelf is known by how it was made, so a random output changes no key."""
-    beside = {path.name: path for path in sorted(helpers)}
-    digests = {file: file_digest(path) for file, path in beside.items()}
+    """Build a subject from generated code, its data files and its helper modules.
+
+    A cached file enters the key by how it was made and not by its content, so a model with random
+    outputs keeps its key.
+    """
+    helper_files = {path.name: path for path in sorted(helpers)}
+    digests = {file: file_digest(path) for file, path in helper_files.items()}
     digests |= {file: f"{folder.name}/{inner}" for file, (folder, inner) in files.items()}
     text = written_header(header) + (f"{docstring(title)}\n\n" if title else "") + code
     fields = parse_header(text, name)
@@ -162,7 +176,7 @@ def _script(
     return (Suite if kind == "suite" else Script)(
         repro=replace(repro, package=repro.packages[0]),
         files=Files(
-            beside=beside | {file: folder / inner for file, (folder, inner) in files.items()},
+            beside=helper_files | {file: folder / inner for file, (folder, inner) in files.items()},
             linked=frozenset(folder for folder, _ in files.values()),
         ),
     )
@@ -176,12 +190,12 @@ def _render(template: str, **values: Any) -> str:
 def _templates() -> "jinja2.Environment":
     import jinja2
 
-    made = jinja2.Environment(
+    environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    made.filters.update(repr=repr)
-    return made
+    environment.filters.update(repr=repr)
+    return environment

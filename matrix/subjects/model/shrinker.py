@@ -1,4 +1,4 @@
-"""Shrink a model: first its nodes, and then its sizes and values."""
+"""Shrink a failing model to a small repro: first its nodes, then its sizes and values."""
 
 import tempfile
 from collections.abc import Sequence
@@ -17,26 +17,27 @@ from matrix.judge.verdict import Judgement, untestable
 from matrix.search.reduce import reduce_fully
 from matrix.subjects.model import scripts
 from matrix.subjects.model.faults import Fault, Subgraph, Units, narrow
-from matrix.subjects.model.references import Prepared
-from matrix.subjects.model.scripts import Written
+from matrix.subjects.model.references import PreparedModel
+from matrix.subjects.model.scripts import SubgraphSource
 from matrix.subjects.model.subgraphs import SubgraphRunner
-from matrix.subjects.model.tasks import TaskError, about
+from matrix.subjects.model.tasks import TaskError, read_about
 
 
 class ModelShrinker:
-    def __init__(self, session: Session, model: Prepared, request: Request) -> None:
+    def __init__(self, session: Session, model: PreparedModel, request: Request) -> None:
         self._session, self._request, self._model = session, request, model
         self._runner = SubgraphRunner(session, model)
-        self._written = cache(self._write)
+        self._source = cache(self._write_source)
         self.extent = ""
 
     def smallest(self, guards: Sequence[Request]) -> Subject | str:
-        fault = self._nodes(guards)
+        """Return the smallest repro that fails alike and passes under `guards`, or why not."""
+        fault = self._minimal_nodes(guards)
         if isinstance(fault, str):
             return fault
         assert fault.judgement.observation
-        nodes, site = self._runner.named(fault), failure_site(fault.judgement.observation)
-        self.extent = f"{len(nodes)} of {plural(self._runner.count, 'node')}"
+        nodes, site = self._runner.nodes_of(fault), failure_site(fault.judgement.observation)
+        self.extent = f"{len(nodes)} of {plural(self._runner.node_count, 'node')}"
         operators = " + ".join(node.op for node in nodes)
         title = one_line(
             f"{operators} on {format_versions(self._request.pins)}: {nodes[0].outcome}."
@@ -46,46 +47,58 @@ class ModelShrinker:
         )
 
         def candidate(kept: tuple[str, ...]) -> Subject:
-            return scripts.small(title, self._model.route, self._written(fault.units, kept))
+            return scripts.small_repro(title, self._model.route, self._source(fault.units, kept))
 
         def keeps_the_bug(kept: tuple[str, ...]) -> bool | None:
             self._session.progress.status(f"{self.extent} left; shrinking their sizes and values")
             try:
                 small = candidate(kept)
-            except TaskError:  # such sizes do not fit together
+            except TaskError:  # These sizes are inconsistent with each other.
                 return None
             run = try_out(self._session, small, self._request).judgement.observation
             return bool(run and run.failed and failure_site(run) == site) and all(
                 try_out(self._session, small, guard).judgement.verdict == "pass" for guard in guards
             )
 
-        choices = tuple(self._written(fault.units, None).choices)
+        choices = tuple(self._source(fault.units, None).choices)
         kept = reduce_fully(choices, keeps_the_bug)
         if not keeps_the_bug(kept):
             return f"{operators} does not fail alike once it is written as text"
-        own = [each for each in kept if each.startswith("values")]
-        notes = (f"the bug needs your own {', '.join(own)}, so it holds them",) if own else ()
+        original_values = [choice for choice in kept if choice.startswith("values")]
+        notes = (
+            (f"the bug needs your own {', '.join(original_values)}, so it holds them",)
+            if original_values
+            else ()
+        )
         return replace(candidate(kept), notes=notes)
 
-    def _nodes(self, guards: Sequence[Request]) -> Fault | str:
-        def test(pieces: Sequence[Subgraph]) -> list[Judgement]:
-            """A piece that fails where the whole model passes shows some other bug."""
-            (piece,), (seen,) = pieces, self._runner.test(pieces, self._request)
-            self._session.progress.status(f"trying {plural(len(piece.units), 'node')}")
-            for guard in guards if seen.verdict == "bug" else ():
-                (there,) = self._runner.test([piece._replace(until="compare", runs=1)], guard)
-                if there.verdict != "pass":
+    def _minimal_nodes(self, guards: Sequence[Request]) -> Fault | str:
+        """Narrow the failure to a minimal set of nodes, or return why that is not possible."""
+
+        def test(subgraphs: Sequence[Subgraph]) -> list[Judgement]:
+            """Judge one subgraph. If it also fails under a guard, it shows some other bug."""
+            (subgraph,) = subgraphs
+            (judgement,) = self._runner.test(subgraphs, self._request)
+            self._session.progress.status(f"trying {plural(len(subgraph.units), 'node')}")
+            if judgement.verdict != "bug":
+                return [judgement]
+            for guard in guards:
+                (under_guard,) = self._runner.test(
+                    [subgraph._replace(until="compare", runs=1)], guard
+                )
+                if under_guard.verdict != "pass":
                     return [untestable(f"it also fails on {format_versions(guard.pins)}")]
-            return [seen]
+            return [judgement]
 
-        whole = Subgraph(tuple(range(self._runner.units)), joined=True)
-        (seen,) = test([whole])
-        if seen.verdict == "pass":
+        whole = Subgraph(tuple(range(self._runner.unit_count)), joined=True)
+        (judgement,) = test([whole])
+        if judgement.verdict == "pass":
             return "the model fails, but not once it is cut"
-        found = narrow(whole, seen, test)
-        return found if isinstance(found, Fault) else str(found)
+        result = narrow(whole, judgement, test)
+        return result if isinstance(result, Fault) else str(result)
 
-    def _write(self, units: Units, kept: tuple[str, ...] | None) -> Written:
+    def _write_source(self, units: Units, kept: tuple[str, ...] | None) -> SubgraphSource:
+        """Write a subgraph as source. `kept` names the choices to leave as they are (None: all)."""
         model, files = self._model, self._runner.files
         arguments = {
             "path": next(iter(files)),
@@ -104,4 +117,4 @@ class ModelShrinker:
                 quantised=model.expected.quantised,
                 **arguments,
             )
-            return about(Path(out), Written)
+            return read_about(Path(out), SubgraphSource)

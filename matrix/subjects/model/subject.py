@@ -20,7 +20,7 @@ from matrix.judge.verdict import Judgement, Rules
 from matrix.search.answer import Answer
 from matrix.subjects.model.entries import ModelEntry, entry_of, is_list, listed
 from matrix.subjects.model.files import is_model
-from matrix.subjects.model.references import Models, Prepared, model_flags
+from matrix.subjects.model.references import ModelPreparer, PreparedModel, model_flags
 from matrix.subjects.model.shrinker import ModelShrinker
 from matrix.subjects.model.subgraphs import explain_trial
 from matrix.subjects.script.script import Script
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 class ModelScript(Script):
-    """The script that was written for a model. The site offers it for download."""
+    """The script that was generated for a model. The site offers it for download."""
 
     @cached_property
     def traits(self) -> Traits:
@@ -52,10 +52,10 @@ class ModelScript(Script):
 
 @dataclass(frozen=True, kw_only=True)
 class Model(ModelScript):
-    """A model whose graph is at hand, so that it can be explained and shrunk."""
+    """A model whose graph is available, so that it can be explained and shrunk."""
 
-    prepared: Prepared | None
-    """None if no reference can run it."""
+    prepared: PreparedModel | None
+    """The model's files and reference outputs, or None if no reference can run it."""
 
     def explain(self, session: Session, trial: Trial) -> None:
         explain_trial(session, self.prepared, trial)
@@ -67,7 +67,7 @@ class Model(ModelScript):
 
 class _ModelRules(Rules):
     def judge_run(self, run: Observation) -> Judgement:
-        """Judge it as a script, and say in which stage it failed."""
+        """Judge the run like any script's, and prefix the summary with the stage that failed."""
         judged = super().judge_run(run)
         if judged.verdict not in {"bug", "other"} or judged.missing:
             return judged
@@ -78,21 +78,24 @@ KINDS = {"model": ModelScript}
 
 
 def load(argument: str, loader: "Loader") -> list[Subject] | None:
+    """Return the models that a `--repro` argument names, or None if it names no model."""
     if not (entries := _entries(argument, loader.folder)):
         return None
     if loader.package not in {"", *ecosystem.BACK_ENDS}:
         choices = " or ".join(ecosystem.BACK_ENDS)
         raise InputError(f"--package {loader.package} runs no model; choose {choices}")
-    models = Models(loader.session, [*loader.packages, *loader.pins], loader.pins)
-    return [_model(models.prepare(entry)) for entry in entries]
+    preparer = ModelPreparer(loader.session, [*loader.packages, *loader.pins], loader.pins)
+    return [_model(preparer.prepare(entry)) for entry in entries]
 
 
 def refuse_several_models(argument: str, folder: Path) -> None:
+    """Raise `InputError` if the argument is a list of more than one model."""
     if others := _entries(argument, folder)[1:]:
         raise InputError(f"{argument} lists several models; choose one, as in {others[0].origin}")
 
 
 def refuse_unused_flags(options: Options, subjects: Sequence[Subject]) -> None:
+    """Raise `InputError` if a model's flag was given but no subject is a model."""
     if (flags := model_flags(options)) and not any(isinstance(s, Model) for s in subjects):
         raise InputError(f"{flags[0]} is for a model, and --repro names none; leave it out")
 
@@ -103,7 +106,7 @@ def _entries(argument: str, folder: Path) -> list[ModelEntry]:
     return [entry_of(argument)] if is_model(argument) else []
 
 
-def _model(made: Prepared | Subject) -> Model:
-    if isinstance(made, Prepared):
-        return Model(**shared_fields(made.subject), prepared=made)
-    return Model(**shared_fields(made), prepared=None)
+def _model(prepared: PreparedModel | Subject) -> Model:
+    if isinstance(prepared, PreparedModel):
+        return Model(**shared_fields(prepared.subject), prepared=prepared)
+    return Model(**shared_fields(prepared), prepared=None)

@@ -1,4 +1,4 @@
-"""Work on a model that takes onnx or torch, and so is done in an environment."""
+"""Run tasks that need onnx or torch, such as exporting a model, in a separate environment."""
 
 import json
 import shutil
@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 class TaskError(InputError):
-    """The library that was to do it failed."""
+    """A task failed in the library that it uses, such as the exporter or the reference."""
 
     def __init__(self, what: str, why: str) -> None:
         super().__init__(f"{what}: {why}")
@@ -31,21 +31,23 @@ class TaskError(InputError):
 
 
 class Tasks:
-    """The tasks of one module of inside/, in the environment of these pins."""
+    """Runs the tasks of one module of `inside/`, in an environment with the given pins."""
 
     def __init__(self, session: Session, name: str, module: str, pins: Versions) -> None:
         self.pins = pins
         self._session, self._name, self._module = session, name, module
         self._request = Request(dependencies=tuple(sorted({*pins, "numpy"})), pins=pins)
 
-    def cached_result(self, doing: str, files: CachedFiles, **arguments: Any) -> Path:
-        """The folder of its results. It is done only once."""
+    def cached_result(self, activity: str, files: CachedFiles, **arguments: Any) -> Path:
+        """Return the cache folder with a task's output, running the task only if it is missing."""
         code = scripts.task(self._name, self._module, self._request.dependencies, files).repro.code
         return self._session.artifacts.folder(
-            digest(code, self.pins, arguments), lambda out: self.run(doing, files, out, **arguments)
+            digest(code, self.pins, arguments),
+            lambda out: self.run(activity, files, out, **arguments),
         )
 
-    def run(self, doing: str, files: CachedFiles, out: Path, **arguments: Any) -> None:
+    def run(self, activity: str, files: CachedFiles, out: Path, **arguments: Any) -> None:
+        """Run a task and leave its output in `out`. `activity` names the task in messages."""
         job_runner = self._session.job_runner
         (resolution,), faults = job_runner.resolve([self._request])
         if not resolution:
@@ -55,26 +57,33 @@ class Tasks:
                 f"{self._name} needs {format_versions(self.pins)}, but: {resolution.reason}"
             )
         task = scripts.task(self._name, self._module, self._request.dependencies, files)
-        with job_runner.progress.doing(f"{doing} {self._name}", slow=True):
-            seen = job_runner.make(replace(task.job((json.dumps(arguments),)), out=out), resolution)
-        if seen.errors and seen.errors[0].type == "Refusal":
-            raise InputError(f"{self._name}: {seen.errors[0].message}")
-        if seen.failed and (seen.stopped == "outside" or machine_fault(seen)):
-            raise MachineError(f"{doing} {self._name} was cut short: {summary(seen)}")
-        if seen.failed:
+        with job_runner.progress.doing(f"{activity} {self._name}", slow=True):
+            observation = job_runner.make(
+                replace(task.job((json.dumps(arguments),)), out=out), resolution
+            )
+        if observation.errors and observation.errors[0].type == "Refusal":
+            raise InputError(f"{self._name}: {observation.errors[0].message}")
+        if observation.failed and (observation.stopped == "outside" or machine_fault(observation)):
+            raise MachineError(f"{activity} {self._name} was cut short: {summary(observation)}")
+        if observation.failed:
             raise TaskError(
-                f"{doing} {self._name} failed with {format_versions(self.pins)}", summary(seen)
+                f"{activity} {self._name} failed with {format_versions(self.pins)}",
+                summary(observation),
             )
 
 
-def about(folder: Path, kind: Callable[..., T]) -> T:
-    """What a task said of its results."""
-    found: T = msgspec.json.decode((folder / "about.json").read_bytes(), type=kind)
-    return found
+def read_about(folder: Path, kind: Callable[..., T]) -> T:
+    """Read the about.json in which a task describes its output."""
+    description: T = msgspec.json.decode((folder / "about.json").read_bytes(), type=kind)
+    return description
 
 
 def copy_to_cache(session: Session, files: Mapping[str, Path]) -> dict[str, tuple[Path, str]]:
-    """Copies, since onnx follows no link to a model's data, and the user may change the files."""
+    """Copy files to the artifact cache, and return where they are.
+
+    Links would not do: onnx does not follow a link to external data, and the user may change the
+    files.
+    """
 
     def copy(folder: Path) -> None:
         for name, path in files.items():

@@ -1,1 +1,1 @@
-"""A user's own project: its code as a dependency of a script, or its tests as the subject."""
+"""A user's own project: its code as a script's dependency, or its tests as the subject."""

@@ -1,6 +1,7 @@
-"""A project's tests: each has a history of its own, and those with one history share a search.
+"""Bisect a project's tests. Tests that pass and fail on the same releases share one search.
 
-All tests run in a few environments. From then on only those that differ there are run, together.
+All tests first run in a few environments. After that, only the tests whose results differ between
+those environments are run, together in one pytest process.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -29,11 +30,11 @@ FAILING = {"bug", "other"}
 
 @dataclass(frozen=True)
 class Round:
-    """One run of the tests in each of some environments."""
+    """The results of running the tests in each of several environments."""
 
     observed: Sequence[Observed]
     verdicts: Mapping[str, Sequence[Judgement]]
-    """By test, one for each environment."""
+    """For each test, its judgement in each environment."""
 
     @property
     def runs(self) -> list[Observation]:
@@ -41,19 +42,22 @@ class Round:
 
     @property
     def red(self) -> dict[str, str]:
-        """Those that pass nowhere, each with one of its failures."""
-        failures = (
-            (n, each) for n in self.verdicts for each in self.verdicts[n] if each.verdict in FAILING
-        )
-        return {name: each.summary for name, each in failures if not self._passes(name)}
+        """The tests that fail somewhere and pass nowhere, each with the summary of one failure."""
+        return {
+            name: judgement.summary
+            for name, judgements in self.verdicts.items()
+            for judgement in judgements
+            if judgement.verdict in FAILING and not self._passes(name)
+        }
 
     @property
     def passing(self) -> Names:
-        """In some environment."""
+        """The tests that pass in at least one environment."""
         return tuple(filter(self._passes, self.verdicts))
 
     @property
     def varying(self) -> Names:
+        """The tests that pass in one environment and fail in another."""
         return tuple(filter(self._fails, self.passing))
 
     def _passes(self, name: str) -> bool:
@@ -64,89 +68,102 @@ class Round:
 
 
 class TestSearches:
-    """Runs and searches some of a project's tests at a time."""
+    """Runs and bisects subsets of a project's tests."""
 
     def __init__(self, runner: SubjectRunner) -> None:
         self._runner = runner
         self.repro = runner.subject.repro
         self.has_project = runner.subject.files.has_packages
-        self._new: set[str] = set()
-        """The tests that run only in some environments, as for a new opset, and fail there."""
+        self._new_tests: set[str] = set()
+        """Tests that are skipped in some environments, as for a new opset, and fail elsewhere."""
 
     def search(self, chosen: Names, focus: Names = ()) -> Search:
         """Return a search that runs the `chosen` tests and judges by `focus`. Empty means all."""
         return self._runner.with_arguments(chosen).search(self.rules_on(focus))
 
     def rules_on(self, focus: Names) -> TestRules:
-        new = bool(focus) and self._new.issuperset(focus)
+        """Return the rules that judge a run by the tests in `focus`. Empty means all."""
+        new = bool(focus) and self._new_tests.issuperset(focus)
         return TestRules(repro=self.repro, focus=focus, absent_passes=new)
 
     def run(self, requests: Sequence[Request], chosen: Names = (), runs: int = 1) -> Round:
+        """Run the `chosen` tests, or all of them, in each requested environment."""
         observed = self.search(chosen).observe(requests, [runs] * len(requests))
         names = chosen or names_in(run for each in observed for run in each.observations)
-        found = self.judged(names, observed)
-        new = [
-            name for name in found.red if not chosen and any(map(_skipped, found.verdicts[name]))
-        ]
-        self._new.update(new)
+        results = self.judged(names, observed)
+        if chosen:
+            return results
+        new = [name for name in results.red if any(map(_skipped, results.verdicts[name]))]
+        self._new_tests.update(new)
         return Round(
-            observed, {**found.verdicts, **{name: self._judged(name, observed) for name in new}}
+            observed, {**results.verdicts, **{name: self._judged(name, observed) for name in new}}
         )
 
-    def sorted_out(
+    def classify(
         self, requests: Sequence[Request], whole: Round, names: Names
     ) -> tuple[Names, Names, Names]:
-        """Those that do alike when run apart, those that need the rest, and the flaky ones."""
-        apart = self.run(requests, names).verdicts if names else {}
-        alike = tuple(n for n in names if _states(apart[n]) == _states(whole.verdicts[n]))
-        others = [name for name in names if name not in alike]
-        again = self.run(requests, runs=3).verdicts if others else {}
-        flaky = tuple(name for name in others if any(each.flaky for each in again[name]))
-        return alike, tuple(name for name in others if name not in flaky), flaky
+        """Split tests into independent, order-dependent and flaky.
+
+        A test is independent if it gives the same results when only `names` are run as it did in
+        `whole`, the run of all tests.
+        """
+        isolated = self.run(requests, names).verdicts if names else {}
+        independent = tuple(n for n in names if _states(isolated[n]) == _states(whole.verdicts[n]))
+        others = [name for name in names if name not in independent]
+        repeated = self.run(requests, runs=3).verdicts if others else {}
+        flaky = tuple(name for name in others if any(each.flaky for each in repeated[name]))
+        return independent, tuple(name for name in others if name not in flaky), flaky
 
     def histories(
         self,
         requests: Sequence[Request],
         whole: Round,
         names: Names,
-        ask: Callable[[Search], Answer],
+        bisect: Callable[[Search], Answer],
     ) -> tuple[list[Answer], list[str]]:
-        """An answer for each history of these tests, and notes on those that have none."""
-        alike, dependent, flaky = self.sorted_out(requests, whole, names)
-        answers, notes = self._search_each(alike, names, ask)
-        more, doubts = self._search_each(dependent, (), ask)
+        """Call `bisect` for each group of tests that behave alike.
+
+        Return the answers, and notes on the tests that are flaky, order-dependent or undecided.
+        """
+        independent, dependent, flaky = self.classify(requests, whole, names)
+        answers, notes = self._search_each(independent, names, bisect)
+        dependent_answers, dependent_notes = self._search_each(dependent, (), bisect)
         if flaky:
             notes.append(f"cannot tell for {some_of(flaky)}: flaky")
         if dependent:
             notes.append(f"all tests were run for {some_of(dependent)}, as the others affect it")
-        return _merged([*answers, *more]), [*notes, *doubts]
+        return _merged([*answers, *dependent_answers]), [*notes, *dependent_notes]
 
     def judged(self, names: Iterable[str], observed: Sequence[Observed]) -> Round:
+        """Judge each named test separately in runs that were already made."""
         return Round(observed, {name: self._judged(name, observed) for name in names})
 
     def _search_each(
-        self, names: Names, chosen: Names, ask: Callable[[Search], Answer]
+        self, names: Names, chosen: Names, bisect: Callable[[Search], Answer]
     ) -> tuple[list[Answer], list[str]]:
-        """A test that did as another in every run of its search would have taken the same path."""
-        answers, notes, left = [], [], list(names)
-        while left:
-            search = self.search(chosen, focus=(left[0],))
+        """Bisect one test at a time, and give its answer to all tests that behaved like it.
+
+        A test that matched it in every run of that search would have led to the same search.
+        """
+        answers, notes, remaining = [], [], list(names)
+        while remaining:
+            search = self.search(chosen, focus=(remaining[0],))
             try:
-                found: Answer | InputError = ask(search)
+                result: Answer | InputError = bisect(search)
             except InputError as error:
-                found = error
+                result = error
             runs = [
                 Observed(each.resolution, [run])
                 for each in search.seen.values()
                 for run in each.observations
             ]
-            shapes = {name: _shape(self._judged(name, runs)) for name in left}
-            group = tuple(name for name in left if shapes[name] == shapes[left[0]])
-            left = [name for name in left if shapes[name] != shapes[group[0]]]
-            if isinstance(found, Answer):
-                answers.append(replace(found, tests=group))
+            patterns = {name: _pattern(self._judged(name, runs)) for name in remaining}
+            group = tuple(name for name in remaining if patterns[name] == patterns[remaining[0]])
+            remaining = [name for name in remaining if patterns[name] != patterns[group[0]]]
+            if isinstance(result, Answer):
+                answers.append(replace(result, tests=group))
             else:
-                notes.append(f"cannot tell for {some_of(group)}: {str(found).rpartition(';')[0]}")
+                notes.append(f"cannot tell for {some_of(group)}: {str(result).rpartition(';')[0]}")
         return answers, notes
 
     def _judged(self, name: str, observed: Iterable[Observed]) -> list[Judgement]:
@@ -154,24 +171,30 @@ class TestSearches:
         return [each.judge(rules).judgement for each in observed]
 
 
-def along_releases(tests: TestSearches, planned: Plan) -> Answer:
+def bisect_releases(tests: TestSearches, planned: Plan) -> Answer:
+    """Bisect a project's tests along one package's releases, with a part per group of tests."""
     scope, labels = planned.scope, list(planned.pins)
-    opening = [labels[n] for n in sorted(planned.ends | sample(planned.found, scope))]
-    whole = tests.run(requests := planned.at(opening))
-    if not scope.plain and is_cheap(scope.package, len(labels) - len(opening), whole.runs):
-        opening = labels
-        whole = tests.run(requests := planned.at(opening))
+    initial = [labels[n] for n in sorted(planned.ends | sample(planned.found, scope))]
+    whole = tests.run(requests := planned.at(initial))
+    if not scope.plain and is_cheap(scope.package, len(labels) - len(initial), whole.runs):
+        initial = labels
+        whole = tests.run(requests := planned.at(initial))
     refuse_if_empty(tests.repro, whole.observed)
-    told = (scope.good, {"pass"}), (scope.bad, FAILING)
-    ends = {opening.index(planned.label(version) or ""): seen for version, seen in told if version}
+    # Only the tests that pass on --good and fail on --bad are of interest, where those are given.
+    given_ends = (scope.good, {"pass"}), (scope.bad, FAILING)
+    ends = {
+        initial.index(planned.label(version) or ""): allowed
+        for version, allowed in given_ends
+        if version
+    }
     names = tuple(
         name
         for name in whole.varying
-        if all(whole.verdicts[name][n].verdict in seen for n, seen in ends.items())
+        if all(whole.verdicts[name][n].verdict in allowed for n, allowed in ends.items())
     )
     if not names:
         answer = bisection.bisect(tests.search((), focus=whole.passing), planned)
-        return replace(answer, red=whole.red, notes=(*answer.notes, *_no_pass(tests, whole)))
+        return replace(answer, red=whole.red, notes=(*answer.notes, *_no_pass_hint(tests, whole)))
     parts, notes = tests.histories(
         requests, whole, names, partial(bisection.bisect, planned=planned)
     )
@@ -185,16 +208,17 @@ def along_releases(tests: TestSearches, planned: Plan) -> Answer:
 
 
 def refuse_if_empty(repro: Repro, observed: Sequence[Observed]) -> None:
-    """Where pytest ran, and found nothing to run."""
+    """Raise `InputError` if pytest ran but found no test to run."""
     runs = [run for each in observed for run in each.observations]
     endings = [ending for run in runs for ending in run.tests.values()]
     empty = not any(run.failed or run.tests.keys() - {ALL_TESTS} for run in runs)
     if runs and empty and all(ending.outcome == "skipped" for ending in endings):
-        said = f" ({endings[0].output})" if endings else ""
-        raise InputError(f"{repro.origin} holds no tests{said}; see `pytest --collect-only`")
+        detail = f" ({endings[0].output})" if endings else ""
+        raise InputError(f"{repro.origin} holds no tests{detail}; see `pytest --collect-only`")
 
 
-def _no_pass(tests: TestSearches, whole: Round) -> list[str]:
+def _no_pass_hint(tests: TestSearches, whole: Round) -> list[str]:
+    """Return a hint to add `--with .` if no test passes and no project was given."""
     if whole.passing or not whole.red or tests.has_project:
         return []
     return ["no test passes; if they import your project, add --with ."]
@@ -208,20 +232,23 @@ def _states(judgements: Iterable[Judgement]) -> list[object]:
     return [each.state for each in judgements]
 
 
-def _shape(judgements: Sequence[Judgement]) -> list[object]:
-    """Equal for two tests that pass alike and fail alike, each in words of its own."""
+def _pattern(judgements: Sequence[Judgement]) -> list[object]:
+    """Return a value that is equal for two tests that change behaviour in the same places.
+
+    Their error messages may differ.
+    """
     states = _states(judgements)
     return [(each.verdict, states.index(each.state)) for each in judgements]
 
 
 def _merged(answers: Iterable[Answer]) -> list[Answer]:
-    """Those that came to one result by different ways. The one with most tests comes first."""
-    found: dict[object, Answer] = {}
-    for each in answers:
-        story = [
-            (t.kind, t.before, t.after, t.blame.status, t.blame.cause) for t in each.transitions
+    """Merge the answers that reached the same result, and put the one with most tests first."""
+    by_result: dict[object, Answer] = {}
+    for answer in answers:
+        transitions = [
+            (t.kind, t.before, t.after, t.blame.status, t.blame.cause) for t in answer.transitions
         ]
-        key = repr([each.package, each.culprits and each.culprits.changes, story])
-        first = found.get(key)
-        found[key] = replace(first, tests=(*first.tests, *each.tests)) if first else each
-    return sorted(found.values(), key=lambda each: -len(each.tests))
+        key = repr([answer.package, answer.culprits and answer.culprits.changes, transitions])
+        first = by_result.get(key)
+        by_result[key] = replace(first, tests=(*first.tests, *answer.tests)) if first else answer
+    return sorted(by_result.values(), key=lambda answer: -len(answer.tests))

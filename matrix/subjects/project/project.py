@@ -1,4 +1,4 @@
-"""The user's own project, as `--with PATH` names it. Its folder is only ever read."""
+"""Read the user's project that `--with PATH` names. Its folder is never written to."""
 
 import os
 import re
@@ -23,13 +23,13 @@ from matrix.errors import InputError, suggest
 
 _PATH = re.compile(r"(?P<path>[.~/][^;]*?|[^@;<>=]*/[^;]*?)(\[(?P<extras>[^\]/]*)\])?")
 _TEST_GROUPS = ("test", "tests", "testing", "dev")
-_LEFT_BEHIND = re.compile(
-    r"__pycache__|node_modules|\.(git|hg|matrix|[nt]ox|\w+_cache)|.*\.egg-info"
-)
+_GENERATED = re.compile(r"__pycache__|node_modules|\.(git|hg|matrix|[nt]ox|\w+_cache)|.*\.egg-info")
 _EXTRA = re.compile(r'extra == "([^"]*)"')
 
 
 class _Declared(msgspec.Struct, rename="kebab"):
+    """The `[project]` table of pyproject.toml."""
+
     name: str = ""
     requires_python: str = ""
     dependencies: list[str] = []
@@ -37,6 +37,8 @@ class _Declared(msgspec.Struct, rename="kebab"):
 
 
 class _Uv(msgspec.Struct, rename="kebab"):
+    """The `[tool.uv]` table of pyproject.toml."""
+
     package: bool | None = None
     dev_dependencies: list[str] = []
     default_groups: list[str] | Literal["all"] = []
@@ -55,7 +57,8 @@ class _PyProject(msgspec.Struct, rename="kebab"):
 
 
 def is_path(given: str) -> bool:
-    """
+    """Tell whether a `--with` argument is a path, and not a requirement.
+
     >>> [is_path(each) for each in (".", ".[onnx]", "../lib", "libs/a", "numpy<2", "a @ http://b/c")]
     [True, True, True, True, False, False]
     """
@@ -63,17 +66,19 @@ def is_path(given: str) -> bool:
 
 
 class Project:
+    """A project's folder, with the extras that were asked for."""
+
     def __init__(self, given: str, store: Path) -> None:
-        found = _PATH.fullmatch(given)
-        assert found
+        match = _PATH.fullmatch(given)
+        assert match
         self.given, self._store = given, store.resolve()
-        self.folder = Path(found["path"]).expanduser().resolve()
-        self.extras = [canonicalize_name(x) for x in re.findall(r"[\w.-]+", found["extras"] or "")]
+        self.folder = Path(match["path"]).expanduser().resolve()
+        self.extras = [canonicalize_name(x) for x in re.findall(r"[\w.-]+", match["extras"] or "")]
         suffix = f"[{','.join(self.extras)}]" if self.extras else ""
         relative = os.path.relpath(self.folder)
         self.label = (relative if relative[0] == "." else f"./{relative}") + suffix
-        """As a command should name it."""
-        self._pyproject = self._read(Path(found["path"]).expanduser())
+        """The project's path and extras as they are written on a command line."""
+        self._pyproject = self._read(Path(match["path"]).expanduser())
         self._declared = self._pyproject.project or _Declared()
 
     @property
@@ -86,24 +91,29 @@ class Project:
 
     @property
     def python(self) -> str:
-        """The one that its `.python-version` asks for, if any."""
+        """The Python version in the project's `.python-version`, or "" if there is none."""
         path = self.folder / ".python-version"
-        found = re.search(
+        match = re.search(
             r"(?m)^[^#\n]*?(3\.(8|9|[1-9]\d))\b", read_text(path) if path.is_file() else ""
         )
-        return found[1] if found else ""
+        return match[1] if match else ""
 
     @property
     def builds(self) -> bool:
-        """An application, as `uv init` makes one, has no wheel."""
-        told, system = self._pyproject.tool.uv.package, self._pyproject.build_system
-        return bool(system or (self.folder / "setup.py").exists()) if told is None else told
+        """Whether the project builds a wheel. An application, as `uv init` makes one, does not."""
+        if (is_package := self._pyproject.tool.uv.package) is not None:
+            return is_package
+        return bool(self._pyproject.build_system or (self.folder / "setup.py").exists())
 
     @cached_property
     def sources(self) -> dict[str, Path]:
-        """What git tracks or would, or else all but what tools leave behind."""
-        named = listed_files(self.folder)
-        paths = [self.folder / name for name in named] or self.folder.iterdir()
+        """The project's source files by relative path.
+
+        These are the files that git tracks or does not ignore, or all files if there is no
+        repository. Caches and build leftovers are always left out.
+        """
+        git_files = listed_files(self.folder)
+        paths = [self.folder / name for name in git_files] or self.folder.iterdir()
         return {self.relative(file): file for path in sorted(paths) for file in self.files(path)}
 
     def files(self, path: Path) -> Iterator[Path]:
@@ -113,33 +123,39 @@ class Project:
         return path.relative_to(self.folder).as_posix()
 
     def copy_to(self, folder: Path) -> Path:
-        """With its git history, from which a build may take the version."""
+        """Copy the sources into `folder`, and return the root of the copy.
+
+        The git history comes along, since a build may derive the version from it.
+        """
         tree = borrow_history(self.folder, folder)
         for name, file in self.sources.items():
             (tree / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(file, tree / name)
         return tree
 
-    def under_src(self) -> dict[str, Path]:
-        """Where that folder is no package itself, but holds them."""
+    def src_layout_files(self) -> dict[str, Path]:
+        """Return the files under `src/`, relative to it, unless `src/` is itself a package."""
         inside = {
             n.removeprefix("src/"): f for n, f in self.sources.items() if n.startswith("src/")
         }
         return {} if "__init__.py" in inside else inside
 
     def declared(self) -> tuple[list[str], list[str]]:
-        """Its requirements and its extras, as a wheel's metadata would give them."""
+        """Return the requirements and the extras, in the form that a wheel's metadata has."""
         optional = self._declared.optional_dependencies
         lines = list(self._declared.dependencies)
         for extra, texts in optional.items():
-            for each in map(self._parsed, texts):
-                before = f"({each.marker}) and " if each.marker else ""
-                each.marker = Marker(f'{before}extra == "{canonicalize_name(extra)}"')
-                lines.append(str(each))
+            for requirement in map(self._parsed, texts):
+                before = f"({requirement.marker}) and " if requirement.marker else ""
+                requirement.marker = Marker(f'{before}extra == "{canonicalize_name(extra)}"')
+                lines.append(str(requirement))
         return lines, list(optional)
 
-    def neighbours(self, needed: Collection[str]) -> Iterator[str]:
-        """The paths of those dependencies that uv would take from a folder, and not an index."""
+    def path_dependencies(self, needed: Collection[str]) -> Iterator[str]:
+        """Yield the folders of the `needed` packages that `[tool.uv.sources]` gives by path.
+
+        A workspace, git or URL source is an error, since no index can supply it.
+        """
         for name, sources in self._pyproject.tool.uv.sources.items():
             source = sources[0] if isinstance(sources, list) and sources else sources
             if canonicalize_name(name) in needed and isinstance(source, dict):
@@ -152,22 +168,26 @@ class Project:
                     )
 
     def needs(self, name: str, requirements: Iterable[str], offered: Iterable[str]) -> ProjectNeeds:
-        """`requirements` and the `offered` extras are those of its metadata."""
+        """Return what the project needs at run time and for its tests.
+
+        `requirements` and the `offered` extras come from its metadata.
+        """
         known = [canonicalize_name(each) for each in offered]
-        for extra in [extra for extra in self.extras if extra not in known]:
+        if unknown := [extra for extra in self.extras if extra not in known]:
+            extra = unknown[0]
             raise InputError(
                 f"--with {self.given}: it has no extra {extra}; {suggest(extra, known)}"
             )
         parsed, groups = list(map(self._parsed, requirements)), self._groups()
-        chosen = next((each for each in _TEST_GROUPS if each in groups or each in known), "")
-        names = (chosen, *self._default_groups)
+        test_group = next((each for each in _TEST_GROUPS if each in groups or each in known), "")
+        names = (test_group, *self._default_groups)
         group = [self._parsed(text) for each in names for text in groups.get(each, ())]
         direct, _ = _with_extras(name, parsed, set(self.extras))
-        every, extras = _with_extras(name, [*parsed, *group], {*self.extras, chosen})
+        with_tests, extras = _with_extras(name, [*parsed, *group], {*self.extras, test_group})
         return ProjectNeeds(
             name=name,
             direct=direct,
-            for_tests=tuple(each for each in every if each not in direct),
+            for_tests=tuple(each for each in with_tests if each not in direct),
             extras=frozenset(extras),
             groups=names,
         )
@@ -178,6 +198,7 @@ class Project:
         return list(self._pyproject.dependency_groups) if named == "all" else named
 
     def _groups(self) -> dict[str, tuple[str, ...]]:
+        """Return the requirements of the test groups and of uv's default groups, by group name."""
         table = self._pyproject.dependency_groups
         try:
             groups = {
@@ -189,8 +210,8 @@ class Project:
             raise InputError(
                 f"--with {self.given}: its dependency-groups are wrong: {errors.exceptions[0]}"
             ) from None
-        older = self._pyproject.tool.uv.dev_dependencies
-        return groups | ({"dev": (*groups.get("dev", ()), *older)} if older else {})
+        legacy_dev = self._pyproject.tool.uv.dev_dependencies
+        return groups | ({"dev": (*groups.get("dev", ()), *legacy_dev)} if legacy_dev else {})
 
     def _parsed(self, text: str) -> Requirement:
         try:
@@ -203,45 +224,47 @@ class Project:
     def _read(self, folder: Path) -> _PyProject:
         path = folder / "pyproject.toml"
         if not folder.is_dir():
-            step = (
+            hint = (
                 "pass its folder with --find-links" if folder.suffix == ".whl" else "check the path"
             )
-            raise InputError(f"--with {self.given} is no project's folder; {step}")
+            raise InputError(f"--with {self.given} is no project's folder; {hint}")
         try:
             document = parse_toml(read_text(path), str(path)) if path.exists() else {}
-            found = msgspec.convert(document, _PyProject)
-            SpecifierSet(found.project.requires_python if found.project else "")
+            pyproject = msgspec.convert(document, _PyProject)
+            SpecifierSet(pyproject.project.requires_python if pyproject.project else "")
         except (msgspec.ValidationError, InvalidSpecifier) as error:
             raise InputError(f"{path} is wrong: {error}; correct it") from None
-        if not (found.project or found.build_system or (folder / "setup.py").exists()):
+        if not (pyproject.project or pyproject.build_system or (folder / "setup.py").exists()):
             raise InputError(
                 f"--with {self.given} is no project; give it a pyproject.toml with [project]"
             )
-        return found
+        return pyproject
 
 
 def files_at(path: Path, root: Path, store: Path) -> Iterator[Path]:
-    """It, or the files under it, but no cache, environment or stored result."""
+    """Yield the file `path`, or the files under it, except caches, environments and the store."""
     folders = [root / each for each in path.relative_to(root).parents][:-1]
-    if not any(_is_left_behind(each, store) for each in folders):
+    if not any(_is_generated(each, store) for each in folders):
         yield from _walk(path, store)
 
 
 def _walk(path: Path, store: Path) -> Iterator[Path]:
-    if _is_left_behind(path, store):
+    if _is_generated(path, store):
         return
     if path.is_file():
         yield path
-    elif path.is_dir() and not path.parent.resolve().is_relative_to(path.resolve()):  # no loop
+    # A symlink to one of its own parents is skipped, since following it would never end.
+    elif path.is_dir() and not path.parent.resolve().is_relative_to(path.resolve()):
         for each in sorted(path.iterdir()):
             yield from _walk(each, store)
 
 
-def _is_left_behind(path: Path, store: Path) -> bool:
+def _is_generated(path: Path, store: Path) -> bool:
+    """Tell whether a path is a tool's output, such as a cache or a virtual environment."""
     if path.parent.name == "build" and re.fullmatch(r"lib|(lib|bdist|temp)\..*", path.name):
-        return True  # setuptools would pack its old copies in place of the source
+        return True  # setuptools would pack these stale copies instead of the source.
     return (
-        bool(_LEFT_BEHIND.fullmatch(path.name))
+        bool(_GENERATED.fullmatch(path.name))
         or path == store
         or os.path.exists(path / "pyvenv.cfg")
     )
@@ -250,26 +273,37 @@ def _is_left_behind(path: Path, store: Path) -> bool:
 def _with_extras(
     name: str, requirements: Collection[Requirement], extras: set[str]
 ) -> tuple[tuple[str, ...], set[str]]:
-    """Those that hold with these extras, and with the ones that they name in turn."""
-    chosen = [found for each in requirements if (found := _under(each, extras))]
-    own = [each for each in chosen if canonicalize_name(each.name) == name]
-    if more := {canonicalize_name(extra) for each in own for extra in each.extras} - extras:
+    """Return the requirements that apply with these extras, and all the extras that are active.
+
+    An extra can activate others by requiring the project itself, as in `name[other]`.
+    """
+    chosen = [resolved for each in requirements if (resolved := _resolve_extras(each, extras))]
+    self_references = [each for each in chosen if canonicalize_name(each.name) == name]
+    if (
+        more := {canonicalize_name(extra) for each in self_references for extra in each.extras}
+        - extras
+    ):
         return _with_extras(name, requirements, extras | more)
-    return tuple(dict.fromkeys(str(each) for each in chosen if each not in own)), extras
+    return tuple(dict.fromkeys(str(each) for each in chosen if each not in self_references)), extras
 
 
-def _under(requirement: Requirement, extras: Collection[str]) -> Requirement | None:
-    """With what its marker says of extras settled, and what it says of the Python left open."""
+def _resolve_extras(requirement: Requirement, extras: Collection[str]) -> Requirement | None:
+    """Evaluate the `extra` part of a requirement's marker, and leave the rest of it as it is.
+
+    Return None if the requirement belongs only to other extras.
+    """
     marker = str(requirement.marker or "")
     named = [canonicalize_name(each) for each in _EXTRA.findall(marker)]
     if named and set(named).isdisjoint(extras):
         return None
-    settled = Requirement(str(requirement))
+    result = Requirement(str(requirement))
+    # Markers have no literals for true and false, so these comparisons stand for them.
     truth: Mapping[bool, str] = {True: 'os_name != ""', False: 'os_name == ""'}
-    if re.search(r"_\w", _EXTRA.sub("", marker)):
-        settled.marker = Marker(
+    has_other_variables = re.search(r"_\w", _EXTRA.sub("", marker))
+    if has_other_variables:
+        result.marker = Marker(
             _EXTRA.sub(lambda m: truth[canonicalize_name(m[1]) in extras], marker)
         )
     else:
-        settled.marker = None
-    return settled
+        result.marker = None
+    return result

@@ -1,7 +1,7 @@
 """Run a project's tests under its own pytest settings, and report how each one ends.
 
 This runs in the environment under test: standard library and pytest only, on Python 3.8 and later.
-pytest runs in a child. When a test crashes or hangs, the next child goes on with the rest.
+pytest runs in a child process. After a crash or a hang, a new child runs the remaining tests.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 import sys
 
 if not getattr(sys.flags, "safe_path", False):
-    del sys.path[0]  # the tool's folder
+    del sys.path[0]  # This is the tool's folder, which the tests must not import from.
 
 import importlib.machinery
 import json
@@ -25,20 +25,21 @@ if TYPE_CHECKING:
 ALL_TESTS, AT_EXIT = "(at start)", "(at exit)"
 KEPT_OUTPUT = 2_000
 FAILED = 1
-MOST_STARTS = 100
-POLL = 0.02
+MAX_STARTS = 100
+POLL_SECONDS = 0.02
 
 harness: Any = types.ModuleType("_harness")
 importlib.machinery.SourceFileLoader("_harness", sys.argv[1]).exec_module(harness)
 
 
 def run_pytest(job: dict[str, Any], ended: set[str]) -> None:
+    """Run the job's tests that have not `ended` yet, and report each start and end as an event."""
     reporter = harness.Reporter(job)
     chosen = set(job["arguments"])
     endings: dict[str, dict[str, Any]] = {}
-    """Of the test that has begun."""
+    """The result so far of the test that is running."""
     outcomes: set[str] = set()
-    stopping: list[BaseException] = []
+    stop_errors: list[BaseException] = []
 
     def end(name: str, outcome: str, output: str = "", error: BaseException | None = None) -> None:
         outcomes.add(outcome)
@@ -46,7 +47,7 @@ def run_pytest(job: dict[str, Any], ended: set[str]) -> None:
         reporter.send(ended=name or ALL_TESTS, outcome=outcome, output=output, raised=errors)
 
     def cause(error: BaseException) -> BaseException:
-        """pytest wraps what goes wrong in an import."""
+        """Return the original error, since pytest wraps an error that is raised in an import."""
         wrapped = type(error).__name__ in {"CollectError", "ConftestImportFailure"}
         return (error.__cause__ or error.__context__ or error) if wrapped else error
 
@@ -62,7 +63,8 @@ def run_pytest(job: dict[str, Any], ended: set[str]) -> None:
         end(ALL_TESTS, "failed", error=error)
         return
 
-    def starting(result: Any) -> None:
+    def report_startup_error(result: Any) -> None:
+        """Report an exception that stopped pytest at start-up, if a hook's result holds one."""
         if result.excinfo:
             error = cause(result.excinfo[1])
             absent = isinstance(error, pytest.UsageError) and "not found: " in str(error)
@@ -74,21 +76,21 @@ def run_pytest(job: dict[str, Any], ended: set[str]) -> None:
     class Plugin:
         @pytest.hookimpl(hookwrapper=True)
         def pytest_cmdline_parse(self) -> Iterator[None]:
-            starting((yield))
+            report_startup_error((yield))
 
         @pytest.hookimpl(hookwrapper=True)
         def pytest_cmdline_main(self, config: Any) -> Iterator[None]:
-            """Each test is to run, and in this process."""
+            """Override the project's settings so that every test runs, and in this process."""
             vars(config.option).update(
                 maxfail=0, numprocesses=0, dist="no", stepwise=False, no_header=True
             )
-            starting((yield))
+            report_startup_error((yield))
 
         def pytest_internalerror(self, excinfo: Any) -> None:
-            stopping.append(excinfo.value)
+            stop_errors.append(excinfo.value)
 
         def pytest_keyboard_interrupt(self, excinfo: Any) -> None:
-            stopping.append(excinfo.value)
+            stop_errors.append(excinfo.value)
 
         def pytest_collectstart(self, collector: Any) -> None:
             reporter.send(begun=collector.nodeid or ALL_TESTS)
@@ -115,14 +117,14 @@ def run_pytest(job: dict[str, Any], ended: set[str]) -> None:
             reporter.send(begun=nodeid)
 
         def pytest_runtest_logreport(self, report: Any) -> None:
-            """Of its setup, call, subtests and teardown, the first that fails decides."""
+            """Record the first failure among a test's setup, call, subtests and teardown."""
             ending = endings.get(report.nodeid)
             if ending and ending["outcome"] != "failed":
                 if report.failed:
-                    said = report.longrepr if isinstance(report.longrepr, str) else ""
-                    output = report.capstdout + report.capstderr + said
+                    message = report.longrepr if isinstance(report.longrepr, str) else ""
+                    output = report.capstdout + report.capstderr + message
                     ending.update(outcome="failed", output=output[-KEPT_OUTPUT:])
-                elif report.skipped and not hasattr(report, "context"):  # not a mere subtest
+                elif report.skipped and not hasattr(report, "context"):  # A subtest has a context.
                     ending.update(outcome="skipped", output=reason(report))
 
         def pytest_runtest_logfinish(self, nodeid: str) -> None:
@@ -131,29 +133,33 @@ def run_pytest(job: dict[str, Any], ended: set[str]) -> None:
 
     files = sorted({name.partition("::")[0] for name in chosen})
     target = job["details"]["tests"]
-    whole = [] if target == "." else [f"./{target}"]  # with none, `testpaths` holds
+    whole = [] if target == "." else [f"./{target}"]  # With no path, `testpaths` applies.
     targets = [f"./{each}" for each in files] if all(map(os.path.isfile, files)) else []
-    left = [each for each in targets or whole if each[2:].partition("::")[0] not in ended]
-    if (targets or whole) and not left:
+    remaining = [each for each in targets or whole if each[2:].partition("::")[0] not in ended]
+    if (targets or whole) and not remaining:
         reporter.send(begun=AT_EXIT)
         return
     options = ["--rootdir=.", "--continue-on-collection-errors", "--tb=no", "--color=no"]
     options += [f"--ignore={name}" for name in ended if os.path.exists(name)]
     sys.argv = ["pytest"]
     sys.path.insert(0, os.getcwd())
-    status = pytest.main([*options, *left], plugins=[Plugin()])
-    why = next(iter(stopping), None)
-    for name in endings:  # it called pytest.exit, or a hook broke over it
-        end(name, "failed", error=why)
+    status = pytest.main([*options, *remaining], plugins=[Plugin()])
+    stop_error = next(iter(stop_errors), None)
+    if endings:  # The running test called pytest.exit, or made a hook fail.
+        end(next(iter(endings)), "failed", error=stop_error)
         return
-    if why or (status == FAILED and not ended and "failed" not in outcomes):
-        said = "pytest failed, though no test did"  # as for too little coverage
-        end(AT_EXIT if outcomes or ended else ALL_TESTS, "failed", "" if why else said, why)
+    if stop_error or (status == FAILED and not ended and "failed" not in outcomes):
+        message = "pytest failed, though no test did"  # Too little coverage does this.
+        name = AT_EXIT if outcomes or ended else ALL_TESTS
+        end(name, "failed", "" if stop_error else message, stop_error)
     reporter.send(begun=AT_EXIT)
 
 
 def wait(pid: int, job: dict[str, Any]) -> tuple[int, bool]:
-    """Its status, and whether it had to be stopped. Any event shows that it has moved on."""
+    """Wait for the child, and return its status and whether it timed out.
+
+    Every new event restarts the timeout, since it shows that the child is making progress.
+    """
     size, since = 0, time.monotonic()
     while time.monotonic() - since < job["timeout"]:
         done, status = os.waitpid(pid, os.WNOHANG)
@@ -161,17 +167,18 @@ def wait(pid: int, job: dict[str, Any]) -> tuple[int, bool]:
             return status, False
         if os.path.getsize(job["events"]) != size:
             size, since = os.path.getsize(job["events"]), time.monotonic()
-        time.sleep(POLL)
-    os.kill(pid, signal.SIGUSR1)  # asks for the Python stack
+        time.sleep(POLL_SECONDS)
+    os.kill(pid, signal.SIGUSR1)  # This makes the child dump its Python stack.
     time.sleep(0.1)
     os.kill(pid, signal.SIGKILL)
     return os.waitpid(pid, 0)[1], True
 
 
 def main(job: dict[str, Any]) -> None:
+    """Fork pytest until all tests have ended. A crash or a hang fails the running test."""
     ended: set[str] = set()
     with open(job["events"], "a+", encoding="utf-8") as log:
-        for _ in range(MOST_STARTS):
+        for _ in range(MAX_STARTS):
             start = log.tell()
             pid = os.fork()
             if not pid:
@@ -183,7 +190,7 @@ def main(job: dict[str, Any]) -> None:
             ended.update(each["ended"] for each in events if "ended" in each)
             last = [ALL_TESTS, *(each["begun"] for each in events if "begun" in each)][-1]
             if not status and last in ended - {ALL_TESTS, AT_EXIT}:
-                continue  # pytest gave up, after that test had failed
+                continue  # pytest stopped early, after that test had failed.
             if not status and last in {*ended, AT_EXIT}:
                 return
             with open(job["stack"], "r+", encoding="utf-8", errors="replace") as dump:

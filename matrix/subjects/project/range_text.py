@@ -1,4 +1,4 @@
-"""A project's declared ranges beside those that pass, in the terminal and as JSON."""
+"""Format a project's declared and passing version ranges for the terminal and as JSON."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -15,6 +15,7 @@ from matrix.subjects.project.ranges import Finding, Range
 
 
 def range_lines(name: str, python: str, ranges: Sequence[Range]) -> Iterator[Text]:
+    """Yield the lines that `matrix ranges` prints."""
     yield Text(printable(f"{name}: on Python {python}, {_headline(ranges)}"), "bold")
     yield Text()
     heads = [Text(head, "bold") for head in ("dependency", "declared", "passes")]
@@ -55,27 +56,30 @@ def ranges_json(name: str, python: str, ranges: Sequence[Range]) -> str:
     )
 
 
-def declared(found: Range) -> str:
-    """Its floor first."""
+def declared(version_range: Range) -> str:
+    """Return the declared specifier as text, with its lower bound first."""
     order = {">": 0, "~": 0, "=": 0, "<": 1, "!": 2}
-    return ",".join(sorted(map(str, found.declared), key=lambda text: (order[text[0]], text)))
+    return ",".join(
+        sorted(map(str, version_range.declared), key=lambda text: (order[text[0]], text))
+    )
 
 
-def not_tested(found: Range, python: str) -> Iterator[str]:
-    versions = sorted([*found.unavailable, *found.releases], key=version_key)
-    for why, group in groupby(versions, key=found.unavailable.get):
+def not_tested(version_range: Range, python: str) -> Iterator[str]:
+    """Yield a line for each run of releases that were unavailable, undecided or only inferred."""
+    versions = sorted([*version_range.unavailable, *version_range.releases], key=version_key)
+    for why, group in groupby(versions, key=version_range.unavailable.get):
         if why:
-            said = f"no wheel for Python {python}; try --python" if why == "no wheel" else why
-            yield f"{_releases(list(group))}: {said}"
-    releases = found.releases
+            reason = f"no wheel for Python {python}; try --python" if why == "no wheel" else why
+            yield f"{_releases(list(group))}: {reason}"
+    releases = version_range.releases
     for unsure, group in groupby(releases, key=lambda v: releases[v].verdict == "cannot tell"):
         if unsure:
-            those = list(group)
-            yield f"{_releases(those)}: {releases[those[0]].why}"
-    if guessed := [
+            undecided = list(group)
+            yield f"{_releases(undecided)}: {releases[undecided[0]].why}"
+    if inferred := [
         v for v, each in releases.items() if not each.ran and each.verdict != "cannot tell"
     ]:
-        yield f"{some_of(guessed, 8)}, taken to do as those on both sides; --all runs them"
+        yield f"{some_of(inferred, 8)}, taken to do as those on both sides; --all runs them"
 
 
 def _headline(ranges: Sequence[Range]) -> str:
@@ -83,7 +87,7 @@ def _headline(ranges: Sequence[Range]) -> str:
     wrong = [each.package for each in ranges if each.wrong]
     red = len(_always_red(ranges))
     aside = f" (without {plural(red, 'test')} that no release passes)" if red else ""
-    said = (
+    headline = (
         joined(
             f"the declared range is too wide for {', '.join(wrong)}" if wrong else "",
             f"cannot tell for {', '.join(unsure)}" if unsure else "",
@@ -91,18 +95,18 @@ def _headline(ranges: Sequence[Range]) -> str:
         )
         or "no declared release was found to fail"
     )
-    return said + aside
+    return headline + aside
 
 
-def _passes(found: Range) -> str:
-    doubt = "  (of those that could tell)" if found.those("cannot tell") else ""
-    return found.passing + doubt if found.passing else "none found"
+def _passes(version_range: Range) -> str:
+    doubt = "  (of those that could tell)" if version_range.with_verdict("cannot tell") else ""
+    return version_range.passing + doubt if version_range.passing else "none found"
 
 
-def _finding(found: Finding) -> str:
-    if not found.tests:
-        return f"{_releases(found.releases)}: the tests pass"
-    return f"{_releases(found.releases)}: {some_of(found.tests, 1)}: {found.why}"
+def _finding(finding: Finding) -> str:
+    if not finding.tests:
+        return f"{_releases(finding.releases)}: the tests pass"
+    return f"{_releases(finding.releases)}: {some_of(finding.tests, 1)}: {finding.why}"
 
 
 def _releases(versions: Sequence[str]) -> str:
@@ -112,8 +116,8 @@ def _releases(versions: Sequence[str]) -> str:
 
 
 def _always_red(ranges: Sequence[Range]) -> dict[str, str]:
-    """Not those that some release of another dependency passes."""
+    """Return the tests that fail on every release of every dependency, with their failures."""
     ran = [each for each in ranges if each.releases]
-    return {
-        n: why for each in ran[:1] for n, why in each.red.items() if all(n in e.red for e in ran)
-    }
+    if not ran:
+        return {}
+    return {name: why for name, why in ran[0].red.items() if all(name in each.red for each in ran)}

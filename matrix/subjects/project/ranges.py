@@ -1,4 +1,4 @@
-"""Which releases of one dependency a project's tests pass on, beside those that it declares."""
+"""Find the releases of a dependency that pass a project's tests, and check its declared range."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -25,71 +25,86 @@ _FLOORS = {">=", ">", "~=", "==", "==="}
 
 
 class Finding(NamedTuple):
+    """Consecutive releases on which the declared range and the test results disagree."""
+
     kind: Literal["floor too low", "exclude", "cap not needed", "exclusion not needed"]
     releases: tuple[str, ...]
     why: str = ""
-    """Of the release next to those that pass, since that is what sets the limit."""
+    """The failure on the release next to the passing ones, since that release sets the limit."""
     tests: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Range:
+    """One dependency's declared range, and the test results on its releases."""
+
     package: str
     declared: SpecifierSet
     releases: Mapping[str, ReleaseResult]
-    """From the declared floor to the newest, in order."""
+    """The result of each release, in order from the declared lower bound to the newest."""
     unavailable: Mapping[str, str]
-    """Declared releases that cannot be run, each with the reason."""
+    """The declared releases that cannot be run, each with the reason."""
     red: Mapping[str, str] = field(default_factory=dict)
+    """The tests that pass on no release, each with one of its failures."""
     notes: tuple[str, ...] = ()
 
     @cached_property
     def passing(self) -> str:
-        """A specifier, if any release passes."""
-        passes = self.those("pass")
+        """A specifier for the releases that pass, or "" if none does."""
+        passes = self.with_verdict("pass")
         return specifier(list(self.releases), passes, open_ended=True) if passes else ""
 
     @cached_property
     def findings(self) -> list[Finding]:
-        found, passes = [], list(map(version_key, self.those("pass")))
-        cap = SpecifierSet(",".join(str(each) for each in self.declared if each.operator != "!="))
+        findings, passes = [], list(map(version_key, self.with_verdict("pass")))
+        bounds = SpecifierSet(
+            ",".join(str(each) for each in self.declared if each.operator != "!=")
+        )
 
         def key(version: str) -> tuple[object, ...]:
-            standing = self.releases[version]
+            result = self.releases[version]
             return (
-                standing.verdict,
+                result.verdict,
                 _within(self.declared, version),
-                _within(cap, version),
+                _within(bounds, version),
             )
 
-        for (verdict, declared, capped), group in groupby(self.releases, key):
+        for (verdict, declared, within_bounds), group in groupby(self.releases, key):
             versions = tuple(group)
             ran = tuple(each for each in versions if self.releases[each].ran)
             if verdict == "fails" and declared:
                 low = passes and version_key(versions[0]) < passes[0]
-                why, tests = self.releases[(ran or versions)[-1 if low else 0]][2:]
-                found.append(Finding("floor too low" if low else "exclude", versions, why, tests))
+                nearest = self.releases[(ran or versions)[-1 if low else 0]]
+                findings.append(
+                    Finding(
+                        "floor too low" if low else "exclude", versions, nearest.why, nearest.tests
+                    )
+                )
             elif verdict == "pass" and not declared and ran:
-                found.append(
+                findings.append(
                     Finding("exclusion not needed", ran)
-                    if capped
+                    if within_bounds
                     else Finding("cap not needed", versions)
                 )
-        return found
+        return findings
 
     @property
     def wrong(self) -> bool:
-        """It declares a release on which its tests fail."""
+        """Whether the project declares a release on which its tests fail."""
         return any(each.kind in {"floor too low", "exclude"} for each in self.findings)
 
-    def those(self, verdict: str) -> list[str]:
+    def with_verdict(self, verdict: str) -> list[str]:
         return [version for version, each in self.releases.items() if each.verdict == verdict]
 
 
 def find_range(
     tests: TestSearches, baseline: Resolution, package: str, direct: Sequence[str], *, every: bool
 ) -> Range:
-    """`baseline` is what the project's requirements give today."""
+    """Test a project on the releases of `package`, from its declared lower bound upwards.
+
+    `baseline` is what the project's requirements resolve to today, and `direct` lists those
+    requirements. With `every`, all releases are run and none is inferred.
+    """
     base, declared, search = baseline.request, SpecifierSet(), tests.search(())
     for each in map(Requirement, applying(direct, base.python)):
         declared &= each.specifier if each.name == package else ""
@@ -97,7 +112,7 @@ def find_range(
     unavailable = {
         v: why
         for v, why in search.runner.unavailable(package).items()
-        if _is_meant(v, why, declared)
+        if _is_installable(v, why, declared)
     }
     listed = [each.version for each in search.runner.releases(package) if not each.yanked]
     above = [version for version in listed if all(_is_above(version, each) for each in floor)]
@@ -112,10 +127,12 @@ def find_range(
     unbounded = tuple(sorted({_unbounded(each, package) for each in base.dependencies}))
     planned = bisection.plan(search, replace(base, dependencies=unbounded, mode="dated"), scope)
     survey = Survey(tests, planned, baseline.lock.packages if baseline.lock else {})
-    releases = survey.standings()
+    releases = survey.results()
     older = [v for v in above if version_key(v) < version_key(planned.found[0].version)]
     unavailable |= {
-        v: "too large to try unless a floor names it" for v in older if _is_meant(v, "", declared)
+        v: "too large to try unless a floor names it"
+        for v in older
+        if _is_installable(v, "", declared)
     }
     return Range(
         package=package,
@@ -128,22 +145,29 @@ def find_range(
 
 
 def _unproven(
-    declared: SpecifierSet, releases: Mapping[str, ReleaseResult], whole: Mapping[str, Observed]
+    declared: SpecifierSet, releases: Mapping[str, ReleaseResult], full_runs: Mapping[str, Observed]
 ) -> dict[str, ReleaseResult]:
-    """Outside the declared range, a skipped test may be the very reason for that range."""
-    inside = (run for v, each in whole.items() if _within(declared, v) for run in each.observations)
+    """Return "cannot tell" for undeclared releases that pass only with a test skipped.
+
+    Outside the declared range, a skipped test may be the very reason for that range.
+    """
+    inside = (
+        run for v, each in full_runs.items() if _within(declared, v) for run in each.observations
+    )
     passing = {n: None for run in inside for n, end in run.tests.items() if end.outcome == "passed"}
-    found, why = {}, ""
+    unproven, why = {}, ""
     for version in reversed([v for v in releases if releases[v].verdict == "pass"]):
-        for run in whole[version].observations[:1] if version in whole else ():
-            skipped = skipped_in(run, passing)
+        # A release that did not run all tests keeps the reason of the next newer one that did.
+        if version in full_runs and full_runs[version].observations:
+            skipped = skipped_in(full_runs[version].observations[0], passing)
             why = f"{some_of(skipped, 1)} is skipped or expected to fail there" if skipped else ""
         if why and not _within(declared, version):
-            found[version] = ReleaseResult("cannot tell", releases[version].ran, why)
-    return found
+            unproven[version] = ReleaseResult("cannot tell", releases[version].ran, why)
+    return unproven
 
 
 def _unbounded(text: str, package: str) -> str:
+    """Return the requirement without its version specifier, if it is for `package`."""
     requirement = Requirement(text)
     if requirement.name == package:
         requirement.specifier = SpecifierSet()
@@ -156,8 +180,11 @@ def _is_above(version: str, floor: Specifier) -> bool:
     return Specifier(operator + lowest).contains(version, prereleases=True)
 
 
-def _is_meant(version: str, why: str, declared: SpecifierSet) -> bool:
-    """No installer would take a yanked release or a pre-release for a range."""
+def _is_installable(version: str, why: str, declared: SpecifierSet) -> bool:
+    """Tell whether an installer could choose this release for the declared range.
+
+    It would never choose a yanked release or a pre-release.
+    """
     return why != "yanked" and not version_key(version).is_prerelease and _within(declared, version)
 
 

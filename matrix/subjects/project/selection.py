@@ -1,4 +1,4 @@
-"""A folder of tests or a pytest node id, as a repro: the files that it needs, and its settings."""
+"""Collect the files and pytest settings that a folder of tests or a pytest node id needs."""
 
 import os
 import re
@@ -17,20 +17,30 @@ from matrix.subjects.project.project import Project, files_at
 from matrix.subjects.script.side_files import MAX_BYTES, MAX_FILES
 
 PYPROJECT = "pyproject.toml"
-_SETTINGS = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "tox.ini", "setup.cfg")
+_SETTINGS_FILES = (
+    "pytest.toml",
+    ".pytest.toml",
+    "pytest.ini",
+    ".pytest.ini",
+    "tox.ini",
+    "setup.cfg",
+)
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
 
 
 class SelectedTests(NamedTuple):
     target: str
-    """For pytest, from the top of `files`."""
+    """The path or node id to pass to pytest, relative to the root of `files`."""
     files: dict[str, Path]
     settings: str
-    """What pytest reads of pyproject.toml. An edit to the rest of it then reruns nothing."""
+    """The part of pyproject.toml that pytest reads, so that an edit to the rest causes no rerun."""
 
 
 def names_tests(name: str, *, with_project: bool) -> bool:
-    """A lone file is a script with side files, unless it belongs to a project."""
+    """Tell whether a `--repro` argument names tests for pytest, and not a script.
+
+    A single test file is treated as a script, unless a project was given.
+    """
     path, node, _ = name.partition("::")
     if os.path.isfile(name):
         return with_project and bool(_TEST_FILE.fullmatch(Path(name).name))
@@ -40,7 +50,10 @@ def names_tests(name: str, *, with_project: bool) -> bool:
 def read_tests(
     name: str, projects: Iterable[Project], installed: Collection[str], store: Path
 ) -> SelectedTests:
-    """`installed` are the modules that come from the projects' wheels."""
+    """Return the tests that `name` selects, with the files that they need.
+
+    `installed` names the modules that come from the projects' wheels.
+    """
     given, colons, node = name.partition("::")
     path = Path(given).resolve()
     if not path.exists():
@@ -55,7 +68,7 @@ def read_tests(
         files = dict(project.sources)
     else:
         own = relative.parts[:1] or [p.name for p in root.iterdir() if not p.name.startswith(".")]
-        files = _needed(
+        files = _needed_files(
             root, own, {"conftest.py", ".coveragerc", *_in_settings(root)}, installed, store
         )
     if not any(file.suffix == ".py" and file.is_relative_to(path) for file in files.values()):
@@ -68,61 +81,73 @@ def read_tests(
     return SelectedTests(relative.as_posix() + colons + node, files, _settings(root))
 
 
-def loose_modules(project: Project, store: Path) -> dict[str, Path]:
-    """What a script can import of a project that has no wheel, and the files which that names."""
+def flat_layout_files(project: Project, store: Path) -> dict[str, Path]:
+    """Return the importable modules of a project with no wheel, and the files that they name."""
     tops = {name.partition("/")[0] for name in project.sources if name.endswith(".py")}
-    return _needed(project.folder, tops - {"tests", "test", "docs", "conftest.py"}, (), (), store)
+    return _needed_files(
+        project.folder, tops - {"tests", "test", "docs", "conftest.py"}, (), (), store
+    )
 
 
 def _root(path: Path) -> Path:
-    marks = (PYPROJECT, "setup.py", *_SETTINGS)
+    """Return the nearest folder with project settings at or above `path`, or else its parent."""
+    markers = (PYPROJECT, "setup.py", *_SETTINGS_FILES)
     folders = [path, *path.parents] if path.is_dir() else path.parents
-    return next((f for f in folders if any((f / mark).is_file() for mark in marks)), path.parent)
+    return next(
+        (f for f in folders if any((f / marker).is_file() for marker in markers)), path.parent
+    )
 
 
 def _in_settings(root: Path) -> set[str]:
-    """The files that hold pytest's settings, and what those name."""
-    texts = [read_text(root / name) for name in _SETTINGS if (root / name).is_file()]
+    """Return the names of pytest's settings files, and the top-level entries that they name."""
+    texts = [read_text(root / name) for name in _SETTINGS_FILES if (root / name).is_file()]
     sections = re.findall(r"(?ms)^\[(?:tool:)?pytest\].*?(?=^\[|\Z)", "\n".join(texts))
     words = re.findall(r"[^\s\"',=\[\]]+", "\n".join([*sections, _settings(root)]))
-    return {*_SETTINGS, *_named(words, os.listdir(root))}
+    return {*_SETTINGS_FILES, *_mentioned(words, os.listdir(root))}
 
 
-def _needed(
+def _needed_files(
     root: Path, own: Collection[str], also: Collection[str], installed: Collection[str], store: Path
 ) -> dict[str, Path]:
-    """These top folders and files, and each other one that they import or name."""
+    """Return the files under the top-level entries `own` and `also`, and all that they depend on.
+
+    A Python file depends on each other top-level entry that it imports or names in a string.
+    Installed modules are not followed, unless they are in `own`.
+    """
     entries, pending, store = set(os.listdir(root)), {*own, *also}, store.resolve()
-    found: dict[str, Path] = {}
+    files: dict[str, Path] = {}
     while pending := pending & entries:
-        entries.remove(entry := pending.pop())
+        entry = pending.pop()
+        entries.remove(entry)
         for file in files_at(root / entry, root, store):
-            found[file.relative_to(root).as_posix()] = file
+            files[file.relative_to(root).as_posix()] = file
             if file.suffix == ".py" and (entry in own or entry not in installed):
                 pending.update(_used_by(file, entries, installed))
-    return dict(sorted(found.items()))
+    return dict(sorted(files.items()))
 
 
 def _used_by(file: Path, entries: Collection[str], installed: Collection[str]) -> Iterator[str]:
+    """Yield the top-level entries that a Python file may import or name in a string."""
     try:
         tree = syntax.parse_once(file.read_text(encoding="utf-8-sig", errors="replace"))
-    except SyntaxError:  # pytest will say so, if it is to import this one at all
+    except SyntaxError:  # pytest will report this, if it imports the file at all.
         return
     texts = set(syntax.strings(tree))
     imported = (name for each in syntax.imports(tree) for name in syntax.imported_names(each))
     for module in {*map(syntax.root, (*imported, *texts))}.difference(installed):
         yield from (module, f"{module}.py")
-    yield from _named(texts, set(entries).difference(installed))
+    yield from _mentioned(texts, set(entries).difference(installed))
 
 
-def _named(texts: Iterable[str], entries: Collection[str]) -> set[str]:
-    """Such as `data` by "../data/a.csv", or `a.onnx` by "*.onnx"."""
+def _mentioned(texts: Iterable[str], entries: Collection[str]) -> set[str]:
+    """Return the entries that the texts name: `data` for "../data/a.csv", `a.onnx` for "*.onnx"."""
     parts = {part for text in texts if len(text) < 300 for part in re.split(r"[/\\]", text)}
     patterns = [part for part in parts if re.fullmatch(r"[\w*-]*\*[\w*-]*\.\w+", part)]
     return {name for name in entries if name in parts or any(fnmatch(name, p) for p in patterns)}
 
 
 def _settings(root: Path) -> str:
+    """Return the pytest and coverage tables of the folder's pyproject.toml, as TOML."""
     path = root / PYPROJECT
     tools = parse_toml(read_text(path), str(path)).get("tool", {}) if path.is_file() else {}
     read = {name: table for name, table in tools.items() if name.startswith(("pytest", "coverage"))}

@@ -1,4 +1,4 @@
-"""Load a project's tests. They run together under pytest, and each has a history of its own."""
+"""Load a project's tests as a subject. They run together under pytest, but are judged singly."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,7 +16,7 @@ from matrix.judge.verdict import Rules
 from matrix.search.answer import Answer
 from matrix.search.bisection import Plan
 from matrix.search.sides import Sides
-from matrix.subjects.project.histories import TestSearches, along_releases, refuse_if_empty
+from matrix.subjects.project.histories import TestSearches, bisect_releases, refuse_if_empty
 from matrix.subjects.project.rules import TestRules
 from matrix.subjects.project.selection import names_tests
 from matrix.subjects.project.upgrade import find_causes
@@ -70,7 +70,7 @@ class Tests(Subject):
             raise InputError(f"{flag} is for a script; name one test as in --repro FILE::TEST")
 
     def search_releases(self, runner: SubjectRunner, plan: Plan) -> Answer:
-        return along_releases(TestSearches(runner), plan)
+        return bisect_releases(TestSearches(runner), plan)
 
     def search_environments(self, runner: SubjectRunner, sides: Sides, *, pre: bool) -> Answer:
         return find_causes(TestSearches(runner), sides, pre=pre)
@@ -83,6 +83,7 @@ KINDS = {"tests": Tests}
 
 
 def load(argument: str, loader: "Loader") -> list[Subject] | None:
+    """Return the tests that a `--repro` argument names, or None if it names something else."""
     is_a_repros_name = Path(argument).is_dir() and among(argument, loader.folder)
     if is_a_repros_name or not names_tests(argument, with_project=bool(loader.projects)):
         return None

@@ -1,14 +1,15 @@
-"""How a project's tests fare on each release of one dependency, with all else held still.
+"""Run a project's tests on each release of one dependency, with the other packages held fixed.
 
-A release is moved into today's environment alone. If a test then fails, it gets a second chance
-among the packages of its own time, since it may only be too old for those of today. Where that
-saved a neighbour, it gets a third among the neighbour's, since its time may share today's fault.
+Each release is first swapped into today's environment. If a test then fails, the release is retried
+with the packages of its own date, since it may only be too old for today's. If such a retry made a
+nearby release pass, it is also tried with that release's packages, since the packages of its own
+date may have the same problem as today's.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from msgspec.structs import replace as changed
+from msgspec.structs import replace
 
 from matrix.core.lock import Request
 from matrix.core.utils.text import some_of
@@ -27,12 +28,14 @@ from matrix.subjects.project.rules import TestRules
 class ReleaseResult(NamedTuple):
     verdict: Literal["pass", "fails", "cannot tell"]
     ran: bool
-    """If not, it is taken to do as the releases on both sides of it."""
+    """Whether it was run. If not, its verdict is inferred from the releases on both sides."""
     why: str = ""
     tests: tuple[str, ...] = ()
 
 
 class Survey:
+    """The search for the releases of one dependency on which a project's tests pass."""
+
     def __init__(self, tests: TestSearches, planned: Plan, today: Versions) -> None:
         self.whole: dict[str, Observed] = {}
         """The runs of all tests, by release."""
@@ -41,12 +44,16 @@ class Survey:
         self._versions = list(planned.pins)
         self._failing: dict[str, Names] = {}
         self._fallback_locks: dict[int, Versions] = {}
-        """By position, the packages of its own time, for a release that needs them to pass."""
-        self._not_today: set[str] = set()
+        """The packages of a release's own date, by its position, if it passes only with them."""
+        self._needs_other_packages: set[str] = set()
         self._flaky: Names = ()
 
-    def standings(self) -> dict[str, ReleaseResult]:
-        """All tests run on a sample, and then also wherever a stretch of passes proves to end."""
+    def results(self) -> dict[str, ReleaseResult]:
+        """Return the result of every release.
+
+        All tests run on a sample of releases, and then also on each release that turns out to be at
+        the end of a passing range.
+        """
         planned, versions = self._planned, self._versions
         wanted = planned.ends | sample(planned.found, planned.scope)
         sampled = self._tests.run(self._moved([versions[n] for n in sorted(wanted)]))
@@ -62,69 +69,81 @@ class Survey:
             wanted |= more
         known = inferred(tested) | tested
         return {
-            version: self._standing(n, known.get(n), tested) for n, version in enumerate(versions)
+            version: self._result(n, known.get(n), tested) for n, version in enumerate(versions)
         }
 
     def notes(self) -> Iterator[str]:
-        if older := [version for version in self._versions if version in self._not_today]:
+        if older := [
+            version for version in self._versions if version in self._needs_other_packages
+        ]:
             yield f"passing only beside other packages than today's: {some_of(older)}"
         if self._flaky:
             yield f"flaky, and left aside: {some_of(self._flaky)}"
 
     def _search(self, seeds: Sequence[int]) -> dict[str, Trial]:
-        tests, opening = self._tests, [self._versions[n] for n in seeds]
-        whole = tests.run(self._moved(opening))
-        self._not_today.clear()
+        """Run all tests on the releases at `seeds`, then bisect with the tests that vary."""
+        tests, initial = self._tests, [self._versions[n] for n in seeds]
+        whole = tests.run(self._moved(initial))
+        self._needs_other_packages.clear()
         refuse_if_empty(tests.repro, whole.observed)
-        self.whole, self.red = dict(zip(opening, whole.observed, strict=True)), whole.red
-        alike, dependent, self._flaky = tests.sorted_out(self._moved(opening), whole, whole.varying)
-        names, chosen = (*alike, *dependent), () if dependent or not alike else whole.varying
+        self.whole, self.red = dict(zip(initial, whole.observed, strict=True)), whole.red
+        independent, dependent, self._flaky = tests.classify(
+            self._moved(initial), whole, whole.varying
+        )
+        names = (*independent, *dependent)
+        # An empty selection runs all tests, which order-dependent tests need.
+        chosen = () if dependent or not independent else whole.varying
         focus = names or whole.passing
         search = tests.search(chosen, focus)
-        # Where all of those are skipped, it is the others that pass.
+        # A release on which all the varying tests are skipped passes, since the other tests do.
         rules = TestRules(repro=tests.repro, focus=focus, absent_passes=bool(names))
 
         def test(wanted: Mapping[str, int]) -> list[Trial]:
-            found = []
+            trials = []
             observed = search.observe(self._moved(list(wanted)), list(wanted.values()))
             for version, each in zip(wanted, observed, strict=True):
                 trial = each.judge(rules)
                 if trial.judgement.verdict in FAILING:
                     failing = tests.judged(focus, [each])
-                    trial = Trial(
-                        each.resolution, self._more_chances(version, trial, failing, chosen)
-                    )
-                found.append(trial)
-            return found
+                    trial = Trial(each.resolution, self._retry(version, trial, failing, chosen))
+                trials.append(trial)
+            return trials
 
         line = search.line(self._planned.scope, self._versions)
         return search.along(line, seeds, test, None)
 
-    def _more_chances(self, version: str, trial: Trial, moved: Round, chosen: Names) -> Judgement:
-        """It fails if one test does in every environment. All failures then count as alike."""
+    def _retry(self, version: str, trial: Trial, with_today: Round, chosen: Names) -> Judgement:
+        """Retry a failing release with other packages, and return its final judgement.
+
+        The release fails if some test fails in every environment. All such failures count as the
+        same bug in the search.
+        """
         first, position = trial.judgement, self._versions.index(version)
-        if not moved.red:  # no test passes on any release
+        if not with_today.red:  # No test passes on any release.
             return untestable(first.summary)
-        rounds, telling = [moved], moved
-        for request in self._elsewhere(position):
+        rounds, most_relevant = [with_today], with_today
+        for request in self._retry_requests(position):
             (observed,) = self._tests.search(chosen).observe([request])
             if not observed.observations or not (lock := observed.resolution.lock):
                 continue
-            rounds.append(there := self._tests.judged(moved.verdicts, [observed]))
-            if there.passing and not there.red:
+            retry = self._tests.judged(with_today.verdicts, [observed])
+            rounds.append(retry)
+            if retry.passing and not retry.red:
                 if request.mode != "moved":
                     self._fallback_locks[position] = lock.packages
-                self._not_today.add(version)
+                self._needs_other_packages.add(version)
                 return Judgement(verdict="pass", runs=first.runs, alike=first.runs)
-            if request.mode == "moved":  # where a neighbour passes, the failure is its own alone
-                telling = there
+            if request.mode == "moved":
+                # A nearby release passes in this lock, so this release alone causes the failure.
+                most_relevant = retry
         if not (failing := _failing_throughout(rounds)):
             return untestable(f"it may be another package that fails it: {first.summary}")
         self._failing[version] = failing
-        summary = telling.red[failing[0]]
-        return changed(first, verdict="bug", failure="", varies=False, summary=summary)
+        summary = most_relevant.red[failing[0]]
+        return replace(first, verdict="bug", failure="", varies=False, summary=summary)
 
-    def _elsewhere(self, position: int) -> Iterator[Request]:
+    def _retry_requests(self, position: int) -> Iterator[Request]:
+        """Yield the environments for a retry: the release's date, then the nearest fallback."""
         version = self._versions[position]
         yield from self._planned.at([version])
         if self._fallback_locks:
@@ -132,15 +151,17 @@ class Survey:
             yield from self._moved([version], self._fallback_locks[nearest])
 
     def _moved(self, versions: Sequence[str], into: Versions | None = None) -> list[Request]:
+        """Return requests that swap each release into the packages `into`, by default today's."""
         planned, start = self._planned, into or self._today
         return [
             move(planned.base, start, {}, {planned.scope.package: planned.pins[v]})
             for v in versions
         ]
 
-    def _standing(
+    def _result(
         self, position: int, known: Judgement | None, tested: Mapping[int, Judgement]
     ) -> ReleaseResult:
+        """Return a release's result from its tested or inferred judgement."""
         ran = position in tested
         if not known or known.verdict == "untestable":
             return ReleaseResult(
@@ -148,12 +169,16 @@ class Survey:
             )
         if known.verdict == "pass":
             return ReleaseResult("pass", ran)
-        like = self._versions[max(n for n in tested if n <= position)]
-        return ReleaseResult("fails", ran, known.summary, self._failing[like])
+        nearest_tested = self._versions[max(n for n in tested if n <= position)]
+        return ReleaseResult("fails", ran, known.summary, self._failing[nearest_tested])
 
 
 def _failing_throughout(rounds: Sequence[Round]) -> Names:
-    """Not a test that fails in a new way each time, since each may be another package's doing."""
+    """Return the tests that fail in every round.
+
+    A test that fails differently each time is left out, since other packages may cause each of
+    those failures.
+    """
     everywhere = set.intersection(*(set(each.red) for each in rounds))
     return tuple(
         name

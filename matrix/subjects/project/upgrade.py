@@ -1,4 +1,4 @@
-"""The upgrade that turned a project's tests red: each cause, and one cure for them all."""
+"""Find the upgrades that broke a project's tests, and one set of pins that fixes them all."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,34 +14,41 @@ from matrix.search.culprit import find_culprit, pinned_back
 from matrix.search.sides import Sides, lacks_a_module
 from matrix.subjects.project.histories import FAILING, Names, Round, TestSearches, refuse_if_empty
 
-_MOST_LAYERS = 5
+_MAX_ROUNDS = 5
 
 
 def find_causes(tests: TestSearches, exact: Sides, *, pre: bool) -> Answer:
-    """One cause may hide another, so where a test is still red in the cure, the search goes on."""
-    sides, whole = _sides(tests, exact)
+    """Find the changes between a good and a bad environment that break the tests.
+
+    One cause may hide another, so the search is repeated while a test still fails with the
+    suggested pins. `exact` holds the two environments exactly as their files give them.
+    """
+    sides, whole = _choose_sides(tests, exact)
     good, bad = (each.judge(tests.rules_on(())) for each in whole.observed)
     sides.refuse_untestable(good, bad)
-    green = _green(whole)
+    passing = _passing_in_good(whole)
     red = {n: old.summary for n, (old, _) in whole.verdicts.items() if old.verdict in FAILING}
     _refuse_if_none_broke(tests, sides, whole, good)
     parts: list[Answer] = []
-    notes, back, cure, unsure = list(sides.notes), Versions(), None, set[str]()
-    for _ in range(_MOST_LAYERS):
+    notes = list(sides.notes)
+    pins = Versions()
+    pinned_trial = None
+    unsure: set[str] = set()
+    for _ in range(_MAX_ROUNDS):
         if not (broken := tuple(name for name in _broken(whole) if name not in unsure)):
             break
-        ask = partial(find_culprit, sides=replace(sides, notes=()), pre=pre)
-        found, doubts = tests.histories([sides.good, sides.bad], whole, broken, ask)
-        parts, notes = [*parts, *found], [*notes, *doubts]
-        unsure.update(set(broken).difference(*(each.tests for each in found)))
-        if (further := _furthest_back(good, back, found)) == back:
+        bisect = partial(find_culprit, sides=replace(sides, notes=()), pre=pre)
+        answers, doubts = tests.histories([sides.good, sides.bad], whole, broken, bisect)
+        parts, notes = [*parts, *answers], [*notes, *doubts]
+        unsure.update(set(broken).difference(*(each.tests for each in answers)))
+        if (merged_pins := _merge_pins(good, pins, answers)) == pins:
             break
-        back, sure = further, tuple(name for name in green if name not in unsure)
+        pins, sure = merged_pins, tuple(name for name in passing if name not in unsure)
         search = tests.search((), focus=sure)
-        (seen,) = search.observe([pinned_back(good, bad, back)])
-        cure = seen.judge(search.rules)
-        sides = replace(sides, bad=replace(exact.bad, pins=cure.packages))
-        if not cure.packages:
+        (observed,) = search.observe([pinned_back(good, bad, pins)])
+        pinned_trial = observed.judge(search.rules)
+        sides = replace(sides, bad=replace(exact.bad, pins=pinned_trial.packages))
+        if not pinned_trial.packages:
             break
         whole = tests.run([sides.good, sides.bad])
     culprits = Culprits(
@@ -54,15 +61,15 @@ def find_causes(tests: TestSearches, exact: Sides, *, pre: bool) -> Answer:
         independent=len(parts) > 1,
         good=good,
         bad=bad,
-        back=back,
-        cure=cure,
+        back=pins,
+        cure=pinned_trial,
         uv_lock=exact.files[1].is_uv_lock,
     )
     notes += [
         f"the project requires {text}, so loosen that before the cure"
         for text in tests.repro.dependencies
-        for name in back.keys() & names_of([text])
-        if not allows([text], name, back[name])
+        for name in pins.keys() & names_of([text])
+        if not allows([text], name, pins[name])
     ]
     packages = {each.package for each in parts}
     return Answer(
@@ -75,46 +82,60 @@ def find_causes(tests: TestSearches, exact: Sides, *, pre: bool) -> Answer:
     )
 
 
-def _sides(tests: TestSearches, exact: Sides) -> tuple[Sides, Round]:
-    """As the files give them, unless more tests pass in the good one with what it leaves out."""
+def _choose_sides(tests: TestSearches, exact: Sides) -> tuple[Sides, Round]:
+    """Choose the two environments to compare, and return them with a run of all tests in both.
+
+    They are used as the files give them, unless more tests pass in the good one after adding the
+    dependencies that it leaves out.
+    """
     whole = tests.run([exact.good, exact.bad])
     runs = (focused(run, [name]) for run in whole.observed[0].observations for name in run.tests)
     if any(map(lacks_a_module, runs)) or exact.files[0].stand_ins:
         completed = exact.completed(tests.repro.dependencies)
         fuller = tests.run([completed.good, completed.bad])
-        if len(_green(fuller)) > len(_green(whole)) and fuller.observed[1].resolution.lock:
+        if (
+            len(_passing_in_good(fuller)) > len(_passing_in_good(whole))
+            and fuller.observed[1].resolution.lock
+        ):
             return completed, fuller
     refuse_if_empty(tests.repro, whole.observed)
     return exact, whole
 
 
-def _green(whole: Round) -> Names:
+def _passing_in_good(whole: Round) -> Names:
+    """Return the tests that pass in the good environment."""
     return tuple(name for name, (old, _) in whole.verdicts.items() if old.verdict == "pass")
 
 
 def _broken(whole: Round) -> Names:
-    return tuple(name for name in _green(whole) if whole.verdicts[name][1].verdict in FAILING)
+    """Return the tests that pass in the good environment and fail in the bad one."""
+    return tuple(
+        name for name in _passing_in_good(whole) if whole.verdicts[name][1].verdict in FAILING
+    )
 
 
 def _refuse_if_none_broke(tests: TestSearches, sides: Sides, whole: Round, good: Trial) -> None:
     old, new = (file.path for file in sides.files)
-    if not (green := _green(whole)):
-        step = "give an environment in which they pass"
-        step = step if tests.has_project else "if they import your project, add --with ."
-        raise InputError(f"no test passes in --good-env {old} ({good.judgement.summary}); {step}")
+    if not (passing := _passing_in_good(whole)):
+        hint = "give an environment in which they pass"
+        hint = hint if tests.has_project else "if they import your project, add --with ."
+        raise InputError(f"no test passes in --good-env {old} ({good.judgement.summary}); {hint}")
     if not _broken(whole):
         red = f", and {with_a_failure(whole.red)} in neither" if whole.red else ""
         raise InputError(
-            f"--bad-env {new} fails none of the {plural(len(green), 'test')} that pass in {old}"
+            f"--bad-env {new} fails none of the {plural(len(passing), 'test')} that pass in {old}"
             f"{red}; give an environment in which one turns red, or try --repeat if that is rare"
         )
 
 
-def _furthest_back(good: Trial, back: Versions, found: Sequence[Answer]) -> Versions:
-    """Of two pins on one package, that which is nearer to the good release cures both."""
-    pins = dict(back)
-    for more in (each.culprits.back for each in found if each.culprits):
-        for name, version in more.items():
+def _merge_pins(good: Trial, earlier: Versions, answers: Sequence[Answer]) -> Versions:
+    """Merge the answers' suggested pins into `earlier`.
+
+    Of two pins on one package, the one nearer to the good release fixes both failures.
+    """
+    pins = dict(earlier)
+    for suggested in (each.culprits.back for each in answers if each.culprits):
+        for name, version in suggested.items():
             nearer = min if version_key(good.packages[name]) <= version_key(version) else max
             pins[name] = nearer(version, pins.get(name, version), key=version_key)
     return pins

@@ -1,4 +1,4 @@
-"""The user's project, built once for each state of its source, and laid out on the shelf."""
+"""Build the user's project once per state of its source, and unpack it in the artifact cache."""
 
 import re
 import shutil
@@ -18,10 +18,12 @@ from matrix.envs.uv import Uv
 from matrix.errors import InputError, MachineError
 from matrix.subjects.project.project import Project
 
-_OF_THIS_INSTALL = ("direct_url.json", "uv_cache.json", "REQUESTED")
+_INSTALL_SPECIFIC = ("direct_url.json", "uv_cache.json", "REQUESTED")
 
 
-class Built:
+class BuiltProject:
+    """A project's wheel, installed in a folder of the artifact cache."""
+
     def __init__(self, folder: Path) -> None:
         self.files = {
             path.relative_to(folder).as_posix(): path
@@ -32,12 +34,14 @@ class Built:
         self.metadata: RawMetadata = parse_email((info / "METADATA").read_bytes())[0]
         tags = re.findall(r"(?m)^Tag: (\S+)", (info / "WHEEL").read_text(encoding="utf-8"))
         self.portable = any(tag.startswith("py3-") or "-abi3-" in tag for tag in tags)
-        """Whether it runs on other Pythons than the one that built it."""
+        """Whether the wheel runs on Python versions other than the one that built it."""
 
 
 def build(
     project: Project, python: str, uv: Uv, artifacts: ArtifactCache, progress: Progress
-) -> Built:
+) -> BuiltProject:
+    """Build and install the project's wheel, or reuse the cached result for the same sources."""
+
     def fill(out: Path) -> None:
         if not (interpreter := uv.find_python(python)):
             raise MachineError(
@@ -58,18 +62,21 @@ def build(
             (wheel,) = Path(folder, "dist").glob("*.whl")
             options = [f"--target={out}", "--no-cache"]
             uv.install(Path(interpreter), [str(wheel)], (), *options)
-        _make_neutral(out)
+        _make_reproducible(out)
 
     sources = {name: file_digest(file) for name, file in project.sources.items()}
-    return Built(
+    return BuiltProject(
         artifacts.folder(digest(sources, history_state(project.folder), python, PLATFORM), fill)
     )
 
 
-def _make_neutral(folder: Path) -> None:
-    """Leave nothing that says where or when it was built, nor its README: those would rerun it."""
+def _make_reproducible(folder: Path) -> None:
+    """Remove the README, the licences and all traces of where and when the wheel was built.
+
+    These files are part of a run's key, so any such difference would cause a rerun.
+    """
     info = next(folder.glob("*.dist-info"))
-    for name in _OF_THIS_INSTALL:
+    for name in _INSTALL_SPECIFIC:
         (info / name).unlink(missing_ok=True)
     (folder / ".lock").unlink(missing_ok=True)
     shutil.rmtree(info / "licenses", ignore_errors=True)
@@ -78,12 +85,12 @@ def _make_neutral(folder: Path) -> None:
     names = [row[0] for row in read_record(info) if (folder / row[0]).exists()]
     (info / "RECORD").write_text("".join(f"{name},,\n" for name in sorted(names)), "utf-8")
     for script in filter(Path.is_file, folder.glob("bin/*")):
-        own = rb"\A#!(/\S*python\S*|/bin/sh\n'''exec' .*\n' ''')\n"
-        script.write_bytes(re.sub(own, b"#!/usr/bin/env python\n", script.read_bytes()))
+        shebang = rb"\A#!(/\S*python\S*|/bin/sh\n'''exec' .*\n' ''')\n"
+        script.write_bytes(re.sub(shebang, b"#!/usr/bin/env python\n", script.read_bytes()))
 
 
 def _last_lines(log: str, tree: str) -> Iterator[str]:
-    """What the back end said, without the frames of its traceback."""
+    """Return the last lines of a build's log, without traceback frames."""
     lines = [line for line in log.replace(tree, ".").splitlines() if line.strip()]
-    said = [line for line in lines if not re.match(r'Traceback|  File "|    |hint: ', line)]
-    return (line[:200] for line in (said or lines)[-8:])
+    messages = [line for line in lines if not re.match(r'Traceback|  File "|    |hint: ', line)]
+    return (line[:200] for line in (messages or lines)[-8:])
