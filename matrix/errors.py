@@ -9,8 +9,10 @@ class Error(Exception):
 
 
 class InputError(Error):
-    """Bad usage or input. The message names the cause and the next step. What there is to choose
-    from follows in its notes."""
+    """Bad usage or input.
+
+    The message names the cause and the next step. Any choices are listed in the exception's notes.
+    """
 
 
 class MachineError(Error):
@@ -18,7 +20,7 @@ class MachineError(Error):
 
 
 def suggest(word: str, valid: Iterable[str], otherwise: str = "") -> str:
-    """The next step after a misspelling: the nearest valid word, `otherwise`, or some of them."""
+    """Return a hint for a misspelt word: the closest match, else `otherwise`, else the choices."""
     valid = list(valid)
     if nearest := get_close_matches(word, valid, n=1):
         return f"did you mean {nearest[0]}?"

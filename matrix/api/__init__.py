@@ -1,6 +1,7 @@
-"""The public Python interface, on which the commands are a thin shell. See docs/api.md.
+"""The public Python interface, which the commands wrap. See docs/api.md.
 
-The names below are promised. The modules that they come from are private, as is all else.
+The names below keep working in later releases. Everything else is private, including the modules
+that they come from.
 """
 
 from matrix.api.bisection import Answer, Transition, bisect

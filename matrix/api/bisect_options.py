@@ -1,4 +1,4 @@
-"""The options of `bisect`. Each field is the flag of its name, except for those in `_FLAGS`."""
+"""The options of `bisect`. Each field matches the flag of the same name, except as in `_FLAGS`."""
 
 import shlex
 from collections.abc import Iterable, Mapping
@@ -19,7 +19,7 @@ from matrix.errors import InputError
 from matrix.subjects.project.projects import split_paths
 
 _RANGE = ("package", "good", "bad", "first", "last", "requirements", "all", "today")
-"""These choose releases, which two given environments settle."""
+"""The options that choose releases, and so conflict with --good-env and --bad-env."""
 _FLAGS = {"first": "--from", "last": "--to", "requirements": "--with"}
 
 
@@ -49,7 +49,7 @@ class BisectOptions:
     bad_env: Path | None = None
     block: int | None = None
     shim: tuple[Path, ...] | None = None
-    """Empty to give a script file our stand-ins alone."""
+    """The user's shim files. An empty tuple applies only the built-in shims to a script file."""
     no_shim: bool = False
     git: Path | None = None
     tries: int | None = None
@@ -60,8 +60,8 @@ class BisectOptions:
 
     @classmethod
     def split(cls, keywords: Mapping[str, Any]) -> tuple["BisectOptions", Options]:
-        """Sort the keywords of `bisect` into these options and those that every command takes."""
-        names = {each.name for each in fields(cls)}
+        """Split the keywords of `bisect` into these options and the ones common to all commands."""
+        names = {field.name for field in fields(cls)}
         own = {key: value for key, value in keywords.items() if key in names}
         own |= {key: texts(own.get(key)) for key in ("requirements", "command")}
         own |= {key: Path(own[key]) for key in ("good_env", "bad_env", "git") if own.get(key)}
@@ -71,7 +71,7 @@ class BisectOptions:
         return cls(**own).checked(), cast(Options, shared)
 
     def checked(self) -> "BisectOptions":
-        """With its versions and names in their normal spelling."""
+        """Validate the options, and return them with versions and names normalised."""
         if bool(self.repro) == any(self.command[:1]):
             raise InputError("give either --repro FILE, or --package NAME and a command after `--`")
         if bool(self.good_env) != bool(self.bad_env):
@@ -91,11 +91,10 @@ class BisectOptions:
             raise InputError(f"--good and --bad are both {good}; name two releases")
         if first and last and version_key(first) > version_key(last):
             raise InputError(f"the range is empty: --from {first} is after --to {last}; swap them")
-        if not self.git and (
-            lone := [k for k in ("tries", "build", "build_command") if getattr(self, k)]
-        ):
+        needing_git = [key for key in ("tries", "build", "build_command") if getattr(self, key)]
+        if needing_git and not self.git:
             raise InputError(
-                f"{_flag(lone[0])} needs --git PATH, a clone of the package's repository"
+                f"{_flag(needing_git[0])} needs --git PATH, a clone of the package's repository"
             )
         positive(self.tries, "--tries")
         checked_pattern(self.match or "", "--match")
@@ -112,13 +111,14 @@ class BisectOptions:
 
     @property
     def narrowing(self) -> Narrowing:
-        return Narrowing(**{each.name: getattr(self, each.name) for each in fields(Narrowing)})
+        return Narrowing(**{field.name: getattr(self, field.name) for field in fields(Narrowing)})
 
     def python_for(self, repro: Repro) -> str:
         return axis_version("python", self.python or repro.default_python(), "--python")
 
     @property
     def makes_cells(self) -> bool:
+        """True if this search's runs also count as cells of the stored grid."""
         return not self.command and not self.good_env and self.shim is None
 
     @property
@@ -126,7 +126,7 @@ class BisectOptions:
         return split_paths(self.requirements)[0]
 
     def as_command(self, more: Iterable[str]) -> str:
-        """The command that asks the same, with no path of this machine."""
+        """Return the equivalent command line plus the flags in `more`, without local paths."""
         words = ["bisect"]
         for key, given in vars(self).items():
             if key == "command" or not given:
@@ -136,13 +136,12 @@ class BisectOptions:
                 text = (value.name or ".") if local else str(value)
                 if value is True:
                     words.append(_flag(key))
+                elif text[0] == "-" and text[1:]:  # argparse would take the value for a flag.
+                    words.append(f"{_flag(key)}={text}")
                 else:
-                    words += (
-                        [f"{_flag(key)}={text}"]
-                        if text[0] == "-" and text[1:]
-                        else [_flag(key), text]
-                    )
-        words += ["--shim"] if self.shim == () else []
+                    words += [_flag(key), text]
+        if self.shim == ():
+            words.append("--shim")
         words += [*more, "--", *self.command] if self.command else more
         return redact(shlex.join(words))
 

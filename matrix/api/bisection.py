@@ -1,4 +1,4 @@
-"""`bisect`."""
+"""The `bisect` function and its result types."""
 
 import os
 from dataclasses import dataclass, replace
@@ -25,37 +25,39 @@ from matrix.subjects.project.projects import Projects
 
 @dataclass(frozen=True, kw_only=True)
 class Transition:
+    """A change of verdict, or a step in a measurement, between two releases."""
+
     kind: Literal["broke", "fixed", "changed", "worse", "better"]
     package: str
     before: str
     after: str
     between: tuple[str, ...]
-    """Releases inside the range that could not tell, or could not be run."""
+    """The releases inside the range that were inconclusive or could not be run."""
     summary: str
     blame: Literal["confirmed", "elsewhere", "unknown"]
     cause: tuple[str, ...]
     commit: Proof | None = None
     nightly: tuple[str, str] | None = None
     tests: tuple[str, ...] = ()
-    """Those of a project's tests that it is about."""
+    """The project's tests that changed in this transition."""
     ratio: float | None = None
-    """For a step of a measure: `after` to `before`, with its interval."""
+    """For a measurement, the value at `after` divided by that at `before`. See `interval`."""
     interval: tuple[float, float] | None = None
 
 
 class Answer:
-    """What a search found. `str()` gives what the command prints."""
+    """The result of a bisection. `str()` gives what the command prints."""
 
     def __init__(self, found: answers.Answer, command: str) -> None:
         self._found, self._command = found, command
         self.headline: str = headline(found)
         self.found: bool = found.found
-        """Whether it found a break, a fix or one culprit."""
+        """True if the search found a break, a fix or a single culprit."""
         self.package: str | None = found.package
         self.transitions: tuple[Transition, ...] = tuple(
-            public_transition(each, part.tests)
+            public_transition(transition, part.tests)
             for part in found.parts or [found]
-            for each in part.transitions
+            for transition in part.transitions
         )
 
     def json(self) -> str:
@@ -76,51 +78,56 @@ class Answer:
         return f"<Answer {self.headline}>"
 
 
-def public_transition(found: answers.Transition, tests: tuple[str, ...] = ()) -> Transition:
+def public_transition(transition: answers.Transition, tests: tuple[str, ...] = ()) -> Transition:
+    """Convert the search's internal transition to the public type."""
     return Transition(
-        kind=found.kind,
-        package=found.package,
-        before=found.before,
-        after=found.after,
-        between=tuple(sorted([*found.between, *found.passed_over], key=version_key)),
-        summary=what_fails(found),
-        blame=found.blame.status,
-        cause=found.blame.cause,
-        commit=found.commit,
-        nightly=found.nightly,
+        kind=transition.kind,
+        package=transition.package,
+        before=transition.before,
+        after=transition.after,
+        between=tuple(sorted([*transition.between, *transition.passed_over], key=version_key)),
+        summary=what_fails(transition),
+        blame=transition.blame.status,
+        cause=transition.blame.cause,
+        commit=transition.commit,
+        nightly=transition.nightly,
         tests=tests,
-        ratio=found.ratio.value if found.ratio else None,
-        interval=(found.ratio.low, found.ratio.high) if found.ratio else None,
+        ratio=transition.ratio.value if transition.ratio else None,
+        interval=(transition.ratio.low, transition.ratio.high) if transition.ratio else None,
     )
 
 
 def bisect(repro: StrPath | None = None, **keywords: Any) -> Answer:
     """Find the releases that broke or fixed a repro.
 
-    The keywords are the fields of `BisectOptions` and of `Options`. Each is the flag of its name,
+    The keywords are the fields of `BisectOptions` and of `Options`. Each matches its flag's name,
     but `first` is `--from`, `last` is `--to`, `requirements` are `--with`, and `command` is what
     follows `--`.
     """
-    asked, options = BisectOptions.split({"repro": repro and os.fspath(repro), **keywords})
-    with Session(options | {"refresh": True} if asked.today else options) as session:
-        if asked.git:
-            Clone(asked.git)  # a wrong path is said before the search
+    bisect_options, options = BisectOptions.split({"repro": repro and os.fspath(repro), **keywords})
+    with Session(options | {"refresh": True} if bisect_options.today else options) as session:
+        if bisect_options.git:
+            Clone(bisect_options.git)  # This reports a wrong path before the search starts.
             session.job_runner.settings.require_sandbox()
         projects = Projects(
             session,
-            asked.projects,
-            asked.python and axis_version("python", asked.python, "--python"),
+            bisect_options.projects,
+            bisect_options.python and axis_version("python", bisect_options.python, "--python"),
         )
-        subject = load_subject(asked, session, projects)
+        subject = load_subject(bisect_options, session, projects)
         if subject.inferred:
             session.progress(f"no header, so installing: {', '.join(subject.repro.dependencies)}")
-        found = answer_to(asked, subject, session, projects)
-        more = [f"--env={name}" for name in session.job_runner.settings.passed]
-        more += [f"--find-links={Path(each).name}" for each in texts(options.get("find_links"))]
-        more += [
+        answer = answer_to(bisect_options, subject, session, projects)
+        flags = [f"--env={name}" for name in session.job_runner.settings.passed]
+        flags += [
+            f"--find-links={Path(location).name}" for location in texts(options.get("find_links"))
+        ]
+        flags += [
             f"--{name.replace('_', '-')}" for name in ("sandbox", "no_sandbox") if options.get(name)
         ]
-        more += model_flags(options)
-    named = (*projects.labels, *map(str, asked.parsed_requirements))
-    again = replace(asked, repro=subject.repro.origin, requirements=named).as_command(more)
-    return Answer(found, again)
+        flags += model_flags(options)
+    requirements = (*projects.labels, *map(str, bisect_options.parsed_requirements))
+    command = replace(
+        bisect_options, repro=subject.repro.origin, requirements=requirements
+    ).as_command(flags)
+    return Answer(answer, command)

@@ -1,4 +1,4 @@
-"""`matrix cache`."""
+"""`matrix cache`: list the cached environments, and prune them."""
 
 import shutil
 import time
@@ -17,6 +17,7 @@ from matrix.envs.uv import Uv
 
 
 def cache_lines(session: Session, *, prune: bool) -> Iterator[str]:
+    """Yield the lines of the cache listing, after pruning if asked."""
     folder = cache_folder()
     disk = Disk(folder, Uv(Sources(), folder), session.disk_budget)
     artifacts = ArtifactCache(folder)
@@ -37,8 +38,8 @@ def cache_lines(session: Session, *, prune: bool) -> Iterator[str]:
         f"{size(disk.usage())} of a {size(disk.budget)} budget, with shared wheels counted once"
     )
     yield from (f"  {_describe(entry)}" for entry in reversed(entries))
-    if shelved := artifacts.size():
-        yield f"and {size(shelved)} of models, reference values and builds of commits"
+    if artifact_bytes := artifacts.size():
+        yield f"and {size(artifact_bytes)} of models, reference values and builds of commits"
 
 
 def _describe(entry: CachedEnvironment) -> str:
@@ -49,8 +50,8 @@ def _describe(entry: CachedEnvironment) -> str:
     if not entry.receipt:
         return "half built" if idle else "being built"
     wheels = sorted(entry.receipt.wheels, key=lambda wheel: -wheel.size)
-    named = [wheel for wheel in wheels if not wheel.name.startswith(("nvidia-", "cuda-"))][:3]
-    contents = ", ".join(f"{wheel.name} {wheel.version}" for wheel in named)
-    more = f" and {len(wheels) - len(named)} more" if len(wheels) > len(named) else ""
+    largest = [wheel for wheel in wheels if not wheel.name.startswith(("nvidia-", "cuda-"))][:3]
+    contents = ", ".join(f"{wheel.name} {wheel.version}" for wheel in largest)
+    more = f" and {len(wheels) - len(largest)} more" if len(wheels) > len(largest) else ""
     total = size(sum(wheel.size for wheel in wheels))
     return f"{used:<16}  {total:>8}  Python {entry.receipt.lock.python}  {contents}{more}"

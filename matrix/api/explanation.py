@@ -1,4 +1,4 @@
-"""`matrix explain`."""
+"""`matrix explain`: find the nodes of a model that a back end fails on."""
 
 from collections.abc import Mapping, Sequence
 from typing import Unpack
@@ -13,21 +13,19 @@ from matrix.engine.subject import Subject
 from matrix.errors import InputError
 from matrix.judge.trial import Trial
 from matrix.subjects.model.fault_text import explanation_json, explanation_lines
-from matrix.subjects.model.faults import (
-    LATER_SECONDS,
-)
+from matrix.subjects.model.faults import LATER_SECONDS
 from matrix.subjects.model.subgraphs import explain_trial
 from matrix.subjects.model.subject import Model
 
 
 class Explanation:
-    """The nodes at fault. `str()` gives what the command prints."""
+    """The faulty nodes of a model. `str()` gives what the command prints."""
 
     def __init__(self, subject: Subject, trial: Trial, explained: Explained) -> None:
         self._shown = subject, trial, explained
         self.nodes: tuple[Node, ...] = tuple(node for group in explained.groups for node in group)
         self.doubt: str = explained.doubt
-        """A failure for which no node can be named, and why."""
+        """A failure for which no node could be blamed, and the reason."""
 
     def json(self) -> str:
         return explanation_json(self.nodes)
@@ -46,7 +44,7 @@ def explain(
     seconds: float = LATER_SECONDS,
     **options: Unpack[Options],
 ) -> Explanation:
-    """Name the nodes of a model that are at fault on the pinned back end."""
+    """Find the nodes of a model that are at fault on the pinned back end."""
     positive(seconds, "--seconds")
     with Session(options) as session:
         model, request = load_pinned(session, repro, pins)

@@ -1,4 +1,4 @@
-"""`matrix run`."""
+"""`matrix run`: run repros on a grid of package versions."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -28,29 +28,29 @@ from matrix.subjects.script import loading as script
 
 
 class Grid:
-    """The cells that a run asked for. `str()` gives the table that the command prints."""
+    """The results of a grid run. `str()` gives the table that the command prints."""
 
     def __init__(self, reader: Reader, ran: Sequence[GridResults], new_runs: int) -> None:
         self._reader = reader
         self._results = [
             replace(r.results, cells=list(filter(r.asked, r.results.cells))) for r in ran
         ]
-        self._regressions = regressions(change for each in ran for change in each.transitions)
+        self._regressions = regressions(change for result in ran for change in result.transitions)
         self.new_runs: int = new_runs
-        """How many runs were made, rather than read from the store."""
+        """The number of runs that were executed rather than read from the store."""
 
     @property
     def cells(self) -> list[dict[str, Any]]:
-        """As `matrix show --json` gives them."""
-        return [record(cell) for each in self._results for cell in each.cells]
+        """The cells, in the form of `matrix show --json`."""
+        return [record(cell) for results in self._results for cell in results.cells]
 
     @property
     def regressions(self) -> dict[str, list[Transition]]:
-        """By repro, the breaks that led to a bug in one of these cells."""
-        found: dict[str, list[Transition]] = {}
-        for each in self._regressions:
-            found.setdefault(each.after.label, []).append(public_transition(each.transition))
-        return found
+        """Repro -> the breaks that led to a bug in one of these cells."""
+        by_repro: dict[str, list[Transition]] = {}
+        for change in self._regressions:
+            by_repro.setdefault(change.after.label, []).append(public_transition(change.transition))
+        return by_repro
 
     def __rich__(self) -> Text:
         return results_text(part_of(r, grid_transitions(self._reader, r)) for r in self._results)
@@ -60,14 +60,17 @@ class Grid:
 
 
 def regression_lines(grid: Grid) -> list[str]:
-    return [f"{each.after.label} {event(each.transition)}" for each in grid._regressions]
+    return [f"{change.after.label} {event(change.transition)}" for change in grid._regressions]
 
 
 def bug_lines(grid: Grid) -> list[str]:
-    """For a gate, which must not pass for want of anything that ran."""
-    cells = [cell for each in grid._results for cell in each.cells]
+    """Return a line for each cell with a bug, for --fail-on-bug.
+
+    Raise InputError if no cell could be tested, since a CI check must not pass on no evidence.
+    """
+    cells = [cell for results in grid._results for cell in results.cells]
     if all(cell.state == "untestable" for cell in cells):
-        why = "".join(f" ({cell.judgement.summary})" for cell in cells[:1])
+        why = f" ({cells[0].judgement.summary})" if cells else ""
         raise InputError(f"no cell could be tested{why}; check the pins")
     return [
         joined(printable(cell.label), format_versions(cell.setup.pins), by=" with ")
@@ -90,17 +93,17 @@ def run(
     requirements: Sequence[str] = (),
     **options: Unpack[Options],
 ) -> Grid:
-    """Run the repros, or else all of `repros/`, on the config's axes and those of `pins`."""
+    """Run the repros (by default all of `repros/`) on the config's axes and those in `pins`."""
     with Session(options | {"refresh": True} if today else options) as session:
         grid, subjects = chosen_grid(
             session, repros, pins, sample, shipped, tags, without, texts(requirements)
         )
         grid = replace(grid, today=today)
         if together:
-            # A repro of a package that is no axis needs its own releases of it.
+            # A repro whose package is not an axis needs its own releases of that package.
             subjects = [r for r in subjects if repros or r.repro.package in grid.axes] or subjects
-            every = {each for subject in subjects for each in subject.repro.dependencies}
-            grid = replace(grid, extra=tuple(sorted({*every, *grid.extra})))
+            dependencies = {text for subject in subjects for text in subject.repro.dependencies}
+            grid = replace(grid, extra=tuple(sorted({*dependencies, *grid.extra})))
         reader, ran = run_grid(session, grid, subjects, restore)
         if explain:
             explain_cells(session, subjects, ran)
@@ -117,6 +120,7 @@ def chosen_grid(
     without: Sequence[str],
     requirements: Sequence[str] = (),
 ) -> tuple[Combinations, list[Subject]]:
+    """Return the grid and the subjects that the command's flags select."""
     given = pinned_axes(pins or {})
     paths, extra = split_paths(requirements)
     projects = Projects(session, paths, next(iter(given.get("python", ())), None))
@@ -126,9 +130,12 @@ def chosen_grid(
     if projects and not (repros or shipped or script.scripts_in(session.config.repros)):
         repros = projects.own_tests
     config, subjects, left_out = choose(loader, texts(repros), shipped, texts(tags), texts(without))
-    used = {name for each in subjects for name in (*each.repro.packages, each.repro.package)}
-    used |= {each.name for each in extra} | (given.keys() if projects else set())
-    for name in given.keys() - used - {"python", *config.axes}:
+    used = {
+        name for subject in subjects for name in (*subject.repro.packages, subject.repro.package)
+    }
+    used |= {requirement.name for requirement in extra} | (given.keys() if projects else set())
+    if unused := given.keys() - used - {"python", *config.axes}:
+        name = next(iter(unused))
         raise InputError(f"--pin: no repro depends on {name}; {suggest(name, sorted(used))}")
     axes = config.axes | given
     check_size(axes, "the axes")

@@ -1,4 +1,4 @@
-"""`matrix new`: keep a report as a repro, to read and to edit."""
+"""`matrix new`: save a bug report as a repro script that the user can read and edit."""
 
 import re
 from collections.abc import Sequence
@@ -25,11 +25,11 @@ def new_repro(
     no_shim: bool = False,
     **options: Unpack[Options],
 ) -> tuple[list[Path], Sequence[str]]:
-    """The files that it wrote, the script first, and the notes on how that was made."""
+    """Write a repro. Return the files written, script first, and notes on the conversion."""
     package = package and package_name(package, "--package")
     named = [
         *filter(None, [package]),
-        *(parse_requirement(each, "--with").name for each in requirements),
+        *(parse_requirement(text, "--with").name for text in requirements),
     ]
     shims = None if shim is None else list(map(Path, shim))
     with Session(options) as session:
@@ -48,20 +48,22 @@ def new_repro(
                 and side_name in subject.files.generated
                 and path.suffix == ".py"
             ):
-                # In repros/ it could be run as a repro, or be imported by one of the user's own.
+                # Mark it as untrusted, since in repros/ it could be run as a repro or be imported
+                # by one of the user's own.
                 content = as_untrusted(content.decode(), side_name).encode()
             files[folder / side_name] = content
-        for path in [path for path in files if path.exists() and path.read_bytes() != files[path]]:
-            step = (
-                "choose another name with --name" if path.name == f"{stem}.py" else "move it away"
-            )
-            raise InputError(f"{path} exists and differs, so nothing was written; {step}")
+        for path, content in files.items():
+            if path.exists() and path.read_bytes() != content:
+                is_script = path.name == f"{stem}.py"
+                step = "choose another name with --name" if is_script else "move it away"
+                raise InputError(f"{path} exists and differs, so nothing was written; {step}")
         for path, content in files.items():
             write_atomically(path, content)
     return list(files), subject.notes
 
 
 def _with_dependencies(repro: Repro) -> str:
+    """Return the repro's text with a header that lists its dependencies."""
     if repro.sandbox:
         return as_untrusted(repro.text, repro.name, repro.dependencies)
     if has_header(repro.text):

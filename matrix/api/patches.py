@@ -1,4 +1,4 @@
-"""`matrix try`."""
+"""`matrix try`: run repros with and without a patch, and compare the results."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -25,7 +25,7 @@ from matrix.subjects.loader import restore
 
 
 class Tried:
-    """What a patch does. Each list holds patched cells, as `matrix show --json` gives them."""
+    """The effect of a patch. Each list holds patched cells, in the form of `matrix show --json`."""
 
     def __init__(self, name: str, pairs: Sequence[PatchComparison], notes: Sequence[str]) -> None:
         self._shown = name, pairs, notes
@@ -34,9 +34,9 @@ class Tried:
             for kind in ("fixed", "broke", "changed")
         )
         self.untestable = [record(pair.patched) for pair in pairs if pair.untestable]
-        """The cells that the machine, the sandbox or a kill kept from being compared."""
+        """The cells that a machine fault, the sandbox or a kill kept from being compared."""
         self.notes: tuple[str, ...] = tuple(notes)
-        """What was left out: native hunks, and releases that it does not apply to."""
+        """Notes on what was skipped: native hunks, and releases that the patch does not fit."""
 
     def json(self) -> str:
         return tried_json(self.fixed, self.broke, self.changed, self.untestable)
@@ -48,8 +48,8 @@ class Tried:
         return self.__rich__().plain
 
 
-class _Patching:
-    """Lays one patch over each lock that has its package."""
+class _Patcher:
+    """Apply one patch to each lock that contains its package, and record what did not apply."""
 
     def __init__(self, session: Session, patch: Patch, package: str) -> None:
         self._session, self._patch, self._package = session, patch, package
@@ -74,8 +74,11 @@ class _Patching:
         return replace(resolution, lock=overlaid(self._session.artifacts, lock, package, overlay))
 
     def _package_in(self, lock: Lock) -> str | None:
-        """By the first folder of a changed file's path that is an import. The lock must have it."""
-        paths = (each.path for each in self._patch.changes if each.path.endswith(".py"))
+        """Return the package to patch, or None if the lock lacks it.
+
+        Unless --package names it, it is the first known import name in a changed file's path.
+        """
+        paths = (change.path for change in self._patch.changes if change.path.endswith(".py"))
         parts = (
             part for path in filter(is_shipped, paths) for part in PurePosixPath(path[:-3]).parts
         )
@@ -97,27 +100,25 @@ def try_patch(
     without: Sequence[str] = (),
     **options: Unpack[Options],
 ) -> Tried:
-    """Run the repros with and without a diff or a commit mail."""
+    """Run the repros with and without a patch, given as a diff or a `git format-patch` mail."""
     with Session(options) as session:
         session.job_runner.settings.require_sandbox()
-        read = Patch(read_input(Path(patch)), Path(patch).name)
-        patching = _Patching(session, read, package_name(package, "--package") if package else "")
+        diff = Patch(read_input(Path(patch)), Path(patch).name)
+        patcher = _Patcher(session, diff, package_name(package, "--package") if package else "")
         grid, subjects = chosen_grid(session, repros, pins, sample, shipped, tags, without)
-        pairs = compare_on_grid(session, grid, subjects, patching, restore)
-    for error in patching.refused.values() if not pairs else ():
-        raise error
+        pairs = compare_on_grid(session, grid, subjects, patcher, restore)
+    if not pairs and patcher.refused:
+        raise next(iter(patcher.refused.values()))
     if not pairs:
-        native = (
-            f", and its native hunks take a build ({', '.join(read.native[:5])})"
-            if read.native
-            else ""
-        )
+        native = ""
+        if diff.native:
+            native = f", and its native hunks take a build ({', '.join(diff.native[:5])})"
         raise InputError(
-            f"{read.name} changes no Python of a package that these repros use{native}; "
+            f"{diff.name} changes no Python of a package that these repros use{native}; "
             "name its package with --package, or build a wheel and use `matrix run --find-links`"
         )
-    notes = [f"not applied, as it takes a build: {hunk}" for hunk in read.native]
+    notes = [f"not applied, as it takes a build: {hunk}" for hunk in diff.native]
     notes += [
-        f"not applied, as it is not the package's Python: {p}" for p in sorted(patching.left_out)
+        f"not applied, as it is not the package's Python: {p}" for p in sorted(patcher.left_out)
     ]
-    return Tried(read.name, pairs, [*notes, *map(str, patching.refused.values())])
+    return Tried(diff.name, pairs, [*notes, *map(str, patcher.refused.values())])

@@ -1,4 +1,4 @@
-"""One repro in one environment: what `matrix explain` and `matrix shrink` start from."""
+"""Load and run one repro on pinned releases, for `matrix explain`, `shrink` and `shell`."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -22,8 +22,9 @@ def load_pinned(
 ) -> tuple[Subject, Request]:
     """Load a subject, and return it with the request for the pinned releases."""
     axes = pinned_axes(pins)
-    for name in [name for name in axes if len(set(axes[name])) > 1]:
-        raise InputError(f"--pin names {name} twice; keep one")
+    for name, versions in axes.items():
+        if len(set(versions)) > 1:
+            raise InputError(f"--pin names {name} twice; keep one")
     if not axes:
         raise InputError("name the release on which it fails, as in --pin apache-tvm==0.26.0")
     chosen = {name: versions[0] for name, versions in axes.items()}
@@ -34,7 +35,7 @@ def load_pinned(
     subject = loader.load_one(os.fspath(repro))
     request, index = subject.repro.request(python), session.environments.index
     for name, version in chosen.items():
-        used = [subject.repro.package, *subject.repro.packages, *(each.name for each in extra)]
+        used = [subject.repro.package, *subject.repro.packages, *(req.name for req in extra)]
         if name not in used and not paths:
             raise InputError(
                 f"--pin: {subject.repro.name} does not depend on {name}; {suggest(name, used)}"
@@ -45,6 +46,6 @@ def load_pinned(
 
 
 def first_trial(session: Session, subject: Subject, request: Request) -> Trial:
-    """Run and judge it. The run becomes a cell, as those of a search do."""
+    """Run the subject and judge the result. The run is stored as a cell, as in a search."""
     session.job_runner.register(subject.repro, subject.files)
     return try_out(session, subject, request)

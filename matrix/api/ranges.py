@@ -1,4 +1,4 @@
-"""`matrix ranges`."""
+"""`matrix ranges`: test a project against the version ranges that it declares."""
 
 import os
 from collections.abc import Sequence
@@ -22,27 +22,29 @@ from matrix.subjects.project.selection import names_tests
 
 @dataclass(frozen=True, kw_only=True)
 class Dependency:
+    """The result for one of the project's direct dependencies."""
+
     package: str
     declared: str
     passing: str | None
-    """A specifier of the releases on which the tests pass."""
+    """A version specifier for the releases on which the tests pass."""
     wrong: bool
-    """It declares a release on which they fail."""
+    """True if the declared range includes a release on which the tests fail."""
 
 
 class Ranges:
-    """`str()` gives what the command prints."""
+    """The tested ranges of a project's dependencies. `str()` gives what the command prints."""
 
     def __init__(self, name: str, python: str, found: Sequence[Range]) -> None:
         self._found = name, python, found
         self.dependencies: tuple[Dependency, ...] = tuple(
             Dependency(
-                package=each.package,
-                declared=wording.declared(each),
-                passing=each.passing or None,
-                wrong=each.wrong,
+                package=tested.package,
+                declared=wording.declared(tested),
+                passing=tested.passing or None,
+                wrong=tested.wrong,
             )
-            for each in found
+            for tested in found
         )
 
     def json(self) -> str:
@@ -65,7 +67,7 @@ def ranges(
     timeout: float | None = None,
     **options: Unpack[Options],
 ) -> Ranges:
-    """Test a project, by default that of the working folder, on its dependencies' releases."""
+    """Test a project (by default the working folder's) on its dependencies' releases."""
     paths, extra = split_paths(texts(requirements))
     with Session(options) as session:
         python = python and axis_version("python", python, "--python")
@@ -83,17 +85,21 @@ def ranges(
             needed = subject.repro.requires_python
             raise InputError(f"the project needs Python {needed}; choose one with --python")
         tests = TestSearches(SubjectRunner(session, subject, base.python))
-        chosen = _chosen(texts(packages), applying(projects.direct, base.python))
+        chosen = _packages_to_test(texts(packages), applying(projects.direct, base.python))
         today = session.job_runner.locked(base)
-        found = [find_range(tests, today, each, projects.direct, every=all) for each in chosen]
+        found = [
+            find_range(tests, today, package, projects.direct, every=all) for package in chosen
+        ]
     return Ranges(projects.names[0], base.python, found)
 
 
-def _chosen(given: Sequence[str], direct: Sequence[str]) -> list[str]:
+def _packages_to_test(given: Sequence[str], direct: Sequence[str]) -> list[str]:
+    """Return the dependencies named with --package, or else all direct dependencies."""
     known = list(dict.fromkeys(names_of(direct)))
     if not known:
         raise InputError("the project declares no dependency; name an extra as in --with '.[onnx]'")
     chosen = [package_name(name, "--package") for name in given]
-    for name in [name for name in chosen if name not in known]:
-        raise InputError(f"--package: {name} is no direct dependency; {suggest(name, known)}")
+    for name in chosen:
+        if name not in known:
+            raise InputError(f"--package: {name} is no direct dependency; {suggest(name, known)}")
     return list(dict.fromkeys(chosen)) or known

@@ -1,4 +1,4 @@
-"""`matrix shrink`."""
+"""`matrix shrink`: reduce a model or a script to a small repro of the same failure."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -25,10 +25,12 @@ from matrix.subjects.script import loading as script
 
 @dataclass(frozen=True, kw_only=True)
 class Shrunk:
+    """The result of shrinking a repro."""
+
     path: Path | None
-    """None if nothing was written."""
+    """The script that was written, or None if nothing was."""
     text: str
-    """What the command prints."""
+    """The text that the command prints."""
 
     def __str__(self) -> str:
         return self.text
@@ -42,7 +44,7 @@ def shrink(
     good: str | None = None,
     **options: Unpack[Options],
 ) -> Shrunk:
-    """Cut a model's nodes or a script's statements while the same failure remains."""
+    """Remove a model's nodes or a script's statements for as long as the same failure remains."""
     path, good = Path(out or "small.py"), good and parse_version(good, "--good")
     if path.suffix != ".py" or os.path.isdir(path):
         raise InputError(f"--out: {path} cannot be a script; name a .py file")
@@ -58,19 +60,19 @@ def shrink(
         trial = first_trial(session, subject, request)
         failing = trial.judgement
         if failing.verdict != "bug":
-            does = "passes" if failing.verdict == "pass" else f"shows no bug ({failing.summary})"
-            raise InputError(f"{name} {does} on {where}; pin a release on which it fails")
-        passing = _passing(session, subject, request, good)
+            outcome = "passes" if failing.verdict == "pass" else f"shows no bug ({failing.summary})"
+            raise InputError(f"{name} {outcome} on {where}; pin a release on which it fails")
+        passing = _passing_requests(session, subject, request, good)
         shrinker = subject.shrinker(session, trial, guarded=bool(passing))
         with session.job_runner.keeping_warm():
-            small = _guarded(session, shrinker.smallest, passing)
+            small = _shrink_with_guards(session, shrinker.smallest, passing)
         if isinstance(small, str):
             return Shrunk(path=None, text=f"{name} on {where}: cannot shrink it: {small}")
         confirmed = try_out(session, small, request, CONFIRMING).judgement
     path = path if out else _unused_name(path, small.repro.text)
     write_atomically(path, small.repro.text.encode())
     package = subject.repro.package
-    tested = [each.pins[package] for each in passing]
+    tested = [passed.pins[package] for passed in passing]
     versions = (
         f"{tested[0]} to {tested[-1]} ({len(tested)} of them)" if tested[4:] else ", ".join(tested)
     )
@@ -86,35 +88,40 @@ def shrink(
 
 
 def _unused_name(default: Path, text: str) -> Path:
-    """Return the first of small.py, small_2.py and so on that holds nothing else."""
+    """Return the first of small.py, small_2.py and so on that is free or already holds `text`."""
     paths = chain([default], (default.with_stem(f"{default.stem}_{n}") for n in count(2)))
     return next(path for path in paths if not path.exists() or path.read_bytes() == text.encode())
 
 
-def _passing(session: Session, subject: Subject, base: Request, good: str | None) -> list[Request]:
-    """The tested releases that pass the original, oldest first."""
+def _passing_requests(
+    session: Session, subject: Subject, base: Request, good: str | None
+) -> list[Request]:
+    """Return requests for the tested releases on which the original passes, oldest first."""
     repro = subject.repro
     if good:
         version = session.environments.index.require(repro.package, good, base.python).version
         request = replace(base, pins=base.pins | {repro.package: version})
-        if (seen := try_out(session, subject, request).judgement).verdict != "pass":
-            raise InputError(f"--good {good} does not pass ({seen.summary}); leave it out")
+        if (judgement := try_out(session, subject, request).judgement).verdict != "pass":
+            raise InputError(f"--good {good} does not pass ({judgement.summary}); leave it out")
         return [request]
     search = SubjectRunner(session, subject, base.python, stored=repro).search()
     others = {name: version for name, version in base.pins.items() if name != repro.package}
     scope = Scope(package=repro.package, within=base.wanted)
     trials = bisect(search, plan(search, replace(base, pins=others), scope)).trials.values()
-    found = [each.resolution.request for each in trials if each.judgement.verdict == "pass"]
-    return sorted(found, key=lambda request: version_key(request.pins[repro.package]))
+    passing = [trial.resolution.request for trial in trials if trial.judgement.verdict == "pass"]
+    return sorted(passing, key=lambda request: version_key(request.pins[repro.package]))
 
 
-def _guarded(
+def _shrink_with_guards(
     session: Session,
     smallest: Callable[[Sequence[Request]], Subject | str],
     passing: Sequence[Request],
 ) -> Subject | str:
-    """Most cuts keep the bug what it is, so a passing release joins each try only once a result
-    has failed on it."""
+    """Shrink until the result passes wherever the original does, or return why it cannot.
+
+    Most cuts keep the same bug, so a passing release becomes a guard, on which every cut is tested,
+    only after a shrunk result has failed on it.
+    """
     guards: list[Request] = []
     while isinstance(small := smallest(guards), Subject):
         failed = (r for r in passing if try_out(session, small, r).judgement.verdict != "pass")

@@ -32,19 +32,19 @@ if TYPE_CHECKING:
 
 
 def open_reader(session: Session) -> Reader:
-    """Return a reader of the store. Where a script is at hand, its present header decides."""
-    at_hand = []
+    """Return a reader of the store. A script that is still on disk supplies its current header."""
+    on_disk = []
     for stored in session.store.repros():
-        homes = (Path(), session.config.folder, session.config.repros)
-        path = next(filter(os.path.isfile, (home / stored.origin for home in homes)), None)
-        # A report's script is the one that was stored, and a project would have to be built.
+        folders = (Path(), session.config.folder, session.config.repros)
+        path = next(filter(os.path.isfile, (folder / stored.origin for folder in folders)), None)
+        # A report's script exists only in the store, and a project would have to be built.
         if path and path.suffix.lower() == ".py" and not stored.private:
             try:
                 subject = specialised(script.read_script(path, stored.packages))
-                at_hand.append(as_last_run(subject, stored))
+                on_disk.append(as_last_run(subject, stored))
             except InputError as error:
                 session.progress.warn(f"{error} (using the stored header)")
-    reader = Reader(session.store, restore, at_hand)
+    reader = Reader(session.store, restore, on_disk)
     for name in reader.outdated:
         session.progress.warn(
             f"{name} has changed since it ran, so its results are those of its earlier text"
@@ -55,19 +55,26 @@ def open_reader(session: Session) -> Reader:
 def table(
     repros: StrPath | Sequence[StrPath] = (), **options: Unpack[Options]
 ) -> "pandas.DataFrame":
-    """A row for each stored cell, with the columns of `matrix show --json`."""
+    """Return a DataFrame with a row per stored cell and the columns of `matrix show --json`."""
     with Session(options) as session:
         return export.table(stored_cells(session, texts(repros)))
 
 
 def stored_markdown(session: Session, repros: Sequence[str], *, every_row: bool) -> str:
     reader = open_reader(session)
-    changed = ((each, grid_transitions(reader, each)) for each in _stored(session, reader, repros))
+    changed = (
+        (results, grid_transitions(reader, results))
+        for results in _stored_results(session, reader, repros)
+    )
     return results_markdown(changed, every_row=every_row)
 
 
 def stored_cells(session: Session, repros: Sequence[str]) -> Iterator[Cell]:
-    return (cell for each in _stored(session, open_reader(session), repros) for cell in each.cells)
+    return (
+        cell
+        for results in _stored_results(session, open_reader(session), repros)
+        for cell in results.cells
+    )
 
 
 def stored_text(session: Session, repros: Sequence[str], *, every_row: bool) -> Text:
@@ -78,7 +85,7 @@ def stored_text(session: Session, repros: Sequence[str], *, every_row: bool) -> 
             return suite_part(reader, subject, every_row=every_row)
         return part_of(results := reader.results_of(subject), grid_transitions(reader, results))
 
-    return results_text(map(part, _chosen(session, reader, repros)), every_row=every_row)
+    return results_text(map(part, _chosen_subjects(session, reader, repros)), every_row=every_row)
 
 
 def write_junit(path: Path, cells: Iterable[Cell]) -> None:
@@ -91,6 +98,7 @@ def write_junit(path: Path, cells: Iterable[Cell]) -> None:
 
 
 def summary_text(session: Session, since: datetime | None) -> Text:
+    """Summarise the stored results, compared with the store as it was at `since` if given."""
     now, before = open_reader(session), None
     if since:
         earlier = Store(session.store.folder, session.progress.warn, until=since.timestamp())
@@ -99,7 +107,7 @@ def summary_text(session: Session, since: datetime | None) -> Text:
 
 
 def site(out: StrPath = "site/public", **options: Unpack[Options]) -> list[Path]:
-    """Render the static site. Returns its pages, the front page first."""
+    """Render the static site, and return the paths of its pages, the front page first."""
     from matrix.site.render import render_site
 
     with Session(options) as session:
@@ -112,11 +120,13 @@ def site(out: StrPath = "site/public", **options: Unpack[Options]) -> list[Path]
 
 @dataclass(frozen=True, kw_only=True)
 class Advice:
+    """A recommended set of package versions."""
+
     lock: dict[str, str] | None = None
     """Every package and its version, or None if nothing can be recommended."""
     python: str | None = None
     text: str
-    """A requirements file with the reasons as comments, or else why there is none."""
+    """A requirements file with the reasons as comments, or else why nothing is recommended."""
 
     def __str__(self) -> str:
         return self.text
@@ -129,17 +139,17 @@ def recommend(
     platform: str | None = None,
     **options: Unpack[Options],
 ) -> Advice:
-    """The newest tested lock on which the repros pass, or else the one with the fewest bugs."""
+    """Recommend the newest tested lock where the repros pass, or else the one with fewest bugs."""
     limits = [str(parse_requirement(text, "--with")) for text in texts(requirements)]
     platform = platform or PLATFORM
     with Session(options) as session:
         reader, axes = open_reader(session), list(session.config.axes)
         chosen = _stored_names(session, reader, texts(repros))
-        for each in reader.subjects:
-            if each.repro.name in chosen and each.traits.not_a_script:
-                raise InputError(f"{each.repro.name} {each.traits.not_a_script}")
-        scripts = [each for each in reader.subjects if not each.traits.not_a_script]
-        stored = [cell for each in scripts for cell in reader.results_of(each).cells]
+        for subject in reader.subjects:
+            if subject.repro.name in chosen and subject.traits.not_a_script:
+                raise InputError(f"{subject.repro.name} {subject.traits.not_a_script}")
+        scripts = [subject for subject in reader.subjects if not subject.traits.not_a_script]
+        stored = [cell for subject in scripts for cell in reader.results_of(subject).cells]
         cells = usable_cells(reader, [c for c in stored if c.setup.view.platform == platform])
 
     counted = chosen or general_repros(cells, axes)
@@ -156,22 +166,23 @@ def recommend(
     return Advice(lock=stack.lock, python=stack.python, text=text)
 
 
-def _stored(session: Session, reader: Reader, repros: Sequence[str]) -> Iterator[Results]:
-    return map(reader.results_of, _chosen(session, reader, repros))
+def _stored_results(session: Session, reader: Reader, repros: Sequence[str]) -> Iterator[Results]:
+    return map(reader.results_of, _chosen_subjects(session, reader, repros))
 
 
-def _chosen(session: Session, reader: Reader, repros: Sequence[str]) -> list[Subject]:
+def _chosen_subjects(session: Session, reader: Reader, repros: Sequence[str]) -> list[Subject]:
     names = _stored_names(session, reader, repros)
-    return [each for each in reader.subjects if not names or each.repro.name in names]
+    return [s for s in reader.subjects if not names or s.repro.name in names]
 
 
 def _stored_names(session: Session, reader: Reader, given: Sequence[str]) -> list[str]:
-    """Results read without the file, so a name need only be in the store."""
-    stored = [each.repro.name for each in reader.subjects]
+    """Return the stored names of the given repros. A stored repro's file need not exist."""
+    stored = [subject.repro.name for subject in reader.subjects]
     names = []
     for text in given:
         name = next((n for n in (text, script.origin(Path(text))) if n in stored), Path(text).stem)
         if name not in stored:
-            script.find(text, session.config.repros)  # one that exists has merely not been run
+            # This raises for an unknown name. A repro that exists has merely not been run yet.
+            script.find(text, session.config.repros)
         names.append(name)
     return names

@@ -38,8 +38,9 @@ from matrix.subjects.model.entries import listed
 
 
 def plan(session: Session) -> str:
+    """Return the scheduled jobs as JSON."""
     config = session.config
-    repros = [each.repro for each in _scheduled(session)]
+    repros = [subject.repro for subject in _scheduled(session)]
     entries = [entry for name in config.models for entry in listed(name, config.repros)]
     models = {entry.name: entry.origin for entry in entries}
     return msgspec.json.encode(
@@ -48,19 +49,20 @@ def plan(session: Session) -> str:
 
 
 def run_job(session: Session, text: str) -> None:
+    """Run one job from `plan`, with dated locks and then with today's."""
     try:
         planned = msgspec.json.decode(text, type=PlannedJob)
     except msgspec.DecodeError as error:
         raise InputError(f"that is no job ({error}); pass one that `matrix plan` printed") from None
     subjects = plain_loader(session).load_all(planned.repros)
     grid = Combinations(axes=planned.axes, latest=planned.latest)
-    # Today's locks change from run to run, and would repeat every suite and model each time.
-    today = [each for each in subjects if not each.traits.only_by_date]
+    # Today's locks change between runs, so suites and models would be rerun every time.
+    today = [s for s in subjects if not s.traits.only_by_date]
     faults = []
-    for part, members in ((grid, subjects), (replace(grid, today=True), today)):
+    for part, part_subjects in ((grid, subjects), (replace(grid, today=True), today)):
         try:
-            _, ran = run_grid(session, part, members, restore)
-            explain_cells(session, members, ran)
+            _, ran = run_grid(session, part, part_subjects, restore)
+            explain_cells(session, part_subjects, ran)
         except MachineError as fault:
             faults.append(fault)
     if faults:
@@ -68,20 +70,22 @@ def run_job(session: Session, text: str) -> None:
 
 
 def triage(session: Session) -> Iterator[str]:
-    """Each answer's first line, as it is found. A suite's cases are bisected only where they
-    broke: a release fixes them by the dozen."""
+    """Bisect the grid's unsettled transitions, and yield each answer's first line.
+
+    A suite's cases are bisected only where they broke, since a release fixes them by the dozen.
+    """
     subjects = [as_last_run(r, session.store.repro(r.repro.name)) for r in _scheduled(session)]
     reader = Reader(session.store, restore, subjects)
     count, faults = 0, []
     for subject in subjects:
         kinds = {"broke"} if subject.traits.has_outcomes else {"broke", "fixed", "worse", "better"}
         for change in grid_transitions(reader, reader.results_of(subject)):
-            found = change.transition
-            open_question = change.untested or not change.checked or found.runs < CONFIRMING
+            transition = change.transition
+            unsettled = change.untested or not change.checked or transition.runs < CONFIRMING
             local = change.before.setup.builds or change.after.setup.builds
             here = change.view.platform == PLATFORM and not local
-            searchable = not found.measure or found.measure == _measure_of(subject)
-            if here and open_question and found.kind in kinds and searchable:
+            searchable = not transition.measure or transition.measure == _measure_of(subject)
+            if here and unsettled and transition.kind in kinds and searchable:
                 try:
                     yield _bisect(session, subject, change)
                     count += 1
@@ -93,18 +97,21 @@ def triage(session: Session) -> Iterator[str]:
 
 
 def merge(session: Session, stores: Sequence[Path], *, compare: bool) -> tuple[int, list[str]]:
-    """How many records were copied, and with `compare` the regressions that they brought."""
+    """Merge other stores into this one.
+
+    Return the number of records copied and, with `compare`, the regressions that they add.
+    """
     for folder in stores:
         if not folder.is_dir():
             raise InputError(f"no such store: {folder}; name a folder of results")
 
-    def present() -> list[GridTransition]:
+    def current_regressions() -> list[GridTransition]:
         return regressions(all_transitions(open_reader(session))) if compare else []
 
-    known = present()
+    known = current_regressions()
     copied = sum(session.store.merge(Store(folder, session.progress.warn)) for folder in stores)
-    new = unknown_to(known, present())
-    return copied, [f"{each.after.label} {event(each.transition)}; {each.view}" for each in new]
+    new = unknown_to(known, current_regressions())
+    return copied, [f"{r.after.label} {event(r.transition)}; {r.view}" for r in new]
 
 
 def _scheduled(session: Session) -> list[Subject]:
@@ -117,6 +124,7 @@ def _measure_of(subject: Subject) -> Measure | None:
 
 
 def _bisect(session: Session, subject: Subject, change: GridTransition) -> str:
+    """Bisect one transition of the grid, and return the answer's first line."""
     transition, case = change.transition, change.after.case
     base = replace(transition.new.resolution.request, pins=change.others, held={})
     stored = subject.repro if transition.ratio else None
@@ -128,11 +136,12 @@ def _bisect(session: Session, subject: Subject, change: GridTransition) -> str:
     try:
         planned = bisection.plan(runner.search(), base, scope)
         if transition.ratio:
-            found = subject.describe(subject.search_releases(runner, planned))
+            answer = subject.describe(subject.search_releases(runner, planned))
         else:
-            found = replace(bisection.bisect(runner.search(), planned), case=case)
-    except InputError as error:  # an end no longer behaves as it did, or its wheel is gone
+            answer = replace(bisection.bisect(runner.search(), planned), case=case)
+    # One end of the range no longer behaves as it did, or its wheel is gone.
+    except InputError as error:
         return f"{change.after.label}: not bisected: {error}"
     if runner.subject is not subject:
         return f"{change.after.label}: not bisected: `matrix run` must leave out its old outputs"
-    return headline(found)
+    return headline(answer)

@@ -1,4 +1,4 @@
-"""Which repros a command is about: the user's or the shipped ones, by name, tag and package."""
+"""Select a command's repros, the user's or the shipped ones, by name, tag and package."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,10 +17,10 @@ from matrix.subjects.project.projects import Projects
 from matrix.subjects.script import loading as script
 
 
-def plain_loader(session: Session, **said: Any) -> Loader:
-    """Return a loader for a command that takes no project, unless `said` has one."""
+def plain_loader(session: Session, **overrides: Any) -> Loader:
+    """Return a loader for `repros/` with no project, unless `overrides` says otherwise."""
     defaults: dict[str, Any] = {"projects": Projects(session, ()), "folder": session.config.repros}
-    return Loader(session=session, **(defaults | said))
+    return Loader(session=session, **(defaults | overrides))
 
 
 def choose(
@@ -32,33 +32,36 @@ def choose(
 ) -> tuple[Config, list[Subject], frozenset[str]]:
     """Return the config to run under, the chosen subjects, and the packages to leave out.
 
-    Whoever has no repros and chooses among some means the shipped ones.
+    A user who filters by tag or package, but has no repros, gets the shipped ones.
     """
     config = loader.session.config
     if shipped or ((tags or without) and not names and not script.scripts_in(config.repros)):
         config = shipped_config(config)
-    found = replace(loader, folder=config.repros).load_all(names)
-    known = sorted({tag for each in found for tag in each.repro.tags})
-    for tag in [tag for tag in tags if tag not in known]:
-        raise InputError(f"--tag: no repro has {tag}; {suggest(tag, known, 'see `matrix repros`')}")
+    subjects = replace(loader, folder=config.repros).load_all(names)
+    known = sorted({tag for subject in subjects for tag in subject.repro.tags})
+    for tag in tags:
+        if tag not in known:
+            hint = suggest(tag, known, "see `matrix repros`")
+            raise InputError(f"--tag: no repro has {tag}; {hint}")
     left_out = frozenset(package_name(name, "--without") for name in without)
-    found = [
-        each
-        for each in found
-        if left_out.isdisjoint([each.repro.package, *each.repro.packages])
-        and (not tags or set(tags).intersection(each.repro.tags))
+    subjects = [
+        subject
+        for subject in subjects
+        if left_out.isdisjoint([subject.repro.package, *subject.repro.packages])
+        and (not tags or set(tags).intersection(subject.repro.tags))
     ]
-    if not found:
+    if not subjects:
         raise InputError(
             f"each of those repros needs {' or '.join(sorted(left_out))}; choose others"
         )
-    return config, found, left_out
+    return config, subjects, left_out
 
 
 def repros_text(
     shipped: bool, tags: Sequence[str] = (), without: Sequence[str] = (), **options: Unpack[Options]
 ) -> Text:
+    """Return the listing that `matrix repros` prints."""
     with Session(options) as session:
         shipped = shipped or not script.scripts_in(session.config.repros)
-        _, found, _ = choose(plain_loader(session), (), shipped, tags, without)
-    return Text("\n").join(repro_lines([each.repro for each in found]))
+        _, subjects, _ = choose(plain_loader(session), (), shipped, tags, without)
+    return Text("\n").join(repro_lines([subject.repro for subject in subjects]))

@@ -1,4 +1,4 @@
-"""`matrix shell`: a cell's environment, as a copy in which anything may be changed."""
+"""`matrix shell`: open a shell in a throwaway copy of a cell's environment."""
 
 import os
 import shlex
@@ -20,7 +20,7 @@ from matrix.errors import InputError
 from matrix.run.scratch import Scratch
 from matrix.sandbox.policy import Policy
 
-_OF_THE_TERMINAL = ("TERM", "COLORTERM", "EDITOR", "VISUAL", "PAGER", "USER")
+_TERMINAL_VARIABLES = ("TERM", "COLORTERM", "EDITOR", "VISUAL", "PAGER", "USER")
 
 
 def open_shell(
@@ -31,7 +31,7 @@ def open_shell(
     today: bool = False,
     **options: Unpack[Options],
 ) -> int:
-    """The exit code of the command, or of the shell."""
+    """Run the command, or else an interactive shell, and return its exit code."""
     with Session(options | {"refresh": True} if today else options) as session:
         subject, request = load_pinned(session, repro, pins, requirements)
         request = replace(request, mode="today") if today else request
@@ -48,26 +48,24 @@ def open_shell(
         if settings.sandboxes(subject.repro, lock):
             policy = Policy(writable=(scratch.folder,), readable=environment.needed_paths)
         variables = settings.variables(environment, scratch.folder, job, policy)
-        variables = {n: os.environ[n] for n in _OF_THE_TERMINAL if n in os.environ} | variables
-        start = _start(subject, scratch.work)
+        variables = {n: os.environ[n] for n in _TERMINAL_VARIABLES if n in os.environ} | variables
+        start = _run_command(subject, scratch.work)
         if not command:
-            command = _interactive(scratch.folder / "home", format_versions(request.pins))
-            session.progress(
+            command = _interactive_shell(scratch.folder / "home", format_versions(request.pins))
+            message = (
                 f"Python {lock.python} with {format_versions(request.pins)}. "
                 f"Run the repro with: {start}\n"
                 "This is a copy, and all that you change in it is gone when you leave."
-                + (
-                    "\nIt is sandboxed and has no network; --no-sandbox lifts that."
-                    if policy
-                    else ""
-                )
             )
+            if policy:
+                message += "\nIt is sandboxed and has no network; --no-sandbox lifts that."
+            session.progress(message)
         session.progress.close()
-        return _wait(settings.wrap(command, policy), scratch.work, variables)
+        return _run_in_foreground(settings.wrap(command, policy), scratch.work, variables)
 
 
 def _add_installers(folder: Path) -> None:
-    """Or `pip` would be the user's own, and change their real environment."""
+    """Add `uv` and `pip` wrappers, so that `pip` does not change the user's real environment."""
     uv = shlex.quote(find_uv_bin())
     for name, command in {"uv": uv, "pip": f"{uv} pip", "pip3": f"{uv} pip"}.items():
         if not (path := folder / name).exists():
@@ -75,7 +73,7 @@ def _add_installers(folder: Path) -> None:
             path.chmod(0o755)
 
 
-def _start(subject: Subject, work: Path) -> str:
+def _run_command(subject: Subject, work: Path) -> str:
     """Return the command that runs the subject, and write the files that this needs."""
     words, helpers = subject.by_hand("CASE" if subject.traits.has_outcomes else None)
     for name, text in helpers.items():
@@ -83,20 +81,21 @@ def _start(subject: Subject, work: Path) -> str:
     return shlex.join(subject.repro.filename if word == SCRIPT else word for word in words)
 
 
-def _interactive(home: Path, label: str) -> list[str]:
-    """Without the user's start-up files, which could put another Python first."""
+def _interactive_shell(home: Path, label: str) -> list[str]:
+    """Return the shell to start. The user's rc files are not used, as they could change PATH."""
     prompt = shlex.quote(f"({label}) $ ")
     for name in (".bashrc", ".zshrc"):
         (home / name).write_text(f"PS1={prompt}\n", encoding="utf-8")
     return [os.environ.get("SHELL") or "sh"]
 
 
-def _wait(command: Sequence[str], folder: Path, variables: Mapping[str, str]) -> int:
+def _run_in_foreground(command: Sequence[str], folder: Path, variables: Mapping[str, str]) -> int:
     try:
         process = subprocess.Popen(command, cwd=folder, env=variables)
     except (FileNotFoundError, PermissionError) as error:
         raise InputError(f"cannot run {command[0]}: {error.strerror}; check its name") from None
-    before = signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the debugger
+    # Ctrl-C is meant for the child, such as a debugger.
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
         code = process.wait()
     finally:

@@ -1,6 +1,6 @@
-"""An index of what `matrix show` printed for each suite, since suites are large and seldom change.
+"""Cache what `matrix show` prints for each suite, since suites are large and seldom change.
 
-An entry stands only for the very records and code that made it. Any of them may be deleted.
+An entry is valid only for the exact records and code that produced it. Any entry may be deleted.
 """
 
 import contextlib
@@ -16,22 +16,21 @@ from matrix.grid.changes import grid_transitions
 from matrix.render.terminal import Part, part_of
 
 SHOWN = "shown"
-"""Its folder in the cache."""
+"""The name of this cache's folder within the cache directory."""
 
 
 class _Entry(msgspec.Struct):
     stamp: str
     sections: list[tuple[str, list[tuple[int, int, str]]]]
     unloaded: set[str]
-    """The setups whose cells go into the shared table, and so are read each time."""
+    """The ids of the setups whose cells go into the shared table, and so are read every time."""
 
 
 def suite_part(reader: Reader, suite: Subject, *, every_row: bool) -> Part:
+    """Return a suite's part of the `matrix show` output, from the cache if that is current."""
     name = digest(str(reader.store.folder.resolve()), suite.repro.name, every_row)
-    path, stamp = (
-        cache_folder() / SHOWN / f"{name}.json",
-        digest(own_code(), reader.stamp(suite.repro)),
-    )
+    path = cache_folder() / SHOWN / f"{name}.json"
+    stamp = digest(own_code(), reader.stamp(suite.repro))
     with contextlib.suppress(OSError, msgspec.DecodeError):
         entry = msgspec.json.decode(path.read_bytes(), type=_Entry)
         if entry.stamp == stamp:
@@ -42,7 +41,8 @@ def suite_part(reader: Reader, suite: Subject, *, every_row: bool) -> Part:
     results = reader.outcomes_of(suite)
     part = part_of(results, grid_transitions(reader, results), every_row=every_row)
     sections = [(t.plain, [(s.start, s.end, str(s.style)) for s in t.spans]) for t in part.sections]
-    if not reader.store.damaged:  # or its warning would be given only once
+    # A cached entry would hide the warning about damaged records from later runs.
+    if not reader.store.damaged:
         with contextlib.suppress(OSError):
             entry = _Entry(stamp, sections, {cell.setup.id for cell in part.cells})
             write_atomically(path, msgspec.json.encode(entry))

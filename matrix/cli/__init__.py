@@ -1,1 +1,1 @@
-"""Flags in, text out, and the one error boundary. The work is done in api/."""
+"""The command line: parse flags, print results and report errors. The work is done in api/."""

@@ -1,4 +1,4 @@
-"""`bisect`: its flags."""
+"""The `bisect` command: its flags and its entry point."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,14 +23,14 @@ bisect --repro FILE [--good V] [--bad V] [options]
 
 
 def parser() -> Parser:
-    made = Parser(
+    root = Parser(
         prog="bisect",
         usage=_USAGE,
         description="Find the releases that broke or fixed a script, by running it on real wheels.",
         epilog="Exit: 0 found a break, fix or step, 1 found none, 2 bad input, 3 network or disk.",
     )
-    add_version(made)
-    add = made.add_argument_group("what to run").add_argument
+    add_version(root)
+    add = root.add_argument_group("what to run").add_argument
     add(
         "--repro",
         metavar="FILE",
@@ -42,7 +42,7 @@ def parser() -> Parser:
     add("--repeat", type=int, metavar="N", help="runs per release, if rare")
     add("--timeout", type=float, metavar="S", help="seconds per run, or per test (default: 300)")
 
-    add = made.add_argument_group("what does not crash").add_argument
+    add = root.add_argument_group("what does not crash").add_argument
     add(
         "--measure",
         metavar="WHAT",
@@ -51,10 +51,10 @@ def parser() -> Parser:
     add("--higher-is-better", action="store_true", help="as for a score or a rate")
     add("--count-imports", action="store_true", help="time the script's imports too")
     add("--threshold", type=float, metavar="RATIO", help="the least step (default: 1.15)")
-    add_reports(made)
-    add_models(made)
+    add_reports(root)
+    add_models(root)
 
-    add = (searched := made.add_argument_group("what to search")).add_argument
+    add = (searched := root.add_argument_group("what to search")).add_argument
     add("--package", metavar="NAME", help="default: the header's, else the first dependency")
     add("--good", metavar="V", help="a release that passes")
     add("--bad", metavar="V", help="a release that shows the bug")
@@ -73,19 +73,19 @@ def parser() -> Parser:
     )
     add("--bad-env", type=Path, metavar="FILE", help="one on which it fails")
 
-    add = made.add_argument_group("past the release").add_argument
+    add = root.add_argument_group("past the release").add_argument
     add("--nightly", action="store_true", help="narrow it to two nightly builds")
     add("--git", type=Path, metavar="PATH", help="a clone, to try its commits on the wheels")
     add("--tries", type=int, metavar="N", help="commits to try (default: 20)")
     add("--build", action="store_true", help="bisect the commits by building them")
     add("--build-command", metavar="CMD", help="build so, in the work tree; it must leave a wheel")
 
-    output = made.add_argument_group("the answer")
+    output = root.add_argument_group("the answer")
     add = output.add_mutually_exclusive_group().add_argument
     add("--json", action="store_true", help="for programs")
     add("--markdown", action="store_true", help="as a comment for the upstream issue")
-    add_running(made)
-    return made
+    add_running(root)
+    return root
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -95,10 +95,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         keywords = given(parser().parse_args(flags))
         as_json, as_markdown = keywords.pop("json"), keywords.pop("markdown")
 
-        from matrix import api  # --help does without it
+        from matrix import api  # The import is late so that --help stays fast.
 
         answer = api.bisect(**keywords, command=rest, progress=console)
-        console.answer(answer.json() if as_json else answer.markdown() if as_markdown else answer)
+        if as_json:
+            console.answer(answer.json())
+        else:
+            console.answer(answer.markdown() if as_markdown else answer)
         return FOUND if answer.found else NOT_FOUND
 
     return guarded("bisect", command)

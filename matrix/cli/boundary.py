@@ -19,8 +19,10 @@ FOUND, NOT_FOUND, BAD_INPUT, MACHINE_FAULT, OWN_FAULT, INTERRUPTED = 0, 1, 2, 3,
 
 
 class Parser(argparse.ArgumentParser):
+    """An argument parser that raises InputError instead of exiting."""
+
     def __init__(self, **options: object) -> None:
-        # No abbreviations: a later flag would break the scripts that used one.
+        # Abbreviations are off, since a new flag would break the scripts that used one.
         super().__init__(allow_abbrev=False, **options)  # type: ignore[arg-type]
 
     def error(self, message: str) -> NoReturn:
@@ -28,17 +30,21 @@ class Parser(argparse.ArgumentParser):
 
 
 def guarded(program: str, command: Callable[[Console], int]) -> int:
+    """Run a command, and return its exit code. Print any error to standard error."""
+
     def fail(code: int, message: str, *choices: str) -> int:
         first = " ".join(f"{program}: {message}".split())
         write(sys.stderr, ["\n  ".join(map(redact, (first, *map(plain, choices)))), "\n"])
         return code
 
-    for ending in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
-        if ending != signal.SIGHUP or signal.getsignal(ending) != signal.SIG_IGN:  # nohup
-            signal.signal(ending, _interrupt)
+    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+        # nohup ignores SIGHUP, and that must stay so.
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _interrupt)
     if isinstance(sys.stdout, io.TextIOWrapper):  # The locale may lack a message's characters.
         sys.stdout.reconfigure(errors="backslashreplace")
-    gc.set_threshold(500_000)  # a run builds many records and few cycles
+    # A run builds many records and few cycles, so garbage collection can be rare.
+    gc.set_threshold(500_000)
     try:
         with own_errors(), contextlib.closing(Console()) as console:
             code = command(console)
@@ -53,7 +59,7 @@ def guarded(program: str, command: Callable[[Console], int]) -> int:
 
         write(sys.stderr, [redact(traceback.format_exc())])
         return fail(OWN_FAULT, "this is a fault of stackmatrix; please report the lines above")
-    gc.freeze()  # or the interpreter would look through it all on its way out
+    gc.freeze()  # Otherwise the interpreter would scan every object as it exits.
     return code
 
 

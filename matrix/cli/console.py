@@ -1,4 +1,4 @@
-"""Progress on standard error, live in a terminal and line by line elsewhere; answers on stdout."""
+"""Print answers to stdout, and progress to stderr: live in a terminal, else line by line."""
 
 import contextlib
 import os
@@ -16,12 +16,14 @@ if TYPE_CHECKING:
     from rich.live import Live
 
 _QUIET_SECONDS = 5
-"""In a log, the least time between two counts."""
+"""The minimum time between two progress counts when stderr is not a terminal."""
 
 
 def write(stream: TextIO, texts: Iterable[str]) -> None:
-    """Write and flush. If the reader has gone, as `head` does, the command carries on unheard, so
-    that its exit code stays true."""
+    """Write and flush, discarding further output if the pipe is closed, as by `head`.
+
+    The command carries on, so that its exit code is still correct.
+    """
     try:
         stream.writelines(texts)
         stream.flush()
@@ -53,7 +55,7 @@ class Console(Progress):
                 self(text)
 
     def count(self, done: int, total: int) -> None:
-        """A search's status says more, so it takes this one's place."""
+        """Show how many runs are done, unless a search's more detailed status is showing."""
         with self._guard:
             self._count = f"{done:,} of {total:,} runs done"
             due = time.monotonic() - self._last_line > _QUIET_SECONDS
@@ -62,7 +64,7 @@ class Console(Progress):
                 self(self._count)
 
     def answer(self, shown: "RenderableType | RichCast") -> None:
-        """With colour in a terminal. Never wrapped, so that a line can be pasted."""
+        """Print a result, in colour in a terminal. Lines are unwrapped, so they can be pasted."""
         self.close()
         if isinstance(shown, str) or not sys.stdout.isatty():
             write(sys.stdout, [str(shown), "\n"])

@@ -1,4 +1,4 @@
-"""`matrix`: its subcommands and their flags. What each does is in subcommands.py."""
+"""The `matrix` command: its subcommands' flags. Their implementations are in subcommands.py."""
 
 import argparse
 from collections.abc import Sequence
@@ -21,35 +21,37 @@ from matrix.cli.options import (
 
 
 def time(text: str) -> datetime:
-    """argparse puts this name in its message."""
+    """Parse an ISO timestamp. argparse shows this function's name in its error message."""
     return datetime.fromisoformat(text)
 
 
 def parser() -> Parser:
-    made = Parser(prog="matrix", description="Run repros on a grid of wheels, and report on them.")
-    add_version(made)
-    commands = made.add_subparsers(required=True, metavar="COMMAND", parser_class=Parser)
+    root = Parser(prog="matrix", description="Run repros on a grid of wheels, and report on them.")
+    add_version(root)
+    commands = root.add_subparsers(required=True, metavar="COMMAND", parser_class=Parser)
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
-        added = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
-        added.set_defaults(command=name)
-        return added
+        subparser = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+        subparser.set_defaults(command=name)
+        return subparser
 
-    def repros(added: argparse.ArgumentParser, summary: str) -> None:
-        added.add_argument("--repro", dest="repros", metavar="FILE", action="append", help=summary)
+    def add_repros(subparser: argparse.ArgumentParser, summary: str) -> None:
+        subparser.add_argument(
+            "--repro", dest="repros", metavar="FILE", action="append", help=summary
+        )
 
-    def choosing(added: argparse.ArgumentParser) -> None:
-        add = added.add_argument
+    def add_selection(subparser: argparse.ArgumentParser) -> None:
+        add = subparser.add_argument
         add("--shipped", action="store_true", help="the repros that come with stackmatrix")
         add(
             "--tag", dest="tags", metavar="TAG", action="append", help="only those with a tag given"
         )
         add("--without", metavar="PACKAGE", action="append", help="not those that need it")
 
-    def gridded(added: argparse.ArgumentParser) -> None:
-        repros(added, "only this one; a suite runs only when named")
-        choosing(added)
-        add = added.add_argument
+    def add_grid(subparser: argparse.ArgumentParser) -> None:
+        add_repros(subparser, "only this one; a suite runs only when named")
+        add_selection(subparser)
+        add = subparser.add_argument
         add(
             "--pin",
             metavar="NAME==V",
@@ -60,7 +62,7 @@ def parser() -> Parser:
         add("--sample", type=int, metavar="N", help="a fixed sample of each suite's cases")
 
     run = command("run", "run the repros on the grid in pyproject.toml")
-    gridded(run)
+    add_grid(run)
     add_with(run)
     add = run.add_argument
     add("--today", action="store_true", help="resolve as a plain install would now")
@@ -74,9 +76,9 @@ def parser() -> Parser:
     add_models(run)
     add_running(run)
 
-    trying = command("try", "say what a patch mends, and what it breaks")
-    trying.set_defaults(command="try_patch")
-    add = trying.add_argument
+    try_patch = command("try", "say what a patch mends, and what it breaks")
+    try_patch.set_defaults(command="try_patch")
+    add = try_patch.add_argument
     add(
         "--patch",
         type=Path,
@@ -86,25 +88,25 @@ def parser() -> Parser:
     )
     add("--package", metavar="NAME", help="the one that it changes (default: by its paths)")
     add("--json", action="store_true", help="the patched cells that are fixed, broke or changed")
-    gridded(trying)
-    add_models(trying)
-    add_running(trying)
+    add_grid(try_patch)
+    add_models(try_patch)
+    add_running(try_patch)
 
-    def pinned(name: str, summary: str, what: str) -> argparse.ArgumentParser:
-        added = command(name, summary)
-        added.add_argument("--repro", metavar="FILE", required=True, help=what)
-        added.add_argument(
+    def pinned_command(name: str, summary: str, repro_help: str) -> argparse.ArgumentParser:
+        subparser = command(name, summary)
+        subparser.add_argument("--repro", metavar="FILE", required=True, help=repro_help)
+        subparser.add_argument(
             "--pin",
             metavar="NAME==V",
             action="append",
             required=True,
             help="the release on which it fails",
         )
-        add_models(added)
-        add_running(added)
-        return added
+        add_models(subparser)
+        add_running(subparser)
+        return subparser
 
-    explain = pinned(
+    explain = pinned_command(
         "explain",
         "name the nodes of a model that are at fault",
         "FILE.onnx, FILE.pt2 or hf://OWNER/NAME/FILE",
@@ -114,13 +116,13 @@ def parser() -> Parser:
     )
     explain.add_argument("--json", action="store_true", help="an object for each of those nodes")
 
-    add = pinned(
+    add = pinned_command(
         "shrink", "cut a model or a script down to a small repro", "a model, a script or a report"
     ).add_argument
     add("--out", type=Path, metavar="FILE", help="default: small.py, or the next free name")
     add("--good", metavar="V", help="a release that passes (default: search for them)")
 
-    shell = pinned(
+    shell = pinned_command(
         "shell",
         "open a shell in a cell's environment, or run what follows --",
         "the repro to have at hand",
@@ -161,7 +163,7 @@ def parser() -> Parser:
     add_running(new)
 
     show = command("show", "print the stored results")
-    repros(show, "only this one")
+    add_repros(show, "only this one")
     show.add_argument("--all", action="store_true", help="list every operator, and every test")
     show.add_argument("--junit", type=Path, metavar="FILE", help="also write JUnit XML there")
     add = show.add_mutually_exclusive_group().add_argument
@@ -176,7 +178,7 @@ def parser() -> Parser:
     add("--site", type=Path, metavar="DIR", help="also render the site there")
     add_results(summary)
 
-    choosing(command("repros", "list the repros, with their tags"))
+    add_selection(command("repros", "list the repros, with their tags"))
 
     site = command("site", "render the static site")
     site.add_argument(
@@ -185,7 +187,7 @@ def parser() -> Parser:
     add_results(site)
 
     recommend = command("recommend", "print a tested lock as a requirements file")
-    repros(recommend, "a repro that must pass (default: take the fewest known bugs)")
+    add_repros(recommend, "a repro that must pass (default: take the fewest known bugs)")
     add = recommend.add_argument
     add(
         "--with",
@@ -217,17 +219,17 @@ def parser() -> Parser:
         "--fail-on-regression", action="store_true", help="exit 1 if they bring a new one"
     )
     add_results(merge)
-    return made
+    return root
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     def command(console: Console) -> int:
         flags, rest = split_command(argv)
-        shell = flags[:1] == ["shell"]  # for any other, `--` only ends the flags
+        shell = flags[:1] == ["shell"]  # For any other subcommand, `--` only ends the flags.
         keywords = given(parser().parse_args(flags if shell else argv))
         keywords |= {"words": rest} if shell else {}
 
-        from matrix.cli import subcommands  # --help does without it
+        from matrix.cli import subcommands  # The import is late so that --help stays fast.
 
         code: int = getattr(subcommands, keywords.pop("command"))(
             console, **keywords, progress=console

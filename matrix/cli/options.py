@@ -62,7 +62,7 @@ def add_with(parser: argparse._ActionsContainer) -> None:
 
 
 def split_command(argv: Sequence[str] | None) -> tuple[list[str], list[str]]:
-    """The flags, and what follows `--`."""
+    """Split the arguments at `--` into the flags and the command that follows."""
     words = list(sys.argv[1:] if argv is None else argv)
     split = words.index("--") if "--" in words else len(words)
     return words[:split], words[split + 1 :]
@@ -97,5 +97,5 @@ def add_models(parser: argparse.ArgumentParser) -> None:
 
 
 def given(args: argparse.Namespace) -> dict[str, Any]:
-    """The flags as the API's keywords, which have the same names."""
+    """Return the flags that are not None, as keywords for the API, which uses the same names."""
     return {key: value for key, value in vars(args).items() if value is not None}

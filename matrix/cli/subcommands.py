@@ -1,4 +1,4 @@
-"""`matrix`'s subcommands: each calls the API, prints what it gives, and picks the exit code."""
+"""`matrix`'s subcommands. Each calls the API, prints the result, and returns the exit code."""
 
 import shlex
 import sys
@@ -41,23 +41,24 @@ def run(
 
 
 def ranges(console: Console, json: bool, fail_on_bug: bool, **keywords: Any) -> int:
-    found = api.ranges(**keywords)
-    console.answer(found.json() if json else found)
-    if fail_on_bug and not any(each.passing or each.wrong for each in found.dependencies):
+    result = api.ranges(**keywords)
+    console.answer(result.json() if json else result)
+    if fail_on_bug and not any(dep.passing or dep.wrong for dep in result.dependencies):
         raise InputError("no release could be tested; see the reasons above")
-    return NOT_FOUND if fail_on_bug and any(each.wrong for each in found.dependencies) else FOUND
+    return NOT_FOUND if fail_on_bug and any(dep.wrong for dep in result.dependencies) else FOUND
 
 
 def shell(console: Console, pin: Sequence[str], words: Sequence[str], **keywords: Any) -> int:
-    from matrix.api.shell import open_shell  # it imports uv
+    from matrix.api.shell import open_shell  # The import is late because it loads uv.
 
     return open_shell(pins=_pins(pin), command=words, **keywords)
 
 
 def try_patch(console: Console, pin: Sequence[str], json: bool, **keywords: Any) -> int:
     tried = api.try_patch(pins=_pins(pin), **keywords)
-    for note in tried.notes if json else ():
-        console.warn(note)
+    if json:
+        for note in tried.notes:
+            console.warn(note)
     console.answer(tried.json() if json else tried)
     if tried.untestable and not tried.broke:
         raise MachineError(
@@ -68,11 +69,11 @@ def try_patch(console: Console, pin: Sequence[str], json: bool, **keywords: Any)
 
 
 def explain(console: Console, pin: Sequence[str], json: bool, **keywords: Any) -> int:
-    found = api.explain(pins=_pins(pin), **keywords)
-    if json and found.doubt:
-        console.warn(f"cannot tell: {found.doubt}")
-    console.answer(found.json() if json else found)
-    return FOUND if found.nodes else NOT_FOUND
+    explanation = api.explain(pins=_pins(pin), **keywords)
+    if json and explanation.doubt:
+        console.warn(f"cannot tell: {explanation.doubt}")
+    console.answer(explanation.json() if json else explanation)
+    return FOUND if explanation.nodes else NOT_FOUND
 
 
 def shrink(console: Console, pin: Sequence[str], **keywords: Any) -> int:
@@ -82,10 +83,10 @@ def shrink(console: Console, pin: Sequence[str], **keywords: Any) -> int:
 
 
 def new(console: Console, **keywords: Any) -> int:
-    (script, *beside), notes = new_repro(**keywords)
+    (script, *data_files), notes = new_repro(**keywords)
     lines = [
         f"wrote {script}",
-        *(f"  and {path}" for path in beside),
+        *(f"  and {path}" for path in data_files),
         *(f"note: {n}" for n in notes),
     ]
     next_step = f"Read it, then run: {shlex.join(['bisect', '--repro', str(script)])}"
@@ -183,6 +184,7 @@ def merge(
 
 
 def _pins(texts: Sequence[str]) -> dict[str, list[str]]:
+    """Group `NAME==VERSION` flags by package."""
     pins: dict[str, list[str]] = {}
     for text in texts:
         name, equals, version = map(str.strip, text.partition("=="))
@@ -193,6 +195,7 @@ def _pins(texts: Sequence[str]) -> dict[str, list[str]]:
 
 
 def _fail_on(console: Console, what: str, lines: Sequence[str]) -> int:
+    """Print each line with the label `what`, and return exit code 1 if there are any."""
     for line in lines:
         console(f"{what}: {line}")
     return NOT_FOUND if lines else FOUND

@@ -1,4 +1,4 @@
-"""The grid and the settings, from `[tool.stackmatrix]` in pyproject.toml."""
+"""Read the grid's axes and the settings from `[tool.stackmatrix]` in pyproject.toml."""
 
 import math
 import re
@@ -39,10 +39,10 @@ class Config:
     disk_budget: int = DEFAULT_DISK_BUDGET
     schedule_axes: Axes = field(default_factory=dict)
     split: str = ""
-    """The axis along which the schedule fans out."""
+    """The axis that splits the scheduled run into parallel jobs."""
     suites: tuple[str, ...] = ()
     models: tuple[str, ...] = ()
-    """Lists of them."""
+    """The files that list the models to run on the schedule."""
 
     @property
     def repros(self) -> Path:
@@ -50,7 +50,7 @@ class Config:
 
 
 def load_config() -> Config:
-    """From the nearest pyproject.toml at or above the working folder."""
+    """Read the config from the nearest pyproject.toml at or above the working folder."""
     here = Path.cwd()
     for steps, parent in enumerate((here, *here.parents)):
         if (parent / "pyproject.toml").is_file():
@@ -58,10 +58,13 @@ def load_config() -> Config:
     return Config(folder=Path())
 
 
-def shipped_config(own: Config) -> Config:
-    """For the shipped repros: the user's settings, and the shipped grid unless they have one."""
-    ours = _read(shipped("pyproject.toml"))
-    return replace(own, folder=ours.folder, axes=own.axes or ours.axes)
+def shipped_config(user_config: Config) -> Config:
+    """Return the config for running the repros that ship with stackmatrix.
+
+    It keeps the user's settings, and uses the shipped axes only if the user has none.
+    """
+    defaults = _read(shipped("pyproject.toml"))
+    return replace(user_config, folder=defaults.folder, axes=user_config.axes or defaults.axes)
 
 
 def _read(path: Path) -> Config:
@@ -72,17 +75,19 @@ def _read(path: Path) -> Config:
         return Config(folder=Path())
     schedule = checked(values.get("schedule", {}), _SCHEDULE, f"{where} schedule")
     axes = _axes(values.get("axes", {}), f"{where} axes")
-    wide = axes | _axes(schedule.get("axes", {}), f"{where} schedule.axes")
+    schedule_axes = axes | _axes(schedule.get("axes", {}), f"{where} schedule.axes")
     split = schedule.get("split", "")
-    if split and split not in wide:
-        raise InputError(f"{where} schedule.split: {split!r} is no axis; {suggest(split, wide)}")
+    if split and split not in schedule_axes:
+        raise InputError(
+            f"{where} schedule.split: {split!r} is no axis; {suggest(split, schedule_axes)}"
+        )
     budget = values.get("disk_budget")
     return Config(
         folder=path.parent,
         axes=axes,
         torch_backend=values.get("torch_backend", ""),
         disk_budget=parse_size(budget, f"{where} disk-budget") if budget else DEFAULT_DISK_BUDGET,
-        schedule_axes=wide,
+        schedule_axes=schedule_axes,
         split=split,
         suites=schedule.get("suites", ()),
         models=schedule.get("models", ()),
@@ -103,6 +108,7 @@ def _axes(table: dict[str, object], where: str) -> Axes:
 
 
 def check_size(axes: Axes, where: str) -> None:
+    """Raise InputError if the axes give too many combinations."""
     if (count := math.prod(map(len, axes.values()))) > MAX_COMBINATIONS:
         raise InputError(
             f"{where} give {count:,} combinations, over the limit of {MAX_COMBINATIONS:,}; "
@@ -111,6 +117,7 @@ def check_size(axes: Axes, where: str) -> None:
 
 
 def axis_version(name: str, text: str, where: str) -> str:
+    """Validate and normalise one version on an axis, which may be `latest` or `nightly`."""
     if name != "python":
         return text if text in {LATEST, NIGHTLY} else parse_version(text, where)
     if not re.fullmatch(r"3\.(8|9|[1-9]\d)", text):
@@ -119,14 +126,16 @@ def axis_version(name: str, text: str, where: str) -> str:
 
 
 def parse_size(text: str, where: str) -> int:
-    found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMGT]?)(i?)B?", text.strip(), re.IGNORECASE)
-    if not found:
+    """Return the bytes in a size such as `40GB` or `512MiB`."""
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMGT]?)(i?)B?", text.strip(), re.IGNORECASE)
+    if not match:
         raise InputError(f"{where}: {text!r} is no size; write one like 40GB or 500MB")
-    power = " KMGT".index(found[2].upper() or " ")
-    return int(float(found[1]) * (1024 if found[3] else 1000) ** power)
+    power = " KMGT".index(match[2].upper() or " ")
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** power)
 
 
 def positive(value: N | None, where: str, most: int = 10**9) -> N | None:
+    """Return the value, or raise InputError if it is given and not in (0, `most`]."""
     if value is not None and not 0 < value <= most:
         raise InputError(f"{where}: {value:g} is not a number above 0 and at most {most:,}")
     return value

@@ -1,9 +1,10 @@
-"""All that is particular to torch, TVM and their neighbours. The rest works on any wheel."""
+"""Facts about torch, TVM and related packages, as data. All other code works on any wheel."""
 
 from datetime import UTC, datetime
 
-# Import -> the distributions that it needs. A script with no header searches the first that it
-# matches, so the top of the stack comes first. The distribution named `tvm` is unrelated to TVM.
+# Import -> the distributions that it needs. A script with no header is bisected on the first entry
+# that it matches, so the top of the stack comes first. The distribution named `tvm` is unrelated to
+# TVM.
 IMPORTS: dict[str, tuple[str, ...]] = {
     "tvm": ("apache-tvm", "numpy"),
     "coreai_torch": ("coreai-torch", "torch"),
@@ -74,7 +75,7 @@ IMPORTS: dict[str, tuple[str, ...]] = {
 
 PACKAGES = frozenset(name for names in IMPORTS.values() for name in names)
 
-# Imports that a report may leave out, by the name that its code then uses.
+# Conventional name -> the import that defines it, which a bug report may leave out.
 CONVENTIONAL = {
     "np": "import numpy as np",
     "pd": "import pandas as pd",
@@ -110,7 +111,7 @@ RENAMED = {
     "numpy.product": "numpy.prod",
 }
 
-# What reports call a package, and builds of it that are tested here by the plain one.
+# A name used in bug reports, or a variant build -> the distribution that we test instead.
 SPELLINGS = {
     "tvm": "apache-tvm",
     "pytorch": "torch",
@@ -119,7 +120,7 @@ SPELLINGS = {
     **dict.fromkeys(("onnx-runtime", "onnxruntime-gpu", "ort"), "onnxruntime"),
 }
 
-# conda's name -> the wheel's, or none for a part that conda splits off.
+# conda's name -> the wheel's name, or "" for a conda package that has no wheel of its own.
 CONDA_NAMES = {
     "pytorch": "torch",
     "matplotlib-base": "matplotlib",
@@ -131,21 +132,22 @@ CONDA_NAMES = {
 
 MODEL_ENDINGS = (".onnx", ".ort", ".pt", ".pt2", ".pth", ".pb", ".safetensors", ".tflite")
 
-# What can run a model -> the errors by which it declines one.
-_DECLINES = r"(?i)unsupported|not (yet |currently )?support|only .*support"
+# Back end -> patterns of the errors that mean that it does not support a model.
+_UNSUPPORTED = r"(?i)unsupported|not (yet |currently )?support|only .*support"
 BACK_ENDS = {
     "apache-tvm": (
         "^OpNotImplemented",
-        _DECLINES,
+        _UNSUPPORTED,
         "must be a constant|unknown dtype|datatype should be one of|only applies to",
     ),
-    "onnxruntime": ("NOT_IMPLEMENTED", "is not a registered function/op", _DECLINES),
+    "onnxruntime": ("NOT_IMPLEMENTED", "is not a registered function/op", _UNSUPPORTED),
 }
 
-# Imported by most scripts, and seldom what one is about: a package that the user names comes first.
+# Most scripts import these but are seldom about them, so a package that the user names is
+# preferred.
 HELPERS = frozenset({"numpy", "pytest", "packaging", "typing-extensions", "tqdm", "requests"})
 
-# Distributions that people name when they mean another. Never installed.
+# Wrong distribution name -> the one that people mean. The wrong one is never installed.
 MISNOMERS = {"tvm": "apache-tvm", "pytorch": "torch"}
 
 # A large ONNX model keeps its weights in a second file, which no script names.
@@ -155,13 +157,13 @@ COMPANION_ENDINGS = (".data", "_data")
 HEAVY = frozenset({"torch"})
 HEAVY_SERIES = 8
 
-# A fresh process takes seconds to import these, so the grid reruns their transitions only once.
+# These take seconds to import in a fresh process, so the grid reruns their transitions only once.
 SLOW_TO_IMPORT = frozenset({"torch", "apache-tvm"})
 
 # PyTorch's own index answers 403 for a package that it lacks.
 TORCH_INDEX_HOST = "download.pytorch.org"
 
-# Package -> the name of its nightly builds, and their index unless that is the default one.
+# Package -> (its nightly distribution's name, the nightly index or "" for the default index).
 NIGHTLIES = {
     "onnx": ("onnx-weekly", ""),
     "onnxruntime": (
@@ -171,22 +173,24 @@ NIGHTLIES = {
     "torch": ("torch", f"https://{TORCH_INDEX_HOST}/whl/nightly/cpu"),
 }
 
-# Held at one release throughout a search of any other package.
+# These stay at one release while any other package is bisected.
 HELD = ("torch", "apache-tvm")
 
 # An unpinned package follows the date of its pinned partner: onnx writes what onnxruntime reads.
 PARTNERS = {"onnx": "onnxruntime", "onnxruntime": "onnx"}
 
-# Packages -> the earliest date at which they are resolved, unless pinned. These only run the tests,
-# and one as old as some pin may not run on today's Python. This is the day of pytest 8.3.5.
+# Package pattern -> the earliest date at which it is resolved, unless pinned. These packages only
+# run the tests, and a release as old as some pin may not run on today's Python. The date is that of
+# pytest 8.3.5.
 NOT_BEFORE = dict.fromkeys(
     ("pytest", "pytest-*", "hypothesis"), datetime(2025, 3, 2, tzinfo=UTC).timestamp()
 )
 
-# Package -> what it imports itself as it loads, so that scripts with and without it fork alike.
+# Package -> the modules that it imports while loading. Scripts can share a fork server whether or
+# not they import these modules themselves.
 LOADS_ITSELF = {"torch": ("numpy",)}
 
-# A script that uses the key imports these lazily, at seconds a time, so a fork server does it once.
+# Module -> the slow imports that it makes lazily. A fork server imports them once, in advance.
 WARM_IMPORTS = {"torch.export": ("torch._dynamo", "torch.export._trace")}
 
 # Set for every run: no GPU, no telemetry, and one thread, which is what makes forking safe.
@@ -200,28 +204,29 @@ RUN_VARIABLES = {
     "OPENBLAS_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
     "TVM_NUM_THREADS": "1",
-    # glibc fills new memory with a pattern, so a bug that reads it unwritten shows in every run.
+    # glibc fills new memory with a pattern, so a read of uninitialised memory shows in every run.
     "MALLOC_PERTURB_": "165",
-    # Beside torch 2.9 and older, `import tvm` compiles a faster path for DLPack, or fails to and
-    # tries again in every run. This spares tvm_ffi's attempt; tvm.relax makes its own regardless.
+    # With torch 2.9 and older, `import tvm` compiles a faster path for DLPack, or fails to and
+    # tries again in every run. This skips tvm_ffi's attempt; tvm.relax makes its own regardless.
     "TVM_FFI_DISABLE_TORCH_C_DLPACK": "1",
 }
 
-# Those of them that take time and memory, and so are not set for a repro that is measured.
+# The RUN_VARIABLES that cost time and memory, and so are not set for a measured repro.
 COSTLY = frozenset({"MALLOC_PERTURB_"})
 
-# Those of them that a visitor of the site is to set too, each with the package that it is for.
+# The RUN_VARIABLES that the site tells visitors to set -> the package concerned, or "" for all.
 TELLING_VARIABLES = {"MALLOC_PERTURB_": "", "ORT_DISABLE_TELEMETRY": "onnxruntime"}
 
-# Each names a folder that outlives a run, for what a package would compile in every scratch HOME.
+# These variables point to folders that outlive a run. Without them a package would compile the same
+# code again in every run's temporary HOME.
 LASTING_FOLDERS = ("TVM_FFI_CACHE_DIR",)
 
-# A failure in one of these functions is for want of a GPU.
+# A failure in one of these functions means that a GPU is missing.
 GPU_FRAMES = frozenset(
     {("torch/cuda/__init__.py", "_lazy_init"), ("torch/xpu/__init__.py", "_lazy_init")}
 )
 
-# These words only suggest that.
+# These error messages suggest a missing GPU, but do not prove it.
 GPU_ERRORS = (
     r"(?i)no NVIDIA driver|not compiled with CUDA|No CUDA GPUs|no CUDA-capable|CUDA driver"
     r"|libcuda\.so|CUDA (is )?(not |un)available|(requires?|needs?) (a )?(CUDA|GPU)|no GPU"
@@ -230,7 +235,7 @@ GPU_ERRORS = (
 )
 
 
-# TVMScript evaluates each expression under this file name. Its error then says where that stood.
+# TVMScript evaluates each expression under this file name. Its error then gives the real location.
 PARSED_FILE = "<ast>"
 POINTS_AT_SCRIPT = r"--> (?!<site-packages>)"
 

@@ -1,4 +1,4 @@
-"""What a search can find out about a transition or a model. Most of these records are stored."""
+"""Records of what a search found out about a transition or a model. Most are stored."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -6,17 +6,22 @@ from typing import Literal
 
 @dataclass(frozen=True, kw_only=True)
 class Blame:
+    """The result of checking which package's change caused a transition."""
+
     status: Literal["confirmed", "elsewhere", "unknown"]
     cause: tuple[str, ...] = ()
     forced: tuple[str, ...] = ()
-    """What had to move with the cause, and so may be at fault in its place."""
+    """The packages that had to change along with the cause, and so may be the real culprit."""
     together: bool = False
-    """The cause flips the verdict only beside the searched package's later release."""
+    """True if the cause flips the verdict only together with the searched package's later release.
+    """
     differences: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Proof:
+    """The commit that caused a transition, with the evidence."""
+
     sha: str
     subject: str
     evidence: str
@@ -25,8 +30,10 @@ class Proof:
 
 @dataclass(frozen=True, kw_only=True)
 class Node:
+    """A faulty node of a model."""
+
     node: str
-    """Its name in the model, or that of its first output if it has none."""
+    """The node's name in the model, or the name of its first output if it has none."""
     op: str
     outcome: str
     summary: str
@@ -34,24 +41,28 @@ class Node:
 
 @dataclass(frozen=True, kw_only=True)
 class Explained:
+    """The faulty nodes that were found in a model."""
+
     groups: tuple[tuple[Node, ...], ...] = ()
-    """The nodes of a group fail only together."""
+    """The faulty nodes, in groups whose members fail only together."""
     nodes: int = 0
-    """In the whole model."""
+    """The number of nodes in the whole model."""
     doubt: str = ""
-    """A failure that is left, and why no node is named for it."""
+    """A remaining failure, and why no node could be blamed for it."""
 
 
 NATIVE = "untried: native"
-"""The status of a commit that stays a suspect even if it shares no word with the failure."""
+"""The status of a native-code commit, which stays a suspect even if nothing links it to the bug."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Suspect:
+    """A commit that may have caused a failure."""
+
     commit: str
     subject: str
     reasons: tuple[str, ...]
-    """Empty if it shares nothing with the failure."""
+    """What links the commit to the failure. Empty if nothing does."""
     status: str = "untried"
 
 

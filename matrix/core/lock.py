@@ -1,4 +1,4 @@
-"""Pins, and what they resolve to."""
+"""Records for dependency resolution: the request, the resulting lock, and users' lock files."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -19,52 +19,54 @@ Mode = Literal["dated", "today", "moved", "exact"]
 
 @dataclass(frozen=True, kw_only=True)
 class Lock:
-    """Every package of an environment. Never an address."""
+    """The version of every package in an environment. It never holds a URL or a path."""
 
     packages: Versions
     builds: dict[str, str] = field(default_factory=dict)
-    """Digests of the wheels from --find-links, whose version does not say what they hold."""
+    """Digests of the wheels from --find-links, whose version does not identify their contents."""
     files: dict[str, str] = field(default_factory=dict)
-    """Digests of the other wheels, as two indexes may hold different ones. Empty in format 1."""
+    """Digests of the other wheels, since indexes may differ in their files. Empty in format 1."""
     nightlies: dict[str, str] = field(default_factory=dict)
-    """The packages that are nightly builds, each with the name that those are published under."""
+    """Package -> the name that its nightlies are published under, for each nightly in the lock."""
     own_builds: tuple[str, ...] = ()
-    """Those of `builds` that we made: a commit's wheel, or files to lay over the release."""
+    """The packages in `builds` that we built: a commit's wheel, or a release with patched files."""
     python: str
     platform: str
 
     @property
     def distributions(self) -> Versions:
-        """By the names that they are installed under."""
+        """The versions, keyed by installed name, such as onnx-weekly for a nightly onnx."""
         return {self.nightlies.get(name, name): version for name, version in self.packages.items()}
 
     def with_own_build(self, package: str, key: str) -> "Lock":
+        """Return a copy that takes `package` from the build under `key` in the artifact cache."""
         return replace(self, builds=self.builds | {package: key}, own_builds=(package,))
 
     @property
     def labelled(self) -> Versions:
-        """As they are shown: a wheel from --find-links must not pass for the release."""
+        """The versions for display, with --find-links wheels marked so as not to look released."""
         return self.packages | {name: local_label(self.packages[name]) for name in self.builds}
 
     def requirements(self) -> str:
+        """Return the lock as the text of a requirements file."""
         return "".join(f"{pin}\n" for pin in as_pins(self.distributions))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    """What to resolve.
+    """The input to dependency resolution.
 
-    `dated` and `today` requests make the cells of the matrix. A `moved` request changes `start`
-    as little as the pins allow, taking what is forced to move from `goal`. An `exact` request is
-    its pins and nothing else.
+    `dated` and `today` requests make the cells of the matrix. A `moved` request changes `start` as
+    little as the pins allow, and a package that is forced to change takes its version from `goal`.
+    An `exact` request installs its pins and nothing else.
     """
 
     dependencies: tuple[str, ...] = ()
     extra: tuple[str, ...] = ()
-    """Hard requirements of the user's."""
+    """The user's additional hard requirements."""
     pins: Versions = field(default_factory=dict)
     held: Versions = field(default_factory=dict)
-    """Pins that give way: to the nearest release with a wheel, or to a conflict."""
+    """Soft pins. One moves to the nearest release with a wheel, and is dropped on a conflict."""
     python: str = PYTHON
     platform: str = PLATFORM
     mode: Mode = "dated"
@@ -74,7 +76,7 @@ class Request:
 
     @property
     def wanted(self) -> tuple[str, ...]:
-        """Every requirement but the pins."""
+        """Every requirement that applies on this Python, except the pins."""
         return applying((*self.dependencies, *self.extra), self.python)
 
 
@@ -84,22 +86,22 @@ class Resolution:
 
     request: Request
     pins: Versions
-    """The request's pins, and those of its held versions that stood."""
+    """The request's pins, plus the soft pins (`held`) that could be kept."""
     lock: Lock | None = None
     reason: str = ""
     conflict: bool = False
-    """There is no lock because the requirements contradict each other."""
+    """True if there is no lock because the requirements contradict each other."""
     notes: tuple[str, ...] = ()
     undated: bool = False
-    """The index gives no upload times, so a dated request was resolved as of today."""
+    """True if the index gives no upload times, so a dated request was resolved as of today."""
     lasting: bool = True
-    """Whether resolving again later is bound to give the same."""
+    """True if resolving again later is certain to give the same result."""
     source: str = ""
     """A digest of where the wheels come from."""
     time: float = 0.0
 
     def __post_init__(self) -> None:
-        """A stored record with a version that is none is damaged, and is found so here."""
+        """Raise on an invalid version, so that a damaged record is detected when it is read."""
         for version in (self.pins | (self.lock.packages if self.lock else {})).values():
             version_key(version)
 
@@ -115,14 +117,16 @@ class Resolution:
 
 @dataclass(kw_only=True)
 class Freeze:
+    """An environment that the user described in a file, such as `pip freeze` output."""
+
     path: Path
     packages: Versions = field(default_factory=dict)
     requirements: list[str] = field(default_factory=list)
-    """The pins again, with their extras."""
+    """The same pins as requirement strings, with their extras."""
     left_out: dict[str, str] = field(default_factory=dict)
-    """A line that cannot be installed from an index -> where it stands."""
+    """A line that cannot be installed from an index -> its location in the file."""
     stand_ins: list[str] = field(default_factory=list)
-    """Notes on the builds that another build of the same release stands in for."""
+    """Notes on builds that were replaced by another build of the same release."""
 
     @property
     def is_uv_lock(self) -> bool:
@@ -131,7 +135,7 @@ class Freeze:
 
 @dataclass(frozen=True, kw_only=True)
 class ProjectNeeds:
-    """What a project depends on, and the parts of a uv.lock that hold the same."""
+    """A project's dependencies, and the extras and groups that select them in a uv.lock."""
 
     name: str
     direct: tuple[str, ...]

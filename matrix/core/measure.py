@@ -1,4 +1,4 @@
-"""What is measured of a run, and what one series of measurements found."""
+"""Records for performance searches: what to measure, and the results along releases."""
 
 from dataclasses import dataclass, field
 
@@ -7,25 +7,25 @@ from matrix.core.versions import Versions
 
 TIME, MEMORY = "time", "memory"
 STAGES = {"compile-time": ("import", "build"), "run-time": ("run",)}
-"""The times of a model, each with the stages that it covers."""
+"""The timings available for a model -> the stages that each covers."""
 THRESHOLD = 1.15
 SHORTEST = 0.002
-"""Seconds. A whole script that takes less is taken to take this long, as the rest is noise."""
+"""The floor, in seconds, for a whole script's time. Differences below it are noise."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Measure:
     what: str
-    """One of the names above, or a pattern for a number that the script prints."""
+    """TIME, MEMORY, a key of STAGES, or a regex for a number that the script prints."""
     higher_is_better: bool = False
     count_imports: bool = False
     threshold: float = THRESHOLD
-    """The least ratio that counts as a step."""
+    """The smallest ratio that counts as a step."""
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A value or a ratio, and its interval."""
+    """A value or a ratio, with its confidence interval."""
 
     value: float
     low: float
@@ -35,28 +35,33 @@ class Estimate:
 
 @dataclass(frozen=True, kw_only=True)
 class Span:
+    """The change in a measurement between two releases."""
+
     before: str
     after: str
     ratio: Estimate
-    """Of `after` to `before`."""
+    """The measurement at `after` divided by the measurement at `before`."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Series:
-    """All from one command on one machine. Nothing in it is ever compared with another series."""
+    """Measurements along a package's releases, all from one command on one machine.
+
+    Values are never compared with those of another series.
+    """
 
     measure: Measure
     package: str
     levels: dict[str, Estimate]
-    """By release, oldest first."""
+    """Release -> its measurement, oldest first."""
     unmeasured: dict[str, str] = field(default_factory=dict)
-    """The releases that were run and have no measure, each with the reason."""
+    """Release -> the reason why it ran but gave no measurement."""
     steps: tuple[Span, ...] = ()
     drifts: tuple[Span, ...] = ()
     noisy: tuple[Span, ...] = ()
-    """Where it is not known whether there is a step."""
+    """The spans that were too noisy to tell whether they hold a step."""
     locks: Versions = field(default_factory=dict)
-    """By release, the key of the lock that it ran in."""
+    """Release -> the key of the lock that it ran in."""
     blames: tuple[Blame, ...] = ()
-    """One for each step."""
+    """The blame for each of `steps`."""
     time: float = 0.0

@@ -17,9 +17,9 @@ class Release:
     usable: bool = True
     """False for a release that has no wheel for this platform and Python."""
     build: str = ""
-    """For a wheel from --find-links, its digest."""
+    """The digest of a wheel from --find-links."""
     address: str = ""
-    """For a wheel from --find-links, where it is. Never stored."""
+    """The URL of a wheel from --find-links. Never stored."""
     nightly: bool = False
 
     @property
@@ -32,13 +32,13 @@ class Release:
 
 
 def preferred(releases: Sequence[Release]) -> list[Release]:
-    """What an installer would choose from: unyanked finals, or pre-releases if there are none."""
+    """Return the releases that pip would consider: unyanked finals, or else pre-releases."""
     unyanked = [release for release in releases if not release.yanked]
     return [release for release in unyanked if release.final] or unyanked
 
 
 def nearest(releases: Sequence[Release], version: str) -> Release | None:
-    """The release of that version, or else the one to test in its place."""
+    """Return the release with this version, or else the closest one to test instead."""
     wanted = version_key(version)
     if exact := [release for release in releases if version_key(release.version) == wanted]:
         return exact[0]
@@ -54,24 +54,29 @@ def nearest(releases: Sequence[Release], version: str) -> Release | None:
 
 
 def stand_in_notes(package: str, wanted: str, release: Release) -> list[str]:
+    """Return a note if `release` is tested instead of the wanted version."""
     if version_key(release.version) == version_key(wanted):
         return []
     return [f"{package} {wanted} has no wheel, so {release.version} stands in for it"]
 
 
 def newest_on(releases: Sequence[Release], instant: float | None) -> Release | None:
-    """The newest release at that instant, or else the first. With no instant, the newest."""
+    """Return the newest release at that time, or the first release if none existed yet.
+
+    With no time, return the newest release.
+    """
     choices = preferred(releases)
-    known = [each for each in choices if instant is None or (each.uploaded or 0) <= instant]
-    return known[-1] if known else next(iter(choices), None)
+    published = [r for r in choices if instant is None or (r.uploaded or 0) <= instant]
+    return published[-1] if published else next(iter(choices), None)
 
 
 def no_wheel(what: str, python: str) -> str:
+    """Return the message that a package or release has no usable wheel."""
     return f"{what} has no wheel for Python {python} on {PLATFORM}"
 
 
 def tags_of(package: str, version: str) -> list[str]:
-    """The spellings that a release's tag may have, likeliest first."""
+    """Return the possible git tags of a release, likeliest first."""
     dotted = re.sub(r"(?<=\d)(a|b|rc)", r".\1", version)
     forms = [dotted, version] if package in ecosystem.DOTTED_CANDIDATE_TAGS else [version, dotted]
     forms.append(re.sub(r"(?<=\d)(a|b|rc)", r"-\1", version))
@@ -79,6 +84,7 @@ def tags_of(package: str, version: str) -> list[str]:
 
 
 def compare_link(package: str, before: str, after: str) -> str | None:
+    """Return the GitHub URL that compares two releases, if there is one."""
     if package not in ecosystem.REPOSITORIES or "+local" in before + after:
         return None
     old, new = tags_of(package, before)[0], tags_of(package, after)[0]

@@ -17,16 +17,16 @@ class Repro:
     name: str
     text: str
     kind: str = "script"
-    """Names the class of `Subject` that knows how to run it and to read its results."""
+    """The name of the kind of `Subject` that runs this repro and reads its results."""
     details: dict[str, Any] = field(default_factory=dict)
-    """What only that class reads, as JSON."""
+    """JSON data that only that kind of `Subject` reads."""
     code: str = ""
-    """A digest of the code and side files. The header and the docstring are no part of it."""
+    """A digest of the code and side files, leaving out the header and the docstring."""
     title: str = ""
     dependencies: tuple[str, ...] = ()
     requires_python: str = ""
     python: str = ""
-    """The one to take where none is asked for, as a project's `.python-version` names it."""
+    """The default Python version, as given by a project's `.python-version`."""
     package: str = ""
     upstream: str = ""
     reported: Versions = field(default_factory=dict)
@@ -34,34 +34,35 @@ class Repro:
     fail_if_output: str = ""
     pass_if_output: str = ""
     only_prints: bool = False
-    """The bug shows in its output alone, so an exception is another failure."""
+    """True if the bug shows only in the output, so that an exception is a different failure."""
     cases: dict[str, tuple[str, ...]] = field(default_factory=dict)
     timeout: float = DEFAULT_TIMEOUT
     repeat: int = 1
-    """Runs in each lock, for a bug that does not show every time."""
+    """The number of runs in each lock, for a bug that does not show every time."""
     tags: tuple[str, ...] = ()
     platform: str = ""
-    """Where the bug was reported, if a pass elsewhere says nothing about it."""
+    """The platform that the bug was reported on, if a pass elsewhere says nothing about it."""
     platform_version: int = 0
-    """The oldest release of that system on which the bug can show."""
+    """The oldest major version of that operating system on which the bug can show."""
     today: bool = False
     fork: bool = True
     sandbox: bool = False
-    """Its code is a stranger's, so it runs in the sandbox unless --no-sandbox is given."""
+    """True if the code is untrusted, so that it runs in the sandbox unless --no-sandbox is given.
+    """
     files: tuple[str, ...] = ()
     public: tuple[str, ...] = ()
     """Patterns of the side files that may be published although git does not track them."""
     outputs: tuple[str, ...] = ()
-    """Files beside it that it was seen to write, and that are therefore not taken along."""
+    """Files next to the script that it was seen to write, and so are not treated as its inputs."""
     private: bool = False
-    """It holds the user's own project, whose files are neither stored nor published."""
+    """True if it holds the user's own project, whose files are neither stored nor published."""
     filename: str = "repro.py"
-    """What it is called when it runs."""
+    """The script's file name at run time."""
     origin: str = ""
-    """The file as a command should name it. Never an absolute path."""
+    """The path to show for the file in a command line. Never absolute."""
 
     def redacted(self) -> "Repro":
-        """As it may be stored and published."""
+        """Return a copy without credentials or the home path, safe to store and publish."""
         return replace(
             self, text=redact(self.text), title=redact(self.title), upstream=redact(self.upstream)
         )
@@ -72,14 +73,14 @@ class Repro:
 
     @property
     def known_by_its_report(self) -> bool:
-        """Whatever fails at the reported versions counts as the bug."""
+        """True if the bug is defined as whatever fails at the reported versions."""
         return bool(self.reported) and not self.failure and not self.only_prints
 
     def reported_elsewhere(self, platform: str) -> bool:
         return not platform.startswith(self.platform)
 
     def needs_newer(self, system: str) -> bool:
-        """Whether a run on this release of the reported system cannot show the bug."""
+        """Tell whether this version of the reported operating system is too old to show the bug."""
         major = system.partition(".")[0]
         return (int(major) if major.isdigit() else 0) < self.platform_version
 
@@ -95,7 +96,7 @@ class Repro:
         return allows_python(self.requires_python, python)
 
     def request(self, python: str | None = None, *, today: bool = False) -> Request:
-        """The repro's dependencies with nothing pinned yet."""
+        """Return a request for the repro's dependencies, with nothing pinned yet."""
         return Request(
             dependencies=tuple(sorted(self.dependencies)),
             python=python or self.default_python(),
@@ -103,4 +104,5 @@ class Repro:
         )
 
     def reported_request(self, python: str) -> Request:
+        """Return a request with the reported versions as soft pins."""
         return replace(self.request(python), held=self.reported)

@@ -1,4 +1,4 @@
-"""Versions, package names and requirements: parsing them, and the questions asked of them."""
+"""Parse and query versions, package names and requirements."""
 
 import platform
 import sys
@@ -18,7 +18,7 @@ Versions = dict[str, str]
 
 
 LATEST, NIGHTLY = "latest", "nightly"
-"""These stand for a version wherever one is pinned."""
+"""Keywords that are accepted in place of a version in any pin."""
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 PLATFORM = f"{'macos' if sys.platform == 'darwin' else sys.platform}-{platform.machine()}"
@@ -37,7 +37,7 @@ def format_versions(versions: Mapping[str, str]) -> str:
 
 
 def differences(before: Versions, after: Versions) -> dict[str, tuple[str | None, str | None]]:
-    """What changed, with None on the side where a package is absent."""
+    """Return (old, new) for each package that changed, with None where it is absent."""
     return {
         name: (before.get(name), after.get(name))
         for name in sorted(before | after)
@@ -46,6 +46,7 @@ def differences(before: Versions, after: Versions) -> dict[str, tuple[str | None
 
 
 def package_name(text: str, where: str) -> str:
+    """Validate and normalise a package name. `where` names its source in the error."""
     try:
         name = canonicalize_name(text, validate=True)
     except ValueError:
@@ -73,7 +74,8 @@ def parse_requirement(text: str, where: str) -> Requirement:
         ) from None
     try:
         applying([text], PYTHON)
-    except (KeyError, ValueError):  # as for `"gpu" in extras`, which only a lock file can answer
+    # A marker such as `"gpu" in extras` can be evaluated only for a lock file.
+    except (KeyError, ValueError):
         raise InputError(
             f"{where}: the marker of {text!r} cannot be evaluated; remove it"
         ) from None
@@ -87,7 +89,7 @@ def parse_requirement(text: str, where: str) -> Requirement:
 
 
 def exact_version(requirement: Requirement) -> str | None:
-    """The one version that a requirement allows, if it names one."""
+    """Return the version that a requirement pins exactly, if any."""
     for specifier in requirement.specifier:
         if specifier.operator in {"==", "==="} and not specifier.version.endswith("*"):
             return parse_version(specifier.version, requirement.name)
@@ -104,14 +106,14 @@ def names_of(requirements: Iterable[str]) -> list[str]:
 
 
 def applying(requirements: Iterable[str], python: str) -> tuple[str, ...]:
-    """Those whose markers hold here, on this Python."""
+    """Return the requirements whose markers hold on this machine and this Python version."""
     environment = {"python_version": python, "python_full_version": f"{python}.0", "extra": ""}
     markers = ((text, _parsed(text).marker) for text in requirements)
     return tuple(text for text, marker in markers if not marker or marker.evaluate(environment))
 
 
 def allows(requirements: Iterable[str], name: str, version: str) -> bool:
-    """Whether every requirement on this package accepts this version."""
+    """Tell whether every requirement on this package accepts this version."""
     return all(
         requirement.specifier.contains(version, prereleases=True)
         for requirement in map(_parsed, requirements)
@@ -124,14 +126,14 @@ def allows_python(requires: str, python: str) -> bool:
 
 
 def nearest_python(requires: str) -> str:
-    """The tool's own, or the nearest that is allowed."""
+    """Return the running Python's version, or the nearest one that `requires` allows."""
     own = sys.version_info.minor
     nearest = sorted(range(8, own + 6), key=lambda minor: abs(minor - own))
     return next((f"3.{m}" for m in nearest if allows_python(requires, f"3.{m}")), PYTHON)
 
 
 def local_label(version: str) -> str:
-    """What a wheel from --find-links is called, unless its version is marked as local."""
+    """Return the version to show for a --find-links wheel: with `+local`, unless it has a label."""
     return version if version_key(version).local else f"{version}+local"
 
 

@@ -1,1 +1,1 @@
-"""Releases on the index, pins to lock, lock to environment, and the disk budget."""
+"""List releases, resolve pins to locks, and install locks as environments within a disk budget."""

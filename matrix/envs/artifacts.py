@@ -1,4 +1,4 @@
-"""Models, reference values and our own builds: folders that are made once, and never changed."""
+"""Cache models, reference values and our own builds, in folders that are written only once."""
 
 import shutil
 from collections.abc import Callable
@@ -14,14 +14,18 @@ class ArtifactCache:
         self._locks = cache / "locks"
 
     def in_use(self) -> AbstractContextManager[object]:
-        """While this lasts, no process clears the shelf."""
+        """Return a shared lock that keeps other processes from clearing the cache."""
         return file_lock(self._locks / "shelf", shared=True)
 
     def at(self, key: str) -> Path:
+        """Return the path for a key, whether or not it exists yet."""
         return self._folder / key
 
     def folder(self, key: str, fill: Callable[[Path], object]) -> Path:
-        """`key` is a digest of all that decides what `fill` puts there."""
+        """Return the folder for a key, calling `fill` to populate it if it is new.
+
+        `key` must be a digest of everything that determines what `fill` writes.
+        """
         folder, draft = self.at(key), self._folder / f"{key}.draft"
         with file_lock(self._locks / f"shelf-{key}"):
             if not folder.exists():
@@ -38,6 +42,7 @@ class ArtifactCache:
         return sum(path.stat().st_size for path in self._folder.rglob("*") if path.is_file())
 
     def clear(self) -> None:
+        """Delete all artifacts, unless some process is using the cache."""
         with try_lock(self._locks / "shelf") as idle:
             if idle is not None:
                 shutil.rmtree(self._folder, ignore_errors=True)

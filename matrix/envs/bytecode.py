@@ -15,7 +15,7 @@ from matrix.envs.environment import Environment, Wheel, name_and_version
 
 
 def share_bytecode(environment: Environment) -> tuple[Wheel, ...]:
-    """Link the folders, and describe the wheels that are installed."""
+    """Link each `__pycache__` to its shared folder, and return the installed wheels."""
     site_packages = environment.site_packages
     records = {info: read_record(info) for info in sorted(site_packages.glob("*.dist-info"))}
     sources = {
@@ -23,7 +23,7 @@ def share_bytecode(environment: Environment) -> tuple[Wheel, ...]:
         for info, rows in records.items()
     }
     folders = {info: {posixpath.dirname(row[0]) for row in sources[info]} for info in records}
-    owners = Counter(folder for each in folders.values() for folder in each)
+    owners = Counter(folder for own_folders in folders.values() for folder in own_folders)
 
     wheels = []
     for info, rows in records.items():
@@ -54,5 +54,6 @@ def precompile(environment: Environment) -> None:
 
 
 def read_record(dist_info: Path) -> list[list[str]]:
+    """Return the rows of an installed wheel's RECORD file."""
     with (dist_info / "RECORD").open(encoding="utf-8", newline="") as file:
         return [row for row in csv.reader(file) if row]

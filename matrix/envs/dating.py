@@ -1,4 +1,4 @@
-"""The resolving rule: an environment is of its time. Pure, handed uv as a callable.
+"""Resolve dependencies as of the date of each pinned release. The caller supplies uv as a callable.
 
 Take the pins oldest first. Resolve each step as the index stood a day after that release was
 uploaded, keeping the earlier steps' choices as preferences. With TVM from June and torch from
@@ -23,14 +23,16 @@ Compile = Callable[[Sequence[str], Versions, float | None], Versions]
 @dataclass(frozen=True, kw_only=True)
 class CutoffStep:
     cutoff: float | None
-    """None is today."""
+    """The time after which uploads are ignored, or None to resolve as of today."""
     joining: frozenset[str]
-    """The packages that this step is the first to ask for."""
+    """The packages that are first required in this step."""
 
 
 def plan(uploaded: Mapping[str, float | None], first: Mapping[str, float]) -> list[CutoffStep]:
-    """`uploaded` dates each pin, with None for a wheel of today. `first` says when each unpinned
-    dependency first had a release that would do.
+    """Return the resolution steps, oldest cutoff first.
+
+    `uploaded` gives each pin's upload time, or None for a wheel that counts as today's. `first`
+    gives the time of each unpinned dependency's first acceptable release.
 
     >>> [(s.cutoff - GRACE, sorted(s.joining)) for s in plan({"onnx": 9e6, "tvm": 5e6},
     ...                                                      {"numpy": 0, "onnxruntime": 0})]
@@ -40,9 +42,8 @@ def plan(uploaded: Mapping[str, float | None], first: Mapping[str, float]) -> li
     joins = {name: today if time is None else time + GRACE for name, time in uploaded.items()}
     cutoffs = sorted(joins.values()) or [today]
     for name, released in first.items():
-        since = max(
-            [released, *(day for each, day in ecosystem.NOT_BEFORE.items() if fnmatch(name, each))]
-        )
+        floors = [day for pattern, day in ecosystem.NOT_BEFORE.items() if fnmatch(name, pattern)]
+        since = max([released, *floors])
         partner = ecosystem.PARTNERS.get(name, "")
         earliest = joins[partner] if partner in uploaded else 0
         fitting = (cutoff for cutoff in cutoffs if cutoff >= earliest and cutoff > since)
@@ -59,22 +60,30 @@ def plan(uploaded: Mapping[str, float | None], first: Mapping[str, float]) -> li
 def resolve_in_steps(
     steps: Sequence[CutoffStep], requirements: Mapping[str, Sequence[str]], compile: Compile
 ) -> Versions:
-    """`requirements` holds the requirements on each package, its pin included."""
+    """Run the steps in order, and return the versions that the last step chose.
+
+    `requirements` maps each package to the requirements on it, including its pin.
+    """
     chosen: Versions = {}
-    asked: list[str] = []
+    required: list[str] = []
     for step in steps:
-        asked += [each for name in sorted(step.joining) for each in requirements[name]]
-        preferences = {name: chosen[name] for name in chosen if name not in _following(step)}
+        required += [text for name in sorted(step.joining) for text in requirements[name]]
+        preferences = {
+            name: chosen[name] for name in chosen if name not in _following_partner(step)
+        }
         try:
-            chosen = compile(asked, preferences, step.cutoff)
+            chosen = compile(required, preferences, step.cutoff)
         except NoSolutionError:
-            if step is steps[-1]:  # an earlier step only gives preferences
+            if step is steps[-1]:  # An earlier step may fail, since it only supplies preferences.
                 raise
     return chosen
 
 
-def _following(step: CutoffStep) -> set[str]:
-    """An earlier step may have pulled in a package that is to follow its partner's date."""
+def _following_partner(step: CutoffStep) -> set[str]:
+    """Return the packages that join in this step together with their partner.
+
+    They must follow the partner's date, even if an earlier step already chose a version for them.
+    """
     return {
         ecosystem.PARTNERS[name] for name in step.joining if name in ecosystem.PARTNERS
     } & step.joining

@@ -24,14 +24,17 @@ class Wheel:
     name: str
     version: str
     size: int
-    """Bytes on disk, which environments with the same wheel share."""
+    """The bytes on disk, which are shared by all environments with this wheel."""
     bytecode: str
-    """The folder that holds its compiled files."""
+    """The name of the shared folder that holds the wheel's bytecode."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Receipt:
-    """Written last, and removed first: an environment without one is half built."""
+    """The record of a finished install.
+
+    It is written last and removed first, so an environment without one is half built.
+    """
 
     lock: Lock
     wheels: tuple[Wheel, ...]
@@ -51,7 +54,7 @@ class Environment:
 
     @property
     def base(self) -> Path:
-        """The installation of Python that it was made from."""
+        """The Python installation that the environment was created from."""
         return self.python.resolve().parent.parent
 
     @property
@@ -60,17 +63,17 @@ class Environment:
 
     @property
     def receipt_file(self) -> Path:
-        """Its modification time says when the environment was last used."""
+        """The receipt's path. Its modification time is when the environment was last used."""
         return self.folder / "receipt.json"
 
     @property
     def use_lock(self) -> Path:
-        """Shared by whoever builds or uses it, and taken alone by whoever removes it."""
+        """The lock file that is held shared to build or use, and exclusively to remove."""
         return self.cache / "locks" / f"use-{self.folder.name}"
 
     @property
     def needed_paths(self) -> tuple[Path, ...]:
-        """What a process must be able to read in order to run in this environment."""
+        """The paths that a process must be able to read to run in this environment."""
         return self.base, self.folder, self.cache / "bytecode"
 
     def receipt(self) -> Receipt | None:
@@ -84,14 +87,14 @@ class Environment:
         return dict(name_and_version(record.parent) for record in records)
 
     def provider(self, module: str) -> str:
-        """The package and version that installed a top-level module, if just one did."""
-        starts = (f"{module}/", f"{module}.")
-        found = [
+        """Return "name version" of the only package that installed a top-level module, or ""."""
+        prefixes = (f"{module}/", f"{module}.")
+        providers = [
             " ".join(name_and_version(record.parent))
             for record in self.site_packages.glob("*.dist-info/RECORD")
-            if any(line.startswith(starts) for line in record.read_text("utf-8").splitlines())
+            if any(line.startswith(prefixes) for line in record.read_text("utf-8").splitlines())
         ]
-        return found[0] if len(found) == 1 else ""
+        return providers[0] if len(providers) == 1 else ""
 
 
 def name_and_version(dist_info: Path) -> tuple[str, str]:

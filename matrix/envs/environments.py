@@ -1,6 +1,6 @@
-"""The parts of this package, wired to one cache and one set of sources.
+"""Connect the index, the resolver and the installer to one cache and one set of sources.
 
-A finished run repeats with the index alone, so the rest is imported when it is first needed.
+Repeating a fully stored run needs only the index, so the other parts are imported on first use.
 """
 
 import threading
@@ -27,8 +27,8 @@ class Environments:
         self.index = Index(sources, cache)
         self._budget = budget
         self._progress = progress
-        self._made: tuple[Resolver, Installer, Uv] | None = None
-        self._making = threading.Lock()
+        self._lazy_parts: tuple[Resolver, Installer, Uv] | None = None
+        self._parts_lock = threading.Lock()
 
     @property
     def resolver(self) -> "Resolver":
@@ -43,7 +43,7 @@ class Environments:
         return self._parts()[2]
 
     def python_files(self, resolution: Resolution, package: str) -> dict[str, str]:
-        """Their texts, as the package's wheel has them."""
+        """Return path -> source text for the Python files of a package's wheel."""
         lock = resolution.lock
         assert lock
         with self.installer.environment(lock, f"{package} {lock.labelled[package]}") as environment:
@@ -51,8 +51,8 @@ class Environments:
             return python_files(environment, lock.nightlies.get(package, package))
 
     def _parts(self) -> "tuple[Resolver, Installer, Uv]":
-        with self._making:
-            if not self._made:
+        with self._parts_lock:
+            if not self._lazy_parts:
                 from matrix.envs.budget import Disk
                 from matrix.envs.install import Installer
                 from matrix.envs.resolve import Resolver
@@ -60,9 +60,9 @@ class Environments:
 
                 uv = Uv(self.sources, self.cache)
                 disk = Disk(self.cache, uv, self._budget)
-                self._made = (
+                self._lazy_parts = (
                     Resolver(self.sources, self.index, uv),
                     Installer(self.sources, self.index, uv, disk, self._progress),
                     uv,
                 )
-            return self._made
+            return self._lazy_parts

@@ -1,4 +1,4 @@
-"""An environment as users describe it, in any of the forms of listings.py, as pins to install."""
+"""Turn a user's environment file, in any format that listings.py reads, into pins."""
 
 import re
 from collections.abc import Sequence
@@ -15,13 +15,16 @@ from matrix.envs.listings import requirement_lines
 from matrix.errors import InputError
 
 _BUILD = re.compile(r"\+(cpu|cu\d+|rocm[\d.]+|xpu)$")
-"""Of the builds that only PyTorch's own indexes serve."""
+"""Matches the local version labels of builds that only PyTorch's own indexes serve."""
 
 
 def read_pair(
     good: Path, bad: Path, python: str, backend: str = "", projects: Sequence[ProjectNeeds] = ()
 ) -> tuple[Freeze, Freeze]:
-    """Read both files. What cannot be installed may be left out only if both hold it alike."""
+    """Read the good and the bad environment.
+
+    A line that cannot be installed is left out only if both files contain it.
+    """
     pair = read_freeze(good, python, backend, projects), read_freeze(bad, python, backend, projects)
     for one, other in (pair, pair[::-1]):
         for line, where in one.left_out.items():
@@ -31,7 +34,7 @@ def read_pair(
                     "remove the line, or pin a version and pass its wheel with --find-links"
                 )
     if pair[0].packages == pair[1].packages:
-        replaced = any(each.stand_ins for each in pair)
+        replaced = any(freeze.stand_ins for freeze in pair)
         builds = ", in builds that cannot be told apart here" if replaced else ""
         raise InputError(
             f"{good} and {bad} hold the same versions{builds}; freeze both environments again"
@@ -42,11 +45,14 @@ def read_pair(
 def read_freeze(
     path: Path, python: str, backend: str = "", projects: Sequence[ProjectNeeds] = ()
 ) -> Freeze:
-    """`backend` is the build of torch that can be installed, if not the default index's.
-    The user's `projects` come from their folders, so their own lines are passed over."""
+    """Read one environment file.
+
+    `backend` is the build of torch to install, if not the default index's. The user's `projects`
+    are installed from their folders, so the lines that name them are skipped.
+    """
     freeze = Freeze(path=path)
     for where, line in requirement_lines(path, python, projects):
-        if any(_is_own(line, each.name) for each in projects):
+        if any(_is_own(line, project.name) for project in projects):
             continue
         if _is_local(line):
             freeze.left_out[redact(line)] = where
@@ -65,13 +71,15 @@ def read_freeze(
         requirement.marker = None
         freeze.requirements.append(str(requirement))
     if not freeze.packages:
-        named = "".join(f" (`{line}` cannot be installed)" for line in list(freeze.left_out)[:1])
+        first = next(iter(freeze.left_out), None)
+        named = "" if first is None else f" (`{first}` cannot be installed)"
         raise InputError(f"{path} pins no package{named}; write it with `pip freeze`")
     return freeze
 
 
 def _is_own(line: str, project: str) -> bool:
-    """
+    """Tell whether a requirements line refers to the user's own project.
+
     >>> [_is_own(x, "my-app") for x in ("my_app==1", "-e .", "-e git+x@1#egg=my_app", "my-app2==1")]
     [True, True, True, False]
     """
@@ -81,6 +89,7 @@ def _is_own(line: str, project: str) -> bool:
 
 
 def _is_local(line: str) -> bool:
+    """Tell whether a requirements line names a path or a URL rather than a release."""
     if line.startswith(("-e", "--editable")) or line.endswith((".whl", ".tar.gz", ".zip")):
         return True
     try:

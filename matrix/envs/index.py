@@ -1,4 +1,4 @@
-"""A package's releases, from the index or from a short-lived copy of its answer."""
+"""List a package's releases, from the index or from a short-lived cache of its response."""
 
 import contextlib
 import threading
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 class UnknownPackageError(InputError):
     def __init__(self, package: str) -> None:
-        usual = sorted({name for each in ecosystem.IMPORTS.values() for name in each})
+        usual = sorted(ecosystem.PACKAGES)
         hint = suggest(package, usual, "check its spelling, and --index-url")
         super().__init__(f"the index has no package named {package}; {hint}")
 
@@ -37,22 +37,22 @@ class Index:
         self._cache = cache
         self._folder = cache / "index" / sources.index_id
         self._listed: dict[tuple[str, str], list[Release]] = {}
-        self._linked: dict[tuple[str, str], list[Release]] = {}
+        self._from_find_links: dict[tuple[str, str], list[Release]] = {}
         self._nightlies: dict[tuple[str, str], list[Release]] = {}
         self._replaced: dict[tuple[str, str], set[str]] = {}
         self._fetched: set[tuple[str, str]] = set()
-        self._turns: dict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._package_locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def close(self) -> None:
         if "_pages" in vars(self):
             self._pages.close()
 
     def releases(self, package: str, python: str) -> list[Release]:
-        """Those with a usable wheel, yanked ones too, oldest first."""
+        """Return the releases that have a usable wheel, including yanked ones, oldest first."""
         return [release for release in self._all(package, python) if release.usable]
 
     def unavailable(self, package: str, python: str) -> dict[str, str]:
-        """The releases that a search passes over, each with the reason."""
+        """Return version -> reason for the releases that a search skips."""
         return {
             release.version: "yanked" if release.usable else "no wheel"
             for release in self._all(package, python)
@@ -60,21 +60,24 @@ class Index:
         } | dict.fromkeys(self._replaced.get((package, python), ()), "replaced by your wheel")
 
     def has_listed(self, package: str, python: str) -> bool:
-        """Whether asking for its releases costs nothing more."""
+        """Tell whether the package's releases are already loaded, so that listing them is free."""
         return (package, python) in self._listed
 
     def named(self, package: str, version: str, python: str) -> Release:
-        """The release that a user named, usable or not."""
+        """Return the release that a user named, whether or not it has a usable wheel."""
         if version_key(version).is_devrelease and self.has_nightlies(package):
-            built = {version_key(each.version): each for each in self.nightlies(package, python)}
-            built |= {version_key(v.public): built[v] for v in built}  # torch's end in +cpu
-            if version_key(version) in built:
-                return built[version_key(version)]
+            nightlies = {version_key(r.version): r for r in self.nightlies(package, python)}
+            # torch's nightly versions end in +cpu, which the user may leave out.
+            nightlies |= {version_key(v.public): nightlies[v] for v in nightlies}
+            if version_key(version) in nightlies:
+                return nightlies[version_key(version)]
         spellings = {version_key(version), version_key(self._sources.public(version))}
-        for fresh in (False, True):  # it, or its wheel, may be newer than our copy of the list
+        for fresh in (False, True):  # The release, or its wheel, may be newer than our cached list.
             for release in reversed(self._all(package, python, fresh=fresh)):
-                named = not spellings.isdisjoint(map(version_key, (release.version, release.label)))
-                if named and (release.usable or fresh):
+                matches = not spellings.isdisjoint(
+                    map(version_key, (release.version, release.label))
+                )
+                if matches and (release.usable or fresh):
                     return release
         if version.endswith("+cpu") and not self._sources.torch_backend:
             raise InputError(f"{package} {version} is on PyTorch's index; pass --torch-backend cpu")
@@ -83,11 +86,11 @@ class Index:
         raise InputError(f"the index has no {package} {version}; {hint}")
 
     def local(self, package: str, version: str, python: str) -> Release | None:
-        """The wheel from --find-links that stands for this version, if there is one."""
+        """Return the wheel from --find-links that has this version, if there is one."""
         return next((r for r in self._local(package, python) if r.version == version), None)
 
     def require(self, package: str, version: str, python: str) -> Release:
-        """The release that a user named, which must have a wheel."""
+        """Return the release that a user named, or raise InputError if it has no usable wheel."""
         if (release := self.named(package, version, python)).usable:
             return release
         near = nearest(self.releases(package, python), version)
@@ -95,7 +98,7 @@ class Index:
         raise InputError(f"{no_wheel(f'{package} {version}', python)}; {hint}")
 
     def latest(self, package: str, python: str, within: Sequence[str] = ()) -> str:
-        """The newest release that the requirements `within` allow."""
+        """Return the newest version that the requirements in `within` allow."""
         allowed = [r for r in self.releases(package, python) if allows(within, package, r.version)]
         if choices := preferred(allowed):
             return choices[-1].version
@@ -105,29 +108,29 @@ class Index:
         return package in ecosystem.NIGHTLIES or bool(self._sources.nightly_index)
 
     def nightlies(self, package: str, python: str) -> list[Release]:
-        """Those with a usable wheel, oldest first."""
+        """Return the nightly builds that have a usable wheel, oldest first."""
         if not self.has_nightlies(package):
             raise InputError(
                 f"no nightly builds of {package} are known, only of "
                 f"{', '.join(ecosystem.NIGHTLIES)}; name their index with --nightly-index"
             )
         name, page = self._sources.nightly_home(package)
-        with self._turns[package]:
+        with self._package_locks[package]:
             if (package, python) not in self._nightlies:
                 listed = self._on_index(name, python, fresh=False, optional=False, page=page) or ()
                 self._nightlies[package, python] = [
-                    replace(each, nightly=True, uploaded=each.uploaded or _built_on(each.version))
-                    for each in listed
-                    if each.usable and not each.yanked and version_key(each.version).is_devrelease
+                    replace(r, nightly=True, uploaded=r.uploaded or _built_on(r.version))
+                    for r in listed
+                    if r.usable and not r.yanked and version_key(r.version).is_devrelease
                 ]
         return self._nightlies[package, python]
 
     def settled(self, package: str, version: str, python: str) -> str:
-        """With `latest` and `nightly` replaced by what they mean now."""
+        """Return the version, with `latest` or `nightly` replaced by what it means now."""
         if version != NIGHTLY:
             return self.latest(package, python) if version == LATEST else version
-        if found := self.nightlies(package, python):
-            return found[-1].version
+        if nightlies := self.nightlies(package, python):
+            return nightlies[-1].version
         raise InputError(f"{no_wheel(f'a nightly {package}', python)}; try another Python")
 
     @cached_property
@@ -138,18 +141,19 @@ class Index:
 
     def _all(self, package: str, python: str, *, fresh: bool = False) -> list[Release]:
         key = package, python
-        with self._turns[package]:
+        with self._package_locks[package]:
             if key not in self._listed or (fresh and key not in self._fetched):
                 self._listed[key] = self._list(package, python, fresh=fresh)
             return self._listed[key]
 
     def _local(self, package: str, python: str) -> list[Release]:
         key = package, python
-        if self._sources.find_links and key not in self._linked:
-            self._linked[key] = list(self._pages.in_find_links(package, python))
-        return self._linked.get(key, [])
+        if self._sources.find_links and key not in self._from_find_links:
+            self._from_find_links[key] = list(self._pages.in_find_links(package, python))
+        return self._from_find_links.get(key, [])
 
     def _list(self, package: str, python: str, *, fresh: bool) -> list[Release]:
+        """Merge the releases on the index with the wheels from --find-links, which win."""
         local = self._local(package, python)
         wheels = self._on_index(package, python, fresh=fresh, optional=bool(local))
         if wheels is None and not local:
@@ -161,11 +165,12 @@ class Index:
     def _on_index(
         self, package: str, python: str, *, fresh: bool, optional: bool, page: str = ""
     ) -> list[Release] | None:
-        copy = self._folder / f"{package}{page and digest(page)}-{python}-{PLATFORM}.json"
+        """Return the index's releases, cached if possible, or None for an unknown package."""
+        cached = self._folder / f"{package}{page and digest(page)}-{python}-{PLATFORM}.json"
         try:
-            current = time.time() - copy.stat().st_mtime < SHORT_LIVED
+            current = time.time() - cached.stat().st_mtime < SHORT_LIVED
             if self._sources.offline or (current and not fresh and not self._sources.refresh):
-                return msgspec.json.decode(copy.read_bytes(), type=list[Release])
+                return msgspec.json.decode(cached.read_bytes(), type=list[Release])
         except (FileNotFoundError, msgspec.DecodeError):
             if self._sources.offline and optional:
                 return None
@@ -174,17 +179,18 @@ class Index:
                     f"the releases of {package} are not cached; run once without --offline"
                 ) from None
         wheels = self._pages.on_index(package, python, page)
-        self._fetched.update([] if page else [(package, python)])
+        if not page:
+            self._fetched.add((package, python))
         if wheels is not None:
-            # Of a release's wheels, the first one that is usable and unyanked stands for it.
+            # A release is represented by its earliest usable, unyanked wheel, which sorts last.
             wheels.sort(key=lambda w: (not w.usable, w.yanked, w.uploaded or 0), reverse=True)
             wheels = _distinct(wheels)
-            write_atomically(copy, msgspec.json.encode(wheels))
+            write_atomically(cached, msgspec.json.encode(wheels))
         return wheels
 
 
 def _built_on(version: str) -> float | None:
-    """The day in a name such as 2.9.0.dev20250610, for an index that gives no upload times."""
+    """Return the date in a version like 2.9.0.dev20250610, for an index without upload times."""
     with contextlib.suppress(ValueError):
         day = datetime.strptime(str(version_key(version).dev)[:8], "%Y%m%d")
         return day.replace(tzinfo=UTC).timestamp()
@@ -192,6 +198,6 @@ def _built_on(version: str) -> float | None:
 
 
 def _distinct(wheels: Sequence[Release]) -> list[Release]:
-    """The last of each version, in version order."""
+    """Keep the last wheel of each version, and sort them by version."""
     releases = {version_key(wheel.version): wheel for wheel in wheels}
     return [releases[version] for version in sorted(releases)]

@@ -1,4 +1,4 @@
-"""From a lock to an environment in the shared cache."""
+"""Install a lock as an environment in the shared cache."""
 
 import contextlib
 import shutil
@@ -21,14 +21,14 @@ from matrix.envs.bytecode import share_bytecode
 from matrix.envs.environment import Environment, Receipt
 from matrix.envs.index import Index
 from matrix.envs.integrity import suspect_wheels
-from matrix.envs.overlay import lay_over
+from matrix.envs.overlay import apply_overlay
 from matrix.envs.sources import Sources
 from matrix.envs.uv import DiskFullError, NoSolutionError, Uv
 from matrix.errors import MachineError
 
 LARGE_DOWNLOAD = 50 * 10**6
 UNPACKED_RATIO = 2
-"""Bytes on disk for each byte of wheel: torch's 3 GB take 5 to 6."""
+"""Bytes on disk per byte downloaded. torch's 3 GB of wheels unpack to 5 or 6 GB."""
 
 
 class Installer:
@@ -43,61 +43,66 @@ class Installer:
 
     @contextlib.contextmanager
     def environment(self, lock: Lock, label: str) -> Iterator[Environment]:
-        """The lock's environment, whole, and safe from eviction while this lasts."""
+        """Yield the lock's environment, installing it if needed and protecting it from eviction."""
         name = digest(lock_key(lock), self._sources.index_id)
         environment = Environment(self._disk.cache / "envs" / name)
         with contextlib.ExitStack() as using:
             using.enter_context(file_lock(environment.use_lock, shared=True))
-            if not _whole(environment, lock):
-                # Whoever makes room now may be waiting for this very environment to fall idle.
+            if not _is_complete(environment, lock):
+                # Release the lock, since another install may be waiting to evict this environment.
                 using.close()
                 with file_lock(self._disk.cache / "locks" / f"build-{name[:3]}") as holding:
                     using.enter_context(file_lock(environment.use_lock, shared=True))
-                    if not _whole(environment, lock):
+                    if not _is_complete(environment, lock):
                         self._build(environment, lock, label, holding)
             environment.receipt_file.touch()
             yield environment
 
     def lacking(self, packages: Collection[str]) -> Callable[[Lock], bool]:
-        """Tells whether a lock has one of these packages still to download."""
+        """Return a test of whether a lock still needs to download one of these packages."""
         unpacked = self._disk.downloaded()
         return lambda lock: any(
             pin[0] in packages and pin not in unpacked for pin in lock.distributions.items()
         )
 
     def copy(self, lock: Lock, label: str, private: Environment) -> None:
-        """The same wheels, in files that are linked to nothing in the cache."""
+        """Install the lock into `private`, as copies that share no file with the cache."""
         with self.environment(lock, label) as shared, self._progress.doing(f"copying {label}"):
             self.repair(shared, lock, time.time())
             wheels = list(self._wheels(lock).values())
             self._uv.create(
-                private.folder, lock.python, wheels, self._pages(lock), "--link-mode=copy"
+                private.folder, lock.python, wheels, self._nightly_pages(lock), "--link-mode=copy"
             )
 
     def repair(self, environment: Environment, lock: Lock, since: float) -> bool:
-        """Put back the files that differ from their wheels. Says whether any has differed since
-        then, here or in another environment, as they share their files."""
-        mended = self._disk.cache / "mended"
+        """Restore the installed files that differ from their wheels.
+
+        Return True if any file was restored after the time `since`. That includes files of other
+        environments, since environments share their files.
+        """
+        last_repair = self._disk.cache / "mended"
         for wheel in suspect_wheels(environment):
             with tempfile.TemporaryDirectory(dir=self._disk.cache) as fresh:
-                # uv's cache holds the very same files, so it is passed by.
+                # uv's cache holds hard links to the same damaged files, so it is bypassed.
                 options = ["--no-cache", f"--target={fresh}"]
                 self._uv.install(
                     # Starting the environment's own Python would run its wheels' .pth files.
                     environment.python.resolve(),
                     [self._wheels(lock)[wheel.name]],
-                    self._pages(lock),
+                    self._nightly_pages(lock),
                     *options,
                 )
                 with file_lock(self._disk.cache / "locks" / "mend"):
                     if names := wheel.restore(Path(fresh)):
-                        write_atomically(mended, str(time.time()).encode())
+                        write_atomically(last_repair, str(time.time()).encode())
                         self._progress.warn(f"{names[0]} had changed, so {wheel.name} was mended")
-        with file_lock(self._disk.cache / "locks" / "mend"):  # another run may be mending them now
-            return mended.exists() and float(mended.read_text()) > since
+        # The lock makes us wait for a repair that another run may be doing now.
+        with file_lock(self._disk.cache / "locks" / "mend"):
+            return last_repair.exists() and float(last_repair.read_text()) > since
 
     def _build(self, environment: Environment, lock: Lock, label: str, holding: int) -> None:
-        environment.receipt_file.unlink(missing_ok=True)  # so that nobody waits to evict it
+        # Without a receipt, no other install waits to evict this environment.
+        environment.receipt_file.unlink(missing_ok=True)
         with self._download(lock) as download:
             needed = UNPACKED_RATIO * download
             self._make_room(lock, needed, label)
@@ -112,16 +117,16 @@ class Installer:
             with self._progress.doing(f"installing {label}", slow=True):
                 try:
                     self._install(environment, lock, holding)
-                except DiskFullError:  # the size was only an estimate
+                except DiskFullError:  # The size was only an estimate.
                     self._make_room(lock, self._disk.free() + needed + 1, label)
                     self._install(environment, lock, holding)
         with try_lock(self._disk.install_lock) as alone:
-            if alone is not None:  # or else the last install to end does it
+            if alone is not None:  # Otherwise the last install to finish does the eviction.
                 self._disk.evict(until=lambda: self._disk.usage() <= self._disk.budget)
 
     def _install(self, environment: Environment, lock: Lock, holding: int) -> None:
-        """Beside other installs, but never beside an eviction."""
-        wheels, pages = list(self._wheels(lock).values()), self._pages(lock)
+        """Create the environment. Other installs may run at the same time, but no eviction."""
+        wheels, pages = list(self._wheels(lock).values()), self._nightly_pages(lock)
         with file_lock(self._disk.install_lock, shared=True) as sharing:
             shutil.rmtree(environment.folder, ignore_errors=True)
             try:
@@ -133,69 +138,80 @@ class Installer:
                     raise MachineError("uv installed other versions than the lock's; try --refresh")
                 receipt = Receipt(lock=lock, wheels=share_bytecode(environment))
                 for name in lock.own_builds:
-                    lay_over(environment, lock.nightlies.get(name, name), self._shelved(lock, name))
+                    apply_overlay(
+                        environment, lock.nightlies.get(name, name), self._own_build(lock, name)
+                    )
                 write_atomically(environment.receipt_file, msgspec.json.encode(receipt))
             except BaseException:
                 shutil.rmtree(environment.folder, ignore_errors=True)
                 raise
 
     def _wheels(self, lock: Lock) -> dict[str, str]:
-        """What to ask uv for, by distribution."""
-        found = {}
+        """Return distribution -> the requirement to pass to uv."""
+        requirements = {}
         for name, version in lock.distributions.items():
-            built = self._shelved(lock, name).glob("*.whl") if name in lock.own_builds else ()
+            built = self._own_build(lock, name).glob("*.whl") if name in lock.own_builds else ()
             local = self._index.local(name, version, lock.python)
             address = next((wheel.as_uri() for wheel in built), local and local.address)
-            found[name] = f"{name} @ {address}" if address else f"{name}=={version}"
-        return found
+            requirements[name] = f"{name} @ {address}" if address else f"{name}=={version}"
+        return requirements
 
-    def _shelved(self, lock: Lock, name: str) -> Path:
+    def _own_build(self, lock: Lock, name: str) -> Path:
         folder = ArtifactCache(self._disk.cache).at(lock.builds[name])
-        if not folder.exists():  # the release must not be run in its place
+        if not folder.exists():  # Running the plain release instead would give a false result.
             raise MachineError(f"our build of {name} has gone from the cache; run again")
         return folder
 
-    def _pages(self, lock: Lock) -> list[str]:
+    def _nightly_pages(self, lock: Lock) -> list[str]:
         return self._sources.nightly_pages(lock.nightlies)
 
     @contextlib.contextmanager
     def _download(self, lock: Lock) -> Iterator[int]:
-        """Its size. Those that may matter take turns, so that each sees the true free space."""
+        """Yield the download's size in bytes.
+
+        A download of large or unknown size holds a lock, so that the free-space check is accurate.
+        """
         sizes = self._sizes(lock)
 
         def missing() -> list[int]:
             return [sizes[pin] for pin in sizes.keys() - self._disk.downloaded()]
 
-        with contextlib.ExitStack() as line:
+        with contextlib.ExitStack() as stack:
             small = min(LARGE_DOWNLOAD, self._disk.free() // 100)
-            if not all(known := missing()) or sum(known) >= small:
-                line.enter_context(file_lock(self._disk.cache / "locks" / "download"))
+            missing_sizes = missing()
+            if not all(missing_sizes) or sum(missing_sizes) >= small:
+                stack.enter_context(file_lock(self._disk.cache / "locks" / "download"))
             yield sum(missing())
 
     def _sizes(self, lock: Lock) -> dict[tuple[str, str], int]:
-        """As far as the index says. It must still hold the files that the lock means."""
+        """Return each wheel's download size, or 0 where the index does not give it.
+
+        Raise MachineError if the index no longer serves the files that the lock was resolved to.
+        """
         released = {
             name: v
             for name, v in lock.distributions.items()
             if name not in lock.builds or name in lock.files
         }
         try:
-            files = self._uv.files(released, lock.python, self._pages(lock))
+            files = self._uv.files(released, lock.python, self._nightly_pages(lock))
         except NoSolutionError as error:
             raise MachineError(
                 f"the index lacks a wheel that it had: {error}; try --refresh"
             ) from None
-        for name in [name for name, meant in lock.files.items() if files[name].digest != meant]:
+        changed = [name for name, locked in lock.files.items() if files[name].digest != locked]
+        if changed:
+            name = changed[0]
             raise MachineError(
                 f"the index now holds other files for {name} {released[name]} than when it was "
                 "resolved; run again with --refresh"
             )
-        return (
-            {} if self._sources.offline else {pin: files[pin[0]].size for pin in released.items()}
-        )
+        if self._sources.offline:
+            return {}
+        return {(name, version): files[name].size for name, version in released.items()}
 
     def _make_room(self, lock: Lock, needed: int, label: str) -> None:
-        """Evict, and wait for environments in use, until `needed` bytes fit budget and disk."""
+        """Evict environments, waiting for busy ones, until `needed` bytes fit budget and disk."""
         disk, wanted = self._disk, lock.distributions.items()
 
         def fits() -> bool:
@@ -207,13 +223,13 @@ class Installer:
             if disk.free() < needed:
                 disk.drop_strays(wanted)
             if disk.evict(until=fits, wanted=wanted) and not fits():
-                said = f"waiting for disk space for {label}"
-                waiting.enter_context(self._progress.doing(said, slow=True))
+                message = f"waiting for disk space for {label}"
+                waiting.enter_context(self._progress.doing(message, slow=True))
                 while disk.evict(until=fits, wanted=wanted) and not fits():
                     pause(0.5)
 
 
-def _whole(environment: Environment, lock: Lock) -> bool:
+def _is_complete(environment: Environment, lock: Lock) -> bool:
     return (
         environment.receipt() is not None
         and environment.python.exists()

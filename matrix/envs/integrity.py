@@ -1,8 +1,8 @@
-"""Whether an environment's files are still those that its wheels' RECORDs list.
+"""Check an environment's files against its wheels' RECORD files, and restore changed ones.
 
-Every file's size is checked, and the files of a light wheel are all hashed. Hashing torch would
-take longer than a run, so of a heavy wheel only those written since it was unpacked are. A state
-that was found sound is remembered by its files' inodes, sizes and times.
+Every file's size is checked, and all files of a small wheel are hashed. Hashing torch would take
+longer than a run, so in a large wheel only the files written since unpacking are hashed. A state
+that passed the check is remembered by its files' inodes, sizes and times.
 """
 
 import base64
@@ -22,10 +22,10 @@ from matrix.core.utils.files import digest
 from matrix.envs.bytecode import read_record
 from matrix.envs.environment import Environment, name_and_version
 
-_HEAVY = 20 * 10**6
+_LARGE_WHEEL = 20 * 10**6
 
 
-class Listed(NamedTuple):
+class RecordRow(NamedTuple):
     """A row of RECORD."""
 
     name: str
@@ -37,10 +37,11 @@ class Listed(NamedTuple):
 class InstalledWheel:
     name: str
     info: Path
-    files: Sequence[Listed]
+    files: Sequence[RecordRow]
     stamps: Path
 
-    def is_sound(self) -> bool:
+    def is_intact(self) -> bool:
+        """Tell whether the files match RECORD. A stamp file caches a positive answer."""
         try:
             stamp, suspects = self._state()
         except OSError:
@@ -50,45 +51,52 @@ class InstalledWheel:
         return stamp.exists()
 
     def restore(self, fresh: Path) -> list[str]:
-        """From a new copy of the wheel, which also tells a wrong RECORD from a changed file.
-        Files are rewritten in place, which mends every link to them."""
+        """Restore changed files from a fresh copy of the wheel, and return their names.
+
+        Comparing with the copy also tells a wrong RECORD from a changed file. Files are rewritten
+        in place, which repairs every hard link to them.
+        """
         changed = []
         for name, *_ in self.files:
-            ours, sound = self.info.parent / name, fresh / name
-            if sound.is_file() and not (ours.is_file() and filecmp.cmp(ours, sound, shallow=False)):
-                ours.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(sound, ours)
+            installed, original = self.info.parent / name, fresh / name
+            if original.is_file() and not (
+                installed.is_file() and filecmp.cmp(installed, original, shallow=False)
+            ):
+                installed.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(original, installed)
                 # Bytecode is checked by size and whole seconds, so it could outlive its source.
-                for compiled in (ours.parent / "__pycache__").glob(f"{ours.stem}.*.pyc"):
+                for compiled in (installed.parent / "__pycache__").glob(f"{installed.stem}.*.pyc"):
                     compiled.unlink(missing_ok=True)
                 changed.append(name)
-        with contextlib.suppress(OSError):  # RECORD lists a file that the wheel never held
+        with contextlib.suppress(OSError):  # RECORD may list a file that the wheel never held.
             self._state()[0].touch()
         return changed
 
-    def _state(self) -> tuple[Path, list[Listed]]:
-        """The stamp of the present state, and the files to hash if it is new."""
+    def _state(self) -> tuple[Path, list[RecordRow]]:
+        """Return the stamp file for the current state, and the files to hash if it is missing."""
         folder, unpacked = str(self.info.parent), (self.info / "METADATA").stat().st_mtime_ns
-        found = [(each, os.stat(f"{folder}/{each.name}")) for each in self.files]
-        if sum(stat.st_size for _, stat in found) > _HEAVY:
-            found = [
-                (f, s) for f, s in found if s.st_mtime_ns > unpacked or f.size != str(s.st_size)
+        stats = [(row, os.stat(f"{folder}/{row.name}")) for row in self.files]
+        if sum(stat.st_size for _, stat in stats) > _LARGE_WHEEL:
+            stats = [
+                (f, s) for f, s in stats if s.st_mtime_ns > unpacked or f.size != str(s.st_size)
             ]
-            state = [(s.st_ino, s.st_size, s.st_mtime_ns) for _, s in found]
-        else:  # a ctime cannot be set back, but moves with every new link
-            state = [(s.st_ino, s.st_size, s.st_ctime_ns) for _, s in found]
+            state = [(s.st_ino, s.st_size, s.st_mtime_ns) for _, s in stats]
+        else:
+            # A ctime cannot be set back, though it also changes with every new hard link.
+            state = [(s.st_ino, s.st_size, s.st_ctime_ns) for _, s in stats]
         self.stamps.mkdir(parents=True, exist_ok=True)
-        return self.stamps / f"sound-{digest(state)}", [each for each, _ in found]
+        return self.stamps / f"sound-{digest(state)}", [row for row, _ in stats]
 
-    def _matches(self, listed: Listed) -> bool:
-        algorithm, _, expected = listed.hash.partition("=")
-        with (self.info.parent / listed.name).open("rb") as file:
-            found = hashlib.file_digest(file, algorithm).digest()
-        return base64.urlsafe_b64encode(found).decode().rstrip("=") == expected.rstrip("=")
+    def _matches(self, row: RecordRow) -> bool:
+        algorithm, _, expected = row.hash.partition("=")
+        with (self.info.parent / row.name).open("rb") as file:
+            actual = hashlib.file_digest(file, algorithm).digest()
+        return base64.urlsafe_b64encode(actual).decode().rstrip("=") == expected.rstrip("=")
 
 
 def suspect_wheels(environment: Environment) -> list[InstalledWheel]:
-    return [wheel for wheel in _wheels(environment) if not wheel.is_sound()]
+    """Return the installed wheels whose files do not match their RECORD."""
+    return [wheel for wheel in _wheels(environment) if not wheel.is_intact()]
 
 
 @lru_cache(maxsize=4)
@@ -96,15 +104,17 @@ def _wheels(environment: Environment) -> list[InstalledWheel]:
     receipt = environment.receipt()
     shared = {wheel.name: wheel.bytecode for wheel in (receipt.wheels if receipt else ())}
     infos = environment.site_packages.glob("*.dist-info")
-    records = {info: [Listed(*row) for row in read_record(info) if len(row) == 3] for info in infos}
-    owners = Counter(each.name for files in records.values() for each in files)
+    records = {
+        info: [RecordRow(*row) for row in read_record(info) if len(row) == 3] for info in infos
+    }
+    owners = Counter(row.name for files in records.values() for row in files)
 
-    def checked(file: Listed) -> bool:
-        """Not what the installer made, nor a file that two wheels lay over each other."""
-        made = (
+    def checked(file: RecordRow) -> bool:
+        """Tell whether to check a file: not if the installer made it or two wheels share it."""
+        generated = (
             file.name.startswith("..") or file.name.endswith(".pyc") or ".dist-info/" in file.name
         )
-        return bool(file.hash) and not made and owners[file.name] == 1
+        return bool(file.hash) and not generated and owners[file.name] == 1
 
     wheels = []
     for info, files in records.items():

@@ -1,4 +1,4 @@
-"""The ways people write an environment down, each read as lines of a requirements file."""
+"""Convert pip and conda listings, collect_env output and lock files to requirements lines."""
 
 import json
 import re
@@ -18,7 +18,7 @@ from matrix.core.versions import applying
 from matrix.errors import InputError
 
 Lines = Iterator[tuple[str, str]]
-"""Where each stands, and the line."""
+"""Pairs of a location, for error messages, and a requirements line."""
 
 _INCLUDE = re.compile(r"(?:-r|--requirement)[ =]*(.+)")
 _ON_INDEX = "<index>"
@@ -28,36 +28,33 @@ _PIP_LIST = re.compile(r"^Package +Version.*\n[- ]+$", re.MULTILINE)
 _CONDA_LIST = re.compile(r"^# (packages in environment|Name +Version)", re.MULTILINE)
 _ROW = re.compile(r"([\w.-]+) +(\d\S*)(?: +(.*))?")
 _PASTED = re.compile(r"```|(\(\S+\) )?(\S*\$|PS .*>) |\[notice\]|WARNING:|DEPRECATION:")
-"""What comes along when a terminal or an issue is copied."""
+"""Matches the prompts, warnings and fences that get copied from a terminal or an issue."""
 _INSTALLERS = {"pip", "wheel"}
 
 
 def requirement_lines(path: Path, python: str, projects: Sequence[ProjectNeeds] = ()) -> Lines:
+    """Detect a file's format, and return its contents as requirements lines."""
     text = read_versioned(path)
     if path.suffix.lower() in {".toml", ".lock"} or re.search(r"(?m)^\[\[packages?\]\]", text):
         document = parse_toml(text, str(path))
         if not document:
             raise InputError(f"{path} is empty; write the lock again")
-        if "metadata" in document:  # Poetry's or PDM's
+        if "metadata" in document:  # Poetry and PDM write this table.
             raise InputError(
                 f"{path} is no uv.lock or pylock.toml; export it as a requirements file"
             )
-        return (
-            _uv_lock_lines(document, path, python, projects)
-            if "package" in document
-            else _pylock_lines(document, path, python)
-        )
+        if "package" in document:
+            return _uv_lock_lines(document, path, python, projects)
+        return _pylock_lines(document, path, python)
     if _COLLECT_ENV.search(text):
         return _collect_env_lines(text, path)
     if _CONDA_LIST.search(text):
-        return (
-            found for where, line in _numbered(text, path) for found in _conda_line(where, line)
-        )
+        return (pin for where, line in _numbered(text, path) for pin in _conda_line(where, line))
     if table := _PIP_LIST.search(text):
         return _pip_list_lines(text, table.end(), path)
     if text.lstrip().startswith("[{"):
         return _json_lines(text, path)
-    return _lines(path)
+    return _requirements_file_lines(path)
 
 
 def _numbered(text: str, path: Path) -> Lines:
@@ -67,7 +64,7 @@ def _numbered(text: str, path: Path) -> Lines:
 
 
 def _pip_list_lines(text: str, start: int, path: Path) -> Lines:
-    """A third column is a build's number, or the place of an editable project."""
+    """Read the table of `pip list`. A third column is a build number or an editable's path."""
     for where, line in _numbered("\n" * text.count("\n", 0, start) + text[start:], path):
         if not (row := _ROW.fullmatch(line)):
             raise InputError(f"{where}: `{line}` is no row of `pip list`; remove it")
@@ -79,11 +76,11 @@ def _pip_list_lines(text: str, start: int, path: Path) -> Lines:
 
 def _json_lines(text: str, path: Path) -> Lines:
     try:
-        for each in json.loads(text):
-            editable = "editable_project_location" in each
+        for entry in json.loads(text):
+            editable = "editable_project_location" in entry
             yield (
                 str(path),
-                f"-e {each['name']}" if editable else f"{each['name']}=={each['version']}",
+                f"-e {entry['name']}" if editable else f"{entry['name']}=={entry['version']}",
             )
     except (ValueError, LookupError, TypeError, RecursionError):
         raise InputError(
@@ -92,7 +89,10 @@ def _json_lines(text: str, path: Path) -> Lines:
 
 
 def _conda_line(where: str, line: str) -> Lines:
-    """Only Python's packages have wheels. Their build says so: `pypi_0`, `py311h...`, `pyhd...`."""
+    """Yield the pin for a row of `conda list`, if it is a Python package.
+
+    Only those have wheels. Their build strings look like `pypi_0`, `py311h...` or `pyhd...`.
+    """
     if (row := _ROW.fullmatch(line)) and re.search(r"(^|_)py(pi|h|_|\d)", row[3] or ""):
         name = ecosystem.CONDA_NAMES.get(row[1], row[1])
         if name and name not in _INSTALLERS:
@@ -100,7 +100,7 @@ def _conda_line(where: str, line: str) -> Lines:
 
 
 def _collect_env_lines(text: str, path: Path) -> Lines:
-    """It lists some packages twice, and what pip sees is what is imported."""
+    """Read torch's collect_env output. Prefer its pip rows, since pip sees what gets imported."""
     source = "[pip" if "\n[pip" in f"\n{text}" and "==" in text else "[conda"
     for where, line in _numbered(text, path):
         rest = line.partition("] ")[2].strip() if line.startswith(source) else ""
@@ -110,39 +110,42 @@ def _collect_env_lines(text: str, path: Path) -> Lines:
 def _uv_lock_lines(
     document: dict[str, Any], path: Path, python: str, projects: Sequence[ProjectNeeds]
 ) -> Lines:
-    """What `uv sync` installs here: all that the lock's own projects and their default group reach,
-    with the extras and the test groups of `projects`.
-    `uv export` would want the project's pyproject.toml, which a pasted lock comes without."""
+    """Yield the packages that `uv sync` would install on this machine.
+
+    That is everything reachable from the lock's own projects and their default group, plus the
+    extras and test groups of `projects`. `uv export` is no use here, because it needs the project's
+    pyproject.toml, which a pasted lock comes without.
+    """
     try:
         packages = document["package"]
-        own = [each for each in packages if each["source"].keys() & {"editable", "virtual"}]
+        own = [p for p in packages if p["source"].keys() & {"editable", "virtual"}]
         pending = [(package, "") for package in own or packages if _applies(package, python)]
-        ours = {each.name: each for each in projects}
+        by_name = {project.name: project for project in projects}
         pending += [
-            (p, x) for p in own if p["name"] in ours for x in sorted(ours[p["name"]].extras)
+            (p, x) for p in own if p["name"] in by_name for x in sorted(by_name[p["name"]].extras)
         ]
-        seen = set()
+        visited = set()
         while pending:
             package, extra = pending.pop(0)
             name, source = package["name"], package["source"]
-            if (name, package.get("version"), extra) in seen:
+            if (name, package.get("version"), extra) in visited:
                 continue
-            seen.add((name, package.get("version"), extra))
+            visited.add((name, package.get("version"), extra))
             needs = (
                 package.get("optional-dependencies", {}).get(extra, [])
                 if extra
                 else package.get("dependencies", [])
             )
-            for group in ["dev", *(ours[name].groups if name in ours else ())]:
+            for group in ["dev", *(by_name[name].groups if name in by_name else ())]:
                 needs = [*needs, *package.get("dev-dependencies", {}).get(group, [])]
             for need in [need for need in needs if _applies(need, python)]:
-                found = [
+                matching = [
                     p
                     for p in packages
                     if p["name"] == need["name"]
                     and need.get("version", p.get("version")) == p.get("version")
                 ]
-                pending += [(found[0], each) for each in ("", *need.get("extra", ()))]
+                pending += [(matching[0], wanted) for wanted in ("", *need.get("extra", ()))]
             if not extra and "virtual" not in source:
                 pin = (
                     f"{name}=={package['version']}"
@@ -158,10 +161,11 @@ def _uv_lock_lines(
 
 def _applies(entry: dict[str, Any], python: str) -> bool:
     markers = [entry["marker"]] if "marker" in entry else entry.get("resolution-markers", [])
-    return not markers or bool(applying([f"x; {each}" for each in markers], python))
+    return not markers or bool(applying([f"x; {marker}" for marker in markers], python))
 
 
-def _lines(path: Path, depth: int = 0) -> Lines:
+def _requirements_file_lines(path: Path, depth: int = 0) -> Lines:
+    """Read a requirements file, following `-r` includes and dropping other options."""
     if depth > _MAX_NESTING:
         raise InputError(f"{path} includes itself with -r; break the circle")
     line = ""
@@ -172,7 +176,7 @@ def _lines(path: Path, depth: int = 0) -> Lines:
             continue
         line = re.sub(r"\s--hash[= ]\S+", "", line).replace("\xa0", " ").strip()
         if included := _INCLUDE.fullmatch(line):
-            yield from _lines(_beside(path, included[1]), depth + 1)
+            yield from _requirements_file_lines(_included_path(path, included[1]), depth + 1)
         elif (
             line
             and not _PASTED.match(line)
@@ -182,21 +186,21 @@ def _lines(path: Path, depth: int = 0) -> Lines:
         line = ""
 
 
-def _beside(path: Path, name: str) -> Path:
-    """In the same revision, if `path` names one."""
+def _included_path(path: Path, name: str) -> Path:
+    """Return the path of an included file, in the same git revision if `path` names one."""
     revision, colon, _ = path.name.rpartition(":")
     return path.parent / (name if path.exists() else revision + colon + name)
 
 
 def _pylock_lines(document: dict[str, Any], path: Path, python: str) -> Lines:
-    """With the groups that an installer takes by default, or all of them if it names none."""
+    """Read a pylock.toml with its default groups, or with all groups if it names no default."""
     lock = _pylock(document, path)
     groups = lock.default_groups or lock.dependency_groups or ()
     chosen = {"dependency_groups": frozenset(groups), "extras": frozenset[str]()}
     for package in lock.packages:
         where = f"{path}, package {package.name}"
         source = package.directory or package.vcs or package.archive
-        if package.marker and not _holds(package.marker, chosen, python, where):
+        if package.marker and not _marker_holds(package.marker, chosen, python, where):
             continue
         if source and source.path != _ON_INDEX:
             yield where, f"-e {package.name} @ {getattr(source, 'url', None) or source.path}"
@@ -204,7 +208,9 @@ def _pylock_lines(document: dict[str, Any], path: Path, python: str) -> Lines:
             yield where, f"{package.name}=={package.version}"
 
 
-def _holds(marker: Marker, chosen: Mapping[str, frozenset[str]], python: str, where: str) -> bool:
+def _marker_holds(
+    marker: Marker, chosen: Mapping[str, frozenset[str]], python: str, where: str
+) -> bool:
     try:
         here = {"python_version": python, "python_full_version": f"{python}.0"}
         return marker.evaluate({**chosen, **here}, context="lock_file")
@@ -213,7 +219,7 @@ def _holds(marker: Marker, chosen: Mapping[str, frozenset[str]], python: str, wh
 
 
 def _pylock(document: dict[str, Any], path: Path) -> Pylock:
-    """Only names, versions and markers matter here, so a lock without its addresses will do."""
+    """Parse a pylock.toml. Only names, versions and markers matter, so URLs may be missing."""
     try:
         for package in document["packages"]:
             package["name"] = canonicalize_name(package["name"])

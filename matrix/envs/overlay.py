@@ -1,6 +1,7 @@
-"""Changed Python files, laid over a wheel in an environment of their own.
+"""Apply patched Python files over an installed wheel, in a dedicated environment.
 
-Its files are hard links that other environments share, so each is replaced and never written to.
+Installed files are hard links that other environments share, so a file is always replaced and never
+written in place.
 """
 
 import csv
@@ -16,29 +17,30 @@ from matrix.envs.bytecode import read_record
 from matrix.envs.environment import Environment, name_and_version
 
 Overlay = Mapping[str, str | None]
-"""A path in the wheel -> its new text, or None if it is to go."""
+"""A path in the wheel -> its new text, or None to delete the file."""
 
 _FILE = "overlay.json"
 
 
 def overlaid(artifacts: ArtifactCache, lock: Lock, package: str, overlay: Overlay) -> Lock:
+    """Save the overlay in the artifact cache, and return a lock that applies it to `package`."""
     key = digest(lock.builds.get(package), overlay)
     artifacts.folder(key, lambda folder: (folder / _FILE).write_bytes(msgspec.json.encode(overlay)))
     return lock.with_own_build(package, key)
 
 
 def python_files(environment: Environment, distribution: str) -> dict[str, str]:
-    """Their texts, by their paths in the wheel."""
+    """Return path -> source text for a distribution's Python files."""
     return {
         name: (environment.site_packages / name).read_text("utf-8", "replace")
-        for name, *_ in read_record(_info(environment, distribution))
+        for name, *_ in read_record(_dist_info(environment, distribution))
         if name.endswith(".py") and not name.startswith("..")
     }
 
 
-def lay_over(environment: Environment, distribution: str, folder: Path) -> None:
-    """They leave RECORD too, or they would be taken for damage, and mended."""
-    if not (folder / _FILE).exists():  # it holds a whole wheel
+def apply_overlay(environment: Environment, distribution: str, folder: Path) -> None:
+    """Write the patched files, and drop them from RECORD so that no repair restores them."""
+    if not (folder / _FILE).exists():  # This build is a whole wheel, not an overlay.
         return
     overlay: Overlay = msgspec.json.decode((folder / _FILE).read_bytes())
     for name, text in overlay.items():
@@ -48,13 +50,13 @@ def lay_over(environment: Environment, distribution: str, folder: Path) -> None:
             write_atomically(path, text.encode())
         if (shared := path.parent / "__pycache__").is_symlink():
             shared.unlink()
-    record = _info(environment, distribution) / "RECORD"
+    record = _dist_info(environment, distribution) / "RECORD"
     rows = [row for row in read_record(record.parent) if row[0] not in overlay]
     record.unlink()
     with record.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows(rows)
 
 
-def _info(environment: Environment, distribution: str) -> Path:
+def _dist_info(environment: Environment, distribution: str) -> Path:
     infos = environment.site_packages.glob("*.dist-info")
     return next(info for info in infos if name_and_version(info)[0] == distribution)

@@ -1,7 +1,8 @@
-"""Read the indexes' pages with unearth. Slow to import, so only index.py loads it, when it must.
+"""Fetch and parse index pages. unearth is slow to import, so index.py loads this on demand.
 
 uv has no command that lists releases. unearth's own finder logs a server error and lists nothing,
-which would read as "no such package". So the pages are fetched here, and only parsed by it.
+which would look like "no such package". So the pages are fetched here, and unearth only parses
+them.
 """
 
 import os
@@ -27,7 +28,7 @@ from matrix.core.utils.processes import pause
 from matrix.core.utils.redact import redact
 from matrix.envs.sources import Sources
 from matrix.envs.uv import Uv
-from matrix.envs.uv_config import IndexAt
+from matrix.envs.uv_config import PackageIndex
 from matrix.errors import InputError, MachineError
 
 _JSON = "application/vnd.pypi.simple.v1+json"
@@ -38,8 +39,8 @@ class Pages:
         self._sources = sources
         self._uv = Uv(sources, cache)
         self._indexes = [
-            each._replace(url=each.url or PackageFinder().sources[0]["url"])
-            for each in sources.indexes
+            entry._replace(url=entry.url or PackageFinder().sources[0]["url"])
+            for entry in sources.indexes
         ]
         config = sources.uv_config
         insecure = [
@@ -52,7 +53,7 @@ class Pages:
             if (proxy := config.get(f"{scheme}-proxy"))
         }
         self._client = PyPIClient(
-            timeout=_setting("UV_HTTP_TIMEOUT", 30),
+            timeout=_int_variable("UV_HTTP_TIMEOUT", 30),
             follow_redirects=True,
             trusted_hosts=[host.rpartition("://")[2] for host in insecure],
             mounts=proxies | dict.fromkeys(f"all://*{host}" for host in config.get("no-proxy", ())),
@@ -64,12 +65,12 @@ class Pages:
         self._client.close()
 
     def on_index(self, package: str, python: str, page: str = "") -> list[Release] | None:
-        """None if no index, or else that page, has such a package."""
+        """List a package's wheels on the indexes, or on `page` if given. None if it is unknown."""
         links: list[Link] = []
-        anything = Evaluator(package, ignore_compatibility=True, allow_yanked=True)
-        for index in [IndexAt(page, flat=True)] if page else self._indexes:
+        any_file = Evaluator(package, ignore_compatibility=True, allow_yanked=True)
+        for index in [PackageIndex(page, flat=True)] if page else self._indexes:
             url = f"{index.url.rstrip('/')}/{'' if index.flat else f'{package}/'}"
-            links += filter(anything.evaluate_link, self._links(url, index))
+            links += filter(any_file.evaluate_link, self._links(url, index))
             if links and self._sources.first_index_only:
                 break
         usable = [
@@ -80,21 +81,22 @@ class Pages:
             )
             for version, link in _usable(links, package, python)
         ]
-        files = filter(None, map(anything.evaluate_link, links))
+        files = filter(None, map(any_file.evaluate_link, links))
         others = {file.version or "" for file in files} - {release.version for release in usable}
         return usable + [Release(version=v, usable=False) for v in sorted(others)] or None
 
     def in_find_links(self, package: str, python: str) -> Iterator[Release]:
+        """Yield the package's usable wheels from --find-links."""
         for location in self._sources.find_links:
             url = location if "://" in location else Path(location).absolute().as_uri()
             for version, link in _usable(
-                self._links(url, IndexAt(url, flat=True)), package, python
+                self._links(url, PackageIndex(url, flat=True)), package, python
             ):
                 remote = digest(link.filename, link.hash_option)
                 build = file_digest(link.file_path) if link.is_file else remote
                 yield Release(version=version, build=build, address=link.url)
 
-    def _links(self, url: str, index: IndexAt) -> list[Link]:
+    def _links(self, url: str, index: PackageIndex) -> list[Link]:
         if (
             url.startswith("file:")
             and index.flat
@@ -111,9 +113,10 @@ class Pages:
         except (ValueError, KeyError, TypeError, AttributeError):
             raise MachineError(f"{redact(url)} is no index page; check --index-url") from None
 
-    def _get(self, url: str, index: IndexAt) -> httpx2.Response:
+    def _get(self, url: str, index: PackageIndex) -> httpx2.Response:
+        """Fetch a page with retries. A "not found" response is returned, and other errors raise."""
         cause, headers = "", {"Accept": f"{_JSON}, text/html; q=0.1"}
-        for number in range(1 + _setting("UV_HTTP_RETRIES", 2)):
+        for number in range(1 + _int_variable("UV_HTTP_RETRIES", 2)):
             pause(number / 2)
             try:
                 response = self._client.get(
@@ -130,17 +133,17 @@ class Pages:
                 return response
             cause = f"answered {response.status_code} {response.reason_phrase}"
             if response.status_code == 403 and urlsplit(url).hostname == ecosystem.TORCH_INDEX_HOST:
-                return response  # its way to say 404, as uv knows too
+                return response  # That index answers 403 instead of 404, which uv also allows for.
             if response.status_code in {401, 403}:
                 raise MachineError(f"the index {cause} for {redact(url)}; check your credentials")
         raise MachineError(f"the index {cause} for {redact(url)}; try again, or use --offline")
 
 
 def _html_links(page: IndexPage) -> Iterator[Link]:
-    """unearth reads a `data-yanked` with no value as absent, and no upload time."""
+    """Parse an HTML index page. unearth ignores upload times and an empty `data-yanked`."""
     parser = IndexHTMLParser()
     parser.feed(page.content.decode(page.encoding or "utf-8"))
-    anchors = (each for each in parser.anchors if each.get("href") is not None)
+    anchors = (a for a in parser.anchors if a.get("href") is not None)
     for link, anchor in zip(parse_html_page(page), anchors, strict=True):
         uploaded = anchor.get("data-upload-time")
         yield replace(
@@ -150,7 +153,7 @@ def _html_links(page: IndexPage) -> Iterator[Link]:
         )
 
 
-def _setting(name: str, default: int) -> int:
+def _int_variable(name: str, default: int) -> int:
     text = os.environ.get(name) or str(default)
     if not text.isdecimal():
         raise InputError(f"{name} cannot be {text!r}; set it to a whole number")
@@ -158,14 +161,14 @@ def _setting(name: str, default: int) -> int:
 
 
 def _usable(links: list[Link], package: str, python: str) -> Iterator[tuple[str, Link]]:
-    """The wheels that this platform and Python can install."""
+    """Yield the version and link of each wheel that this platform and Python can install."""
     evaluator = Evaluator(package, _target(python), allow_yanked=True)
     for link in links:
         if link.is_wheel and evaluator.evaluate_link(link):
             yield str(parse_wheel_filename(link.filename)[1]), link
 
 
-@cache  # it works out its tags once
+@cache  # A TargetPython computes its tags only once, so it is worth reusing.
 def _target(python: str) -> TargetPython:
-    """requires-python is judged as for the newest patch release."""
+    """Return the install target. requires-python is checked as for the newest patch release."""
     return TargetPython((*map(int, python.split(".")), 99))

@@ -1,4 +1,4 @@
-"""From a request to a lock, or to the reason why there is none."""
+"""Resolve a request to a lock, or to the reason why there is none."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -27,7 +27,10 @@ class Resolver:
         self._uv = uv
 
     def resolve(self, request: Request, *, afresh: bool = False) -> Resolution:
-        """`afresh` asks the index again, where it lacked something the last time."""
+        """Resolve a request, keeping as many of its soft pins as possible.
+
+        `afresh` bypasses uv's cache, for when the index lacked something the last time.
+        """
         python = request.python
         result = Resolution(
             request=request, pins=request.pins, source=self._sources.id, time=time.time()
@@ -39,11 +42,12 @@ class Resolver:
         for name, release in self._pinned(result).items():
             if not release.usable:
                 return replace(failed, reason=no_wheel(f"{name} {release.version}", python))
-            alike = version_key(release.version) == version_key(result.pins[name])
-            if alike or request.mode in {"dated", "today"}:  # 2.9, 2.9.0 and 2.9.0+cpu are one cell
+            same_version = version_key(release.version) == version_key(result.pins[name])
+            # 2.9, 2.9.0 and 2.9.0+cpu must all land in one cell.
+            if same_version or request.mode in {"dated", "today"}:
                 result = replace(result, pins=result.pins | {name: release.version})
 
-        held, notes = self._holdable(request)
+        held, notes = self._available_soft_pins(request)
         conflict = NoSolutionError()
         for count in range(len(held), -1, -1):
             for kept in combinations(held, count):
@@ -56,13 +60,15 @@ class Resolver:
                 notes += [
                     f"{n} {held[n]} conflicts, and is not held" for n in held if n not in kept
                 ]
-                # What gave way may have been missing from the index only for a while.
+                # A soft pin that was moved or dropped may have been missing from the index only
+                # briefly.
                 return replace(
                     solved, notes=(*notes, *solved.notes), lasting=solved.lasting and not notes
                 )
         return replace(failed, pins=result.pins, reason=f"conflict: {conflict}", conflict=True)
 
-    def _holdable(self, request: Request) -> tuple[Versions, list[str]]:
+    def _available_soft_pins(self, request: Request) -> tuple[Versions, list[str]]:
+        """Move each soft pin to the nearest release with a wheel. Return the pins and notes."""
         held, notes = {}, []
         for name, version in sorted(request.held.items()):
             if release := nearest(self._index.releases(name, request.python), version):
@@ -73,6 +79,7 @@ class Resolver:
         return held, notes
 
     def _solve(self, result: Resolution, afresh: bool) -> Resolution:
+        """Resolve one set of pins by the request's mode, or raise NoSolutionError."""
         request = result.request
         pinned = self._pinned(result)
         nightlies = {n: self._sources.nightly_home(n)[0] for n in pinned if pinned[n].nightly}
@@ -92,9 +99,7 @@ class Resolver:
 
         if request.mode == "today" or not result.pins:
             packages, result = compile(requirements), replace(result, lasting=False)
-        elif undated := [
-            name for name, each in pinned.items() if not each.uploaded and not each.build
-        ]:
+        elif undated := [name for name, r in pinned.items() if not r.uploaded and not r.build]:
             note = (
                 f"the index gives no upload time for {undated[0]}, so this is resolved as of today"
             )
@@ -104,15 +109,19 @@ class Resolver:
             by_name: dict[str, list[str]] = {}
             for text in requirements:
                 by_name.setdefault(Requirement(text).name, []).append(text)
-            first = {n: self._first(n, by_name[n], request) for n in by_name.keys() - pinned.keys()}
+            first = {
+                n: self._first_upload(n, by_name[n], request)
+                for n in by_name.keys() - pinned.keys()
+            }
             packages = dating.resolve_in_steps(
                 dating.plan({name: release.uploaded for name, release in pinned.items()}, first),
                 by_name,
                 lambda asked, chosen, cutoff: compile(asked, preferences=chosen, cutoff=cutoff),
             )
-            result = replace(result, lasting=self._settled(result))
+            result = replace(result, lasting=self._cutoffs_passed(result))
         if self._sources.torch_backend and "torch" in packages:
-            # That index's dates are not release dates, so it only swaps builds of what was chosen.
+            # The torch index's dates are not release dates, so it is used only to swap the chosen
+            # versions for its builds.
             packages = compile(requirements, within=packages, backend=True)
         return replace(result, lock=self._lock(packages, request, nightlies))
 
@@ -123,10 +132,10 @@ class Resolver:
         instead: Sequence[str] = (),
         **options: Any,
     ) -> Versions:
-        """A nightly under a name of its own stands in for the package, whoever asks for that."""
+        """Run uv's resolver. A nightly with its own name replaces its package everywhere."""
         renamed = {name: other for name, other in nightlies.items() if other != name}
         pins = (text.partition("==") for text in requirements)
-        found = self._uv.compile(
+        versions = self._uv.compile(
             [
                 renamed.get(name, name) + equals + version if equals else name
                 for name, equals, version in pins
@@ -136,10 +145,10 @@ class Resolver:
             **options,
         )
         original = {other: name for name, other in renamed.items()}
-        return {original.get(name, name): version for name, version in found.items()}
+        return {original.get(name, name): version for name, version in versions.items()}
 
     def with_wheel(self, start: Resolution, package: str, wheel: Path) -> Resolution:
-        """That lock with a wheel from the shelf, and with no other change than the wheel forces."""
+        """Return `start` with our own wheel of a package, changing only what the wheel forces."""
         assert start.lock
         request, version = start.request, str(parse_wheel_filename(wheel.name)[1])
         nightlies = {n: other for n, other in start.lock.nightlies.items() if n != package}
@@ -159,17 +168,17 @@ class Resolver:
         lock = replace(lock, packages=dict(sorted((packages | {package: version}).items())))
         return replace(start, lock=lock.with_own_build(package, wheel.parent.name))
 
-    def _first(self, name: str, requirements: Sequence[str], request: Request) -> float:
-        """When the package first had a release that would do."""
+    def _first_upload(self, name: str, requirements: Sequence[str], request: Request) -> float:
+        """Return the upload time of the package's first release that meets the requirements."""
         releases = self._index.releases(name, request.python)
-        fitting = preferred([each for each in releases if allows(requirements, name, each.version)])
+        fitting = preferred([r for r in releases if allows(requirements, name, r.version)])
         return min((release.uploaded or 0 for release in fitting), default=0)
 
     def _pinned(self, result: Resolution) -> dict[str, Release]:
         return {n: self._index.named(n, v, result.request.python) for n, v in result.pins.items()}
 
-    def _settled(self, result: Resolution) -> bool:
-        """Whether the cutoffs have passed, so that no upload can change the answer any more."""
+    def _cutoffs_passed(self, result: Resolution) -> bool:
+        """Tell whether all cutoffs are in the past, so that no upload can change the result."""
         dates = [release.uploaded or 0 for release in self._pinned(result).values()]
         return max(dates, default=0) + dating.GRACE < result.time
 
@@ -184,7 +193,7 @@ class Resolver:
         return Lock(
             packages=dict(sorted(packages.items())),
             builds=builds,
-            files={name: each.digest for name, each in files.items()},
+            files={name: wheels.digest for name, wheels in files.items()},
             nightlies=nightlies,
             python=request.python,
             platform=request.platform,
@@ -192,7 +201,7 @@ class Resolver:
 
 
 def _move(request: Request, compile: Callable[[Versions], Versions]) -> Versions:
-    """Change `start` as little as the pins allow. What must move goes to its `goal` version."""
+    """Change `start` as little as the pins allow. A package that must change goes to `goal`."""
     preferences = request.goal | request.start
     while True:
         packages = compile(preferences)

@@ -1,4 +1,4 @@
-"""Where wheels come from. Worked out once, and handed to uv and unearth alike."""
+"""The indexes and folders that wheels come from, determined once for both uv and unearth."""
 
 import os
 from collections.abc import Iterable
@@ -11,21 +11,21 @@ from urllib.parse import unquote, urlsplit
 from matrix.core import ecosystem
 from matrix.core.utils.files import digest
 from matrix.core.utils.redact import redact
-from matrix.envs.uv_config import IndexAt, default_index, extra_indexes, read_uv_config
+from matrix.envs.uv_config import PackageIndex, default_index, extra_indexes, read_uv_config
 from matrix.errors import InputError
 
 SHORT_LIVED = 600
-"""Seconds for which a list of releases, or a resolution as of today, is taken as current."""
+"""Seconds for which a cached list of releases, or a resolution as of today, stays valid."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Sources:
     index_url: str = ""
-    """From --index-url."""
+    """The value of --index-url."""
     own_wheels: tuple[str, ...] = ()
-    """From --find-links."""
+    """The values of --find-links."""
     nightly_index: str = ""
-    """From --nightly-index."""
+    """The value of --nightly-index."""
     torch_backend: str = ""
     offline: bool = False
     refresh: bool = False
@@ -42,8 +42,8 @@ class Sources:
                 raise InputError(f"--find-links: no folder {location}; name one that holds wheels")
 
     @cached_property
-    def indexes(self) -> list[IndexAt]:
-        """In the order in which uv asks them, so the default one is last."""
+    def indexes(self) -> list[PackageIndex]:
+        """The indexes in the order that uv queries them, so the default index is last."""
         if self.uv_config.get("no-index"):
             return []
         return [*extra_indexes(self.uv_config), default_index(self.index_url, self.uv_config)]
@@ -56,14 +56,14 @@ class Sources:
 
     @property
     def portable_config(self) -> dict[str, Any]:
-        """uv settings that give another machine the same extra indexes, in the same order."""
+        """The uv settings that give another machine the same extra indexes, in the same order."""
         extra = [
             {
-                "url": each.url_with_login,
-                "format": "flat" if each.flat else "simple",
-                "ignore-error-codes": list(each.ignored_codes),
+                "url": index.url_with_login,
+                "format": "flat" if index.flat else "simple",
+                "ignore-error-codes": list(index.ignored_codes),
             }
-            for each in self.indexes[:-1]
+            for index in self.indexes[:-1]
         ]
         strategy = os.environ.get("UV_INDEX_STRATEGY") or self.uv_config.get("index-strategy")
         return {"index": extra, "extra-index-url": [], "index-strategy": strategy or "first-index"}
@@ -71,19 +71,21 @@ class Sources:
     @cached_property
     def find_links(self) -> list[str]:
         listed = filter(None, os.environ.get("UV_FIND_LINKS", "").split(","))
-        found = [*self.own_wheels, *listed, *self.uv_config.get("find-links", ())]
+        locations = [*self.own_wheels, *listed, *self.uv_config.get("find-links", ())]
         return [
-            unquote(urlsplit(each).path) if each.startswith("file:") else each for each in found
+            unquote(urlsplit(location).path) if location.startswith("file:") else location
+            for location in locations
         ]
 
     @cached_property
     def index_id(self) -> str:
+        """A digest of the indexes, without their credentials."""
         urls = [redact(index.url).replace("***@", "").rstrip("/") for index in self.indexes]
         return digest(*urls) if self.first_index_only else digest(*urls, "all")
 
     @cached_property
     def id(self) -> str:
-        """Changes whenever a local wheel is added, removed or rebuilt."""
+        """A digest of all sources. It changes when a local wheel is added, removed or rebuilt."""
         wheels = [
             (path.name, path.stat().st_size, path.stat().st_mtime_ns)
             for location in self.find_links
@@ -98,23 +100,28 @@ class Sources:
 
     @property
     def secrets(self) -> dict[str, str]:
-        """What to redact wherever it stands. A user name with no password is a token."""
+        """The credentials in the URLs -> their replacement. A lone user name counts as a token."""
         parts = map(
             urlsplit, [*(index.url for index in self.indexes), *self.find_links, self.nightly_index]
         )
-        found = [part.password or part.username or "" for part in parts]
-        return {form: "***" for each in found if len(each) > 5 for form in (each, unquote(each))}
+        secrets = [part.password or part.username or "" for part in parts]
+        return {
+            form: "***"
+            for secret in secrets
+            if len(secret) > 5
+            for form in (secret, unquote(secret))
+        }
 
     def nightly_home(self, package: str) -> tuple[str, str]:
-        """The name of its nightly builds, and their page unless that is on the usual indexes."""
+        """Return a package's nightly name, and its page URL or "" if on the usual indexes."""
         name, index = ecosystem.NIGHTLIES.get(package, (package, ""))
         index = self.nightly_index or index
         return name, index and f"{index.rstrip('/')}/{name}/"
 
     def nightly_pages(self, packages: Iterable[str]) -> list[str]:
-        """For uv's --find-links, so that nothing else can come from such an index."""
+        """Return nightly pages for uv's --find-links, so that no other package comes from there."""
         return [page for _, page in map(self.nightly_home, packages) if page]
 
     def public(self, version: str) -> str:
-        """The release that a build of the torch backend is listed as: 2.9.1 for 2.9.1+cpu."""
+        """Strip the torch backend's label from a version: 2.9.1+cpu becomes 2.9.1."""
         return version.removesuffix(f"+{self.torch_backend}")

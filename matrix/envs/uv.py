@@ -1,4 +1,4 @@
-"""Every call to uv. A request with no solution is a result; any other failure is the machine's."""
+"""Run uv. A request with no solution is a result; any other failure is a MachineError."""
 
 import json
 import os
@@ -26,23 +26,26 @@ from matrix.core.versions import Versions, as_pins, version_key
 from matrix.envs.sources import Sources
 from matrix.errors import MachineError
 
-# Of the user's UV_* variables, those that say how to reach an index and not what to choose from it.
-_KEPT = re.compile(
+# Only the UV_* variables that say how to reach an index are kept, not those that affect which
+# versions uv picks.
+_KEPT_VARIABLES = re.compile(
     r"UV_(INDEX|DEFAULT_INDEX|EXTRA_INDEX_URL|CREDENTIALS_DIR|KEYRING|HTTP_|CONCURRENT_|NATIVE_TLS"
     r"|SYSTEM_CERTS|INSECURE_HOST|PYTHON_INSTALL_DIR)"
 )
-# uv also says "no solution" when it was refused, or when it may not ask.
-_UNASKED = re.compile(r"\b(401 Unauthorized|403 Forbidden)\b|network was disabled|in the cache")
-_NOT_THE_SOURCE = re.compile(r"Failed to (fetch|download)|network was disabled|No space left")
-_CHATTER = ("warning:", "Using ", "Resolved ", "Downloading ", " Downloaded ")
+# uv also says "no solution" when the index refused access, or when it is offline.
+_INDEX_UNAVAILABLE = re.compile(
+    r"\b(401 Unauthorized|403 Forbidden)\b|network was disabled|in the cache"
+)
+_MACHINE_FAULT = re.compile(r"Failed to (fetch|download)|network was disabled|No space left")
+_NOISE_PREFIXES = ("warning:", "Using ", "Resolved ", "Downloading ", " Downloaded ")
 
 
 class NoSolutionError(Exception):
-    pass
+    """The requirements cannot be satisfied together."""
 
 
 class WheelFiles(NamedTuple):
-    """The files of one release that fit this platform."""
+    """The digest and the largest size of a release's wheels that fit this platform."""
 
     digest: str
     size: int
@@ -55,20 +58,20 @@ class DiskFullError(MachineError):
 class Uv:
     def __init__(self, sources: Sources, cache: Path) -> None:
         self._sources = sources
-        self._program = find_uv_bin()  # once, as two threads may not call it together
+        self._program = find_uv_bin()  # This is looked up once, since the call is not thread-safe.
         self._pythons: dict[str, str | None] = {}
-        self._finding = threading.Lock()
+        self._find_lock = threading.Lock()
         self.cache = Path(os.environ.get("UV_CACHE_DIR") or cache / "uv").absolute()
         usual = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "uv")
         self.shares_cache = self.cache != cache / "uv" or self.cache == usual
-        """The cache is the user's own, so nothing in it is ours to delete."""
+        """True if uv's cache is the user's own, so that we must delete nothing in it."""
 
     def find_python(self, python: str) -> str | None:
-        with self._finding:
+        with self._find_lock:
             if python not in self._pythons:
                 options = ["--no-project", "--resolve-links"]
-                found = self._run("python", "find", *options, f"cpython{python}")
-                self._pythons[python] = None if found.returncode else found.stdout.strip()
+                done = self._run("python", "find", *options, f"cpython{python}")
+                self._pythons[python] = None if done.returncode else done.stdout.strip()
         return self._pythons[python]
 
     def compile(
@@ -84,11 +87,14 @@ class Uv:
         overrides: Sequence[str] = (),
         pages: Sequence[str] = (),
     ) -> Versions:
-        """Resolve as the index stood at `cutoff`, with no other versions than those `within`.
-        A package that an override takes from a file is left out of the result."""
+        """Resolve as the index stood at `cutoff`, constrained to the versions in `within`.
+
+        A package that an override takes from a file is left out of the result.
+        """
         with tempfile.TemporaryDirectory(prefix="stackmatrix-") as folder:
             output, constraints = Path(folder, "lock.txt"), Path(folder, "constraints.txt")
-            output.write_text("\n".join(as_pins(preferences)), encoding="utf-8")  # uv prefers them
+            # uv prefers the versions that the output file already holds.
+            output.write_text("\n".join(as_pins(preferences)), encoding="utf-8")
             constraints.write_text("\n".join(as_pins(within or {})), encoding="utf-8")
             options = ["--no-annotate", f"--output-file={output}", f"--constraints={constraints}"]
             if overrides:
@@ -108,38 +114,42 @@ class Uv:
     def files(
         self, packages: Versions, python: str, pages: Sequence[str] = ()
     ) -> dict[str, WheelFiles]:
-        """What these versions mean on the present indexes: by hash, or else by address."""
+        """Identify the wheels that the indexes now serve for these versions, by hash or URL."""
         pins = as_pins(packages)
         options = [
             "--no-deps",
             "--format=pylock.toml",
             *self._index_options(pages, backend=_has_cpu_build(pins)),
         ]
-        found = {}
+        files = {}
         for package in tomllib.loads(self._compile(pins, python, *options)).get("packages", ()):
             wheels = package.get("wheels", ())
             names = sorted(
-                each.get("hashes", {}).get("sha256")
-                or redact(each.get("url") or each["path"]).replace("***@", "").partition("?")[0]
-                for each in wheels
+                wheel.get("hashes", {}).get("sha256")
+                or redact(wheel.get("url") or wheel["path"]).replace("***@", "").partition("?")[0]
+                for wheel in wheels
             )
-            size = max((each.get("size", 0) for each in wheels), default=0)
-            found[package["name"]] = WheelFiles(digest(names), size)
-        return found
+            size = max((wheel.get("size", 0) for wheel in wheels), default=0)
+            files[package["name"]] = WheelFiles(digest(names), size)
+        return files
 
     def stored_login(self, url: str) -> dict[str, str]:
-        """The headers for an address that the user gave to `uv auth login`."""
-        asked = json.dumps({"uri": url})
-        done = self._run("auth", "helper", "--protocol=bazel", "get", given=asked)
+        """Return the HTTP headers for a URL that the user gave to `uv auth login`."""
+        query = json.dumps({"uri": url})
+        done = self._run("auth", "helper", "--protocol=bazel", "get", given=query)
         headers = {} if done.returncode else json.loads(done.stdout)["headers"]
         return {name: values[0] for name, values in headers.items()}
 
     def _compile(self, requirements: Sequence[str], python: str, *options: str) -> str:
-        chosen = ["--no-header", "--python", self.find_python(python) or python, *options]
-        done = self._run("pip", "compile", "-", *chosen, given="\n".join(requirements))
-        said = self._said(done)
-        if done.returncode == 1 and "No solution" in said and not _UNASKED.search(said):
-            raise NoSolutionError(re.sub(r"^.*?dependencies:? *(cause:)? *| hint: .*", "", said))
+        arguments = ["--no-header", "--python", self.find_python(python) or python, *options]
+        done = self._run("pip", "compile", "-", *arguments, given="\n".join(requirements))
+        message = self._error_text(done)
+        if (
+            done.returncode == 1
+            and "No solution" in message
+            and not _INDEX_UNAVAILABLE.search(message)
+        ):
+            raise NoSolutionError(re.sub(r"^.*?dependencies:? *(cause:)? *| hint: .*", "", message))
         self._check(done, "resolve")
         return done.stdout
 
@@ -152,10 +162,10 @@ class Uv:
         *options: str,
         holding: Sequence[int] = (),
     ) -> None:
-        """A virtual environment with exactly these wheels."""
+        """Create a virtual environment with exactly these wheels."""
         interpreter = self.find_python(python) or python
-        made = self._run("venv", "--no-project", "-p", interpreter, folder, holding=holding)
-        self._check(made, "create an environment")
+        done = self._run("venv", "--no-project", "-p", interpreter, folder, holding=holding)
+        self._check(done, "create an environment")
         if wheels:
             self.install(folder / "bin" / "python", wheels, pages, *options, holding=holding)
 
@@ -167,21 +177,24 @@ class Uv:
         *options: str,
         holding: Sequence[int] = (),
     ) -> None:
-        chosen = [
+        arguments = [
             "--no-deps",
             f"--python={python}",
             *self._index_options(pages, backend=_has_cpu_build(wheels)),
         ]
         self._check(
-            self._run("pip", "install", *chosen, *options, *wheels, holding=holding), "install"
+            self._run("pip", "install", *arguments, *options, *wheels, holding=holding), "install"
         )
 
     def build(self, tree: Path, python: str, out: Path) -> subprocess.CompletedProcess[str]:
-        """A wheel, by the project's own build back end. That it fails to build is a result."""
+        """Build a wheel with the project's own build back end.
+
+        A failed build is returned as a result, unless the network or the disk caused it.
+        """
         links = [f"--find-links={location}" for location in self._sources.find_links]
         interpreter = self.find_python(python) or python
         done = self._run("build", "--wheel", "-p", interpreter, f"--out-dir={out}", *links, tree)
-        if _NOT_THE_SOURCE.search(self._said(done)):
+        if _MACHINE_FAULT.search(self._error_text(done)):
             self._check(done, "build")
         return done
 
@@ -198,10 +211,11 @@ class Uv:
         variables = {
             name: value
             for name, value in os.environ.items()
-            if _KEPT.match(name) or not name.startswith(("UV_", "CONDA_PREFIX", "VIRTUAL_ENV"))
+            if _KEPT_VARIABLES.match(name)
+            or not name.startswith(("UV_", "CONDA_PREFIX", "VIRTUAL_ENV"))
         }
         variables["UV_CACHE_DIR"] = str(self.cache)
-        # Not as an argument, where `ps` would show its credentials.
+        # The index URL goes in a variable, since `ps` would show its credentials in an argument.
         for index in self._sources.indexes[-1:]:
             if index.url and (self._sources.index_url or not index.name):
                 variables["UV_DEFAULT_INDEX"] = joined(index.name, index.url, by="=")
@@ -224,22 +238,23 @@ class Uv:
             variables = self._variables | {"UV_NO_WRAP": "1"}
             return capture(command, variables=variables, holding=holding, given=given)
 
-    def _said(self, done: subprocess.CompletedProcess[str]) -> str:
-        lines = [line for line in done.stderr.splitlines() if not line.startswith(_CHATTER)]
+    def _error_text(self, done: subprocess.CompletedProcess[str]) -> str:
+        """Return uv's standard error as one redacted line, without progress or box drawing."""
+        lines = [line for line in done.stderr.splitlines() if not line.startswith(_NOISE_PREFIXES)]
         words = re.sub(r"[\u00d7\u2500-\u25ff]", " ", " ".join(lines)).split()
         return redact(" ".join(words), self._sources.secrets)
 
     def _check(self, done: subprocess.CompletedProcess[str], action: str) -> None:
         if not done.returncode:
             return
-        said = self._said(done).removeprefix("error: ")
-        if re.search(r"No space left|quota exceeded", said):
+        message = self._error_text(done).removeprefix("error: ")
+        if re.search(r"No space left|quota exceeded", message):
             raise DiskFullError(
                 f"the disk is full, so uv could not {action}; "
                 "free space, or move the cache with STACKMATRIX_CACHE_DIR"
             )
         step = "run once without --offline" if self._sources.offline else "try again"
-        raise MachineError(f"uv could not {action}: {said[:700]}; {step}")
+        raise MachineError(f"uv could not {action}: {message[:700]}; {step}")
 
 
 def _has_cpu_build(pins: Iterable[str]) -> bool:

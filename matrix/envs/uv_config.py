@@ -1,7 +1,7 @@
-"""The user's uv settings, as far as they say how to reach an index.
+"""Read the part of the user's uv settings that says how to reach an index.
 
-uv is handed these and no others, since `exclude-newer`, `resolution` or a project's constraints
-would change which versions it picks. The files are found and merged by uv's own rules.
+uv gets only these settings, since `exclude-newer`, `resolution` or a project's constraints would
+change which versions it picks. The files are found and merged by uv's own rules.
 """
 
 import contextlib
@@ -25,7 +25,7 @@ _INDEXES = {
     "index-strategy",
     "keyring-provider",
 }
-"""These may stand under `[pip]` as well."""
+"""The index settings, which may also appear under `[pip]`."""
 _NETWORK = {
     "native-tls",
     "system-certs",
@@ -36,7 +36,9 @@ _NETWORK = {
 }
 
 
-class IndexAt(NamedTuple):
+class PackageIndex(NamedTuple):
+    """A package index and its options. `flat` marks a single page of links."""
+
     url: str
     name: str = ""
     ignored_codes: tuple[int, ...] = ()
@@ -57,53 +59,56 @@ class IndexAt(NamedTuple):
 
 
 def read_uv_config() -> dict[str, Any]:
-    """Of two values the nearer file's stands, and lists are joined."""
+    """Merge uv's config files. The nearer file wins for a value, and lists are concatenated."""
     merged: dict[str, Any] = {}
     tables = list(_tables())
     for folder, table in [*((f, t.get("pip", {})) for f, t in tables), *tables]:
         for key in table.keys() & (_INDEXES | _NETWORK):
-            value = _anchored(key, table[key], folder)
-            merged[key] = (
-                [*merged.get(key, ()), *value]
-                if isinstance(value, list)
-                else merged.get(key, value)
-            )
-    if indexes := merged.get("index"):  # a nearer file's index hides another of its name
-        names = [each.get("name") for each in indexes]
+            value = _with_absolute_urls(key, table[key], folder)
+            if isinstance(value, list):
+                merged[key] = [*merged.get(key, ()), *value]
+            else:
+                merged.setdefault(key, value)
+    if indexes := merged.get("index"):  # A nearer file's index hides another of the same name.
+        names = [index.get("name") for index in indexes]
         merged["index"] = [
-            e for n, e in enumerate(indexes) if not names[n] or names[n] not in names[:n]
+            index for n, index in enumerate(indexes) if not names[n] or names[n] not in names[:n]
         ]
     return merged
 
 
-def extra_indexes(config: Mapping[str, Any]) -> list[IndexAt]:
-    """Those that uv asks before the default index, in its order."""
-    listed = [
+def extra_indexes(config: Mapping[str, Any]) -> list[PackageIndex]:
+    """Return the indexes that uv queries before the default index, in uv's order."""
+    from_variables = [
         *os.environ.get("UV_INDEX", "").split(),
         *os.environ.get("UV_EXTRA_INDEX_URL", "").split(),
     ]
-    own = [
-        each
-        for each in config.get("index", ())
-        if not each.get("default") and not each.get("explicit")
+    configured = [
+        table
+        for table in config.get("index", ())
+        if not table.get("default") and not table.get("explicit")
     ]
     return [
-        *map(_named, listed),
-        *map(_defined, own),
-        *map(IndexAt, config.get("extra-index-url", ())),
+        *map(_index_from_text, from_variables),
+        *map(_index_from_table, configured),
+        *map(PackageIndex, config.get("extra-index-url", ())),
     ]
 
 
-def default_index(given: str, config: Mapping[str, Any]) -> IndexAt:
-    """Its address is empty for the libraries' own default."""
+def default_index(given: str, config: Mapping[str, Any]) -> PackageIndex:
+    """Return the default index. An empty URL leaves the choice to uv and unearth."""
     if chosen := given or os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL"):
-        return _named(chosen)
-    defined = (_defined(each) for each in config.get("index", ()) if each.get("default"))
-    return next(defined, IndexAt(config.get("index-url") or os.environ.get("PIP_INDEX_URL", "")))
+        return _index_from_text(chosen)
+    defined = (
+        _index_from_table(table) for table in config.get("index", ()) if table.get("default")
+    )
+    return next(
+        defined, PackageIndex(config.get("index-url") or os.environ.get("PIP_INDEX_URL", ""))
+    )
 
 
 def _tables() -> Iterator[tuple[Path, dict[str, Any]]]:
-    """The nearest first: the project's, the user's, the system's."""
+    """Yield the folder and settings of each config file: project, then user, then system."""
     if chosen := os.environ.get("UV_CONFIG_FILE"):
         yield Path(chosen).parent, _read(Path(chosen))
         return
@@ -113,14 +118,18 @@ def _tables() -> Iterator[tuple[Path, dict[str, Any]]]:
         if (folder / "uv.toml").is_file():
             yield folder, _read(folder / "uv.toml")
             break
-        with contextlib.suppress(InputError, LookupError, TypeError):  # uv passes over it too
+        # uv also skips a pyproject.toml that is invalid or has no [tool.uv].
+        with contextlib.suppress(InputError, LookupError, TypeError):
             yield folder, _read(folder / "pyproject.toml")["tool"]["uv"]
             break
     user = [os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")]
     system = [*(os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":"), "/etc"]
     for homes in (user, [] if _is_on("UV_NO_SYSTEM_CONFIG") else system):
-        for path in [p for home in homes if os.path.isfile(p := Path(home, "uv", "uv.toml"))][:1]:
-            yield path.parent, _read(path)
+        for home in homes:
+            path = Path(home, "uv", "uv.toml")
+            if os.path.isfile(path):
+                yield path.parent, _read(path)
+                break
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -131,27 +140,30 @@ def _is_on(variable: str) -> bool:
     return os.environ.get(variable, "").lower() in {"1", "true", "yes", "on"}
 
 
-def _anchored(key: str, value: Any, folder: Path) -> Any:
-    """A relative path is relative to the file that holds it."""
+def _with_absolute_urls(key: str, value: Any, folder: Path) -> Any:
+    """Turn the paths in a setting into URLs, relative to the config file's folder."""
     if isinstance(value, list):
-        return [_anchored(key, each, folder) for each in value]
+        return [_with_absolute_urls(key, item, folder) for item in value]
     if key == "index":
         if not isinstance(value, dict) or not isinstance(value.get("url"), str):
             raise InputError(f"uv's settings in {folder} hold an index with no url; correct them")
-        return value | {"url": _address(value["url"], folder)}
-    return _address(value, folder) if key.endswith(("-url", "find-links")) else value
+        return value | {"url": _as_url(value["url"], folder)}
+    return _as_url(value, folder) if key.endswith(("-url", "find-links")) else value
 
 
-def _address(text: str, folder: Path) -> str:
+def _as_url(text: str, folder: Path) -> str:
     return text if urlsplit(text).scheme else (folder / text).resolve().as_uri()
 
 
-def _named(text: str) -> IndexAt:
+def _index_from_text(text: str) -> PackageIndex:
+    """Parse an index that is given as `URL` or `NAME=URL`."""
     named = re.fullmatch(r"([\w.-]+)=(.+)", text)
     url = named[2] if named else text
-    return IndexAt(_address(url, Path()) if os.path.isdir(url) else url, named[1] if named else "")
+    return PackageIndex(
+        _as_url(url, Path()) if os.path.isdir(url) else url, named[1] if named else ""
+    )
 
 
-def _defined(table: Mapping[str, Any]) -> IndexAt:
+def _index_from_table(table: Mapping[str, Any]) -> PackageIndex:
     codes = tuple(table.get("ignore-error-codes", ()))
-    return IndexAt(table["url"], table.get("name", ""), codes, table.get("format") == "flat")
+    return PackageIndex(table["url"], table.get("name", ""), codes, table.get("format") == "flat")

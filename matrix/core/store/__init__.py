@@ -1,1 +1,1 @@
-"""Records on disk, their keys and their formats."""
+"""The result store: its records on disk, their keys and their formats."""

@@ -1,7 +1,7 @@
-"""The digests that name stored records, with every field spelled out.
+"""Compute the digests that name stored records, listing every field explicitly.
 
-They are part of the format. A field that is added later may enter a digest only where it has a
-value that no earlier record could have, or every store would lose its results.
+The digests are part of the stored format. A field that is added later may enter a digest only when
+it has a value that no earlier record could have, or every store would lose its results.
 """
 
 from collections.abc import Mapping
@@ -11,12 +11,15 @@ from matrix.core.utils.files import digest
 
 
 def name_key(name: str) -> str:
-    """Of a repro or a package."""
+    """Return the key for the name of a repro or a package."""
     return digest(name)
 
 
 def code_key(code: str, side_files: Mapping[str, str], *, suite: bool) -> str:
-    """`code` has no header and no docstring. `side_files` gives the digest of each."""
+    """Return the key for a repro's code.
+
+    `code` has no header and no docstring. `side_files` maps each file's name to its digest.
+    """
     return digest(code, side_files, suite)
 
 
@@ -32,15 +35,23 @@ def request_key(request: Request) -> str:
 
 
 def transition_key(code: str, identity: tuple[object, ...]) -> str:
-    """`identity` is the case's arguments, the package, the kind, and the two releases."""
+    """Return the key for a transition.
+
+    `identity` holds the case's arguments, the package, the kind, and the two releases.
+    """
     return digest(code, *identity)
 
 
 def settings_key(variables: Mapping[str, str], *, sandbox: bool, measured: bool = False) -> str:
+    """Return the key for a run's settings, which is empty for the defaults."""
     key = digest(sandbox, variables) if sandbox or variables else ""
     return measured_key(key) if measured else key
 
 
 def measured_key(settings: str) -> str:
-    """A measured run lacks the variables that cost time, so it must not pass for a plain one."""
+    """Return the settings key for a measured run.
+
+    A measured run lacks the environment variables that cost time, so it must not be mistaken for an
+    ordinary run.
+    """
     return digest(settings, "measured")

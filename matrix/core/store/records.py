@@ -1,4 +1,4 @@
-"""What a stored file holds, beside the records of model/."""
+"""Record types that only the store uses, and upgrades from older formats."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
@@ -16,16 +16,20 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, kw_only=True)
 class Releases:
+    """A package's releases for one Python and platform, as last seen on the index."""
+
     package: str
     versions: tuple[str, ...]
     python: str
     platform: str
     unavailable: dict[str, str] = field(default_factory=dict)
-    """The other releases, each with the reason why it is not among `versions`."""
+    """Every other release -> the reason why it is not in `versions`."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Runs:
+    """A batch of observations of one repro's code in one lock."""
+
     code: str
     lock: str
     installed: Versions
@@ -35,29 +39,31 @@ class Runs:
 
 @dataclass(frozen=True, kw_only=True)
 class SideFiles:
-    """What a repro's code needs beside it, so that the site can offer it."""
+    """The data files that a repro needs, stored so that the site can offer them."""
 
     contents: dict[str, bytes]
     left_out: tuple[str, ...] = ()
-    """Those that are too large to keep, hidden, or hold a secret or a path of the user's."""
+    """The files that are too large to keep, are hidden, or hold a secret or a path of the user's.
+    """
     private: tuple[str, ...] = ()
-    """Those that git does not track and the header does not list as public."""
+    """The files that git does not track and the header does not list as public."""
 
 
 def from_format_2(record: T) -> T:
     """Bring a record of format 1 or 2 up to date."""
     if isinstance(record, Resolution) and record.reason.startswith("conflict:"):
-        return replace(record, conflict=True)  # Format 1 had only the reason's first word.
-    if isinstance(record, SideFiles):  # Nothing had checked that they were public.
+        # Format 1 marked a conflict only by the reason's first word.
+        return replace(record, conflict=True)
+    if isinstance(record, SideFiles):  # The old formats never checked that the files were public.
         return replace(record, contents={}, private=tuple(record.contents))
-    if isinstance(record, Runs) and any(each.script_seconds for each in record.observations):
-        runs = (replace(each, settings=measured_key(each.settings)) for each in record.observations)
+    if isinstance(record, Runs) and any(run.script_seconds for run in record.observations):
+        runs = (replace(run, settings=measured_key(run.settings)) for run in record.observations)
         return replace(record, observations=tuple(runs))
     return record
 
 
 def repro_from_format_2(fields: dict[str, Any]) -> Repro:
-    """Formats 1 and 2 had a field on every repro for what each kind of subject needed."""
+    """Convert a repro of format 1 or 2, which had top-level fields for every kind of subject."""
     kinds = {"tests": "tests", "suite": "suite", "reference": "model", "pytest": "pytest"}
     moved = ("tests", "unsupported", "cases_from", "conditions", "reference", "measure")
     changes = {

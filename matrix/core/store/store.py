@@ -62,16 +62,19 @@ _KINDS: dict[str, Any] = {
 
 class Store:
     def __init__(self, folder: Path, warn: Callable[[str], None], until: float = math.inf) -> None:
-        """With `until` it is read as it stood at that time."""
+        """Open a store. With `until`, records written at or after that time are ignored."""
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder} is a file; results go in a folder")
         self.folder = folder
         self._warn = warn
         self._until = until
         self.damaged: set[str] = set()
-        self._last: dict[str, dict[str, _Envelope[Any] | None]] = {}
-        """By kind, the files that were read last. They never change, and a reducer asks for one
-        growing folder thousands of times."""
+        self._last_read: dict[str, dict[str, _Envelope[Any] | None]] = {}
+        """Kind -> the files that were read last.
+
+        Caching is safe since files never change, and shrinking reads one growing folder thousands
+        of times.
+        """
 
     def add_repro(self, repro: Repro) -> None:
         if self.repro(repro.name) != repro.redacted():
@@ -85,12 +88,13 @@ class Store:
         return next(reversed(self._read("files", code)), None)
 
     def repro(self, name: str) -> Repro | None:
-        found: list[Repro] = self._read("repros", name_key(name))
-        return found[-1] if found else None
+        versions: list[Repro] = self._read("repros", name_key(name))
+        return versions[-1] if versions else None
 
     def repros(self) -> list[Repro]:
-        """The newest text of each repro, by name."""
-        newest = (found[-1] for key in self._keys("repros") if (found := self._read("repros", key)))
+        """Return the newest version of each repro, sorted by name."""
+        histories = (self._read("repros", key) for key in self._names_in("repros"))
+        newest = (history[-1] for history in histories if history)
         return sorted(newest, key=lambda repro: repro.name)
 
     def add_releases(self, releases: Releases) -> None:
@@ -98,24 +102,22 @@ class Store:
             self._write("releases", name_key(releases.package), releases)
 
     def releases(self, package: str, python: str, platform: str) -> Releases:
-        """As they were last seen on the index."""
-        seen: list[Releases] = self._read("releases", name_key(package))
-        fitting = (
-            each for each in reversed(seen) if (each.python, each.platform) == (python, platform)
-        )
-        return next(
-            fitting, Releases(package=package, versions=(), python=python, platform=platform)
-        )
+        """Return a package's releases as last seen on the index, or an empty record."""
+        records: list[Releases] = self._read("releases", name_key(package))
+        for record in reversed(records):
+            if (record.python, record.platform) == (python, platform):
+                return record
+        return Releases(package=package, versions=(), python=python, platform=platform)
 
     def add_resolution(self, resolution: Resolution) -> None:
         self._write("resolutions", request_key(resolution.request), resolution)
 
     def resolutions(self, request: Request) -> list[Resolution]:
-        """Oldest first."""
+        """Return the stored resolutions of a request, oldest first."""
         return self._read("resolutions", request_key(request))
 
     def all_resolutions(self) -> Iterator[Resolution]:
-        for key in self._keys("resolutions"):
+        for key in self._names_in("resolutions"):
             yield from self._read("resolutions", key)
 
     def add_observations(
@@ -127,15 +129,15 @@ class Store:
         self._write("observations", f"{code}/{runs.lock}", runs)
 
     def observations(self, code: str, lock: str) -> dict[tuple[str, ...], list[Observation]]:
-        """In the lock of that key, by their arguments."""
-        found: dict[tuple[str, ...], list[Observation]] = {}
+        """Return the observations in the lock with this key, grouped by their arguments."""
+        by_arguments: dict[tuple[str, ...], list[Observation]] = {}
         for runs in self._read("observations", f"{code}/{lock}"):
             for observation in runs.observations:
-                found.setdefault(observation.arguments, []).append(observation)
-        return found
+                by_arguments.setdefault(observation.arguments, []).append(observation)
+        return by_arguments
 
     def observed_locks(self, code: str) -> list[str]:
-        return self._keys(f"observations/{code}")
+        return self._names_in(f"observations/{code}")
 
     def add_explanation(self, code: str, lock: Lock, explained: Explained) -> None:
         if explained != self.explanation(code, lock):
@@ -148,7 +150,7 @@ class Store:
         self._write("series", code, series)
 
     def series(self, code: str) -> list[Series]:
-        """Oldest first."""
+        """Return the stored series of a repro's code, oldest first."""
         return self._read("series", code)
 
     def add_proof(self, transition: str, proof: Proof) -> None:
@@ -159,28 +161,26 @@ class Store:
         return next(reversed(self._read("commits", transition)), None)
 
     def listing(self, *folders: str) -> list[tuple[str, int, int]]:
-        """Every file under them, with its size and time."""
+        """Return the path, size and modification time of every record under these folders."""
         paths = (path for folder in folders for path in (self.folder / folder).rglob("*.json"))
         return sorted((str(p), (stat := p.lstat()).st_size, stat.st_mtime_ns) for p in paths)
 
     def merge(self, other: "Store") -> int:
-        """Copy in the sound records that this store lacks, and count them."""
+        """Copy in the undamaged records that this store lacks, and return their number."""
         copied = 0
         for kind in _KINDS:
             for path in sorted((other.folder / kind).rglob("*.json")):
                 target = self.folder / path.relative_to(other.folder)
-                if (
-                    not target.exists()
-                    and not path.is_symlink()
-                    and (found := other._open(kind, str(path)))
-                ):
+                if target.exists() or path.is_symlink():
+                    continue
+                if envelope := other._decode(kind, str(path)):
                     # An older format may hold private side files, which must not spread.
-                    data = msgspec.json.encode(found) if kind == "files" else path.read_bytes()
+                    data = msgspec.json.encode(envelope) if kind == "files" else path.read_bytes()
                     self._write_file(target, data)
                     copied += 1
         return copied
 
-    def _keys(self, folder: str) -> list[str]:
+    def _names_in(self, folder: str) -> list[str]:
         try:
             return sorted(name for name in os.listdir(f"{self.folder}/{folder}") if name[0] != ".")
         except (FileNotFoundError, NotADirectoryError):
@@ -197,33 +197,35 @@ class Store:
         write_atomically(path, data)
 
     def _read(self, kind: str, key: str) -> list[Any]:
-        folder, last = f"{self.folder}/{kind}/{key}", self._last.get(kind, {})
+        """Return the records under a key, oldest first."""
+        folder, last = f"{self.folder}/{kind}/{key}", self._last_read.get(kind, {})
         paths = [
-            f"{folder}/{name}" for name in self._keys(f"{kind}/{key}") if name.endswith(".json")
+            f"{folder}/{name}" for name in self._names_in(f"{kind}/{key}") if name.endswith(".json")
         ]
-        opened = self._last[kind] = {
-            path: last.get(path) or self._open(kind, path) for path in paths
+        opened = self._last_read[kind] = {
+            path: last.get(path) or self._decode(kind, path) for path in paths
         }
-        found = sorted(filter(None, opened.values()), key=lambda each: each.written)
-        return [each.record for each in found if each.written < self._until]
+        envelopes = sorted(filter(None, opened.values()), key=lambda envelope: envelope.written)
+        return [envelope.record for envelope in envelopes if envelope.written < self._until]
 
-    def _open(self, kind: str, path: str) -> _Envelope[Any] | None:
+    def _decode(self, kind: str, path: str) -> _Envelope[Any] | None:
+        """Read one file and upgrade it to the current format. If it is damaged, warn once."""
         try:
             with open(path, "rb") as file:
                 data = file.read()
-            if (found := msgspec.json.decode(data, type=_Format).format) > FORMAT:
+            if (file_format := msgspec.json.decode(data, type=_Format).format) > FORMAT:
                 raise InputError(
-                    f"{path} has format {found}, and this version reads up to {FORMAT}; "
+                    f"{path} has format {file_format}, and this version reads up to {FORMAT}; "
                     "upgrade stackmatrix"
                 )
             envelope: _Envelope[Any] = msgspec.json.decode(data, type=_KINDS[kind])
-            if found < FORMAT and kind == "repros":
+            if file_format < FORMAT and kind == "repros":
                 envelope.record = repro_from_format_2(msgspec.json.decode(data)["record"])
         except (OSError, ValueError, msgspec.DecodeError) as error:
             if path not in self.damaged:
                 self.damaged.add(path)
                 self._warn(f"skipping {path}, which is damaged: {error}")
             return None
-        if found < FORMAT:
+        if file_format < FORMAT:
             return _Envelope(FORMAT, envelope.written, from_format_2(envelope.record))
         return envelope

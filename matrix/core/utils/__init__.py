@@ -1,1 +1,1 @@
-"""Files, processes, text and progress. Nothing here knows of repros or releases."""
+"""General helpers for files, processes, text and progress, unaware of repros and releases."""

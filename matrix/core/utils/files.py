@@ -1,4 +1,4 @@
-"""Digests, atomic writes, and reading what users saved."""
+"""File helpers: digests, atomic writes, and decoding the text files that users supply."""
 
 import contextlib
 import errno
@@ -23,7 +23,7 @@ PACKAGE = Path(__file__).resolve().parents[2]
 
 
 def digest(*values: object) -> str:
-    """A short stable name for JSON-like values. Stored keys depend on it, so it never changes."""
+    """Return a short hash of JSON-like values. Stored keys depend on it, so it must not change."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:20]
 
 
@@ -34,7 +34,7 @@ def file_digest(path: Path) -> str:
 
 @cache
 def own_code() -> str:
-    """A digest of this package, since a checkout keeps its version for long."""
+    """Return a digest of this package's source, since a checkout changes without a new version."""
     files = sorted(
         path for path in PACKAGE.rglob("*.py") if PACKAGE / "shipped" not in path.parents
     )
@@ -42,7 +42,7 @@ def own_code() -> str:
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    """Readers see the whole file or none, whenever the process dies."""
+    """Write a file so that readers see all of it or none, even if the process dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
@@ -64,14 +64,14 @@ def read_text(path: Path) -> str:
 
 
 def read_input(path: Path) -> str:
-    """`-` is standard input."""
+    """Read a text file, or standard input if the path is `-`."""
     if str(path) != STDIN:
         return read_text(path)
     return decoded(sys.stdin.buffer.read(MAX_TEXT_BYTES + 1), "the input")
 
 
 def decoded(data: bytes, where: str) -> str:
-    """UTF-8 or PowerShell's UTF-16, with any byte-order mark and line endings."""
+    """Decode UTF-8 or PowerShell's UTF-16, with any byte-order mark and line endings."""
     if len(data) > MAX_TEXT_BYTES:
         raise InputError(
             f"{where} is over {MAX_TEXT_BYTES // 10**6} MB; move its data to a side file"
@@ -85,7 +85,10 @@ def decoded(data: bytes, where: str) -> str:
 
 
 def shipped(name: str) -> Path:
-    """Such as `repros`: inside the package when installed, beside it in a checkout."""
+    """Return the path of bundled data, such as `repros`.
+
+    The data is inside the package when installed, and next to the package in a checkout.
+    """
     inside = PACKAGE / "shipped" / name
     return inside if inside.exists() else PACKAGE.parent / name
 
@@ -97,9 +100,10 @@ def is_ours(path: Path) -> bool:
 
 @contextlib.contextmanager
 def own_errors() -> Iterator[None]:
+    """Turn an OSError into a MachineError that suggests a next step."""
     try:
         yield
-    except BrokenPipeError:  # of whoever listens, and so theirs to handle
+    except BrokenPipeError:  # The reader of our output has gone, which is for the caller to handle.
         raise
     except OSError as error:
         full = error.errno in {errno.ENOSPC, errno.EDQUOT}

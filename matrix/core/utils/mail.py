@@ -13,7 +13,7 @@ def read_mail(text: str, where: str) -> tuple[str, str]:
     """Return a mail's subject and its decoded body. A text that is no mail is its own body."""
     if not _MAIL.match(text):
         return "", text
-    """A body that is not encoded stays where it is, so that line numbers are the file's."""
+    # A body that is not encoded keeps its headers, so that line numbers match the file.
     try:
         message = email.message_from_bytes(text.encode(), policy=email.policy.default)
         subject, body = str(message["Subject"] or ""), message.get_body(("plain",))

@@ -1,4 +1,4 @@
-"""The names that a script defines, lacks, and takes from its imports."""
+"""Find the names that a script defines, leaves undefined, and uses from its imports."""
 
 import ast
 import builtins
@@ -6,36 +6,40 @@ from collections.abc import Iterator
 
 from matrix.core.utils import syntax
 
-_GIVEN = {*dir(builtins), "__file__"}
+_PREDEFINED = {*dir(builtins), "__file__"}
 _SIMPLE = ast.Assign | ast.AugAssign | ast.Expr
 
 
 def defined(tree: ast.Module) -> set[str]:
-    """At its top level."""
+    """Return the names that a module defines at its top level."""
     return {name for node in tree.body for name in _bound(node, deep=False)}
 
 
 def undefined(tree: ast.Module) -> set[str]:
-    """Those that it uses before it defines them, if it ever does."""
+    """Return the names that a module uses before defining them, or never defines."""
     if any(alias.name == "*" for node in syntax.imports(tree) for alias in node.names):
         return set()
-    found, so_far, ever = set[str](), set(_GIVEN), _GIVEN | defined(tree)
+    missing, defined_so_far, defined_anywhere = (
+        set[str](),
+        set(_PREDEFINED),
+        _PREDEFINED | defined(tree),
+    )
     for node in tree.body:
         used = {
             n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)
         }
         if isinstance(node, _SIMPLE):
-            used |= (
-                set(_bound(node.target, deep=False)) if isinstance(node, ast.AugAssign) else set()
-            )
-            found |= used - so_far - set(_bound(node.value, deep=True))
+            if isinstance(node, ast.AugAssign):
+                used |= set(_bound(node.target, deep=False))
+            missing |= used - defined_so_far - set(_bound(node.value, deep=True))
         else:
-            found |= used - ever - set(_bound(node, deep=True))
-        so_far.update(_bound(node, deep=False))
-    return found
+            missing |= used - defined_anywhere - set(_bound(node, deep=True))
+        defined_so_far.update(_bound(node, deep=False))
+    return missing
 
 
 def _bound(node: ast.AST, *, deep: bool) -> Iterator[str]:
+    """Yield the names that a node binds. `deep` includes those inside functions and classes."""
     if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
         yield node.id
     elif isinstance(node, ast.alias):
@@ -50,7 +54,7 @@ def _bound(node: ast.AST, *, deep: bool) -> Iterator[str]:
 
 
 def dotted_uses(tree: ast.Module) -> Iterator[tuple[str, ast.stmt]]:
-    """Each use of something imported, by its full name, with its top-level statement."""
+    """Yield the full dotted name of each use of an import, with its top-level statement."""
     aliases = {}
     for statement in syntax.imports(tree):
         for alias, name in zip(statement.names, syntax.imported_names(statement), strict=False):

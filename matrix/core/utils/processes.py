@@ -1,4 +1,4 @@
-"""What threads and processes share: the signal to stop, file locks, and child processes."""
+"""Concurrency helpers: cancellation, thread pools, file locks and child processes."""
 
 import contextlib
 import fcntl
@@ -18,11 +18,11 @@ R = TypeVar("R")
 
 TICK = 0.05
 _stopping: ContextVar[threading.Event | None] = ContextVar("stopping", default=None)
-"""Shared by the threads of one call, so that giving it up stops no other call."""
+"""The cancellation event. Only the threads of one API call share it, so other calls carry on."""
 
 
 class Stopped(BaseException):
-    """Raised in a worker thread once the run is being given up."""
+    """Raised in a worker thread once the run has been cancelled."""
 
 
 def check_stopped() -> None:
@@ -30,17 +30,18 @@ def check_stopped() -> None:
 
 
 def pause(seconds: float = TICK) -> None:
+    """Sleep, but raise Stopped as soon as the run is cancelled."""
     if (_stopping.get() or threading.Event()).wait(seconds):
         raise Stopped
 
 
 @contextlib.contextmanager
-def stopped_by(unwanted: Callable[[], bool]) -> Iterator[None]:
-    """The work in this block, and in its threads, is given up once that holds."""
+def stopped_by(should_stop: Callable[[], bool]) -> Iterator[None]:
+    """Cancel the work in this block, and in its threads, once `should_stop` returns true."""
     stopping = threading.Event()
 
     def watch() -> None:
-        while not stopping.wait(4 * TICK) and not unwanted():
+        while not stopping.wait(4 * TICK) and not should_stop():
             pass
         stopping.set()
 
@@ -54,7 +55,7 @@ def stopped_by(unwanted: Callable[[], bool]) -> Iterator[None]:
 
 
 def in_threads(work: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
-    """`map`, in threads. An interrupt or an error stops all the work before it is raised."""
+    """Map `work` over the items in threads. An interrupt or an error stops all the work."""
     if len(items) < 2:
         return [work(item) for item in items]
     from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
@@ -67,15 +68,17 @@ def in_threads(work: Callable[[T], R], items: Sequence[T], threads: int) -> list
             future.result()
         return [future.result() for future in futures]
     finally:
-        if not _stopping.get():  # an inner pool leaves that to the outermost
+        if not _stopping.get():  # A nested pool leaves cancelling to the outermost one.
             stopping.set()
         pool.shutdown(cancel_futures=True)
 
 
 @contextlib.contextmanager
 def alongside(work: Callable[[], None]) -> Iterator[None]:
-    """Do `work` in a fork while the block runs. If it fails there it is done again here, so that
-    its error is raised as any other."""
+    """Run `work` in a forked process while the block runs.
+
+    If it fails there, it is run again in this process, so that its error is raised normally.
+    """
     pid = os.fork()
     if not pid:
         try:
@@ -96,7 +99,10 @@ def alongside(work: Callable[[], None]) -> Iterator[None]:
 
 @contextlib.contextmanager
 def try_lock(path: Path, *, shared: bool = False) -> Iterator[int | None]:
-    """A file lock's descriptor, or None if it is taken. The kernel frees it if we are killed."""
+    """Yield a file lock's descriptor, or None if the lock is taken.
+
+    The kernel releases the lock if this process is killed.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a") as file:
         try:
@@ -110,6 +116,7 @@ def try_lock(path: Path, *, shared: bool = False) -> Iterator[int | None]:
 
 @contextlib.contextmanager
 def file_lock(path: Path, *, shared: bool = False) -> Iterator[int]:
+    """Wait for a file lock, and yield its descriptor. The wait can be cancelled."""
     while True:
         with try_lock(path, shared=shared) as descriptor:
             if descriptor is not None:
@@ -120,18 +127,19 @@ def file_lock(path: Path, *, shared: bool = False) -> Iterator[int]:
 
 @contextlib.contextmanager
 def machine_lock(locks: Path, progress: Progress, *, alone: bool = False) -> Iterator[None]:
-    """Hold the machine for a run or an install: shared, or `alone` for a measurement.
+    """Hold the machine lock: shared for a run or an install, or `alone` for a measurement.
 
-    Whoever waits to be alone holds the gate, so that no further work starts.
+    A process that waits for exclusive use holds the gate lock, so that no new work starts.
     """
     with contextlib.ExitStack() as working:
-        with _waiting_aloud(locks / "gate", progress, alone=alone):
-            working.enter_context(_waiting_aloud(locks / "machine", progress, alone=alone))
+        with _lock_with_notice(locks / "gate", progress, alone=alone):
+            working.enter_context(_lock_with_notice(locks / "machine", progress, alone=alone))
         yield
 
 
 @contextlib.contextmanager
-def _waiting_aloud(path: Path, progress: Progress, *, alone: bool) -> Iterator[None]:
+def _lock_with_notice(path: Path, progress: Progress, *, alone: bool) -> Iterator[None]:
+    """Hold a file lock, and tell the user if that means waiting."""
     why = (
         "waiting for other stackmatrix runs to end, since a measurement needs the machine alone"
         if alone
@@ -152,7 +160,11 @@ def capture(
     given: str = "",
     folder: Path | None = None,
 ) -> subprocess.CompletedProcess[str]:
-    """Run a command quietly. It keeps the locks in `holding` even if it outlives this process."""
+    """Run a command with `given` as its input, and capture its output.
+
+    The child inherits the lock descriptors in `holding`, so the locks stay held even if it outlives
+    this process.
+    """
     with subprocess.Popen(
         command,
         env=variables,

@@ -7,11 +7,11 @@ from pathlib import Path
 
 HIDDEN = "***"
 SHORTEST_SECRET = 6
-"""Anything shorter would turn up in innocent text."""
+"""The minimum length of a secret. A shorter string would also match innocent text."""
 
 _SECRET_NAME = re.compile("TOKEN(?!IZ)|SECRET|PASS|KEY|CREDENTIAL|AUTH", re.IGNORECASE)
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]{1,2000}@")
-# The tokens of Hugging Face, GitHub, OpenAI and its like, PyPI and AWS.
+# These are the token formats of Hugging Face, GitHub, OpenAI and similar APIs, PyPI and AWS.
 _TOKENS = re.compile(
     r"(?<![\w-])(hf_[A-Za-z0-9]{30,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|sk-[\w-]{30,}"
     r"|pypi-[\w-]{50,}|AKIA[0-9A-Z]{16})"
@@ -23,7 +23,7 @@ _LARGEST_SETTINGS_FILE = 100_000
 
 
 def redact(text: str, names: Mapping[str, str] | None = None) -> str:
-    """Replace each key of `names` with its value, and then credentials, tokens and home."""
+    """Replace each key of `names` with its value, then hide credentials and the home path."""
     text = _TOKENS.sub(HIDDEN, _CREDENTIALS.sub(f"{HIDDEN}@", replace_all(text, names or {})))
     home = os.path.expanduser("~").rstrip("/")
     if len(home) > 1 and home in text:
@@ -43,8 +43,11 @@ def suggests_a_secret(name: str) -> bool:
 
 
 def secrets_in(file: Path) -> Iterator[str]:
-    """Yield what a small file holds under a name that suggests a secret, or as all of a file
-    with such a name."""
+    """Yield the likely secrets in a small file.
+
+    These are the values of settings whose names suggest a secret, and the file's whole content if
+    it is one word and the file's own name suggests a secret.
+    """
     readable = os.path.isfile(file) and os.access(file, os.R_OK)
     if not readable or file.stat().st_size > _LARGEST_SETTINGS_FILE:
         return

@@ -1,4 +1,4 @@
-"""What a script's syntax says: its imports, and whether it is a pytest file."""
+"""Inspect a script's syntax: its validity, its imports, and whether it is a pytest file."""
 
 import ast
 import re
@@ -11,17 +11,16 @@ from typing import TypeGuard
 Import = ast.Import | ast.ImportFrom
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
-_DEEPEST = 200
+_MAX_DEPTH = 200
 _TOO_DEEP = "it is nested too deeply"
 _TEST_RUNNERS = r"\b((pytest|unittest|testing|test|absltest)\.main|run_tests)$"
 
 
 def parse_once(text: str) -> ast.Module:
-    """Whatever is wrong with the text, it raises SyntaxError."""
+    """Parse without caching. Whatever is wrong with the text, the error is a SyntaxError."""
     try:
-        with warnings.catch_warnings(
-            action="ignore"
-        ):  # such as of invalid escapes: not ours to print
+        # Warnings about the user's code, such as for invalid escapes, are not ours to print.
+        with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text)
     except (ValueError, RecursionError, MemoryError) as error:
         raise SyntaxError(str(error) if isinstance(error, ValueError) else _TOO_DEEP) from None
@@ -32,19 +31,19 @@ parse = lru_cache(maxsize=256)(parse_once)
 
 
 def fault(text: str) -> str:
-    """Why it is not valid Python, or is nested too deeply to be read."""
+    """Return why the text is invalid Python or is nested too deeply, or "" if it is fine."""
     try:
         level: list[ast.AST] = [parse(text)]
     except SyntaxError as error:
         return f"line {error.lineno}: {error.msg}" if error.lineno else error.msg
-    for _ in range(_DEEPEST):
+    for _ in range(_MAX_DEPTH):
         if not (level := [child for node in level for child in ast.iter_child_nodes(node)]):
             return ""
     return _TOO_DEEP
 
 
 def imported_names(statement: Import) -> list[str]:
-    """Dotted names, where `from a import b` gives `a.b`. Relative imports give none."""
+    """Return the dotted names imported: `a.b` for `from a import b`, none for a relative import."""
     if isinstance(statement, ast.Import):
         return [alias.name for alias in statement.names]
     if statement.level:
@@ -61,7 +60,7 @@ def is_standard(dotted: str) -> bool:
 
 
 def imports(tree: ast.AST, *, guarded: bool = True) -> Iterator[Import]:
-    """Import statements at any depth. `guarded` takes those in a `try` or an `if` too."""
+    """Yield import statements at any depth. `guarded` includes those in a `try` or an `if`."""
     for node in ast.iter_child_nodes(tree):
         if isinstance(node, Import):
             yield node
@@ -76,9 +75,9 @@ def is_import_line(tree: ast.Module, line: int) -> bool:
 
 
 def strings(tree: ast.Module) -> Iterator[str]:
-    """String literals, with `*` for what an f-string fills in."""
+    """Yield the string literals, with `*` in place of an f-string's fields."""
     pending: list[object] = [tree]
-    while pending:  # ast.walk would take a tenth of a finished run's time
+    while pending:  # ast.walk is slower, and would take a tenth of the time of a fully cached run.
         node = pending.pop()
         if isinstance(node, list):
             pending += node
@@ -92,13 +91,14 @@ def strings(tree: ast.Module) -> Iterator[str]:
 
 
 def is_pytest_file(tree: ast.Module) -> bool:
-    """Whether it has no way to run its tests, or one that would not fail when they do."""
+    """Tell whether a file needs pytest: it never runs its tests, or ignores their failures."""
     if _ignores_results(tree):
         return any(map(_is_test_class, tree.body))
     return bool(uncalled_tests(tree)) and not _has_own_main(tree)
 
 
 def uncalled_tests(tree: ast.Module) -> list[str]:
+    """Return the names of the tests and test classes that nothing else in the module uses."""
     tests = [node for node in tree.body if _is_test(node) or _is_test_class(node)]
     return [test.name for test in tests if not _is_used(test, tree)]
 
@@ -109,15 +109,15 @@ def _ignores_results(tree: ast.Module) -> bool:
 
 
 def _has_own_main(tree: ast.Module) -> bool:
-    """A `__main__` block that hands over to no test runner, itself or through a function."""
+    """Tell whether there is a `__main__` block and no test runner is called or imported."""
     guarded = any("__main__" in ast.unparse(n.test) for n in tree.body if isinstance(n, ast.If))
     called = (ast.unparse(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call))
-    main = (name for node in imports(tree) for name in imported_names(node))
-    return guarded and not any(re.search(_TEST_RUNNERS, name) for name in (*called, *main))
+    imported = (name for node in imports(tree) for name in imported_names(node))
+    return guarded and not any(re.search(_TEST_RUNNERS, name) for name in (*called, *imported))
 
 
 def _is_used(test: Function | ast.ClassDef, tree: ast.Module) -> bool:
-    """Outside its own definition, which may well hold `super(TestX, self)`."""
+    """Tell whether a test is named outside its own body, which may hold `super(TestX, self)`."""
     elsewhere = (node for top in tree.body if top is not test for node in ast.walk(top))
     return any(isinstance(node, ast.Name) and node.id == test.name for node in elsewhere)
 
@@ -135,5 +135,5 @@ def _is_test(node: ast.stmt) -> TypeGuard[Function]:
 
 
 def docstring(text: str) -> str:
-    """As source, whatever quotes it holds."""
+    """Return the source of a docstring with this text, escaping quotes and backslashes."""
     return '"""{}"""'.format(re.sub(r'["\\]', r"\\\g<0>", text))

@@ -1,4 +1,4 @@
-"""Small things that many messages do with words and numbers."""
+"""Format words and numbers for messages."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -8,10 +8,12 @@ _LINE_LENGTH = 200
 
 
 def plain(text: str) -> str:
+    """Strip ANSI escape codes."""
     return _COLOUR.sub("", text)
 
 
 def one_line(text: str) -> str:
+    """Collapse a text to one printable line of limited length."""
     line = " ".join(text[:2000].split())
     if not line.isprintable():
         line = " ".join("".join(c if c.isprintable() else " " for c in line).split())
@@ -19,6 +21,7 @@ def one_line(text: str) -> str:
 
 
 def size(count: float) -> str:
+    """Format a number of bytes, such as `1.5 GB`."""
     for unit, scale in (("GB", 1e9), ("MB", 1e6)):
         if count >= scale:
             return f"{count / scale:.{0 if count >= 100 * scale else 1}f} {unit}"
@@ -30,7 +33,8 @@ def plural(count: int, noun: str) -> str:
 
 
 def some_of(names: Sequence[str], most: int = 3) -> str:
-    """
+    """List the first few names, and count the rest.
+
     >>> some_of("abcde")
     'a, b, c and 2 more'
     """
@@ -38,11 +42,11 @@ def some_of(names: Sequence[str], most: int = 3) -> str:
 
 
 def with_a_failure(failures: Mapping[str, str]) -> str:
-    """Some of their names, and how the first one fails."""
+    """Name the first failure with its message, and count the others."""
     first, *others = failures
     return f"{first} ({failures[first]})" + (f" and {len(others):,} more" if others else "")
 
 
 def joined(*parts: str | None, by: str = ", ") -> str:
-    """The parts that are not empty."""
+    """Join the parts that are not empty."""
     return by.join(filter(None, parts))

@@ -11,7 +11,7 @@ import msgspec
 from matrix.errors import InputError, suggest
 
 Schema = Mapping[str, tuple[Any, str]]
-"""Key -> its type, and an example of a right value."""
+"""Key -> its type, and an example of a valid value."""
 
 
 def parse_toml(text: str, where: str) -> dict[str, Any]:
@@ -22,7 +22,7 @@ def parse_toml(text: str, where: str) -> dict[str, Any]:
 
 
 def checked(table: object, schema: Schema, where: str) -> dict[str, Any]:
-    """The table's values in their types, with `-` in a key turned to `_`."""
+    """Validate a table and return its converted values, with `-` in keys replaced by `_`."""
     if not isinstance(table, dict):
         raise InputError(f"{where} must be a table of keys and values")
     values = {}
@@ -40,7 +40,7 @@ def checked(table: object, schema: Schema, where: str) -> dict[str, Any]:
 
 
 def tool_table(document: Mapping[str, Any], where: str) -> object:
-    """The `[tool.stackmatrix]` table. A misspelt one is an error: it would be silently unused."""
+    """Return the `[tool.stackmatrix]` table. Reject a misspelt name, which would go unnoticed."""
     tools = document.get("tool", {})
     if not isinstance(tools, dict):
         raise InputError(f"{where}: `tool` must be a table; write [tool.stackmatrix]")
@@ -51,6 +51,7 @@ def tool_table(document: Mapping[str, Any], where: str) -> object:
 
 
 def checked_pattern(pattern: str, where: str) -> str:
+    """Return the pattern, or raise InputError if it is not a valid regular expression."""
     try:
         re.compile(pattern)
     except (re.error, RecursionError, OverflowError) as error:

@@ -1,1 +1,1 @@
-"""The executor for a Dask cluster. Workers share no file with the caller, and write no store."""
+"""Run jobs on a Dask cluster. Workers share no files with the caller, and write to no store."""

@@ -1,4 +1,4 @@
-"""Hand chunks of runs to idle workers, and bring what they saw back to the caller."""
+"""Send chunks of jobs to idle Dask workers, and pass their observations back to the caller."""
 
 import contextlib
 import math
@@ -28,10 +28,13 @@ from matrix.run.queues import Queue, make_queues
 from matrix.run.settings import Settings
 
 _POLL = 0.25
-_MOST_CHUNKS = 8
-"""In one task. Its results come only at its end, and are lost with its worker."""
-_PATIENCE, _WITH_UNFIT = 300, 10
-"""Seconds to wait for a first worker; and where there are some, of which none will do."""
+_MAX_CHUNKS = 8
+"""The most chunks in one task. Its results arrive only at its end, and are lost if its worker dies.
+"""
+_WAIT_FOR_WORKER = 300
+"""Seconds to wait for a usable worker to join."""
+_WAIT_IF_ALL_UNFIT = 10
+"""Seconds to wait instead if there are workers, but none is usable."""
 
 
 @dataclass(kw_only=True)
@@ -56,78 +59,71 @@ class ClusterExecutor:
         self._done = self._total = 0
 
     def close(self) -> None:
-        """The workers then stop what is left of ours."""
+        """Disconnect from the scheduler, which makes the workers cancel our remaining tasks."""
         with contextlib.suppress(OSError):
             self._pool.client.close(timeout=5)
 
     def idle(self) -> int:
+        """Return the number of free worker slots, but at least 1."""
         with _lost_scheduler():
             busy = sum(map(len, self._pool.client.processing().values()))
-            return max(1, sum(each.slots for each in self._pool.refresh()) - busy)
+            return max(1, sum(worker.slots for worker in self._pool.refresh()) - busy)
 
     def keeping_warm(self) -> contextlib.AbstractContextManager[object]:
         return self._local.keeping_warm()
 
     def execute(self, batches: Sequence[Batch], caller: Caller) -> None:
-        here, there = (
-            [
-                replace(b, jobs=jobs)
-                for b in batches
-                if (jobs := [r for r in b.jobs if r.can_run_remotely == can_run_remotely])
-            ]
-            for can_run_remotely in (False, True)
-        )
-        if here:
-            self._local.execute(here, caller)
-        self._total += sum(len(batch.jobs) for batch in there)
-        queues = make_queues(there, fork=self._settings.fork, warm=False)
+        local = _select(batches, remotely=False)
+        remote_batches = _select(batches, remotely=True)
+        if local:
+            self._local.execute(local, caller)
+        self._total += sum(len(batch.jobs) for batch in remote_batches)
+        queues = make_queues(remote_batches, fork=self._settings.fork, warm=False)
         faults: list[MachineError] = []
-        looked, deserted, workers = 0.0, time.monotonic(), list[Worker]()
+        last_refresh, last_had_workers, workers = 0.0, time.monotonic(), list[Worker]()
         with _lost_scheduler():
             while self._running or any(queue.chunks for queue in queues):
-                if time.monotonic() - looked > _POLL:
-                    looked, workers = time.monotonic(), self._pool.refresh()
+                if time.monotonic() - last_refresh > _POLL:
+                    last_refresh, workers = time.monotonic(), self._pool.refresh()
                 if workers:
-                    deserted = time.monotonic()
-                    faults += _give_up_on(queues, workers)
-                    self._hand_out(queues, workers, caller)
+                    last_had_workers = time.monotonic()
+                    faults += _drop_unrunnable(queues, workers)
+                    self._dispatch(queues, workers, caller)
                 else:
-                    self._wait_for_workers(time.monotonic() - deserted)
+                    self._wait_for_workers(time.monotonic() - last_had_workers)
                 with contextlib.suppress(Empty):
-                    self._take_back(self._ended.get(timeout=_POLL), caller)
-        for fault in faults:
-            raise fault
+                    self._collect(self._ended.get(timeout=_POLL), caller)
+        if faults:
+            raise faults[0]
 
-    def _hand_out(self, queues: Sequence[Queue], workers: Sequence[Worker], caller: Caller) -> None:
-        """One task to a slot, so that Dask has none to move away from its environment."""
-        slots = sum(each.slots for each in workers)
-        while any(each.busy < each.slots for each in workers):
+    def _dispatch(self, queues: Sequence[Queue], workers: Sequence[Worker], caller: Caller) -> None:
+        """Submit at most one task per free slot, so that Dask has no queued task to move.
+
+        A moved task would run on a worker that may lack its environment.
+        """
+        slots = sum(w.slots for w in workers)
+        while any(w.busy < w.slots for w in workers):
             ages = (time.monotonic() - task.started for task in self._running.values())
-            typical = (
-                sum(self._durations) / len(self._durations)
-                if self._durations
-                else max(ages, default=0)
-            )
-            offers = [
-                (*offer, queue)
-                for queue in queues
-                if queue.chunks
-                and (
-                    offer := choose(
-                        queue.batch.key, queue.batch.lock, workers, typical * len(queue.chunks)
-                    )
-                )
-            ]
+            if self._durations:
+                chunk_seconds = sum(self._durations) / len(self._durations)
+            else:
+                chunk_seconds = max(ages, default=0)
+            offers = []
+            for queue in queues:
+                if not queue.chunks:
+                    continue
+                backlog = chunk_seconds * len(queue.chunks)
+                if offer := choose(queue.batch.key, queue.batch.lock, workers, backlog):
+                    offers.append((*offer, queue))
             if not offers:
                 return
             _, worker, queue = min(offers, key=lambda offer: offer[0])
-            # Forked runs share their imports, so they go several at once while much is left.
-            share = math.ceil(sum(len(each.chunks) for each in queues) / (2 * slots))
-            count = min(share, _MOST_CHUNKS, len(queue.chunks)) if queue.preload else 1
+            # Forked runs share their imports, so several chunks go together while much is left.
+            share = math.ceil(sum(len(q.chunks) for q in queues) / (2 * slots))
+            count = min(share, _MAX_CHUNKS, len(queue.chunks)) if queue.preload else 1
             taken = (queue.chunks.popleft() for _ in range(count))
-            if chunks := [
-                jobs for chunk in taken if (jobs := caller.lacking(queue.batch.lock, chunk))
-            ]:
+            unfinished = (caller.lacking(queue.batch.lock, chunk) for chunk in taken)
+            if chunks := [jobs for jobs in unfinished if jobs]:
                 self._send(_Task(queue=queue, chunks=chunks, worker=worker))
 
     def _send(self, task: _Task) -> None:
@@ -135,7 +131,7 @@ class ClusterExecutor:
         payload = self._packer.pack(batch, task.chunks)
         try:
             self._pool.supply(worker, {name: self._packer.files[name] for name in payload.contents})
-        except OSError as error:  # it has gone, or its disk is full
+        except OSError as error:  # The worker has gone, or its disk is full.
             self._failed(task, f"its files could not be sent: {error}")
             task.queue.add(job for chunk in task.chunks for job in once_each(chunk))
             return
@@ -150,7 +146,8 @@ class ClusterExecutor:
         self._running[future] = task
         future.add_done_callback(self._ended.put)
 
-    def _take_back(self, future: "Future[Reply]", caller: Caller) -> None:
+    def _collect(self, future: "Future[Reply]", caller: Caller) -> None:
+        """Pass a finished task's observations to the caller, and requeue its jobs if it failed."""
         task = self._running.pop(future)
         task.worker.busy -= 1
         try:
@@ -162,13 +159,14 @@ class ClusterExecutor:
         except Exception:
             if task.worker in self._pool.refresh():
                 raise
-            reply = Reply(misplaced=True)  # to a worker that could not even read it
+            # Dask moved the task to a worker that could not even unpickle it.
+            reply = Reply(misplaced=True)
         finally:
             future.release()
-        for chunk, seen in zip(task.chunks, reply.seen, strict=False):
-            if seen and reply.installed is not None:
-                # By our clock, which decides what is new.
-                stamped = [replace(each, time=time.time()) for each in seen]
+        for chunk, observations in zip(task.chunks, reply.seen, strict=False):
+            if observations and reply.installed is not None:
+                # The times come from our clock, since that decides which runs count as new.
+                stamped = [replace(run, time=time.time()) for run in observations]
                 caller.keep(task.queue.batch.lock, chunk[0], reply.installed, stamped)
         if reply.fault:
             self._failed(task, reply.fault)
@@ -188,7 +186,7 @@ class ClusterExecutor:
 
     def _wait_for_workers(self, seconds: float) -> None:
         unfit = self._pool.unfit
-        if seconds > (_WITH_UNFIT if unfit else _PATIENCE):
+        if seconds > (_WAIT_IF_ALL_UNFIT if unfit else _WAIT_FOR_WORKER):
             why = next(iter(unfit.values()), "none has joined")
             raise MachineError(
                 f"the cluster has no worker to use ({why}); start one with `dask worker`"
@@ -196,11 +194,20 @@ class ClusterExecutor:
         self._progress.status("waiting for a worker")
 
 
-def _give_up_on(queues: Sequence[Queue], workers: Sequence[Worker]) -> list[MachineError]:
-    """The work that every worker has failed at."""
+def _select(batches: Sequence[Batch], *, remotely: bool) -> list[Batch]:
+    """Return the batches with only the jobs that can, or cannot, run remotely."""
+    selected = []
+    for batch in batches:
+        if jobs := [job for job in batch.jobs if job.can_run_remotely == remotely]:
+            selected.append(replace(batch, jobs=jobs))
+    return selected
+
+
+def _drop_unrunnable(queues: Sequence[Queue], workers: Sequence[Worker]) -> list[MachineError]:
+    """Empty the queues that failed on every worker, and return an error for each."""
     faults = []
     for queue in queues:
-        if queue.chunks and all(queue.batch.key in each.faults for each in workers):
+        if queue.chunks and all(queue.batch.key in worker.faults for worker in workers):
             queue.chunks.clear()
             faults.append(
                 MachineError(
@@ -212,6 +219,7 @@ def _give_up_on(queues: Sequence[Queue], workers: Sequence[Worker]) -> list[Mach
 
 @contextlib.contextmanager
 def _lost_scheduler() -> Iterator[None]:
+    """Turn a lost connection to the scheduler into a MachineError."""
     try:
         yield
     except (

@@ -1,4 +1,4 @@
-"""The connection to a scheduler, and those of its workers that may be used."""
+"""Connect to a Dask scheduler, and track which of its workers are usable."""
 
 import logging
 import uuid
@@ -15,16 +15,18 @@ from matrix.run.cluster import worker as remote
 from matrix.run.cluster.payloads import identity
 from matrix.run.cluster.placing import Worker
 
-CONNECTING = 5
-_PART = 32 * 2**20
+CONNECT_SECONDS = 5
+_PART_BYTES = 32 * 2**20
 
 
 class WorkerPool:
     def __init__(self, address: str, progress: Progress) -> None:
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # we say what matters
+        # We report what matters ourselves.
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)
         try:
-            with warnings.catch_warnings(action="ignore"):  # of versions, which we check ourselves
-                self.client = Client(address, timeout=CONNECTING, set_as_default=False)
+            # Dask warns about version mismatches, which we check ourselves.
+            with warnings.catch_warnings(action="ignore"):
+                self.client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except OSError:
             raise MachineError(
                 f"no Dask scheduler answers at {address}; start one with `dask scheduler`"
@@ -36,39 +38,38 @@ class WorkerPool:
         self._progress = progress
 
     def refresh(self) -> list[Worker]:
-        """Workers come and go."""
+        """Drop workers that have left, check newly joined ones, and return the usable workers."""
         present: dict[str, int] = self.client.nthreads()
-        self.fit = {address: each for address, each in self.fit.items() if address in present}
+        self.fit = {address: worker for address, worker in self.fit.items() if address in present}
         self.unfit = {address: why for address, why in self.unfit.items() if address in present}
         if new := list(present.keys() - self.fit.keys() - self.unfit.keys()):
-            for address, said in self.client.run(
-                remote.handshake, workers=new, on_error="return"
-            ).items():
-                self._admit(address, present[address], said)
+            replies = self.client.run(remote.handshake, workers=new, on_error="return")
+            for address, reply in replies.items():
+                self._admit(address, present[address], reply)
         return list(self.fit.values())
 
     def supply(self, worker: Worker, files: Mapping[str, Path]) -> None:
-        """Send it those that it lacks."""
+        """Send a worker the files that it lacks, in parts."""
         only, sender = [worker.address], uuid.uuid4().hex
         if unknown := sorted(files.keys() - worker.contents):
             for name in self.client.run(remote.lacking, unknown, workers=only)[worker.address]:
                 size = files[name].stat().st_size
                 with files[name].open("rb") as file:
-                    for offset in range(0, size or 1, _PART):
-                        part = name, sender, offset, file.read(_PART)
+                    for offset in range(0, size or 1, _PART_BYTES):
+                        part = name, sender, offset, file.read(_PART_BYTES)
                         self.client.run(
-                            remote.receive, *part, last=offset + _PART >= size, workers=only
+                            remote.receive, *part, last=offset + _PART_BYTES >= size, workers=only
                         )
             worker.contents.update(unknown)
 
-    def _admit(self, address: str, slots: int, said: remote.Handshake | Exception) -> None:
-        if isinstance(said, Exception):
-            self.unfit[address] = f"it does not answer as stackmatrix does ({one_line(str(said))})"
-        elif said.identity != identity():
-            self.unfit[address] = f"it has {said.identity}, and this is {identity()}"
+    def _admit(self, address: str, slots: int, reply: remote.Handshake | Exception) -> None:
+        if isinstance(reply, Exception):
+            self.unfit[address] = f"it does not answer as stackmatrix does ({one_line(str(reply))})"
+        elif reply.identity != identity():
+            self.unfit[address] = f"it has {reply.identity}, and this is {identity()}"
         else:
             self.fit[address] = Worker(
-                address=address, slots=slots, locks=said.locks, releases=said.releases
+                address=address, slots=slots, locks=reply.locks, releases=reply.releases
             )
             return
         self._progress.warn(f"the worker {address} is not used: {self.unfit[address]}")

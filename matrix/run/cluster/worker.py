@@ -1,4 +1,4 @@
-"""What a Dask worker is asked to do. It runs a parcel as this machine's executor would."""
+"""The functions that run on a Dask worker. A task's jobs go through the usual local executor."""
 
 import contextlib
 import os
@@ -37,25 +37,27 @@ from matrix.run.local import LocalExecutor
 class Handshake(NamedTuple):
     identity: str
     locks: set[str]
-    """The keys of those that it has an environment of."""
+    """The keys of the locks that the worker has an environment for."""
     releases: set[tuple[str, str]]
 
 
 def handshake() -> Handshake:
+    """Describe this worker's installation and cached environments."""
     cache = cache_folder()
     entries = Disk(cache, Uv(Sources(), cache), 0).entries()
-    locks = [each.receipt.lock for each in entries if each.receipt]
+    locks = [entry.receipt.lock for entry in entries if entry.receipt]
     return Handshake(
-        identity(), set(map(lock_key, locks)), {p for each in locks for p in each.packages.items()}
+        identity(), set(map(lock_key, locks)), {p for lock in locks for p in lock.packages.items()}
     )
 
 
 def lacking(contents: Collection[str]) -> list[str]:
+    """Return the content names that this worker has not received yet."""
     return [name for name in contents if not _received(name).exists()]
 
 
 def receive(name: str, sender: str, offset: int, data: bytes, *, last: bool) -> None:
-    """One part of a file. It is there only once it is whole."""
+    """Write one part of a file. The file gets its final name only once it is complete."""
     draft = _received(f"{name}.{sender}")
     draft.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -71,6 +73,7 @@ def receive(name: str, sender: str, offset: int, data: bytes, *, last: bool) -> 
 
 
 def work(payload: TaskPayload) -> Reply:
+    """Run a task's jobs, and return their observations."""
     if payload.identity != identity() or lacking(payload.contents):
         return Reply(misplaced=True)
     artifacts, collector = ArtifactCache(cache_folder()), _Collector()
@@ -102,11 +105,12 @@ def _execute(payload: TaskPayload, artifacts: ArtifactCache, collector: "_Collec
     for key, folder in payload.own_builds.items():
         laid_out(folder, key)
     wheels = (*payload.wheel_pages, *([str(laid_out(payload.wheels))] if payload.wheels else ()))
-    chosen: dict[str, Any] = {**payload.sources, "offline": payload.offline, "own_wheels": wheels}
-    chosen["uv_config"] = read_uv_config() | chosen["uv_config"]  # Its proxies stay its own.
+    sources: dict[str, Any] = {**payload.sources, "offline": payload.offline, "own_wheels": wheels}
+    # The worker keeps its own proxy settings.
+    sources["uv_config"] = read_uv_config() | sources["uv_config"]
     budget = os.environ.get("STACKMATRIX_DISK_BUDGET")
-    room = parse_size(budget, "STACKMATRIX_DISK_BUDGET") if budget else DEFAULT_DISK_BUDGET
-    environments = Environments(Sources(**chosen), cache_folder(), room, Progress())
+    budget_bytes = parse_size(budget, "STACKMATRIX_DISK_BUDGET") if budget else DEFAULT_DISK_BUDGET
+    environments = Environments(Sources(**sources), cache_folder(), budget_bytes, Progress())
     settings = replace(payload.settings, jobs=1, limits=tight_limits())
     collector.chunks = [list(map(unpacked, chunk)) for chunk in payload.chunks]
     batch = Batch(
@@ -117,7 +121,7 @@ def _execute(payload: TaskPayload, artifacts: ArtifactCache, collector: "_Collec
 
 
 class _Collector:
-    """The `Caller` on a worker."""
+    """The `Caller` on a worker, which collects observations for the reply and stores nothing."""
 
     def __init__(self) -> None:
         self.chunks: list[list[Job]] = []
@@ -140,7 +144,10 @@ class _Collector:
 
 
 def _cancellation() -> Callable[[], bool]:
-    """Dask cannot stop a task's thread. It marks the task once no client wants its result."""
+    """Return a test of whether the current task was cancelled.
+
+    Dask cannot stop a task's thread. It only marks the task once no client wants its result.
+    """
     worker = get_worker()
     key = worker.get_current_task()
     return lambda: getattr(worker.state.tasks.get(key), "state", "cancelled") == "cancelled"
@@ -151,7 +158,7 @@ def _received(name: str) -> Path:
 
 
 def _copy(folder: Folder, out: Path) -> None:
-    """Not a hard link, since onnx refuses external data that has more than one."""
+    """Copy received files into a folder. onnx refuses external data that has several hard links."""
     for path, name in folder.items():
         (out / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(_received(name), out / path)
