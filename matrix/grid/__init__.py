@@ -1,1 +1,1 @@
-"""Combinations of pins, the schedule, and the queries over stored results."""
+"""The grid: combinations of pins, the schedule that runs them, and queries over the results."""

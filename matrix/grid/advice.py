@@ -1,8 +1,8 @@
-"""Choose a stack from what was run. Pure: cells in, advice out.
+"""Recommend a stack of versions from the cells that were run.
 
-Repros with different dependencies ran in different locks. A stack joins one lock from each such
-group. For chosen repros the locks must agree on every package they share, so that each repro
-really ran on a part of what is handed over.
+Repros with different dependencies ran in different locks. A stack merges one lock from each such
+group. If the user chose the repros, the locks must agree on every package that they share, so that
+each repro really ran on a subset of the recommended lock.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,18 +13,20 @@ from matrix.core.versions import Versions, allows, names_of, version_key
 from matrix.grid.cells import Cell, Reader, Setup
 
 _BEAM = 2000
-"""Partial stacks kept at each step, far more than a grid gives."""
+"""The number of partial stacks kept at each step, which is far more than a grid produces."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Stack:
+    """A set of versions to recommend, and the cells that tested it."""
+
     python: str = ""
     versions: Versions = field(default_factory=dict)
-    """Of the packages that the matrix pins."""
+    """The versions of the packages that the grid pins."""
     lock: Versions = field(default_factory=dict)
     cells: tuple[Cell, ...] = ()
     apart: tuple[Cell, ...] = ()
-    """Those that ran on these `versions`, but in a lock that disagrees with `lock`."""
+    """The cells that ran on these `versions`, but in a lock that conflicts with `lock`."""
     not_run: tuple[str, ...] = ()
 
     @property
@@ -33,7 +35,7 @@ class Stack:
 
     @property
     def doubts(self) -> int:
-        """A repro that was not run counts as one that fails: silence must not look like health."""
+        """The number of repros that failed or were not run. Untested must not look healthy."""
         return len(self.failing) + len(self.not_run)
 
 
@@ -45,9 +47,11 @@ def best_stack(
     limits: Sequence[str] = (),
     strict: bool,
 ) -> Stack | None:
-    """The stack with the fewest doubts, and of those the newest. None if nothing fits `limits`.
+    """Return the newest stack with the fewest failing or untested repros.
 
-    `cells` are one platform's. `axes` orders the packages that decide what is newest.
+    Return None if nothing fits `limits`. `cells` are all from one platform. `axes` orders the
+    packages that decide which stack is newest. `strict` prefers stacks whose locks all agree, and
+    counts the repros that have no cells as not run.
     """
     cells = [c for c in cells if c.repro.name in repros and c.case is None and c.setup.lock]
     pinned = sorted({name for cell in cells for name in cell.setup.pins})
@@ -59,10 +63,10 @@ def best_stack(
     def rank(stack: Stack) -> tuple[object, ...]:
         versions = [version_key(stack.versions.get(name, "0")) for name in names]
         final = not any(version.is_prerelease for version in versions)
-        whole = not (strict and stack.apart)
+        consistent = not (strict and stack.apart)
         return (
             -stack.doubts,
-            whole,
+            consistent,
             final,
             versions,
             -len(stack.not_run),
@@ -78,7 +82,7 @@ def best_stack(
     for key in sorted(groups, key=lambda key: (-len(key), key)):
         options = list(_options(groups[key], names, limits))
         joined = [
-            found for stack in stacks for option in options if (found := _join(stack, option))
+            merged for stack in stacks for option in options if (merged := _join(stack, option))
         ]
         stacks = sorted(joined, key=rank, reverse=True)[:_BEAM]
     fitting = (
@@ -88,20 +92,20 @@ def best_stack(
 
 
 def _options(cells: Sequence[Cell], names: Sequence[str], limits: Sequence[str]) -> Iterator[Stack]:
-    """Each lock that a group ran in, and the choice to leave the group out."""
+    """Yield a partial stack for each lock that a group ran in, and one that omits the group."""
     repros = sorted({cell.repro.name for cell in cells})
     by_lock: dict[str, dict[str, Cell]] = {}
     for cell in cells:
         if cell.setup.lock and _within(cell.setup, limits):
             by_lock.setdefault(cell.setup.lock_id, {})[cell.repro.name] = cell
-    for _, found in sorted(by_lock.items()):
-        setup = next(iter(found.values())).setup
+    for _, by_repro in sorted(by_lock.items()):
+        setup = next(iter(by_repro.values())).setup
         yield Stack(
             python=setup.python,
             versions={name: setup.versions[name] for name in names if name in setup.versions},
             lock=setup.lock.packages if setup.lock else {},
-            cells=tuple(found.values()),
-            not_run=tuple(name for name in repros if name not in found),
+            cells=tuple(by_repro.values()),
+            not_run=tuple(name for name in repros if name not in by_repro),
         )
     yield Stack(not_run=tuple(repros))
 
@@ -114,6 +118,7 @@ def _within(setup: Setup, limits: Sequence[str]) -> bool:
 
 
 def _join(stack: Stack, option: Stack) -> Stack | None:
+    """Merge two partial stacks, or return None if their Pythons or pinned versions conflict."""
     pythons = {stack.python, option.python} - {""}
     if len(pythons) > 1 or not _agree(stack.versions, option.versions):
         return None
@@ -134,22 +139,22 @@ def _agree(one: Versions, other: Versions) -> bool:
 
 
 def usable_cells(reader: Reader, cells: Sequence[Cell]) -> list[Cell]:
-    """Not those of a script that has changed since, nor those of a yanked release or a nightly."""
+    """Drop the cells of scripts that have since changed, of yanked releases and of nightlies."""
     outdated = set(reader.outdated)
 
     @cache
-    def on_offer(setup: Setup) -> bool:
+    def installable(setup: Setup) -> bool:
         released = {n: v for n, v in setup.pins.items() if n not in setup.builds}
-        place = setup.python, setup.view.platform
-        listed = {name: reader.releases(name, *place).versions for name in released}
+        target = setup.python, setup.view.platform
+        listed = {name: reader.releases(name, *target).versions for name in released}
         if setup.lock and setup.lock.nightlies:
             return False
         return all(not listed[name] or v in listed[name] for name, v in released.items())
 
-    return [cell for cell in cells if cell.repro.name not in outdated and on_offer(cell.setup)]
+    return [cell for cell in cells if cell.repro.name not in outdated and installable(cell.setup)]
 
 
 def general_repros(cells: Sequence[Cell], axes: Sequence[str]) -> list[str]:
-    """Those that count when none is chosen: the repros of the grid's own packages."""
+    """Return the repros that count by default: those about the grid's axes, or else all."""
     repros = {cell.repro.name: cell.repro for cell in cells if not cell.outcome}
-    return sorted([name for name, each in repros.items() if each.package in axes] or repros)
+    return sorted([name for name, repro in repros.items() if repro.package in axes] or repros)

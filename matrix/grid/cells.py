@@ -29,7 +29,7 @@ State = Verdict | Literal["flaky"]
 
 @dataclass(frozen=True, order=True)
 class View:
-    """Cells of different views are never compared or shown as one."""
+    """A platform and resolution mode. Cells of different views are never compared or merged."""
 
     platform: str
     mode: str
@@ -40,13 +40,17 @@ class View:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Setup:
-    """One environment, and every request that led to it."""
+    """One environment, and every request that resolved to it."""
 
     resolutions: tuple[Resolution, ...]
 
     @cached_property
     def resolution(self) -> Resolution:
-        return max(self.resolutions, key=lambda each: (len(each.pins), request_key(each.request)))
+        """The resolution that represents this environment: the one with the most pins."""
+        return max(
+            self.resolutions,
+            key=lambda resolution: (len(resolution.pins), request_key(resolution.request)),
+        )
 
     @cached_property
     def lock(self) -> Lock | None:
@@ -62,11 +66,16 @@ class Setup:
 
     @cached_property
     def asked(self) -> Versions:
-        return {name: v for each in self.resolutions for name, v in sorted(each.pins.items())}
+        """The pins of all the requests, merged."""
+        return {
+            name: v
+            for resolution in self.resolutions
+            for name, v in sorted(resolution.pins.items())
+        }
 
     @cached_property
     def pins(self) -> Versions:
-        """As they are shown: a wheel from --find-links must not pass for the release."""
+        """The pins for display, labelled so that a --find-links wheel differs from the release."""
         return {name: self.versions[name] for name in self.asked}
 
     @cached_property
@@ -76,15 +85,16 @@ class Setup:
 
     @cached_property
     def builds(self) -> list[str]:
+        """The packages that were installed from local wheels."""
         return sorted(self.lock.builds) if self.lock else []
 
     @cached_property
     def variant(self) -> str:
-        """What sets it apart from a plain environment of the same pins."""
-        extra = min((each.request.extra for each in self.resolutions), key=len)
+        """A description of how this differs from a plain environment with the same pins."""
+        extra = min((resolution.request.extra for resolution in self.resolutions), key=len)
         added = [*extra] if len(extra) < 4 else [plural(len(extra), "added requirement")]
-        own = {name: self.versions[name] for name in self.builds if name not in self.asked}
-        return joined(*added, format_versions(own))
+        local = {name: self.versions[name] for name in self.builds if name not in self.asked}
+        return joined(*added, format_versions(local))
 
     @cached_property
     def python(self) -> str:
@@ -96,6 +106,8 @@ class Setup:
 
 
 class Cell(Struct, frozen=True, kw_only=True, eq=False):
+    """The result of one repro, or of one of its cases, in one environment."""
+
     subject: Subject
     case: str | None
     setup: Setup
@@ -104,7 +116,7 @@ class Cell(Struct, frozen=True, kw_only=True, eq=False):
     operator: str = ""
     stage: str = ""
     outcome: Outcome | None = None
-    """For a suite's case."""
+    """The outcome, if this is a case of a suite."""
     loading: float = 0.0
     is_test: bool = False
 
@@ -125,7 +137,7 @@ class Cell(Struct, frozen=True, kw_only=True, eq=False):
 
 @dataclass(frozen=True, kw_only=True)
 class Results:
-    """All that is known of one repro."""
+    """All the stored results of one repro."""
 
     subject: Subject
     rules: Rules
@@ -137,6 +149,8 @@ class Results:
 
 
 class Reader:
+    """A reader that turns the store's records into cells."""
+
     def __init__(
         self,
         store: Store,
@@ -144,48 +158,55 @@ class Reader:
         at_hand: Sequence[Subject] = (),
         settings: Settings | None = None,
     ) -> None:
-        """A header in `at_hand` decides over the stored one, as long as the code is the same.
-        Where a cell ran under several settings, `settings` chooses."""
+        """Create a reader. `at_hand` holds the subjects as they now are on disk.
+
+        Their headers override the stored ones, as long as the code is the same. If a cell ran under
+        several settings, `settings` selects the runs to use.
+        """
         self.store = store
         self._restore = restore
-        self._at_hand = {each.repro.name: each.repro for each in at_hand}
-        self._by_code = {each.repro.code: each for each in at_hand}
+        self._on_disk = {subject.repro.name: subject.repro for subject in at_hand}
+        self._by_code = {subject.repro.code: subject for subject in at_hand}
         self._settings = settings
         self._releases: dict[tuple[str, str, str], Releases] = {}
         self._shared_setups: dict[tuple[int, ...], list[Setup]] = {}
 
     @cached_property
     def subjects(self) -> list[Subject]:
-        def present(stored: Repro) -> Repro:
-            found = self._at_hand.get(stored.name)
-            edited = found and _runs_alike(found, stored) and found.text != stored.text
-            return found.redacted() if found and edited else stored
+        """The stored subjects, with their current headers where the code is unchanged."""
 
-        return [self._restore(present(each)) for each in self.store.repros()]
+        def current(stored: Repro) -> Repro:
+            on_disk = self._on_disk.get(stored.name)
+            edited = on_disk and _runs_alike(on_disk, stored) and on_disk.text != stored.text
+            return on_disk.redacted() if on_disk and edited else stored
+
+        return [self._restore(current(repro)) for repro in self.store.repros()]
 
     @property
     def outdated(self) -> list[str]:
         """The repros whose code or dependencies have changed since they last ran."""
-        repros = (each.repro for each in self.subjects)
-        return [r.name for r in repros if not _runs_alike(self._at_hand.get(r.name, r), r)]
+        repros = (subject.repro for subject in self.subjects)
+        return [r.name for r in repros if not _runs_alike(self._on_disk.get(r.name, r), r)]
 
     def results(self) -> Iterator[Results]:
         """Yield one subject's results at a time, so that a large store need not fit in memory."""
-        return (found for each in self.subjects if (found := self.results_of(each)).cells)
+        return (results for results in map(self.results_of, self.subjects) if results.cells)
 
     def results_of(self, subject: Subject) -> Results:
         runs = {setup: self._runs(subject, setup.lock) for setup in self._setups(subject.repro)}
         rules = _rules(subject, runs)
         cells = _cells(subject, rules, runs)
-        # Only a subject's own run can say how to read its runs on the other releases.
-        if (
-            refined := rules.informed_by(c.judgement for c in cells if not (c.outcome or c.is_test))
-        ) != rules:
+        # Only a run of the whole subject, not of a case, can refine the rules for other releases.
+        refined = rules.informed_by(c.judgement for c in cells if not (c.outcome or c.is_test))
+        if refined != rules:
             rules, cells = refined, _cells(subject, refined, runs)
         return Results(subject=subject, rules=rules, cells=cells)
 
     def outcomes_of(self, subject: Subject, among: Container[str] | None = None) -> Results:
-        """Return the results of a subject with outcomes, without logs, which would fill memory."""
+        """Return a suite's results without their logs, which would fill memory.
+
+        `among` limits the results to the setups with these ids.
+        """
         rules = subject.rules()
         setups = [s for s in self._setups(subject.repro) if among is None or s.id in among]
         cells = (
@@ -194,28 +215,28 @@ class Reader:
         return Results(subject=subject, rules=rules, cells=list(map(without_log, cells)))
 
     def stamp(self, repro: Repro) -> str:
-        """It changes with any record that the repro's cells and transitions are read from."""
-        own = (f"{kind}/{repro.code}" for kind in ("observations", "series"))
-        needs = tuple(sorted(repro.dependencies))
-        resolved = [repr(each) for each in self._resolutions if each.request.dependencies == needs]
-        return digest(repr(repro), resolved, self.store.listing(*own, "releases", "commits"))
+        """Return a digest of every record that the repro's cells and transitions are read from."""
+        folders = (f"{kind}/{repro.code}" for kind in ("observations", "series"))
+        dependencies = tuple(sorted(repro.dependencies))
+        resolved = [repr(r) for r in self._resolutions if r.request.dependencies == dependencies]
+        return digest(repr(repro), resolved, self.store.listing(*folders, "releases", "commits"))
 
     def cells_in(self, results: Results, resolution: Resolution) -> list[Cell]:
-        """In one lock, which need be no cell of the grid."""
+        """Return the subject's cells in one lock, which does not have to be part of the grid."""
         setup = Setup(resolutions=(resolution,))
         return _cells(
             results.subject, results.rules, {setup: self._runs(results.subject, setup.lock)}
         )
 
     def side_files(self, repro: Repro) -> SideFiles | None:
-        """Return the side files that may be published, or None if format 1 kept no list of them.
+        """Return the data files that may be published, or None if format 1 kept no list of them.
 
-        Where the repro is at hand, what git and its header say now decides.
+        If the repro is on disk, its current header and git status decide.
         """
-        stored, at_hand = self.store.side_files(repro.code), self._by_code.get(repro.code)
+        stored, on_disk = self.store.side_files(repro.code), self._by_code.get(repro.code)
         return (
-            publishable(at_hand.repro, at_hand.files, withheld=stored.left_out if stored else ())
-            if at_hand
+            publishable(on_disk.repro, on_disk.files, withheld=stored.left_out if stored else ())
+            if on_disk
             else stored
         )
 
@@ -226,21 +247,28 @@ class Reader:
         return self._releases[key]
 
     def recorded(self, subject: Subject, case: str | None, request: Request) -> Observed:
-        """Look a run up, and run nothing. What the store lacks comes back without a reason."""
+        """Look up stored runs without running anything.
+
+        If the store has none, the result has no observations, and its resolution has no `reason`.
+        """
         for resolution in reversed(self.store.resolutions(request)):
             if not resolution.lock:
                 return Observed(resolution)
-            if seen := self._runs(subject, resolution.lock).get(subject.arguments(case)):
-                return Observed(resolution, seen)
+            if runs := self._runs(subject, resolution.lock).get(subject.arguments(case)):
+                return Observed(resolution, runs)
         return Observed(Resolution(request=request, pins=request.pins))
 
     def _runs(self, subject: Subject, lock: Lock | None) -> ByArguments:
+        """Return the subject's valid stored runs in a lock, by their arguments."""
         repro, job = subject.repro, subject.job()
         stored = self.store.observations(repro.code, lock_key(lock)) if lock else {}
-        if now := self._settings:
-            keys, conditions = [now.key(job, lock)], now.conditions(repro.timeout)
+        if settings := self._settings:
+            keys, conditions = [settings.key(job, lock)], settings.conditions(repro.timeout)
         else:
-            keys = [settings_key({}, sandbox=each, measured=job.timed) for each in (False, True)]
+            keys = [
+                settings_key({}, sandbox=sandboxed, measured=job.timed)
+                for sandboxed in (False, True)
+            ]
             conditions = None
         return {
             key: valid_runs(runs, repro.timeout, keys, conditions) for key, runs in stored.items()
@@ -251,68 +279,85 @@ class Reader:
         return list(self.store.all_resolutions())
 
     @cached_property
-    def _of_cells(self) -> dict[tuple[str, ...], dict[str, list[Resolution]]]:
-        """By dependencies, then by lock, with those that have none under an empty key."""
-        found: dict[tuple[str, ...], dict[str, list[Resolution]]] = {}
-        for each in self._resolutions:
-            if each.mode in {"dated", "today"}:
-                by_lock = found.setdefault(each.request.dependencies, {})
-                by_lock.setdefault(lock_key(each.lock) if each.lock else "", []).append(each)
-        return found
+    def _grid_resolutions(self) -> dict[tuple[str, ...], dict[str, list[Resolution]]]:
+        """The grid's resolutions by dependencies, then by lock key ("" if there is no lock)."""
+        grouped: dict[tuple[str, ...], dict[str, list[Resolution]]] = {}
+        for resolution in self._resolutions:
+            if resolution.mode in {"dated", "today"}:
+                by_lock = grouped.setdefault(resolution.request.dependencies, {})
+                by_lock.setdefault(lock_key(resolution.lock) if resolution.lock else "", []).append(
+                    resolution
+                )
+        return grouped
 
     def _setups(self, repro: Repro) -> list[Setup]:
-        by_lock = self._of_cells.get(tuple(sorted(repro.dependencies)), {})
-        own = {*repro.packages, repro.package, *repro.reported}
-        found = [each for each in by_lock.get("", []) if own.issuperset(each.pins)]
-        found += [
+        """Return the environments that a repro ran in, plus its requests that did not resolve."""
+        by_lock = self._grid_resolutions.get(tuple(sorted(repro.dependencies)), {})
+        packages = {*repro.packages, repro.package, *repro.reported}
+        resolutions = [r for r in by_lock.get("", []) if packages.issuperset(r.pins)]
+        resolutions += [
             r for lock in self.store.observed_locks(repro.code) for r in by_lock.get(lock, [])
         ]
-        if (key := tuple(map(id, found))) not in self._shared_setups:
-            self._shared_setups[key] = _setups_of(found)
+        if (key := tuple(map(id, resolutions))) not in self._shared_setups:
+            self._shared_setups[key] = _setups_of(resolutions)
         return self._shared_setups[key]
 
 
 def _setups_of(resolutions: Sequence[Resolution]) -> list[Setup]:
-    # A request's newest resolution stands, but a maintainer's own build hides no release.
+    """Group resolutions into one setup for each distinct lock and mode."""
+    # A request's newest resolution wins, except that a local build never hides the release.
     newest = {
-        (request_key(each.request), bool(each.lock and each.lock.builds)): each
-        for each in sorted(resolutions, key=_precedence)
+        (
+            request_key(resolution.request),
+            bool(resolution.lock and resolution.lock.builds),
+        ): resolution
+        for resolution in sorted(resolutions, key=_precedence)
     }
-    alike: dict[tuple[str, str], list[Resolution]] = {}
-    for _, each in sorted(newest.items()):
-        key = lock_key(each.lock) if each.lock else request_key(each.request)
-        alike.setdefault((key, each.mode), []).append(each)
-    return [Setup(resolutions=tuple(alike[key])) for key in sorted(alike)]
+    by_lock: dict[tuple[str, str], list[Resolution]] = {}
+    for _, resolution in sorted(newest.items()):
+        key = lock_key(resolution.lock) if resolution.lock else request_key(resolution.request)
+        by_lock.setdefault((key, resolution.mode), []).append(resolution)
+    return [Setup(resolutions=tuple(by_lock[key])) for key in sorted(by_lock)]
 
 
 def _runs_alike(one: Repro, other: Repro) -> bool:
+    """Tell whether two repros have the same code and dependencies."""
     return (one.code, set(one.dependencies)) == (other.code, set(other.dependencies))
 
 
 def _precedence(resolution: Resolution) -> tuple[bool, float]:
-    """A missing Python or wheel hides no earlier run. Pins that no longer install today do."""
+    """Return a sort key under which the winning resolution of a request comes last.
+
+    A missing Python or wheel does not hide an earlier run. Pins that conflict today do hide it.
+    """
     conflict = resolution.mode == "today" and resolution.conflict
     return bool(resolution.lock) or conflict, resolution.time
 
 
 def _rules(subject: Subject, runs: Mapping[Setup, ByArguments]) -> Rules:
-    """Without a `failure`, what happened at the reported versions counts as the bug."""
+    """Return the subject's rules. Without a `failure`, the reported versions define the bug."""
     repro, rules = subject.repro, subject.rules()
     if not repro.known_by_its_report:
         return rules
 
-    def asked(setup: Setup) -> bool:
+    def is_reported_request(setup: Setup) -> bool:
         return any(r.request == repro.reported_request(setup.python) for r in setup.resolutions)
 
     reported = [
         setup
         for setup in runs
-        if () in runs[setup] and (asked(setup) or repro.reported.items() <= setup.pins.items())
+        if () in runs[setup]
+        and (is_reported_request(setup) or repro.reported.items() <= setup.pins.items())
     ]
     if not reported:
         return rules
     best = min(
-        reported, key=lambda s: (not asked(s), repro.reported_elsewhere(s.view.platform), s.view)
+        reported,
+        key=lambda s: (
+            not is_reported_request(s),
+            repro.reported_elsewhere(s.view.platform),
+            s.view,
+        ),
     )
     return rules.with_reference(rules.judge(runs[best][()], best.view.platform))
 
@@ -325,7 +370,7 @@ def _cells(subject: Subject, rules: Rules, runs: Mapping[Setup, ByArguments]) ->
             case=case.name,
             setup=setup,
             judgement=judgement,
-            time=max((each.time for each in case.runs), default=setup.resolution.time),
+            time=max((run.time for run in case.runs), default=setup.resolution.time),
             operator=case.operator,
             stage=judgement.observation.stage if judgement.observation else "",
             outcome=subject.outcome(judgement) if case.name else None,
@@ -334,7 +379,11 @@ def _cells(subject: Subject, rules: Rules, runs: Mapping[Setup, ByArguments]) ->
         )
 
     cases = subject.cases([runs[setup] if setup.lock else None for setup in runs])
-    return [cell(setup, case) for setup, own in zip(runs, cases, strict=True) for case in own]
+    return [
+        cell(setup, case)
+        for setup, setup_cases in zip(runs, cases, strict=True)
+        for case in setup_cases
+    ]
 
 
 def without_log(cell: Cell) -> Cell:

@@ -1,4 +1,4 @@
-"""Transitions as the store shows them: along each pinned package, with the other pins equal."""
+"""Find transitions in stored results, along each pinned package with the other pins equal."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -14,13 +14,13 @@ from matrix.grid.cells import Cell, Reader, Results, Setup, View
 from matrix.judge.trial import Trial
 from matrix.search.answer import Transition, transitions
 from matrix.search.confirm import is_flaky
-from matrix.search.line import release_line, without_luck
+from matrix.search.line import release_line, without_false_passes
 from matrix.search.series import steps_of
 
 
 @dataclass(frozen=True, kw_only=True)
 class CellLine:
-    """The cells of one repro and case that differ in one package's pin alone."""
+    """The cells of one repro and case that differ only in one package's pin."""
 
     package: str
     others: Versions
@@ -28,31 +28,33 @@ class CellLine:
 
     @property
     def cell(self) -> Cell:
-        """Any of them, for what they share."""
+        """An arbitrary cell of the line, for reading what all its cells share."""
         return next(iter(self.points.values()))[0]
 
 
 @dataclass(frozen=True, kw_only=True)
 class GridTransition:
+    """A transition found in stored results, with the cells around it."""
+
     transition: Transition
     before: Cell
     after: Cell
     line: Mapping[str, Cell]
-    """By release, oldest first."""
+    """The cells of the transition's line by release, oldest first."""
     since: tuple[Cell, ...]
-    """`after`, and the later cells up to the next change of verdict."""
+    """The `after` cell, and the later cells up to the next change of verdict."""
     others: Versions
     untested: tuple[str, ...]
     """Releases inside the range that have not been run."""
     checked: bool
-    """Whether every run that blame asks for is on record."""
+    """Whether the store has every run that the blame check needs."""
 
     @property
     def view(self) -> View:
         return self.after.setup.view
 
     def overlaps(self, other: "GridTransition") -> bool:
-        """Whether the two are of one repro and share a step, as when a range has narrowed."""
+        """Tell whether both are of one repro and their ranges overlap, as after narrowing."""
         a, b = self.transition, other.transition
         return (
             (self.after.label, a.package, self.view) == (other.after.label, b.package, other.view)
@@ -62,28 +64,37 @@ class GridTransition:
 
     @property
     def id(self) -> str:
-        """The same in every store that shows this transition."""
-        t, cell = self.transition, self.after
+        """An identifier that is the same in every store that shows this transition."""
+        change, cell = self.transition, self.after
         return digest(
-            cell.repro.name, cell.case, t.package, t.kind, t.before, t.after, str(self.view)
+            cell.repro.name,
+            cell.case,
+            change.package,
+            change.kind,
+            change.before,
+            change.after,
+            str(self.view),
         )
 
 
 def lines(cells: Sequence[Cell]) -> list[CellLine]:
-    places = {setup: list(_places(setup)) for setup in {cell.setup for cell in cells}}
-    found: dict[object, CellLine] = {}
+    """Group cells into lines, and return the lines that have at least two releases."""
+    memberships = {
+        setup: list(_line_memberships(setup)) for setup in {cell.setup for cell in cells}
+    }
+    by_key: dict[object, CellLine] = {}
     for cell in cells:
-        for key, package, others, resolution in places[cell.setup]:
+        for key, package, others, resolution in memberships[cell.setup]:
             if package == cell.subject.traits.cases_from:
                 continue
-            if (line := found.get((cell.case, key))) is None:
-                line = found[cell.case, key] = CellLine(package=package, others=others, points={})
+            if (line := by_key.get((cell.case, key))) is None:
+                line = by_key[cell.case, key] = CellLine(package=package, others=others, points={})
             line.points[cell.setup.pins[package]] = cell, resolution
-    return [line for line in found.values() if len(line.points) > 1]
+    return [line for line in by_key.values() if len(line.points) > 1]
 
 
-def _places(setup: Setup) -> Iterator[tuple[str, str, Versions, Resolution]]:
-    """For each pin, the key of the line along it, its package, and the pins that stay equal."""
+def _line_memberships(setup: Setup) -> Iterator[tuple[str, str, Versions, Resolution]]:
+    """Yield, for each pin, its line's key, its package, the other pins and the resolution."""
     for resolution in setup.resolutions:
         for package in resolution.pins:
             others = {n: setup.pins[n] for n in sorted(resolution.pins) if n != package}
@@ -95,81 +106,96 @@ def _places(setup: Setup) -> Iterator[tuple[str, str, Versions, Resolution]]:
 def grid_transitions(
     reader: Reader, results: Results, only: Callable[[Cell], bool] = lambda cell: True
 ) -> list[GridTransition]:
-    """The one query for what changed: the terminal and every page of the site start from it.
-    Where several lines show one transition, the narrowest range stands for it.
+    """Return a repro's transitions. The terminal and every page of the site use this query.
 
-    With `only`, a transition counts if it led to the state of one of the chosen cells.
+    If several lines show the same transition, the narrowest range is kept. With `only`, a
+    transition counts only if it led to the state of one of the selected cells.
     """
     groups: dict[object, list[GridTransition]] = {}
     changes = (change for line in lines(results.cells) for change in along(reader, results, line))
     for change in (*changes, *steps(reader, results)):
         if any(map(only, change.since)):
-            found = change.transition
-            key = change.after.case, found.package, found.kind, found.measure, change.view
+            transition = change.transition
+            key = (
+                change.after.case,
+                transition.package,
+                transition.kind,
+                transition.measure,
+                change.view,
+            )
             groups.setdefault(key, []).append(change)
     kept: list[GridTransition] = []
     for group in groups.values():
         narrowest: list[GridTransition] = []
         for change in sorted(
-            group, key=lambda f: (len(f.transition.between), not f.checked, -len(f.line))
+            group, key=lambda t: (len(t.transition.between), not t.checked, -len(t.line))
         ):
             if not any(_contains(change.transition, other.transition) for other in narrowest):
                 narrowest.append(change)
         kept += narrowest
-    return sorted(kept, key=lambda f: (f.view, f.after.case or "", version_key(f.transition.after)))
+    return sorted(kept, key=lambda t: (t.view, t.after.case or "", version_key(t.transition.after)))
 
 
 def flaky_lines(results: Results) -> list[list[Cell]]:
-    """In version order. Their passes may be luck, and then they show no transition yet."""
+    """Return the cells, in version order, of each line that has a flaky result.
+
+    Such a line's passes may be false, in which case it shows no transition yet.
+    """
     flaky = {cell.case for cell in results.cells if is_flaky([cell.judgement])}
-    found = lines([cell for cell in results.cells if cell.case in flaky])
-    ordered = ([line.points[v][0] for v in sorted(line.points, key=version_key)] for line in found)
+    candidates = lines([cell for cell in results.cells if cell.case in flaky])
+    ordered = (
+        [line.points[v][0] for v in sorted(line.points, key=version_key)] for line in candidates
+    )
     return [cells for cells in ordered if is_flaky(cell.judgement for cell in cells)]
 
 
 def all_transitions(reader: Reader) -> list[GridTransition]:
-    return [each for own in reader.results() for each in grid_transitions(reader, own)]
+    return [change for results in reader.results() for change in grid_transitions(reader, results)]
 
 
 def unknown_to(
     known: Sequence[GridTransition], found: Iterable[GridTransition]
 ) -> list[GridTransition]:
-    """Those of `found` that are news. A range that has only narrowed is none."""
-    alike = defaultdict(list)
-    for each in known:
-        alike[each.after.label, each.transition.kind].append(each)
-    return [f for f in found if not any(map(f.overlaps, alike[f.after.label, f.transition.kind]))]
+    """Return the transitions in `found` that are new. A range that has only narrowed is not."""
+    by_key = defaultdict(list)
+    for change in known:
+        by_key[change.after.label, change.transition.kind].append(change)
+    return [f for f in found if not any(map(f.overlaps, by_key[f.after.label, f.transition.kind]))]
 
 
 def regressions(found: Iterable[GridTransition]) -> list[GridTransition]:
-    return [each for each in found if each.transition.kind in {"broke", "worse"}]
+    return [change for change in found if change.transition.kind in {"broke", "worse"}]
 
 
 def along(reader: Reader, results: Results, line: CellLine) -> Iterator[GridTransition]:
+    """Yield the transitions on one line, checking blame against stored runs only."""
     cells = {v: line.points[v][0] for v in sorted(line.points, key=version_key)}
     if len({cell.outcome or cell.judgement.state for cell in cells.values()}) < 2:
         return
     unrecorded: set[str] = set()
 
     def test(requests: Sequence[Request], runs: Sequence[int] = ()) -> list[Trial]:
-        observed = [reader.recorded(results.subject, line.cell.case, each) for each in requests]
-        for each in observed:
-            if not each.observations and not each.resolution.reason:
-                request = each.resolution.request
+        observed = [
+            reader.recorded(results.subject, line.cell.case, request) for request in requests
+        ]
+        for result in observed:
+            if not result.observations and not result.resolution.reason:
+                request = result.resolution.request
                 unrecorded.update(
                     side.get(line.package, "") for side in (request.start, request.goal)
                 )
-        return [each.judge(results.rules.on(line.cell.case)) for each in observed]
+        return [result.judge(results.rules.on(line.cell.case)) for result in observed]
 
     trials = {v: Trial(resolution, cell.judgement) for v, (cell, resolution) in line.points.items()}
     listed = reader.releases(line.package, line.cell.setup.python, line.cell.setup.view.platform)
     versions = _with_untested(line.points, listed.versions)
     releases = release_line(line.package, versions, listed.unavailable)
-    for transition in transitions(releases, without_luck(releases, trials), test):
+    for transition in transitions(releases, without_false_passes(releases, trials), test):
         before, after = cells[transition.before], cells[transition.after]
         if after.outcome and after.outcome == before.outcome:
-            continue  # a suite's case that is refused in other words is no news
+            continue  # Only the wording of the case's error changed, not its outcome.
         later = [cells[v] for v in versions[versions.index(transition.after) :] if v in cells]
+        _, same_verdict = next(groupby(later, key=lambda cell: cell.judgement.verdict))
         yield GridTransition(
             transition=replace(
                 transition,
@@ -178,7 +204,7 @@ def along(reader: Reader, results: Results, line: CellLine) -> Iterator[GridTran
             before=before,
             after=after,
             line=cells,
-            since=tuple(next(groupby(later, key=lambda cell: cell.judgement.verdict))[1]),
+            since=tuple(same_verdict),
             others=line.others,
             untested=tuple(version for version in transition.between if version not in trials),
             checked=transition.blame.status != "unknown"
@@ -187,33 +213,43 @@ def along(reader: Reader, results: Results, line: CellLine) -> Iterator[GridTran
 
 
 def stored_series(reader: Reader, results: Results) -> list[tuple[Series, dict[str, Cell]]]:
-    """Newest first, each with its cells by release."""
-    found = reader.store.series(results.repro.code)[::-1]
-    cells = {cell.setup.lock_id: cell for cell in results.cells if found and cell.case is None}
+    """Return the stored series of measurements, newest first, each with its cells by release."""
+    stored = reader.store.series(results.repro.code)[::-1]
+    cells = {cell.setup.lock_id: cell for cell in results.cells if stored and cell.case is None}
     placed = [
-        (each, {v: cells[lock] for v, lock in each.locks.items() if lock in cells})
-        for each in found
+        (series, {v: cells[lock] for v, lock in series.locks.items() if lock in cells})
+        for series in stored
     ]
-    return [(each, own) for each, own in placed if own and own.keys() >= each.levels.keys()]
+    return [
+        (series, by_release)
+        for series, by_release in placed
+        if by_release and by_release.keys() >= series.levels.keys()
+    ]
 
 
 def charts(reader: Reader, results: Results) -> list[tuple[Series, View]]:
-    """For each measure and view one series: of those that reach the newest release, the fullest."""
-    found = [
-        (s, next(iter(cells.values())).setup.view)
-        for s, cells in stored_series(reader, results)
-        if s.levels
+    """Return one series for each measure and view: the fullest that reaches the newest release."""
+    candidates = [
+        (series, next(iter(cells.values())).setup.view)
+        for series, cells in stored_series(reader, results)
+        if series.levels
     ]
-    found.sort(
+    candidates.sort(
         key=lambda pair: (max(map(version_key, pair[0].levels)), len(pair[0].levels), pair[0].time)
     )
     return list(
-        {(each.measure.what, each.package, view): (each, view) for each, view in found}.values()
+        {
+            (series.measure.what, series.package, view): (series, view)
+            for series, view in candidates
+        }.values()
     )
 
 
 def steps(reader: Reader, results: Results) -> Iterator[GridTransition]:
-    """A newer series that measured both sides of a step has the last word on it."""
+    """Yield the transitions in stored measurements.
+
+    If a newer series measured both sides of a step, it overrides the older series on that step.
+    """
     newer: list[tuple[Measure, set[Cell]]] = []
     for series, cells in stored_series(reader, results):
         setup = next(iter(cells.values())).setup
@@ -224,7 +260,8 @@ def steps(reader: Reader, results: Results) -> Iterator[GridTransition]:
         for step in steps_of(series, line, {v: cell.setup.resolution for v, cell in cells.items()}):
             before, after = cells[step.before], cells[step.after]
             if not any(
-                measure == series.measure and {before, after} <= own for measure, own in newer
+                measure == series.measure and {before, after} <= measured
+                for measure, measured in newer
             ):
                 proof = reader.store.proof(transition_key(results.repro.code, step.identity))
                 yield GridTransition(
@@ -241,7 +278,7 @@ def steps(reader: Reader, results: Results) -> Iterator[GridTransition]:
 
 
 def _with_untested(versions: Collection[str], listed: Sequence[str]) -> list[str]:
-    """The tested releases, and the final ones between them that were not."""
+    """Return the tested releases, plus the untested final releases between them."""
     tested = sorted(map(version_key, versions))
     finals = [v for v in listed if not version_key(v).is_prerelease]
     inside = [

@@ -1,4 +1,4 @@
-"""Which requests and runs each repro needs on a grid."""
+"""Expand a grid's axes into the requests that each repro needs."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -15,21 +15,26 @@ from matrix.envs.index import Index
 
 @dataclass(frozen=True, kw_only=True)
 class Combinations:
+    """The axes of a grid, and the options that apply to all its environments."""
+
     axes: Axes
     pinned: frozenset[str] = frozenset()
-    """The axes that the user named. A model takes minutes, so it varies along no other."""
+    """The axes that the user named. A model takes minutes to run, so it varies only along these."""
     today: bool = False
     extra: tuple[str, ...] = ()
     """Requirements to add to every repro's own."""
     without: frozenset[str] = frozenset()
     """Packages that are not to be installed."""
     latest: Versions = field(default_factory=dict)
-    """What `latest` means, where that was settled beforehand."""
+    """The version that `latest` means for each package, if it was resolved beforehand."""
     sample: int | None = None
-    """Run only so many of each suite's cases, the same ones every time."""
+    """The number of cases to run from each suite. The same cases are chosen every time."""
 
     def requests(self, subject: Subject, index: Index) -> Iterator[Request]:
-        """An environment holds only what its repro declares, so other axes multiply nothing."""
+        """Yield a request for each combination of versions that the subject should run on.
+
+        An environment holds only what its repro declares, so axes for other packages are ignored.
+        """
         repro = subject.repro
         for python in self.axes.get("python") or [repro.default_python()]:
             base = replace(repro.request(python, today=self.today), extra=self.extra)
@@ -51,12 +56,13 @@ class Combinations:
         return known or index.settled(name, version, python)
 
     def _reported_and_latest(self, repro: Repro, python: str, index: Index) -> list[str]:
+        """Return the versions to test of a repro's own package, when that is not an axis."""
         package, reported = repro.package, repro.reported.get(repro.package)
         within = applying(repro.dependencies, python)
         releases = [
             r for r in index.releases(package, python) if allows(within, package, r.version)
         ]
-        chosen = [each.version for each in preferred(releases)][-1:]
+        chosen = [r.version for r in preferred(releases)][-1:]
         if package in self.latest and allows(within, package, self.latest[package]):
             chosen = [self.latest[package]]
         if reported and (release := nearest(releases, reported)):

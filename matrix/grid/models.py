@@ -1,4 +1,4 @@
-"""Models against releases, with the operators that block each."""
+"""Tabulate models against releases, and list the operators that block each model."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,10 +9,12 @@ from matrix.grid.rows import Table, tables
 
 @dataclass(frozen=True, kw_only=True)
 class Blockers:
+    """The operators that keep a model from working in one environment."""
+
     operators: dict[str, str]
-    """Operator -> its outcome, in the order that they were met."""
+    """The outcome of each failing operator, in the order that the operators were reached."""
     complete: bool
-    """With these set aside, the rest of the model works."""
+    """Whether the rest of the model works once these operators are excluded."""
 
 
 def model_tables(cells: Iterable[Cell]) -> list[Table]:
@@ -20,8 +22,10 @@ def model_tables(cells: Iterable[Cell]) -> list[Table]:
 
 
 def blockers(reader: Reader, cell: Cell) -> Blockers | None:
-    """None unless it fails, and has been explained. A group counts for its last node's operator,
-    which is the one that meets the fault."""
+    """Return what blocks a model's cell, or None unless it fails and has been explained.
+
+    A failing group of nodes is listed under its last node's operator, where the fault appears.
+    """
     lock = cell.setup.lock if cell.judgement.verdict == "bug" else None
     if not (explained := lock and reader.store.explanation(cell.repro.code, lock)):
         return None

@@ -1,4 +1,4 @@
-"""A suite's cases, counted by operator and release."""
+"""Count a suite's cases by operator and release."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,11 +14,12 @@ from matrix.grid.rows import release_order
 from matrix.judge.outcome import Outcome
 
 _MAIN_RIGHT = ("works", "wrong optional output")
+"""The outcomes in which an operator's main output is correct."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Support:
-    """One suite along its package's releases, with the other pins equal."""
+    """One suite's results across its package's releases, with the other pins equal."""
 
     suite: Repro
     traits: Traits
@@ -26,9 +27,10 @@ class Support:
     condition: str
     versions: list[str]
     operators: dict[str, dict[str, list[Cell]]]
-    """Operator -> release -> its cases."""
+    """The cells of the cases, by operator and then by release."""
 
     def total(self, version: str) -> Counter[Outcome]:
+        """Count the outcomes of all the cases on one release."""
         return tally(c for row in self.operators.values() for c in row.get(version, ()))
 
 
@@ -37,13 +39,16 @@ def tally(cells: Iterable[Cell]) -> Counter[Outcome]:
 
 
 def changed(by_release: Mapping[str, Sequence[Cell]]) -> bool:
-    """Whether a case of an operator has two outcomes. One that ran only once has not changed."""
-    seen = {(cell.case, cell.outcome) for cells in by_release.values() for cell in cells}
-    return len(seen) > len({case for case, _ in seen})
+    """Tell whether any case of an operator has different outcomes on different releases.
+
+    A case that ran on only one release has not changed.
+    """
+    outcomes = {(cell.case, cell.outcome) for cells in by_release.values() for cell in cells}
+    return len(outcomes) > len({case for case, _ in outcomes})
 
 
 def supports(cells: Iterable[Cell]) -> list[Support]:
-    """For the cells of one suite. Dated ones and the fullest come first."""
+    """Group one suite's cells by view and other pins. Dated, then larger, groups come first."""
     groups: dict[tuple[View, str], list[Cell]] = {}
     cells = [cell for cell in cells if cell.outcome]
     pythons = {cell.setup.python for cell in cells}
@@ -56,7 +61,7 @@ def supports(cells: Iterable[Cell]) -> list[Support]:
             conditions[setup] = joined(format_versions(others), setup.variant)
         groups.setdefault((setup.view, conditions[setup]), []).append(cell)
 
-    found = []
+    result = []
     for (view, condition), members in sorted(
         groups.items(), key=lambda g: (g[0][0].mode, -len(g[1]), g[0])
     ):
@@ -65,7 +70,7 @@ def supports(cells: Iterable[Cell]) -> list[Support]:
             version = cell.setup.versions.get(cell.repro.package, "")
             operators.setdefault(cell.operator, {}).setdefault(version, []).append(cell)
         versions = sorted({v for row in operators.values() for v in row}, key=release_order)
-        found.append(
+        result.append(
             Support(
                 suite=members[0].repro,
                 traits=members[0].subject.traits,
@@ -75,55 +80,62 @@ def supports(cells: Iterable[Cell]) -> list[Support]:
                 operators=operators,
             )
         )
-    return found
+    return result
 
 
 @dataclass(frozen=True, kw_only=True)
 class Ability:
-    """What the newest tested release can do of one operator."""
+    """How well the newest tested release supports one operator."""
 
     version: str
     condition: str
-    """What it takes, if more cases work on a condition than without."""
+    """The condition under which more cases work than without it, or "" if there is none."""
     working: int
     tested: int
-    """With a condition, these count each case in its form for it, if it has one."""
+    """The number of cases tested.
+
+    With a condition, this and `working` count a case's variant for that condition, if it has
+    one.
+    """
     otherwise: int
-    """The cases that work without the condition."""
+    """The number of cases that work without the condition."""
     faults: Counter[Outcome]
-    """Over all forms."""
+    """The count of each outcome, over all variants of the cases."""
     since: str
-    """From this release on, all that works now has worked on each tested one."""
+    """The release from which every case that works now has worked on each tested release."""
     before: tuple[str, int] | None
-    """The tested release before that, and how many of those cases worked on it."""
+    """The tested release before `since`, and how many of those cases worked on it."""
     lost: str
-    """The newest release on which a case worked that no longer does."""
+    """The newest release on which a case worked that now fails."""
 
 
 def ability(support: Support, operator: str) -> Ability:
+    """Summarise how well, and since when, the newest tested release supports an operator."""
     by_release = support.operators[operator]
     versions = [version for version in support.versions if version in by_release]
     works = {v: {c.case for c in by_release[v] if c.outcome in _MAIN_RIGHT} for v in versions}
-    now = by_release[newest := versions[-1]]
-    tested = {cell.case or "" for cell in now if cell.outcome != "not tested"}
+    newest = versions[-1]
+    newest_cells = by_release[newest]
+    tested = {cell.case or "" for cell in newest_cells if cell.outcome != "not tested"}
     conditions = support.traits.conditions
-    plain = {c.case or "" for c in now if not (c.case or "").endswith(tuple(conditions))}
-    forms = {"": plain & tested} | {
-        condition: {name + end if name + end in tested else name for name in plain} & tested
-        for end, condition in conditions.items()
+    plain = {c.case or "" for c in newest_cells if not (c.case or "").endswith(tuple(conditions))}
+    variants = {"": plain & tested} | {
+        condition: {name + suffix if name + suffix in tested else name for name in plain} & tested
+        for suffix, condition in conditions.items()
     }
-    condition = max(forms, key=lambda each: len(forms[each] & works[newest]))
-    counted = forms[condition] if condition else tested
+    condition = max(variants, key=lambda name: len(variants[name] & works[newest]))
+    counted = variants[condition] if condition else tested
     working = counted & works[newest]
     steady = list(takewhile(lambda version: working <= works[version], reversed(versions)))
+    earlier = versions[: -len(steady)]
     return Ability(
         version=newest,
         condition=condition,
         working=len(working),
         tested=len(counted),
-        otherwise=len(forms[""] & works[newest]),
-        faults=tally(now),
+        otherwise=len(variants[""] & works[newest]),
+        faults=tally(newest_cells),
         since=steady[-1],
-        before=next(((v, len(working & works[v])) for v in versions[: -len(steady)][-1:]), None),
+        before=(earlier[-1], len(working & works[earlier[-1]])) if earlier else None,
         lost=next((v for v in reversed(versions) if works[v] & (tested - works[newest])), ""),
     )

@@ -1,4 +1,4 @@
-"""A store at a glance, and how it differs from an earlier state of itself."""
+"""Summarise a store, and compare the summary with an earlier one."""
 
 from dataclasses import dataclass
 
@@ -11,31 +11,35 @@ from matrix.grid.status import still_broken
 
 @dataclass(frozen=True, kw_only=True)
 class Overview:
+    """A summary of a store: its repros, what is broken, its transitions and its suites."""
+
     repros: set[str]
     broken: list[tuple[Cell, str]]
-    """In the view that the site's front page answers for."""
+    """The broken repros and the pins that their bugs need, in the site's front-page view."""
     transitions: list[GridTransition]
     suites: list[Support]
 
     def since(
         self, before: "Overview"
     ) -> tuple[list[GridTransition], list[tuple[Cell, str]], list[str]]:
-        """The new transitions, what is newly broken, and the repros that no longer are."""
-        was, now = ({cell.repro.name for cell, _ in each.broken} for each in (before, self))
+        """Return the new transitions, the newly broken repros, and those no longer broken."""
+        was, now = ({cell.repro.name for cell, _ in state.broken} for state in (before, self))
         broken = [entry for entry in self.broken if entry[0].repro.name not in was]
         return unknown_to(before.transitions, self.transitions), broken, sorted(was - now)
 
 
 def overview(reader: Reader) -> Overview:
-    suites = [reader.outcomes_of(each) for each in reader.subjects if each.traits.has_outcomes]
-    results = [reader.results_of(each) for each in reader.subjects if not each.traits.has_outcomes]
-    # A suite that did not load has no outcomes, and so is shown as a repro is.
-    grid = tables(cell for each in (*results, *suites) for cell in each.cells if not cell.outcome)
+    suites = [reader.outcomes_of(s) for s in reader.subjects if s.traits.has_outcomes]
+    results = [reader.results_of(s) for s in reader.subjects if not s.traits.has_outcomes]
+    # A suite that did not load has no outcomes, so it is shown like a plain repro.
+    grid = tables(
+        cell for result in (*results, *suites) for cell in result.cells if not cell.outcome
+    )
     return Overview(
         repros={row.newest.repro.name for table in grid for row in table.rows},
         broken=still_broken([table for table in grid if table.view == grid[0].view]),
         transitions=[
-            change for each in (*results, *suites) for change in grid_transitions(reader, each)
+            change for result in (*results, *suites) for change in grid_transitions(reader, result)
         ],
-        suites=[support for each in suites for support in supports(each.cells)],
+        suites=[support for suite in suites for support in supports(suite.cells)],
     )

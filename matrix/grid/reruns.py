@@ -1,4 +1,4 @@
-"""Run cells again, to confirm what they show."""
+"""Run cells again, to confirm their results."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -12,7 +12,7 @@ from matrix.run.job_runner import JobRunner
 
 @dataclass(frozen=True)
 class Rerun:
-    """One job in one lock. Several cells share one where their cases share a run."""
+    """One job in one lock. Cells whose cases share a run also share a rerun."""
 
     name: str
     arguments: tuple[str, ...]
@@ -24,7 +24,7 @@ class Rerun:
 def most_runs(
     wanted: Iterable[tuple[Cell, int]], subjects: Mapping[str, Subject]
 ) -> dict[Rerun, int]:
-    """Return the highest count that is wanted of each job. `subjects` have their files at hand."""
+    """Return the highest run count wanted for each job. `subjects` must have their data files."""
     counts: dict[Rerun, int] = {}
     for cell, count in wanted:
         subject = subjects[cell.repro.name]
@@ -36,5 +36,5 @@ def most_runs(
 
 def run_again(job_runner: JobRunner, wanted: Mapping[Rerun, int]) -> None:
     job_runner.observe(
-        [(replace(each.job, at_least=count), each.resolution) for each, count in wanted.items()]
+        [(replace(rerun.job, at_least=count), rerun.resolution) for rerun, count in wanted.items()]
     )

@@ -1,4 +1,4 @@
-"""Lay cells out as tables of repros against releases, for the terminal and the site alike."""
+"""Lay cells out as tables of repros against releases, for both the terminal and the site."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -12,15 +12,17 @@ from matrix.grid.cells import Cell, View
 
 _WORST_FIRST = ("bug", "flaky", "other", "pass", "untestable")
 _VARIANT = "(variant)"
-"""Beside the pins' names, it stands for what `--with` or `--find-links` added."""
+"""A pseudo package name that represents whatever `--with` or `--find-links` added."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Row:
+    """The results of one repro or case across releases."""
+
     cells: dict[str, Cell]
-    """By release."""
+    """The cells by release."""
     condition: str = ""
-    """The other pins that this row is for, where the verdict depends on them."""
+    """The other pins that this row applies to, if the verdict depends on them."""
 
     @property
     def newest(self) -> Cell:
@@ -28,9 +30,9 @@ class Row:
 
     @property
     def telling(self) -> Cell:
-        """The cell whose summary says most: the newest bug, else the newest of the next worst."""
+        """The most relevant cell: the newest bug, or else the newest with the next worst state."""
         ordered = sorted(self.cells, key=release_order, reverse=True)
-        return min((self.cells[version] for version in ordered), key=badness)
+        return min((self.cells[version] for version in ordered), key=worst_first)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,30 +44,34 @@ class Table:
 
 
 def release_order(version: str) -> Version:
+    """Return a sort key for a version, under which an empty version comes first."""
     return version_key(version or "0")
 
 
 def tables(cells: Iterable[Cell]) -> list[Table]:
-    """One for each view and searched package, the largest first."""
+    """Return one table for each view and searched package, the largest first."""
     groups: dict[tuple[View, str], dict[tuple[str, str], list[Cell]]] = {}
     for cell in cells:
         table = groups.setdefault((cell.setup.view, cell.repro.package), {})
         table.setdefault((cell.repro.name, cell.case or ""), []).append(cell)
-    found = []
+    result = []
     for (view, package), members in groups.items():
         rows = [row for key in sorted(members) for row in _rows(members[key], package)]
         versions = sorted({version for row in rows for version in row.cells}, key=release_order)
-        found.append(Table(view=view, package=package, versions=versions, rows=rows))
+        result.append(Table(view=view, package=package, versions=versions, rows=rows))
     sizes: dict[View, int] = {}
-    for each in found:
-        sizes[each.view] = sizes.get(each.view, 0) + len(each.rows)
+    for built in result:
+        sizes[built.view] = sizes.get(built.view, 0) + len(built.rows)
     return sorted(
-        found, key=lambda t: (t.view.mode, -sizes[t.view], t.view, -len(t.rows), t.package)
+        result, key=lambda t: (t.view.mode, -sizes[t.view], t.view, -len(t.rows), t.package)
     )
 
 
 def without_sparse_prereleases(table: Table) -> Table:
-    """Those that a final release has superseded, and that few repros ran on."""
+    """Drop the columns of superseded pre-releases that at most half of the rows ran on.
+
+    A column is kept if some row would otherwise have no cell left.
+    """
     finals = [release_order(v) for v in table.versions if not release_order(v).is_prerelease]
     sparse = {
         version
@@ -79,16 +85,16 @@ def without_sparse_prereleases(table: Table) -> Table:
 
 
 def bug_condition(rows: Sequence[Row], version: str) -> str:
-    """The other pins that a repro's bug takes on this release. Empty if all its rows have it."""
-    there = [row for row in rows if version in row.cells]
-    failing = [row.condition for row in there if row.cells[version].judgement.verdict == "bug"]
-    if len(failing) == len(there):
+    """Describe the other pins that a bug needs on this release, or return "" if all rows fail."""
+    tested = [row for row in rows if version in row.cells]
+    failing = [row.condition for row in tested if row.cells[version].judgement.verdict == "bug"]
+    if len(failing) == len(tested):
         return ""
     return failing[0] if len(failing) == 1 else "some pins"
 
 
 def _rows(cells: Sequence[Cell], package: str) -> list[Row]:
-    """One row, split by the fewest other pins that explain why one release has two verdicts."""
+    """Return a repro's rows, split by the fewest other pins that explain differing verdicts."""
     pinned = sorted({name for cell in cells for name in cell.setup.pins} - {package})
     names = [
         name
@@ -101,11 +107,11 @@ def _rows(cells: Sequence[Cell], package: str) -> list[Row]:
             for cell in cells:
                 row = split.setdefault(_condition(cell, chosen), {})
                 row.setdefault(cell.setup.versions.get(package, ""), []).append(cell)
-            places = [place for row in split.values() for place in row.values()]
-            if count == len(names) or all(map(_agree, places)):
+            slots = [slot for row in split.values() for slot in row.values()]
+            if count == len(names) or all(map(_agree, slots)):
                 return [
                     Row(
-                        cells={v: min(place, key=badness) for v, place in row.items()},
+                        cells={v: min(slot, key=worst_first) for v, slot in row.items()},
                         condition=key,
                     )
                     for key, row in sorted(
@@ -130,9 +136,10 @@ def _order(row: dict[str, list[Cell]], names: Sequence[str]) -> list[Version]:
     return [release_order(_values(cell, names).get(name, "")) for name in names]
 
 
-def _agree(place: Sequence[Cell]) -> bool:
-    return len({cell.state for cell in place}) == 1
+def _agree(cells: Sequence[Cell]) -> bool:
+    return len({cell.state for cell in cells}) == 1
 
 
-def badness(cell: Cell) -> int:
+def worst_first(cell: Cell) -> int:
+    """Return a sort key under which the cell with the worst state comes first."""
     return _WORST_FIRST.index(cell.state)

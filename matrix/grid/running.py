@@ -22,12 +22,12 @@ from matrix.run.job_runner import JobRunner, follow_ups
 from matrix.search.confirm import CONFIRMING, run_until_confirmed, runs_wanted
 
 Requests = Mapping[str, Sequence[Request]]
-"""By the name of each subject."""
+"""The requests of each subject, by the subject's name."""
 
 
 @dataclass(frozen=True)
 class GridResults:
-    """One subject's results, after a run that asked for some of its cells."""
+    """One subject's results after a grid run. `asked` tells which cells that run requested."""
 
     results: Results
     transitions: list[GridTransition]
@@ -37,47 +37,61 @@ class GridResults:
 def run_grid(
     session: Session, grid: Combinations, subjects: Sequence[Subject], restore: Restore
 ) -> tuple[Reader, list[GridResults]]:
+    """Run the subjects on a grid, confirm the transitions, and return the results."""
     job_runner = session.job_runner
-    before = len(job_runner.observations.new)
-    requests = {each.repro.name: _requests(job_runner, grid, each) for each in subjects}
+    runs_before = len(job_runner.observations.new)
+    requests = {subject.repro.name: _requests(job_runner, grid, subject) for subject in subjects}
     subjects = observe_grid(job_runner, grid, subjects, requests)
     reader = Reader(session.store, restore, subjects, job_runner.settings)
-    by_name = {each.repro.name: each for each in sorted(subjects, key=lambda s: s.repro.name)}
-    found: dict[str, GridResults] = {}
-    unread = set(by_name)
+    by_name = {
+        subject.repro.name: subject for subject in sorted(subjects, key=lambda s: s.repro.name)
+    }
+    results_by_name: dict[str, GridResults] = {}
+    stale = set(by_name)
 
     def read(name: str) -> GridResults:
         results = reader.results_of(restore(by_name[name].repro.redacted()))
         asked = _asks_for(job_runner, requests[name])
-        found[name] = GridResults(results, grid_transitions(reader, results, asked), asked)
-        return found[name]
+        results_by_name[name] = GridResults(
+            results, grid_transitions(reader, results, asked), asked
+        )
+        return results_by_name[name]
 
     def needed() -> dict[Rerun, int]:
-        pending = (each for name in sorted(unread) for each in _unconfirmed(job_runner, read(name)))
+        pending = (
+            wanted for name in sorted(stale) for wanted in _unconfirmed(job_runner, read(name))
+        )
         return most_runs(pending, by_name)
 
     def run(wanted: Mapping[Rerun, int]) -> None:
-        unread.intersection_update(each.name for each in wanted)
+        stale.intersection_update(rerun.name for rerun in wanted)
         run_again(job_runner, wanted)
 
     run_until_confirmed(needed, run)
     measured = 0
     for name, subject in by_name.items():
-        if count := subject.after_grid(session, _own_lines(found[name].results, found[name].asked)):
+        if count := subject.after_grid(
+            session, _own_lines(results_by_name[name].results, results_by_name[name].asked)
+        ):
             measured += count
             read(name)
-    new = len(job_runner.observations.new) - before
-    ran = plural(new, "new run") if new else "measured again" if measured else "nothing new to run"
+    new = len(job_runner.observations.new) - runs_before
+    if new:
+        ran = plural(new, "new run")
+    elif measured:
+        ran = "measured again"
+    else:
+        ran = "nothing new to run"
     session.progress(f"{plural(len(subjects), 'repro')}: {ran}")
-    return reader, list(found.values())
+    return reader, list(results_by_name.values())
 
 
 def explain_cells(
     session: Session, subjects: Sequence[Subject], ran: Sequence[GridResults]
 ) -> None:
-    """Store which parts are at fault in each failing cell that a run asked for."""
-    by_name = {each.repro.name: each for each in subjects}
-    for cell in (cell for each in ran for cell in each.results.cells if each.asked(cell)):
+    """Find and store the parts at fault in each failing cell that the run requested."""
+    by_name = {subject.repro.name: subject for subject in subjects}
+    for cell in (cell for run in ran for cell in run.results.cells if run.asked(cell)):
         if cell.judgement.verdict == "bug":
             by_name[cell.repro.name].explain(session, Trial(cell.setup.resolution, cell.judgement))
 
@@ -85,11 +99,11 @@ def explain_cells(
 def observe_grid(
     job_runner: JobRunner, grid: Combinations, subjects: Sequence[Subject], requests: Requests
 ) -> list[Subject]:
-    """Run every cell once. Returns the subjects that ran, without their old outputs."""
+    """Run every cell once. Return the subjects that ran, without their old outputs."""
     ran = [
-        as_last_run(each, job_runner.store.repro(each.repro.name))
-        for each in subjects
-        if requests[each.repro.name]
+        as_last_run(subject, job_runner.store.repro(subject.repro.name))
+        for subject in subjects
+        if requests[subject.repro.name]
     ]
     while (trimmed := _observe(job_runner, grid, ran, requests)) != ran:
         ran = trimmed
@@ -97,11 +111,16 @@ def observe_grid(
 
 
 def _requests(job_runner: JobRunner, grid: Combinations, subject: Subject) -> list[Request]:
-    """A package that is left out may come in through another, which only the lock shows."""
+    """Return the subject's requests, except those whose lock has an excluded package.
+
+    An excluded package may be a transitive dependency, which only the lock shows.
+    """
     requests = list(grid.requests(subject, job_runner.environments.index))
     if not grid.without:
         return requests
-    locks = (each.lock if each else None for each in job_runner.resolve(requests)[0])
+    locks = (
+        resolution.lock if resolution else None for resolution in job_runner.resolve(requests)[0]
+    )
     return [
         request
         for request, lock in zip(requests, locks, strict=True)
@@ -112,7 +131,7 @@ def _requests(job_runner: JobRunner, grid: Combinations, subject: Subject) -> li
 def _observe(
     job_runner: JobRunner, grid: Combinations, subjects: Sequence[Subject], requests: Requests
 ) -> list[Subject]:
-    asked = [
+    jobs = [
         (job, request)
         for subject in subjects
         for job in subject.grid_jobs(grid.sample)
@@ -120,39 +139,49 @@ def _observe(
     ]
     for subject in subjects:
         job_runner.register(subject.repro, subject.files)
-    observed = job_runner.probe(asked)
+    observed = job_runner.probe(jobs)
     plain: dict[str, list[Observed]] = defaultdict(list)
-    for (job, _), each in zip(asked, observed, strict=True):
-        plain[job.repro.name] += [] if job.arguments else [each]
+    for (job, _), result in zip(jobs, observed, strict=True):
+        plain[job.repro.name] += [] if job.arguments else [result]
     for subject in subjects:
         subject.check_grid(plain[subject.repro.name])
-    job_runner.probe(follow_ups(asked, observed))
-    return [without_old_outputs(job_runner, each, plain[each.repro.name]) for each in subjects]
+    job_runner.probe(follow_ups(jobs, observed))
+    return [
+        without_old_outputs(job_runner, subject, plain[subject.repro.name]) for subject in subjects
+    ]
 
 
 def _asks_for(job_runner: JobRunner, requests: Iterable[Request]) -> Callable[[Cell], bool]:
+    """Return a function that tells whether a cell belongs to one of these requests."""
     keys = set(map(request_key, requests))
 
     @cache
     def asked(setup: Setup) -> bool:
-        others_wheels = setup.builds and not job_runner.environments.sources.find_links
-        return not others_wheels and any(request_key(r.request) in keys for r in setup.resolutions)
+        foreign_wheels = setup.builds and not job_runner.environments.sources.find_links
+        return not foreign_wheels and any(request_key(r.request) in keys for r in setup.resolutions)
 
     return lambda cell: asked(cell.setup)
 
 
 def _unconfirmed(job_runner: JobRunner, ran: GridResults) -> Iterator[tuple[Cell, int]]:
-    """Yield the cells that need more runs, and how many.
+    """Yield the cells that need more runs, each with the number of runs that it needs.
 
-    What format 1 stored is left to `triage`, so that an upgrade of this tool alone reruns nothing.
+    Results stored in format 1 are left to `triage`, so that merely upgrading this tool reruns
+    nothing.
     """
     sources = job_runner.environments.sources
-    ours = {sources.id, sources.id_without_wheels}
-    breaks = (each for each in ran.transitions if not each.transition.ratio)
+    source_ids = {sources.id, sources.id_without_wheels}
+    breaks = (change for change in ran.transitions if not change.transition.ratio)
     for sides in [*((t.before, t.after) for t in breaks), *flaky_lines(ran.results)]:
         runs = [cell.judgement.observation for cell in sides]
-        here = all(any(r.source in ours for r in cell.setup.resolutions) for cell in sides)
-        if here and any(map(ran.asked, sides)) and not all(run and run.legacy for run in runs):
+        same_source = all(
+            any(r.source in source_ids for r in cell.setup.resolutions) for cell in sides
+        )
+        if (
+            same_source
+            and any(map(ran.asked, sides))
+            and not all(run and run.legacy for run in runs)
+        ):
             slow = (
                 sides[0].subject.traits.slow
                 or ecosystem.SLOW_TO_IMPORT & sides[0].setup.versions.keys()
@@ -163,15 +192,18 @@ def _unconfirmed(job_runner: JobRunner, ran: GridResults) -> Iterator[tuple[Cell
 
 
 def _own_lines(results: Results, asked: Callable[[Cell], bool]) -> Iterator[dict[str, Resolution]]:
-    """Yield the releases of the subject's own package, with the newest of the other pins."""
-    own = [
-        each
-        for each in lines(
+    """Yield lines along the subject's own package, with the other pins at their newest.
+
+    There is one line for each view and Python, and it maps releases to resolutions.
+    """
+    candidates = [
+        line
+        for line in lines(
             [c for c in results.cells if c.case is None and (asked(c) or not c.setup.builds)]
         )
-        if each.package == results.repro.package
-        and any(asked(cell) for cell, _ in each.points.values())
+        if line.package == results.repro.package
+        and any(asked(cell) for cell, _ in line.points.values())
     ]
-    newest = sorted(own, key=lambda each: list(map(version_key, each.others.values())))
-    for line in {(each.cell.setup.view, each.cell.setup.python): each for each in newest}.values():
+    newest = sorted(candidates, key=lambda line: list(map(version_key, line.others.values())))
+    for line in {(line.cell.setup.view, line.cell.setup.python): line for line in newest}.values():
         yield {version: line.points[version][1] for version in sorted(line.points, key=version_key)}

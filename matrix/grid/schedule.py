@@ -1,4 +1,4 @@
-"""Split the wide grid into jobs for separate machines, which together do what one run would."""
+"""Split the scheduled grid into jobs for separate machines, which together equal one full run."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,41 +13,46 @@ RUNNERS = {"linux": "ubuntu-latest", "macos": "macos-latest"}
 
 @dataclass(frozen=True, kw_only=True)
 class PlannedJob:
+    """One CI job: its runner, its part of the grid, and its repros."""
+
     name: str
     runner: str
     axes: Axes
     repros: tuple[str, ...]
     latest: Versions = field(default_factory=dict)
-    """For the packages that are no axis."""
+    """The version that `latest` means for each package that is not an axis."""
 
 
 def plan_jobs(
     config: Config, repros: Sequence[Repro], models: Mapping[str, str], index: Index
 ) -> list[PlannedJob]:
-    """One job for each release on the `split` axis, one for the repros that do without that
-    package, one for each model, and one on macOS for the repros reported there. `latest` is
-    settled here, once. `models` gives each model's `--repro` by its name."""
+    """Split the schedule into jobs, resolving `latest` once for all of them.
+
+    There is one job for each release on the `split` axis, one for the repros that do not use that
+    package, one for each model, and one on macOS for the repros reported there. `models` maps each
+    model's name to its `--repro` argument.
+    """
     python = config.schedule_axes.get("python", (PYTHON,))[0]
     axes = {
         name: tuple(dict.fromkeys(index.settled(name, v, python) for v in versions))
         for name, versions in config.schedule_axes.items()
     }
-    outside = sorted({repro.package for repro in repros} - {"", *axes})
-    latest = {name: index.latest(name, python) for name in outside if index.releases(name, python)}
+    non_axes = sorted({repro.package for repro in repros} - {"", *axes})
+    latest = {name: index.latest(name, python) for name in non_axes if index.releases(name, python)}
 
-    def job(name: str, system: str, members: Sequence[Repro], own: Axes) -> list[PlannedJob]:
+    def job(name: str, system: str, members: Sequence[Repro], overrides: Axes) -> list[PlannedJob]:
         files = tuple(repro.origin for repro in members)
         planned = PlannedJob(
-            name=name, runner=RUNNERS[system], axes=axes | own, repros=files, latest=latest
+            name=name, runner=RUNNERS[system], axes=axes | overrides, repros=files, latest=latest
         )
         return [planned] if members else []
 
     split = config.split
     using = [repro for repro in repros if split and split in {*repro.packages, repro.package}]
     jobs = [
-        each
+        planned
         for version in axes.get(split, ())
-        for each in job(f"{split}-{version}", "linux", using, {split: (version,)})
+        for planned in job(f"{split}-{version}", "linux", using, {split: (version,)})
     ]
     rest = [repro for repro in repros if repro not in using]
     jobs += job(f"without-{split}" if split else "linux", "linux", rest, {})

@@ -1,4 +1,4 @@
-"""What a move between two releases of a package does: the sum of the transitions on its way."""
+"""Work out the net effect of moving between two releases, from the transitions between them."""
 
 import math
 from collections import defaultdict
@@ -10,18 +10,20 @@ from typing import NamedTuple
 from matrix.core.versions import version_key
 from matrix.grid.cells import Cell, View
 from matrix.grid.changes import GridTransition
-from matrix.grid.rows import badness
+from matrix.grid.rows import worst_first
 from matrix.search.history import kind_of
 
 
 class Effect(StrEnum):
+    """What an upgrade or a downgrade does to a repro."""
+
     BROKE = "broke"
     FIXED = "fixed"
     PERHAPS_BROKE = "perhaps-broke"
-    """The transition's range reaches beyond the move, so it may lie outside."""
+    """A break whose range extends beyond the two releases, so it may lie outside them."""
     PERHAPS_FIXED = "perhaps-fixed"
     BROKE_ELSEWHERE = "broke-elsewhere"
-    """Blame found another package at fault."""
+    """A break for which another package is at fault."""
     FIXED_ELSEWHERE = "fixed-elsewhere"
     WORSE = "worse"
     BETTER = "better"
@@ -38,22 +40,24 @@ _BACKWARDS = {one: other for pair in _PAIRS for one, other in (pair, pair[::-1])
 
 
 class Shift(NamedTuple):
+    """A transition, with the cells that show its effect before and after the move."""
+
     change: GridTransition
     before: Cell
     after: Cell
 
 
 Shifts = dict[Effect, list[Shift]]
-"""In the order of `Effect`, with repros before the cases of suites. None is empty."""
+"""Non-empty lists of shifts in the order of `Effect`, with repros before the cases of suites."""
 
 
 class Upgrades:
-    """Of one package, in one view."""
+    """The cells and transitions of one package in one view, for comparing any two releases."""
 
     def __init__(self, package: str, view: View) -> None:
         self.package, self.view = package, view
         self.cells: dict[str, list[Cell]] = defaultdict(list)
-        """By release."""
+        """The cells by release."""
         self.changes: list[GridTransition] = []
         self.between = cache(self._between)
 
@@ -63,23 +67,31 @@ class Upgrades:
 
     @property
     def newest(self) -> str:
-        """A pre-release only for want of a final one."""
-        return [self.versions[-1], *self._finals][-1]
+        """The newest final release, or the newest pre-release if there is no final one."""
+        return (self._finals or self.versions)[-1]
 
     def baselines(self, version: str) -> list[str]:
-        """What a release is compared with, newest first: the final one before it, the series before
-        it, and the start of the widest break or fix that ends in it."""
+        """Return the releases to compare a release with, newest first.
+
+        They are the previous final release, the last release of the previous minor series, and the
+        start of the widest break or fix that ends in this release.
+        """
         key = version_key(version)
         earlier = [v for v in self._finals if version_key(v) < key]
         earlier = earlier or [v for v in self.versions if version_key(v) < key]
         series = [v for v in earlier if version_key(v).release[:2] != key.release[:2]]
-        ending = (each.transition for each in self.changes if each.transition.after == version)
-        starts = sorted((each.before for each in ending if each.kind != "changed"), key=version_key)
+        ending = (
+            change.transition for change in self.changes if change.transition.after == version
+        )
+        starts = sorted(
+            (transition.before for transition in ending if transition.kind != "changed"),
+            key=version_key,
+        )
         return sorted({*earlier[-1:], *series[-1:], *starts[:1]}, key=version_key, reverse=True)
 
-    def unmoved(self, old: str, new: str) -> tuple[list[Cell], list[Cell]]:
-        """The repros that show their bug on both, and those that were not tested on both."""
-        moved = {each.after.label for group in self.between(old, new).values() for each in group}
+    def unchanged(self, old: str, new: str) -> tuple[list[Cell], list[Cell]]:
+        """Return the repros that have their bug on both releases, and those not tested on both."""
+        moved = {shift.after.label for group in self.between(old, new).values() for shift in group}
         broken, untested = [], []
         for label, by_release in self._repros.items():
             sides = [by_release.get(version) for version in (old, new)]
@@ -91,24 +103,25 @@ class Upgrades:
         return broken, untested
 
     def _between(self, old: str, new: str) -> Shifts:
+        """Return the effects of moving from `old` to `new`, which may be a downgrade."""
         backwards = version_key(new) < version_key(old)
-        found: dict[Effect, dict[str, Shift]] = {effect: {} for effect in Effect}
+        shifts: dict[Effect, dict[str, Shift]] = {effect: {} for effect in Effect}
         ends = (new, old) if backwards else (old, new)
         for change in self.changes:
-            if seen := (
-                _net_step(change, self.changes, *ends)
-                if change.transition.ratio
-                else _effect(change, *ends)
-            ):
-                effect, before, after = seen
+            if change.transition.ratio:
+                result = _net_step(change, self.changes, *ends)
+            else:
+                result = _effect(change, *ends)
+            if result:
+                effect, before, after = result
                 if backwards:
                     effect, before, after = _BACKWARDS.get(effect, effect), after, before
-                found[effect][after.label] = Shift(change, before, after)
+                shifts[effect][after.label] = Shift(change, before, after)
         for sure, perhaps in zip(*_PAIRS[:2], strict=True):
-            found[perhaps] = {k: v for k, v in found[perhaps].items() if k not in found[sure]}
+            shifts[perhaps] = {k: v for k, v in shifts[perhaps].items() if k not in shifts[sure]}
         return {
             effect: sorted(group.values(), key=lambda s: (bool(s.after.outcome), s.after.label))
-            for effect, group in found.items()
+            for effect, group in shifts.items()
             if group
         }
 
@@ -118,72 +131,78 @@ class Upgrades:
 
     @cached_property
     def _repros(self) -> dict[str, dict[str, Cell]]:
-        """By label and release, the cell that says most against it."""
-        found: dict[str, dict[str, Cell]] = defaultdict(dict)
+        """The worst cell of each repro on each release, by label and then by release."""
+        worst: dict[str, dict[str, Cell]] = defaultdict(dict)
         for version, cells in self.cells.items():
-            for cell in sorted((c for c in cells if not c.outcome), key=badness, reverse=True):
-                found[cell.label][version] = cell
-        return dict(sorted(found.items()))
+            for cell in sorted((c for c in cells if not c.outcome), key=worst_first, reverse=True):
+                worst[cell.label][version] = cell
+        return dict(sorted(worst.items()))
 
 
 def _effect(change: GridTransition, low: str, high: str) -> tuple[Effect, Cell, Cell] | None:
-    """None where the transition lies outside the move, or another one on the way undoes it."""
-    found, start, end = change.transition, version_key(low), version_key(high)
-    before, after = version_key(found.before), version_key(found.after)
+    """Return a transition's effect on the upgrade from `low` to `high`, and the cells to show.
+
+    Return None if the transition lies outside that range, or another one inside it undoes it.
+    """
+    transition, start, end = change.transition, version_key(low), version_key(high)
+    before, after = version_key(transition.before), version_key(transition.after)
     if after <= start or end <= before:
         return None
     if before < start or end < after:
-        if found.kind == "changed" or found.innocent:
+        if transition.kind == "changed" or transition.innocent:
             return None
-        return Effect(f"perhaps-{found.kind}"), change.before, change.after
+        return Effect(f"perhaps-{transition.kind}"), change.before, change.after
     first, *_, last = (
         cell
         for version, cell in change.line.items()
         if start <= version_key(version) <= end and cell.judgement.verdict != "untestable"
     )
-    alike = last.outcome and last.outcome == first.outcome
-    if alike or kind_of(first.judgement, last.judgement) != found.kind:
+    same_outcome = last.outcome and last.outcome == first.outcome
+    if same_outcome or kind_of(first.judgement, last.judgement) != transition.kind:
         return None
-    elsewhere = found.innocent and found.kind != "changed"
-    return Effect(f"{found.kind}-elsewhere" if elsewhere else found.kind), first, last
+    elsewhere = transition.innocent and transition.kind != "changed"
+    return Effect(f"{transition.kind}-elsewhere" if elsewhere else transition.kind), first, last
 
 
 def _net_step(
-    change: GridTransition, every: Sequence[GridTransition], low: str, high: str
+    change: GridTransition, changes: Sequence[GridTransition], low: str, high: str
 ) -> tuple[Effect, Cell, Cell] | None:
-    """None where the step lies outside the move, or the other steps on the way may undo it."""
+    """Return a measured step's effect on the upgrade from `low` to `high`, and its cells.
+
+    Return None if the step lies outside that range, or the other steps inside it may undo it.
+    """
     step = change.transition
-    on_the_way = [
-        each.transition.ratio
-        for each in every
-        if each.transition.ratio
-        and (each.after.label, each.transition.measure) == (change.after.label, step.measure)
-        and version_key(low) <= version_key(each.transition.before)
-        and version_key(each.transition.after) <= version_key(high)
+    ratios = [
+        other.transition.ratio
+        for other in changes
+        if other.transition.ratio
+        and (other.after.label, other.transition.measure) == (change.after.label, step.measure)
+        and version_key(low) <= version_key(other.transition.before)
+        and version_key(other.transition.after) <= version_key(high)
     ]
-    if not step.ratio or not any(each is step.ratio for each in on_the_way):
+    if not step.ratio or not any(ratio is step.ratio for ratio in ratios):
         return None
     rises = step.ratio.value > 1
-    least = math.prod(each.low if rises else 1 / each.high for each in on_the_way)
-    return (Effect(step.kind), change.before, change.after) if least > 1 + 1e-9 else None
+    lower_bound = math.prod(ratio.low if rises else 1 / ratio.high for ratio in ratios)
+    return (Effect(step.kind), change.before, change.after) if lower_bound > 1 + 1e-9 else None
 
 
 def collect_upgrades(
     cells: Iterable[Cell], changes: Iterable[GridTransition], axes: Sequence[str]
 ) -> list[Upgrades]:
-    """The grid's own packages first, and for each its fullest view first."""
-    found: dict[tuple[str, View], Upgrades] = {}
+    """Group results by package and view. The grid's axes and the fullest views come first."""
+    groups: dict[tuple[str, View], Upgrades] = {}
     for cell in cells:
         for package, version in cell.setup.pins.items():
-            if (key := (package, cell.setup.view)) not in found:
-                found[key] = Upgrades(*key)
-            found[key].cells[version].append(cell)
+            if (key := (package, cell.setup.view)) not in groups:
+                groups[key] = Upgrades(*key)
+            groups[key].cells[version].append(cell)
     for change in changes:
-        found[change.transition.package, change.view].changes.append(change)
-    order = [*axes, *sorted(package for package, _ in found)]
+        groups[change.transition.package, change.view].changes.append(change)
+    order = [*axes, *sorted(package for package, _ in groups)]
 
-    def place(each: Upgrades) -> tuple[object, ...]:
-        size = sum(map(len, each.cells.values()))
-        return order.index(each.package), each.view.mode, -size, each.view
+    def sort_key(upgrades: Upgrades) -> tuple[object, ...]:
+        size = sum(map(len, upgrades.cells.values()))
+        return order.index(upgrades.package), upgrades.view.mode, -size, upgrades.view
 
-    return sorted(found.values(), key=place)
+    return sorted(groups.values(), key=sort_key)

@@ -1,1 +1,1 @@
-"""From what a run did to what it means. Pure."""
+"""Derive verdicts from recorded runs. Nothing here runs or stores anything."""

@@ -1,4 +1,4 @@
-"""The exceptions that a run failed by, whether the script let them pass or caught them. Pure."""
+"""Find the exception chains that made a run fail, whether the script caught them or not. Pure."""
 
 from collections.abc import Iterable
 from itertools import takewhile
@@ -6,11 +6,11 @@ from itertools import takewhile
 from matrix.core.observation import Observation, Raised
 
 Chain = tuple[Raised, ...]
-"""Outermost first."""
+"""An exception and the exceptions behind it, outermost first."""
 
 
 def split(errors: Iterable[Raised]) -> list[Chain]:
-    """A pytest file gives a chain for each failed test."""
+    """Split a run's exceptions into chains. A pytest file gives one for every failed test."""
     chains: list[Chain] = []
     for error in errors:
         chains.append((*chains.pop(), error) if error.link and chains else (error,))
@@ -18,22 +18,27 @@ def split(errors: Iterable[Raised]) -> list[Chain]:
 
 
 def causes(chain: Chain) -> Chain:
-    """Not what was merely being handled: the script or the package had a way around that."""
+    """Return the chain up to the first exception that was merely being handled (`__context__`).
+
+    The script or the package had a way around that exception, so it is not a cause.
+    """
     return tuple(takewhile(lambda error: error.link != "context", chain))
 
 
 def caught_chains(run: Observation) -> list[Chain]:
-    """What the script caught in place of doing its work: it swallowed these, or it failed by its
-    own hand and gave them as the reason."""
+    """Return the chains that the script caught and that kept it from doing its work.
+
+    The script either swallowed them, or failed on purpose and quoted them as the reason.
+    """
     if run.signal or run.stopped or not all(map(raised_by_script, run.errors)):
         return []
     exits = all(error.type == "SystemExit" for error in run.errors)
-    told = (str(error) for chain in split(run.errors) for error in causes(chain))
-    said = "\n".join([*told, *((run.stdout, run.stderr) if exits else ())])
+    messages = (str(error) for chain in split(run.errors) for error in causes(chain))
+    reported = "\n".join([*messages, *((run.stdout, run.stderr) if exits else ())])
     return [
-        each.errors
-        for each in run.caught or ()
-        if each.swallowed or (run.failed and _is_quoted(each.errors[0], said))
+        caught.errors
+        for caught in run.caught or ()
+        if caught.swallowed or (run.failed and _is_quoted(caught.errors[0], reported))
     ]
 
 
@@ -42,6 +47,7 @@ def _is_quoted(error: Raised, text: str) -> bool:
 
 
 def raised_by_script(error: Raised) -> bool:
+    """Tell whether the innermost frame is the script's, ignoring imports and `__getattr__`."""
     frames = [
         frame
         for frame in error.frames
@@ -53,13 +59,15 @@ def raised_by_script(error: Raised) -> bool:
 
 
 def failed_importing(run: Observation) -> bool:
-    """The line may hold more than its import, so the frames below it must show one under way."""
-    own = [number for number, frame in enumerate(run.frames) if frame.origin == "script"]
+    """Tell whether the run failed inside one of the script's imports.
+
+    The line may hold more than the import, so the frame below it must show an import under way.
+    """
+    in_script = [number for number, each in enumerate(run.frames) if each.origin == "script"]
     if not run.importing:
         return False
-    for below in run.frames[max(own, default=-1) + 1 :]:
-        return below.function in {"<module>", "__getattr__"} or below.file.startswith("<frozen imp")
-    return any(
-        each.type in {"ImportError", "ModuleNotFoundError", "SyntaxError"}
-        for each in run.errors[:1]
-    )
+    if below := run.frames[max(in_script, default=-1) + 1 :]:
+        frame = below[0]
+        return frame.function in {"<module>", "__getattr__"} or frame.file.startswith("<frozen imp")
+    import_errors = {"ImportError", "ModuleNotFoundError", "SyntaxError"}
+    return bool(run.errors) and run.errors[0].type in import_errors

@@ -1,4 +1,4 @@
-"""Recognise what the sandbox refused a run, so that it is never taken for the bug. Pure."""
+"""Recognise operations that the sandbox denied, so that they are never taken for the bug. Pure."""
 
 import re
 
@@ -9,21 +9,21 @@ from matrix.judge.machine import is_network_error
 from matrix.judge.signature import normalise
 
 _ERRNOS = {"EACCES", "EPERM", "EROFS", "EXDEV", "ENETUNREACH"}
-# Native code and child processes give no exception, only the system's words for the same errors.
-_SYSTEM_WORDS = re.compile(
+# Native code and child processes raise no exception. They only print the system's error message.
+_SYSTEM_MESSAGES = re.compile(
     r"(?m)^.*(Permission denied|Operation not permitted|Read-only file system|Network is unreach"
     r"|error number 13\b|name resolution|Name or service not known|not resolve host).*"
 )
 
 
 def fatal_denial(run: Observation) -> str:
-    """Return the refusal that the run failed by, or that it swallowed in place of its work."""
+    """Return the denial that made the run fail, or that it swallowed and so skipped its work."""
     chains = (*split(run.errors), *caught_chains(run)) if run.sandboxed else ()
     return next((str(e) for chain in chains for e in causes(chain) if _is_denial(e)), "")
 
 
 def denials(run: Observation) -> dict[str, str]:
-    """Return every refusal that left a trace in the run, by its text without noise."""
+    """Return every denial that left a trace in the run, keyed by its normalised text."""
     if not run.sandboxed:
         return {}
     errors = (*run.errors, *(error for each in run.caught or () for error in each.errors))
@@ -34,7 +34,7 @@ def denials(run: Observation) -> dict[str, str]:
 
 def system_refusals(output: str) -> list[str]:
     """Return the lines in which a program reports that the system refused it something."""
-    return [found[0].strip() for found in _SYSTEM_WORDS.finditer(output)]
+    return [match[0].strip() for match in _SYSTEM_MESSAGES.finditer(output)]
 
 
 def denial_summary(denial: str) -> str:

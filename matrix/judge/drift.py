@@ -1,4 +1,4 @@
-"""API drift: a name that the script itself asks for, and the release lacks. Pure."""
+"""Recognise API drift: the script itself uses a name that the release does not have. Pure."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from matrix.core import ecosystem
 from matrix.core.observation import Observation, Raised
 from matrix.core.utils.text import plain
 from matrix.judge.chains import Chain, causes, raised_by_script
-from matrix.judge.printed import remarkable
+from matrix.judge.printed import relevant_lines
 from matrix.judge.signature import script_line
 
 _MISSING = {
@@ -20,11 +20,11 @@ _MISSING = {
     re.compile(r"type object '(\w+)' has no attribute '(\w+)'"): r"\1.\2",
     re.compile(r"`(\w+\.[\w.]+)` (was|has been) removed"): r"\1",
     re.compile(r"'(?!NoneType)([A-Z]\w*)' object has no attribute '(\w+)'"): r"\1.\2",
-    re.compile(r"`(\w+)` (was|has been) removed"): r".\1",  # the dot tells it from a module
+    re.compile(r"`(\w+)` (was|has been) removed"): r".\1",  # The dot marks it as an attribute.
 }
-_UNOWNED = {re.compile(r"AttributeError: (\w+)($|\. Did you mean)"): r".\1"}
+_BARE_ATTRIBUTE = {re.compile(r"AttributeError: (\w+)($|\. Did you mean)"): r".\1"}
 _KINDS = {"ImportError", "ModuleNotFoundError", "AttributeError", "TypeError"}
-# A frame as Python prints it, or as pytest does.
+# This matches a frame as Python prints it, or as pytest does.
 _PRINTED_FRAME = re.compile(
     r'^ +File "(?!<frozen)(.+)", line \d+, in (?!__getattr__|import_module)|^(\S+):\d+: \w+Error$',
     re.MULTILINE,
@@ -34,19 +34,19 @@ _PRINTED_FRAME = re.compile(
 class Drift(NamedTuple):
     name: str
     provider: str = ""
-    """The package and version that hold the top of that name, where that is known."""
+    """The package and version that provide the first part of the name, if known."""
 
 
 def missing_name(kind: str, message: str) -> str:
-    """What an exception says is not there.
+    """Return the name that an exception says is missing, or an empty string.
 
     >>> missing_name("ImportError", "cannot import name 'arith' from 'tvm' (tvm/__init__.py)")
     'tvm.arith'
     """
     if kind in _KINDS:
         for pattern, name in _MISSING.items():
-            if found := pattern.match(message):
-                return found.expand(name)
+            if match := pattern.match(message):
+                return match.expand(name)
     return ""
 
 
@@ -58,34 +58,39 @@ def drift_in(chain: Chain) -> Drift | None:
 
 
 def printed_drift(run: Observation, unless: str = "") -> Drift | None:
-    """For a run whose handlers were not watched, such as a command: only its output can tell.
-    What the pattern `unless` matches is not read."""
+    """Find drift in the output of a run whose caught exceptions were not recorded.
+
+    A command is such a run. Text that matches the pattern `unless` is ignored.
+    """
     if run.caught is not None or run.signal or run.stopped:
         return None
-    own = [error for error in run.errors if raised_by_script(error)]
-    if any(error.type != "SystemExit" and error not in own for error in run.errors[:1]):
+    script_errors = [error for error in run.errors if raised_by_script(error)]
+    if any(error.type != "SystemExit" and error not in script_errors for error in run.errors[:1]):
         return None
     exits = all(error.type == "SystemExit" for error in run.errors[:1])
     output = plain(f"{run.stdout}\n{run.stderr}") if exits else ""
     frames = list(_PRINTED_FRAME.finditer(output))
     if frames and "site-packages" in frames[-1][0]:
         return None
-    patterns = _MISSING | _UNOWNED if frames else _MISSING
+    patterns = _MISSING | _BARE_ATTRIBUTE if frames else _MISSING
     gave_up = exits or script_line(run.frames).startswith("raise")
     lines = [
-        *map(str, own if gave_up else own[:1]),
-        *remarkable(output[frames[-1].end() if frames else 0 :]),
+        *map(str, script_errors if gave_up else script_errors[:1]),
+        *relevant_lines(output[frames[-1].end() if frames else 0 :]),
     ]
     for line in lines:
         rest = re.sub(unless, "", line) if unless else line
         for pattern, name in patterns.items():
-            if found := pattern.search(rest):
-                return Drift(found.expand(name))
+            if match := pattern.search(rest):
+                return Drift(match.expand(name))
     return None
 
 
 def _in_parsed_source(errors: tuple[Raised, ...]) -> Iterator[Raised]:
-    """A package may evaluate the script's functions itself, and then has no frame of the script."""
+    """Yield the errors that arose while a package evaluated the script's source itself.
+
+    Such errors have no frame of the script, though the script caused them.
+    """
     for outer, error in pairwise(errors):
         evaluated = error.frames and error.frames[-1].file == ecosystem.PARSED_FILE
         if evaluated and re.search(ecosystem.POINTS_AT_SCRIPT, plain(outer.message)):

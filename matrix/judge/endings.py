@@ -1,4 +1,4 @@
-"""A run of a project's tests, seen as the run of one of them. Pure."""
+"""Extract the result of single tests from a run of a project's whole test suite. Pure."""
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
@@ -8,66 +8,76 @@ from matrix.judge.chains import causes, split
 from matrix.judge.signature import signature
 
 _ABSENT = TestResult(outcome="skipped", output="no such test ran here")
-_TELLING_FIRST = ("failed", "unfinished", "passed", "skipped")
+_OUTCOME_PRIORITY = ("failed", "unfinished", "passed", "skipped")
 
 
 def names_in(runs: Iterable[Observation]) -> list[str]:
-    """Every test. A file that was not collected stands for its tests only while none is known."""
+    """Return the names of all tests in the runs.
+
+    A file that failed to collect is listed only if none of its tests is known.
+    """
     names = dict.fromkeys(name for run in runs for name in run.tests)
-    holders = {holder for name in names for holder in _holders(name)}
-    return [name for name in names if name not in holders]
+    parents = {parent for name in names for parent in _parents(name)}
+    return [name for name in names if name not in parents]
 
 
 def skipped_in(run: Observation, names: Iterable[str]) -> list[str]:
-    """Those of these tests that it knows, and did not run."""
-    endings = ((name, result_of(run, name)) for name in names)
-    return [name for name, each in endings if each.outcome == "skipped" and each is not _ABSENT]
+    """Return the named tests that exist in the run but were skipped."""
+    results = ((name, result_of(run, name)) for name in names)
+    return [
+        name for name, result in results if result.outcome == "skipped" and result is not _ABSENT
+    ]
 
 
 def result_of(run: Observation, name: str) -> TestResult:
-    """A test whose file cannot be imported fails as that import does."""
+    """Return a test's result. If its file failed to import, return that failure."""
     if name == AT_EXIT and name not in run.tests:
         return TestResult(outcome="passed")
     if name in run.tests:
         return run.tests[name]
-    return next((run.tests[each] for each in _holders(name) if each in run.tests), _ABSENT)
+    return next((run.tests[parent] for parent in _parents(name) if parent in run.tests), _ABSENT)
 
 
 def focused(run: Observation, focus: Collection[str]) -> Observation:
-    """As the first of these tests to fail, or else as one that passed."""
-    if run.failed and not run.tests:  # pytest did not start
+    """Return the run as that of one test in `focus`: the first to fail, or else a passing one."""
+    if run.failed and not run.tests:  # pytest did not start.
         return run
-    endings = [result_of(run, name) for name in focus or run.tests] or [_ABSENT]
-    ending = min(endings, key=lambda each: _TELLING_FIRST.index(each.outcome))
-    if ending.outcome == "unfinished":  # the whole run was stopped while this test had its turn
+    results = [result_of(run, name) for name in focus or run.tests] or [_ABSENT]
+    result = min(results, key=lambda each: _OUTCOME_PRIORITY.index(each.outcome))
+    if result.outcome == "unfinished":  # The whole run was stopped during this test.
         return replace(run, tests={}, stdout="", stopped=run.stopped or "outside")
-    stopped = ending.timed_out or ending.signal == "SIGKILL"
+    killed = result.signal == "SIGKILL"
     return replace(
         run,
-        exit_code={"passed": 0, "skipped": SKIP}.get(ending.outcome, ending.exit_code),
-        signal="" if ending.timed_out else ending.signal,
-        stopped=("timeout" if ending.timed_out else "outside") if stopped else "",
-        errors=ending.errors,
-        stack=ending.stack,
-        stdout=ending.output,
+        exit_code={"passed": 0, "skipped": SKIP}.get(result.outcome, result.exit_code),
+        signal="" if result.timed_out else result.signal,
+        stopped="timeout" if result.timed_out else ("outside" if killed else ""),
+        errors=result.errors,
+        stack=result.stack,
+        stdout=result.output,
         stderr="",
-        matches=ending.matches,
+        matches=result.matches,
         tests={},
     )
 
 
 def failure_of(run: Observation) -> str:
-    """Equal where a test fails in one way. Packages reword what they say of a dropped name, even
-    its module, and pytest what it says of an assertion, so those are known by their lines."""
-    for error in [causes(chain)[-1] for chain in split(run.errors)[:1]]:
+    """Return a key that is equal for runs in which a test fails in the same way.
+
+    A missing name or a failed assertion is identified by its source lines. Packages reword the
+    message for a removed name, even its module, and pytest rewords the message for an assertion.
+    """
+    if chains := split(run.errors):
+        error = causes(chains[0])[-1]
         if error.missing or error.type == "AssertionError":
-            own = [f"{frame.file}:{frame.line}" for frame in error.frames if frame.text]
-            return " ".join([error.type, error.missing.rpartition(".")[2], *own])
+            places = [f"{frame.file}:{frame.line}" for frame in error.frames if frame.text]
+            return " ".join([error.type, error.missing.rpartition(".")[2], *places])
     return signature(run)
 
 
-def _holders(name: str) -> Iterator[str]:
-    """
+def _parents(name: str) -> Iterator[str]:
+    """Yield the classes, file and folders that contain a test, innermost first.
+
     >>> list(_holders("tests/test_a.py::Some::test_b[x/y::z]"))
     ['tests/test_a.py::Some', 'tests/test_a.py', 'tests', '.', '(at start)']
     """

@@ -1,4 +1,4 @@
-"""The chance that a release with a flaky bug passes by luck. Pure."""
+"""Compute the chance of a false pass on a release that has a flaky bug. Pure."""
 
 import math
 from bisect import bisect_left
@@ -6,14 +6,14 @@ from bisect import bisect_left
 from matrix.judge.verdict import Judgement
 
 ACCEPTED = 0.01
-"""A pass counts against a flaky bug only where its streak is less likely than this."""
+"""The highest chance of a false pass at which a streak of passes rules out a flaky bug."""
 
 
 def false_pass_chance(failing: Judgement, streak: int) -> float:
-    """The chance of so many passes in a row, for a bug that shows as often as in `failing`.
+    """Return the chance of `streak` passes in a row, if the bug shows as often as in `failing`.
 
-    The rate is itself uncertain, so this averages over all rates that the counts allow. One failure
-    is left out of them, as the release was looked at because of it.
+    The failure rate is itself uncertain, so this averages over all rates that the counts allow. One
+    failure is left out of the counts, since that failure is why the release was examined.
 
     >>> round(false_pass_chance(Judgement(verdict="bug", runs=20, alike=10), 7), 3)
     0.022
@@ -23,7 +23,7 @@ def false_pass_chance(failing: Judgement, streak: int) -> float:
 
 
 def streak_for(failing: Judgement, chance: float, most: int) -> int:
-    """The fewest passes that are less likely than `chance`, or else `most`."""
+    """Return the shortest streak of passes that is less likely than `chance`, up to `most`."""
     return bisect_left(
         range(most), True, key=lambda streak: false_pass_chance(failing, streak) < chance
     )

@@ -1,4 +1,4 @@
-"""Failures that are the machine's and no release's, known by type, errno and frames. Pure."""
+"""Recognise failures that the machine caused, by exception type, errno and frames. Pure."""
 
 from enum import StrEnum
 
@@ -21,7 +21,7 @@ class MachineFault(StrEnum):
     DISK = "disk"
     RESOURCES = "out of processes or memory"
     LIMIT = "a limit of the machine"
-    """One that is recorded with the observation, so the same limit would give the same again."""
+    """A resource limit. It is recorded with the run, and the same limit gives the same failure."""
 
 
 _BY_ERRNO = {
@@ -52,7 +52,7 @@ def is_network_error(error: Raised) -> bool:
 def _by_frame(error: Raised) -> MachineFault | None:
     if is_network_error(error):
         return MachineFault.NETWORK
-    starting = any(f.file.endswith("/threading.py") for f in error.frames[-1:])
-    return (
-        MachineFault.RESOURCES if starting and error.message == "can't start new thread" else None
-    )
+    in_threading = bool(error.frames) and error.frames[-1].file.endswith("/threading.py")
+    if in_threading and error.message == "can't start new thread":
+        return MachineFault.RESOURCES
+    return None

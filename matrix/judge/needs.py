@@ -1,4 +1,4 @@
-"""What a script needs and no release can give: a GPU, a file, its arguments. Pure."""
+"""Recognise a script that lacks something no release can supply: a GPU, a file, arguments. Pure."""
 
 import re
 from functools import lru_cache
@@ -23,7 +23,7 @@ class Need(NamedTuple):
 
 
 def shown_need(run: Observation) -> Need | None:
-    """By where it failed: in the code that starts a GPU, or in argparse's refusal."""
+    """Return the need that the traceback proves: it ends in GPU start-up or an argparse error."""
     places = [(frame.file, frame.function) for frame in run.frames]
     if places and places[-1] in ecosystem.GPU_FRAMES:
         return Need("gpu")
@@ -32,15 +32,18 @@ def shown_need(run: Observation) -> Need | None:
 
 
 def suspected_need(run: Observation) -> Need | None:
-    """By its words. That decides no verdict: it only explains a failure that every release has."""
+    """Return the need that the error message suggests.
+
+    This decides no verdict. It only explains a failure that every release has.
+    """
     return _need_in("\n".join(map(str, run.errors)), script_line(run.frames[-1:]))
 
 
-@lru_cache(maxsize=4096)  # a case fails in the same words on release after release
+@lru_cache(maxsize=4096)  # A case often fails with the same message on many releases.
 def _need_in(text: str, line: str) -> Need | None:
     if re.match(r"IndexError|ValueError: not enough", text) and re.search(r"\bargv\b", line):
         return Need("arguments")
     if re.search(ecosystem.GPU_ERRORS, text):
         return Need("gpu")
-    found = _MISSING_FILE.search(text)
-    return Need("file", found[found.lastindex or 0]) if found else None
+    match = _MISSING_FILE.search(text)
+    return Need("file", match[match.lastindex or 0]) if match else None

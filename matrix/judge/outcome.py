@@ -1,4 +1,4 @@
-"""What a suite's case says about the backend: finer than a verdict, and derived from it."""
+"""Classify a suite's case by what it shows about the back end, more finely than a verdict does."""
 
 from collections.abc import Sequence
 from typing import Literal, get_args
@@ -12,11 +12,11 @@ Outcome = Literal[
 ]
 
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
-"""What matters most to a user comes first."""
+"""All outcomes, with the most important to a user first."""
 
 
 def outcome_of(judgement: Judgement, unsupported: Sequence[str]) -> Outcome:
-    """`unsupported` are the patterns of the errors by which the back end declines a case."""
+    """Return a case's outcome. `unsupported` matches the errors of a back end that declines it."""
     run = judgement.observation
     if judgement.verdict == "pass":
         return "works"

@@ -1,7 +1,7 @@
 """Search a run for the patterns that its repro gives. Pure.
 
-Secrets are removed from a run before it is stored, and a pattern may match the very text that was
-removed. So the patterns are also tried before that, and what they found is stored in `matches`.
+Secrets are removed from a run before it is stored, and a pattern may match the removed text. So the
+patterns are also tried before the removal, and the results are stored in `matches`.
 """
 
 import re
@@ -40,7 +40,7 @@ def names_failure(run: Observation, repro: Repro) -> bool:
 
 
 def all_matches(unredacted: Observation, job: Job) -> dict[str, str]:
-    """Return the value of `Observation.matches`."""
+    """Return what the job's patterns find in a run, to be stored as `Observation.matches`."""
     return {digest(*each): find(*each, unredacted, job.repro.text) for each in job.patterns}
 
 
@@ -52,40 +52,46 @@ def can_be_searched(run: Observation, job: Job) -> bool:
 
 
 def _matching_line(pattern: str, run: Observation, source: str) -> str:
-    """Warnings and tracebacks quote the script, whose `print` holds the very words of the pattern,
-    so such lines do not count."""
-    own_lines = {line.strip() for line in source.split("\n")}
+    """Return the first line of output that matches, ignoring quoted lines of the script.
+
+    Warnings and tracebacks quote the script, whose `print` call holds the pattern's own words.
+    """
+    script_lines = {line.strip() for line in source.split("\n")}
     for stream in (run.stdout, run.stderr):
         lines = plain(stream).split("\n")
-        text = "\n".join(x for x in lines if not (x.startswith("  ") and x.strip() in own_lines))
-        if found := re.search(pattern, text, re.MULTILINE):
-            start = text.rfind("\n", 0, found.start()) + 1
+        text = "\n".join(x for x in lines if not (x.startswith("  ") and x.strip() in script_lines))
+        if match := re.search(pattern, text, re.MULTILINE):
+            start = text.rfind("\n", 0, match.start()) + 1
             return text[start:].strip().partition("\n")[0] or pattern
     return run.watched.get(pattern, "")
 
 
 def _printed_number(run: Observation, pattern: str) -> str:
-    """Return the number at the last match, or else that whole line. The number is the one in the
-    pattern's first group, or else in the match, or else after it."""
+    """Return the number at the last match, or the quoted rest of the line if it has no number.
+
+    The number is taken from the pattern's first group, or else from the match, or else after it.
+    """
     for output in map(plain, (run.stdout, run.stderr)):
-        for found in list(re.finditer(pattern, output, re.MULTILINE))[-1:]:
-            group = next(filter(None, found.groups()), None)
-            rest = output[found.end() :].partition("\n")[0]
+        if matches := list(re.finditer(pattern, output, re.MULTILINE)):
+            match = matches[-1]
+            group = next(filter(None, match.groups()), None)
+            rest = output[match.end() :].partition("\n")[0]
             numbers = (
-                _NUMBER.findall(group or found[0]) or _NUMBER.findall("" if group else rest)[:1]
+                _NUMBER.findall(group or match[0]) or _NUMBER.findall("" if group else rest)[:1]
             )
-            return numbers[-1].replace(",", "") if numbers else repr(found[0] + rest)
+            return numbers[-1].replace(",", "") if numbers else repr(match[0] + rest)
     return ""
 
 
 def _failure_text(run: Observation) -> str:
+    """Return the text that the `failure` patterns are matched against."""
     parts = list(map(str, run.errors))
     if run.stopped:
         parts.append(summary(run))
     elif run.signal:
         parts.append(run.signal)
     elif all(error.type == "SystemExit" for error in run.errors):
-        # There is no exception to read, as with a command, so its output is all that it said.
+        # There is no exception to read, as with a command, so only the output can say why.
         parts += [run.stdout, run.stderr]
     return plain("\n".join(parts))
 

@@ -1,5 +1,8 @@
-"""What output says of a failure, where no exception was seen: for a command, or a script that
-catches its errors, prints them and exits. Pure, on text without colour codes."""
+"""Find the reason for a failure in a run's output, when no exception was recorded. Pure.
+
+That happens with a command, or with a script that catches its errors, prints them and exits. The
+text must have no colour codes.
+"""
 
 import re
 
@@ -7,36 +10,41 @@ _ERROR_LINE = re.compile(r"^(?:E +)?([\w.]*(?:Error|Exception)(?::.*)?)$", re.MU
 _COMPLAINT = re.compile(
     r"(?i)error|exception|fail|mismatch|wrong|incorrect|\bbug\b|crash|cannot|could not|unsupported"
 )
-# Warnings, a library's log, rules, and counts of tests.
-_ASIDE = re.compile(
+# This matches warnings, a library's log, separator lines, and counts of tests.
+_IRRELEVANT = re.compile(
     r"Warning:|WARNING|\[[WI]:|^\[\d\d:\d\d:\d\d\]|^[=_-]{3}|^\d+ failed|^Ran \d+ test|^\s*$"
 )
 
 
-def remarkable(output: str) -> list[str]:
-    return [line for line in output.splitlines() if not _ASIDE.search(line)]
+def relevant_lines(output: str) -> list[str]:
+    """Return the output's lines without warnings, logs, separators and test counts."""
+    return [line for line in output.splitlines() if not _IRRELEVANT.search(line)]
 
 
 def complaints(output: str) -> list[str]:
-    return list(filter(_COMPLAINT.search, remarkable(output)))
+    """Return the lines of output that sound like an error."""
+    return list(filter(_COMPLAINT.search, relevant_lines(output)))
 
 
-def last_words(stdout: str, stderr: str, source: str) -> list[str]:
-    """The lines that say why it failed, the most telling first.
+def failure_lines(stdout: str, stderr: str, source: str) -> list[str]:
+    """Return the last lines that say why a run failed, the most relevant first.
 
-    What came earlier is left out, as it changes between releases that fail alike.
+    Earlier output is left out, since it differs between releases that fail in the same way.
     """
     if errors := _ERROR_LINE.findall(f"{stdout}\n{stderr}"):
         return errors[-1:]
     unquoted = "\n".join(line for line in stderr.splitlines() if not line.startswith("  "))
-    lines = dict.fromkeys([*_ending(unquoted, source), *_ending(stdout, source)])
+    lines = dict.fromkeys([*_closing_lines(unquoted, source), *_closing_lines(stdout, source)])
     return sorted(lines, key=lambda line: (line.strip() in source, not _COMPLAINT.search(line)))
 
 
-def _ending(output: str, source: str) -> list[str]:
-    """The last line, and the last complaint. One that is spelt out in the script, such as a closing
-    BUG REPRODUCED, follows any failure, so the complaint before it counts too."""
-    ending = remarkable(output)[-1:]
+def _closing_lines(output: str, source: str) -> list[str]:
+    """Return the last line and the last error-like line.
+
+    A line that the script holds literally, such as a closing BUG REPRODUCED, follows any failure,
+    so the error-like line before it is returned too.
+    """
+    ending = relevant_lines(output)[-1:]
     for line in reversed(complaints(output)):
         ending.append(line)
         if line.strip() not in source:

@@ -1,4 +1,4 @@
-"""A failure with its noise removed, so that two failures can be compared; and its summary."""
+"""Reduce a failure to a signature that can be compared, and to a one-line summary."""
 
 import re
 from collections.abc import Iterator
@@ -6,9 +6,9 @@ from functools import lru_cache
 
 from matrix.core.observation import Frame, Observation, Raised
 from matrix.core.utils.text import one_line, plain
-from matrix.judge.printed import last_words
+from matrix.judge.printed import failure_lines
 
-# Dropped from summaries and signatures alike.
+# These patterns are removed from both summaries and signatures.
 _CLUTTER = (
     # Native stack traces, as TVM and torch put them in a message.
     r"^(Stack trace:|Exception raised from |Traceback \(most recent call last\):).*\n?",
@@ -21,15 +21,15 @@ _CLUTTER = (
     r"( \[with [^\]\n]*\])? ?)?",
 )
 
-# Files of this machine, whose folders were named as the run was recorded, and source files.
+# This matches source files, and local paths, whose folders were recorded as `<name>` or `~`.
 _PATH = re.compile(
     r"(?<![\w/])(<[\w-]+>|~|/tmp|/var|/proc|/dev/shm)(/[\w.+@~-]+)+/?"
     r"|(?<![\w/])(/[\w.+@~-]+){2,}\.(py|so|dylib|cc|cpp|cu|c|h|hpp|rs)\b"
 )
-# Any other name with slashes, such as a graph's node /layers/0/Conv_2, is kept to the letter.
+# Any other name with slashes, such as the graph node /layers/0/Conv_2, is kept unchanged.
 _NAME = re.compile(r"(?<![\w/])((?:/[\w.-]*\w){2,})")
 
-# Replaced in signatures, in this order.
+# These replacements are applied to signatures, in this order.
 _NOISE = (
     (r"x and y (?=nan|[+-]inf)", ""),
     (r"\b0x[0-9a-fA-F]+\b", "#"),
@@ -55,9 +55,9 @@ _LIST = re.compile(r"(?<![\w.'])('[^'\n,]*'|[\w.]+)(, ('[^'\n,]*'|[\w.]*\w))+")
 _MESSAGE_ENDS = 10_000
 
 
-@lru_cache(maxsize=4096)  # a case fails in the same words on release after release
+@lru_cache(maxsize=4096)  # A case often fails with the same message on many releases.
 def tidy(message: str) -> str:
-    """A message without colour codes, native stack traces and source positions."""
+    """Return a message without colour codes, native stack traces and source positions."""
     if len(message) > 2 * _MESSAGE_ENDS:
         message = f"{message[:_MESSAGE_ENDS]}\n{message[-_MESSAGE_ENDS:]}"
     message = plain(message)
@@ -68,7 +68,7 @@ def tidy(message: str) -> str:
 
 @lru_cache(maxsize=4096)
 def normalise(message: str) -> str:
-    """A message without what varies from run to run, or from build to build.
+    """Return a message without the parts that vary between runs or between builds.
 
     >>> normalise("shape s77 at 0x7f3a: got [1.5, nan, -2e-09] for float32")
     'shape s# at #: got # for float32'
@@ -82,28 +82,32 @@ def normalise(message: str) -> str:
 
 
 def signature(observation: Observation, source: str = "") -> str:
-    """Equal for two runs of the script `source` that failed in the same way."""
+    """Return a key that is equal for runs of the script `source` that fail in the same way."""
     line = script_line(observation.frames)
     if observation.stopped:
         return observation.stopped
     if observation.signal:
         return f"{observation.signal} at {line}"
-    if errors := list(_telling(observation.errors)):
-        return " <- ".join(dict.fromkeys(map(_error_signature, errors)))  # many tests, one failure
-    said = sorted(set(map(normalise, _last_words(observation, source))))
-    return f"exit {observation.exit_code} at {line}: {' '.join(said)}"
+    if errors := list(_relevant_errors(observation.errors)):
+        # Many tests may fail in the same way, which counts as one failure.
+        return " <- ".join(dict.fromkeys(map(_error_signature, errors)))
+    printed = sorted(set(map(normalise, _failure_lines(observation, source))))
+    return f"exit {observation.exit_code} at {line}: {' '.join(printed)}"
 
 
 def failure_site(observation: Observation) -> tuple[object, ...]:
-    """Equal for two models that fail at one place of a package, whatever their names and sizes."""
-    errors = list(_telling(observation.errors))
+    """Return a key that is equal for models that fail at the same place in a package.
+
+    The names and sizes in the models do not affect it.
+    """
+    errors = list(_relevant_errors(observation.errors))
     frames = observation.stack or (errors[0].frames if errors else ())
     inside = [(frame.file, frame.line) for frame in frames if frame.origin == "package"]
     return observation.stopped, observation.signal, *(e.type for e in errors[:1]), *inside[-1:]
 
 
 def summary(observation: Observation, source: str = "") -> str:
-    """One line that says how a run failed."""
+    """Return one line that says how a run failed."""
     match observation.stopped:
         case "timeout":
             return f"timeout: still running after {observation.timeout:g} s"
@@ -114,22 +118,22 @@ def summary(observation: Observation, source: str = "") -> str:
     if observation.signal:
         place = f" in {observation.stack[-1].function}" if observation.stack else ""
         return observation.signal + place.removesuffix(" in <module>")
-    if error := next(_telling(observation.errors), None):
+    if error := next(_relevant_errors(observation.errors), None):
         detail = tidy(error.message) or script_line(error.frames)
         return one_line(f"{error.type}: {detail}" if detail else error.type)
-    said = next(
-        iter(_last_words(observation, source)), observation.stderr.strip().rpartition("\n")[2]
+    last_line = next(
+        iter(_failure_lines(observation, source)), observation.stderr.strip().rpartition("\n")[2]
     )
-    return one_line(f"exit {observation.exit_code}: {tidy(said)}".removesuffix(": "))
+    return one_line(f"exit {observation.exit_code}: {tidy(last_line)}".removesuffix(": "))
 
 
 def script_line(frames: tuple[Frame, ...]) -> str:
-    """The innermost line of the repro's own."""
+    """Return the source line of the innermost frame that is in the script."""
     return next((frame.text for frame in reversed(frames) if frame.origin == "script"), "")
 
 
-def _telling(errors: tuple[Raised, ...]) -> Iterator[Raised]:
-    """The exceptions that say what went wrong: causes rather than the wrappers around them."""
+def _relevant_errors(errors: tuple[Raised, ...]) -> Iterator[Raised]:
+    """Yield the exceptions that say what went wrong, without wrappers and bare exit codes."""
     for error, inner in zip(errors, (*errors[1:], None), strict=False):
         wrapper = inner is not None and inner.link == "cause"
         bare_exit = error.type == "SystemExit" and error.message.lstrip("-").isdigit()
@@ -144,5 +148,5 @@ def _error_signature(error: Raised) -> str:
     return f"{error.type}{place}: {normalise(error.message)}"
 
 
-def _last_words(observation: Observation, source: str) -> list[str]:
-    return last_words(plain(observation.stdout), plain(observation.stderr), source)
+def _failure_lines(observation: Observation, source: str) -> list[str]:
+    return failure_lines(plain(observation.stdout), plain(observation.stderr), source)

@@ -1,4 +1,4 @@
-"""What a probe hands back, before and after it is judged."""
+"""The runs in one environment, before they are judged (`Observed`) and after (`Trial`)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,6 +28,8 @@ class Trial:
 
 @dataclass(frozen=True, slots=True)
 class Observed:
+    """A request's resolution, and the runs in its lock."""
+
     resolution: Resolution
     observations: Sequence[Observation] = ()
 
@@ -43,4 +45,4 @@ class Observed:
 
 class Tester(Protocol):
     def __call__(self, requests: Sequence[Request], runs: Sequence[int] = ()) -> list[Trial]:
-        """Run and judge one subject under each request, as many times as `runs` says if given."""
+        """Run and judge one subject under every request. `runs` gives a count per request."""

@@ -1,4 +1,4 @@
-"""Which stored observations still count: those that would end the same under other limits. Pure."""
+"""Decide which stored runs are still valid: those that would end alike under new limits. Pure."""
 
 import math
 from collections.abc import Container, Iterable, Mapping, Sequence
@@ -8,28 +8,34 @@ from matrix.core.observation import Observation
 from matrix.judge.denials import fatal_denial
 
 _UNMEASURED = 3 * 10**9
-"""The peak memory that is assumed of a run whose peak was not recorded."""
+"""The peak memory that is assumed for a run whose peak was not recorded."""
 
 
 class Conditions(NamedTuple):
+    """The limits on a run: its seconds, its bytes of memory, and other resource limits."""
+
     timeout: float
     memory_limit: int
     limits: Mapping[str, int]
 
 
-def holds(seen: Observation, now: Conditions) -> bool:
-    """A pass holds under looser limits, and a failure under tighter ones."""
-    if seen.stopped == "outside":
+def holds(run: Observation, now: Conditions) -> bool:
+    """Tell whether a stored run would end in the same way under the limits `now`.
+
+    A pass is reused if the limits are the same or higher, and a failure if they are the same or
+    lower.
+    """
+    if run.stopped == "outside":
         return False
-    then = now.limits if seen.limits is None else seen.limits
-    if not (_within(now.limits, then) if seen.failed else _within(then, now.limits)):
+    then = now.limits if run.limits is None else run.limits
+    if not (_within(now.limits, then) if run.failed else _within(then, now.limits)):
         return False
-    if seen.stopped == "timeout":
-        return now.timeout <= seen.timeout
-    if seen.stopped == "memory":
-        return now.memory_limit <= seen.memory_limit
-    peak = min(seen.peak_memory or _UNMEASURED, seen.memory_limit)
-    return now.timeout >= min(seen.timeout, seen.seconds) and now.memory_limit >= peak
+    if run.stopped == "timeout":
+        return now.timeout <= run.timeout
+    if run.stopped == "memory":
+        return now.memory_limit <= run.memory_limit
+    peak = min(run.peak_memory or _UNMEASURED, run.memory_limit)
+    return now.timeout >= min(run.timeout, run.seconds) and now.memory_limit >= peak
 
 
 def _within(tight: Mapping[str, int], loose: Mapping[str, int]) -> bool:
@@ -37,11 +43,13 @@ def _within(tight: Mapping[str, int], loose: Mapping[str, int]) -> bool:
 
 
 def unreplaced(observations: Sequence[Observation]) -> list[Observation]:
-    """Of one run under one setting: less those that --rerun overruled, and those of format 1 once
-    there are better ones."""
-    since = max((each.overrules for each in observations), default=0)
-    kept = [each for each in observations if each.time >= since]
-    return [each for each in kept if not each.legacy] or kept
+    """Return the runs of one job and setting that no later run has replaced.
+
+    --rerun replaces earlier runs, and any run in a newer format replaces those of store format 1.
+    """
+    since = max((run.overrules for run in observations), default=0)
+    kept = [run for run in observations if run.time >= since]
+    return [run for run in kept if not run.legacy] or kept
 
 
 def valid_runs(
@@ -50,11 +58,11 @@ def valid_runs(
     settings: Container[str] = (),
     now: Conditions | None = None,
 ) -> list[Observation]:
-    """The stored observations that a reader goes by.
+    """Return the stored runs that a verdict should be based on.
 
-    Runs made under one of `settings` come first, then those with no variables passed, then those
-    that the sandbox did not stop, then the newest.
-    Of these it takes the ones that hold `now`, or else under the loosest limits tried.
+    One group of runs with equal settings is chosen. The preference is for one of `settings`, then
+    for no variables passed, then for no sandbox denial, then for the newest. From that group come
+    the runs that are valid under `now`, or else under the loosest limits that were tried.
     """
     ordered = sorted(observations, key=lambda each: each.time)
     if len(ordered) < 2:
@@ -63,14 +71,14 @@ def valid_runs(
         reversed(ordered),
         key=lambda each: (each.settings in settings, not each.variables, not fatal_denial(each)),
     )
-    alike = unreplaced([each for each in ordered if each.settings == best.settings])
-    tried = [each.limits or {} for each in alike]
+    group = unreplaced([each for each in ordered if each.settings == best.settings])
+    tried = [each.limits or {} for each in group]
     limits = {
         name: max(each[name] for each in tried) for name in set(tried[0]).intersection(*tried)
     }
-    loosest = Conditions(timeout, max(each.memory_limit for each in alike), limits)
-    longest = loosest._replace(timeout=max(each.timeout for each in alike))
+    loosest = Conditions(timeout, max(each.memory_limit for each in group), limits)
+    longest = loosest._replace(timeout=max(each.timeout for each in group))
     for conditions in filter(None, (now and now._replace(timeout=timeout), loosest, longest)):
-        if held := [each for each in alike if holds(each, conditions)]:
-            return held
-    return alike[-1:]
+        if valid := [each for each in group if holds(each, conditions)]:
+            return valid
+    return group[-1:]

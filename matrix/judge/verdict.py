@@ -1,4 +1,4 @@
-"""The rules that tell this bug from any other failure. Pure: observations in, a judgement out."""
+"""The rules that tell this bug from any other failure. Pure: runs go in, a judgement comes out."""
 
 import dataclasses
 import re
@@ -22,28 +22,28 @@ from matrix.judge.signature import normalise, signature, summary
 Verdict = Literal["pass", "bug", "other", "untestable"]
 
 OUTVOTING = 4
-"""So many runs in fresh processes outweigh a forked one that disagrees."""
+"""The number of runs in fresh processes that outweighs a forked run which disagrees."""
 
 
-# A struct, as a dataclass takes ten times as long to make, and a site makes half a million.
+# This is a Struct because a site builds half a million, and a dataclass is ten times as slow.
 class Judgement(Struct, frozen=True, kw_only=True):
     verdict: Verdict
     summary: str = ""
     failure: str = ""
-    """Equal for two judgements of the same failure. Empty for a bug that `failure` names."""
+    """A key that is equal for the same failure. Empty if a `failure` pattern matched the bug."""
     missing: str = ""
-    """The name that the script asks for and the release lacks."""
+    """The name that the script uses and the release lacks."""
     needs: Need | None = None
-    """What the script may need, and no release can give."""
+    """What the script may need and no release can supply, such as a GPU."""
     elsewhere: bool = False
-    """A pass, but on another platform than the one that the bug was reported on."""
+    """Whether the run passed on a platform other than the one that the bug was reported on."""
     lucky: bool = False
-    """Every run passed, but too few to tell from a flaky bug."""
+    """Whether every run passed, but there were too few to rule out a flaky bug."""
     runs: int = 1
     alike: int = 1
-    """How many of the runs gave this verdict."""
+    """The number of runs that gave this verdict."""
     varies: bool = False
-    """Those runs did not all fail in one way."""
+    """Whether the runs with this verdict failed in different ways."""
     observation: Observation | None = None
 
     @property
@@ -52,7 +52,7 @@ class Judgement(Struct, frozen=True, kw_only=True):
 
     @property
     def state(self) -> tuple[Verdict, str | None]:
-        """Two releases behave alike when their states are equal."""
+        """A key that is equal for two releases that behave alike."""
         return self.verdict, None if self.varies else self.failure
 
 
@@ -62,16 +62,18 @@ def untestable(reason: str) -> Judgement:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Rules:
+    """The verdict rules for one repro, with what earlier runs have shown about its bug."""
+
     repro: Repro
     reference: str = ""
     """The signature of the run that is known to show the bug."""
     deciding: frozenset[str] = frozenset()
-    """Tests of a pytest file that show the bug. The others say nothing about it."""
+    """The tests of a pytest file that show the bug. The other tests say nothing about it."""
     harmless: frozenset[str] = frozenset()
-    """Missing names, and refusals by the sandbox, that passing and failing runs have alike."""
+    """Missing names and sandbox denials that occur in both passing and failing runs."""
 
     def with_reference(self, known_bad: Judgement) -> "Rules":
-        """Take the failure at --bad, --bad-env or the reported versions as the bug."""
+        """Return rules whose bug is the failure at --bad, --bad-env or the reported versions."""
         if known_bad.verdict in {"pass", "untestable"} or known_bad.missing:
             return self
         return dataclasses.replace(self, reference=known_bad.failure)
@@ -81,21 +83,23 @@ class Rules:
         return self
 
     def informed_by(self, judgements: Iterable[Judgement]) -> "Rules":
-        """Take in what only the runs on several releases can show."""
-        deciding, clean, failed = set(self.deciding), set[str](), set[str]()
-        for each in judgements:
-            if run := each.observation:
+        """Return rules with `deciding` and `harmless` learned from runs on several releases."""
+        deciding, in_passes, in_failures = set(self.deciding), set[str](), set[str]()
+        for judgement in judgements:
+            if run := judgement.observation:
                 deciding.update(
-                    self._without_drift(run).failed_tests if each.verdict == "bug" else ()
+                    self._without_drift(run).failed_tests if judgement.verdict == "bug" else ()
                 )
                 names = {drift.name for c in run.caught or () if (drift := drift_in(c.errors))}
                 names.update(denials(run))
-                (failed if run.failed or printed_line(run, self.repro) else clean).update(names)
-        harmless = self.harmless | (clean & failed)
+                (in_failures if run.failed or printed_line(run, self.repro) else in_passes).update(
+                    names
+                )
+        harmless = self.harmless | (in_passes & in_failures)
         return dataclasses.replace(self, deciding=frozenset(deciding), harmless=harmless)
 
     def judge(self, runs: Sequence[Observation], platform: str) -> Judgement:
-        """One judgement for all runs. Where they disagree the worst stands, marked flaky."""
+        """Return one judgement for all runs: the worst, marked as flaky if they disagree."""
         fresh = [run for run in runs if not run.forked]
         judged = [
             self._on_platform(self.judge_run(run), run, platform)
@@ -111,18 +115,22 @@ class Rules:
         return replace(worst, runs=len(judged), alike=len(alike), varies=len(set(alike)) > 1)
 
     def _on_platform(self, judged: Judgement, run: Observation, platform: str) -> Judgement:
-        """On an older release of the reported system a pass is none, or it would read as a fix of
-        what a newer one showed. Other systems' results are never compared with that one's."""
+        """Qualify a pass that was not on the platform where the bug was reported.
+
+        A pass on an older version of that system is untestable, or it would look like a fix of what
+        a newer version showed. A pass on another system stays a pass, since results from different
+        systems are never compared.
+        """
         repro = self.repro
         if judged.verdict == "pass" and repro.reported_elsewhere(platform):
             return replace(judged, summary="not reproduced on this platform", elsewhere=True)
         if judged.verdict == "pass" and repro.needs_newer(run.system):
-            said = f"reported on {repro.reported_system}, and not tested there"
-            return replace(judged, verdict="untestable", summary=said, elsewhere=True)
+            reason = f"reported on {repro.reported_system}, and not tested there"
+            return replace(judged, verdict="untestable", summary=reason, elsewhere=True)
         return judged
 
     def judge_run(self, run: Observation) -> Judgement:
-        """The first rule that applies decides. docs/verdicts.md lists them."""
+        """Judge one run by the first rule that applies. docs/verdicts.md lists the rules."""
 
         def cannot_tell(reason: str, needs: Need | None = None) -> Judgement:
             return Judgement(verdict="untestable", summary=reason, needs=needs, observation=run)
@@ -141,19 +149,19 @@ class Rules:
                 return self._by_output(run)
 
         real = self._without_drift(run)
-        said = one_line(f"printed: {printed}") if printed else summary(real, self.repro.text)
+        message = one_line(f"printed: {printed}") if printed else summary(real, self.repro.text)
         failure = "" if printed else signature(real, self.repro.text)
-        bug = Judgement(verdict="bug", summary=said, failure=failure, observation=run)
+        bug = Judgement(verdict="bug", summary=message, failure=failure, observation=run)
         if run.failed and not printed and names_failure(run, self.repro):
             return replace(bug, failure="")
         if fault := machine_fault(run):
-            return cannot_tell(f"{fault}: {said}")
+            return cannot_tell(f"{fault}: {message}")
         if needs := shown_need(run):
-            return cannot_tell(f"needs {needs} ({said})", needs)
+            return cannot_tell(f"needs {needs} ({message})", needs)
         if drift := self._drift(run):
-            said = f"{drift.provider or 'this environment'} has no `{drift.name}`"
+            message = f"{drift.provider or 'this environment'} has no `{drift.name}`"
             return replace(
-                bug, verdict="other", summary=said, failure=drift.name, missing=drift.name
+                bug, verdict="other", summary=message, failure=drift.name, missing=drift.name
             )
         if printed:
             return bug
@@ -161,21 +169,24 @@ class Rules:
         return bug if self._is_the_bug(real, failure) else replace(bug, verdict="other")
 
     def _by_output(self, run: Observation) -> Judgement:
-        """Where the right output is known, one that is merely different is no pass."""
+        """Judge a run by `pass-if-output`: if the right output is known, no other one passes."""
         output = plain(run.stdout)
         if find("pass-if-output", self.repro.pass_if_output, run):
             return Judgement(verdict="pass", observation=run)
-        said = one_line(f"printed neither the bug nor the right output: {output[-120:]}")
-        return Judgement(verdict="other", summary=said, failure=normalise(output), observation=run)
+        message = one_line(f"printed neither the bug nor the right output: {output[-120:]}")
+        return Judgement(
+            verdict="other", summary=message, failure=normalise(output), observation=run
+        )
 
     def denial(self, run: Observation) -> str:
-        """Return what the sandbox refused the run, if its result may be due to that."""
+        """Return what the sandbox denied the run, if its result may be due to that."""
         if run.sandboxed and (run.failed or printed_line(run, self.repro)):
             others = (line for key, line in denials(run).items() if key not in self.harmless)
             return fatal_denial(run) or next(others, "")
         return fatal_denial(run)
 
     def _is_the_bug(self, run: Observation, failure: str) -> bool:
+        """Tell whether a failure that no pattern matched counts as the bug."""
         if self.repro.failure:
             return False
         if self.reference:
@@ -184,27 +195,35 @@ class Rules:
         return not (printing or failed_importing(run) or _fault_of_script(run))
 
     def _passes(self, run: Observation) -> bool:
-        """It exited 0, or only tests that do not show the bug failed, and those by drift."""
+        """Tell whether the run exited 0, or failed only by API drift outside `deciding`."""
         if not run.failed:
             return True
-        whole = run.failed_tests and self.deciding and not run.signal and not run.stopped
-        return bool(whole) and self.deciding.isdisjoint(run.failed_tests) and bool(self._drift(run))
+        finished = run.failed_tests and self.deciding and not run.signal and not run.stopped
+        return (
+            bool(finished) and self.deciding.isdisjoint(run.failed_tests) and bool(self._drift(run))
+        )
 
     def _drift(self, run: Observation) -> Drift | None:
-        """API drift, if nothing else went wrong. What --fail-if-output itself names is the bug."""
+        """Return the API drift, if nothing else went wrong.
+
+        A missing name that --fail-if-output matches is the bug, and not drift.
+        """
         pattern = self.repro.fail_if_output
         caught = [(chain, drift_in(chain)) for chain in caught_chains(run)]
         caught = [pair for pair in caught if not pair[1] or pair[1].name not in self.harmless]
         if pattern and any(re.search(pattern, chain[0].message) for chain, _ in caught):
             return None
         raised = list(map(drift_in, split(run.errors)))
-        for found in (raised, [drift for _, drift in caught]):
-            if found and all(found):
-                return found[0]
+        for drifts in (raised, [drift for _, drift in caught]):
+            if drifts and all(drifts):
+                return drifts[0]
         return printed_drift(run, pattern) if run.failed or printed_line(run, self.repro) else None
 
     def _without_drift(self, run: Observation) -> Observation:
-        """One test's drift must not hide another's failure, nor count as part of it."""
+        """Return the run without the tests that failed by API drift, if other tests failed too.
+
+        One test's drift must not hide another test's failure, nor count as part of it.
+        """
         chains = split(run.errors)
         real = [n for n, chain in enumerate(chains) if not drift_in(chain)] if chains[1:] else []
         if not real or len(chains) != len(run.failed_tests):
@@ -215,14 +234,14 @@ class Rules:
 
 
 def fault_of_staging(run: Observation) -> bool:
-    """It failed before it reached the back end, or in its own comparison."""
+    """Tell whether a run failed before it reached the back end, or in its own comparison code."""
     if run.stage in COMPARING:
         return bool(run.errors) and run.errors[0].type != "AssertionError"
     return run.stage in {"prepare", "export"}
 
 
 def _fault_of_script(run: Observation) -> bool:
-    """A name that the script uses and never defines."""
+    """Tell whether the run failed only by names that the script uses and never defines."""
     chains = caught_chains(run) or split(run.errors)
     errors = [causes(chain)[-1] for chain in chains]
     return bool(errors) and all(e.type == "NameError" and raised_by_script(e) for e in errors)

@@ -1,1 +1,1 @@
-"""Renders what it is handed: for the terminal, as Markdown, JSON or CSV, and as the site."""
+"""Format answers and results for the terminal, and as Markdown, JSON, CSV or JUnit XML."""

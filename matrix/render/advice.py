@@ -1,4 +1,4 @@
-"""A recommended stack as a requirements file, with the reasons as comments."""
+"""Format a recommended stack as a requirements file, with the reasons as comments."""
 
 import shlex
 import textwrap
@@ -12,31 +12,36 @@ from matrix.render.terminal import NO_RESULTS
 
 
 def uncounted(stack: Stack, cells: Sequence[Cell], counted: Sequence[str]) -> Iterator[str]:
-    """The other repros do not choose the stack, but a bug seen on its very versions is named."""
+    """Yield notes on the repros that did not count towards choosing the stack.
+
+    Any of their bugs that was seen on the stack's exact versions is still listed.
+    """
     others = [c for c in cells if c.case is None and c.repro.name not in counted]
     if packages := sorted({cell.repro.package for cell in others}):
         yield from _wrapped(
             f"Repros of {', '.join(packages)} are not counted, as the grid has no such axis; "
             "--repro chooses them."
         )
-    seen = {
+    failing = {
         cell.repro.name: cell
         for cell in others
         if cell.judgement.verdict == "bug"
         and stack.lock.keys() >= {*cell.repro.packages} - {"pytest"}
         and cell.setup.pins.items() <= stack.lock.items()
     }
-    yield from _listed("Of those, these fail on versions in this lock", list(seen.values()))
+    yield from _listed("Of those, these fail on versions in this lock", list(failing.values()))
 
 
 def requirements(stack: Stack, platform: str, notes: Sequence[str] = ()) -> str:
+    """Return the text of the requirements file for a stack."""
     head = f"{format_versions(stack.versions) or 'Tested'}; Python {stack.python} on {platform}"
-    said = (head, *install_notes(stack.lock), "", *reasons(stack), *notes)
-    lines = [f"# {line}".rstrip() for line in said]
+    comments = (head, *install_notes(stack.lock), "", *reasons(stack), *notes)
+    lines = [f"# {line}".rstrip() for line in comments]
     return "\n".join([*lines, *as_pins(stack.lock)]) + "\n"
 
 
 def blocked(closest: Stack) -> str:
+    """Return the message for when no stack passes every repro, describing the closest one."""
     head = f"no tested stack passes them all; the closest is {format_versions(closest.versions)}"
     return "".join(f"{line}\n" for line in (head, *reasons(closest)))
 
@@ -44,7 +49,7 @@ def blocked(closest: Stack) -> str:
 def nothing_ran(
     repros: Sequence[str], limits: Sequence[str], platform: str, tested: Sequence[str]
 ) -> str:
-    """`tested` are the platforms that have results."""
+    """Return the message for when no result fits. `tested` lists the platforms with results."""
     if platform not in tested:
         return (
             f"nothing was run on {platform}; try --platform {tested[0]}" if tested else NO_RESULTS
@@ -59,12 +64,16 @@ def needs_cpu_index(lock: Versions) -> bool:
 
 
 def install_notes(lock: Versions) -> list[str]:
+    """Return any special instructions that are needed to install a lock."""
     how = "+cpu builds are on PyTorch's index: uv pip install --torch-backend cpu -r FILE"
     return [how] if needs_cpu_index(lock) else []
 
 
 def reasons(stack: Stack) -> Iterator[str]:
-    """Lines of plain text. A repro's words are held to one line, so they stay in a comment."""
+    """Yield plain-text lines on what passed, failed or was not run on the stack.
+
+    Text from a repro is kept to one line, so that it cannot escape from a comment.
+    """
     passing = [cell for cell in stack.cells if cell.judgement.verdict == "pass"]
     names = [
         one_line(f"{c.repro.name} ({c.judgement.summary})".removesuffix(" ()")) for c in passing
@@ -94,13 +103,15 @@ def reasons(stack: Stack) -> Iterator[str]:
 
 
 def together_command(stack: Stack) -> str:
+    """Return the command that tests all of the stack's repros in one lock."""
     pins = [word for pin in as_pins(stack.versions) for word in ("--pin", pin.partition("+")[0])]
-    few = sorted({c.repro.origin for c in stack.cells}) if len(stack.cells) < 6 else []
-    repros = [word for origin in few for word in ("--repro", one_line(origin))]
+    origins = sorted({c.repro.origin for c in stack.cells}) if len(stack.cells) < 6 else []
+    repros = [word for origin in origins for word in ("--repro", one_line(origin))]
     return shlex.join(["matrix", "run", "--together", *pins, *repros])
 
 
 def _disagreements(stack: Stack) -> list[str]:
+    """Return the packages on which the locks of `stack.apart` differ from the stack's lock."""
     locks = [cell.setup.lock.packages for cell in stack.apart if cell.setup.lock]
     pairs = {pair for lock in locks for pair in lock.items()}
     return sorted({name for name, version in pairs if stack.lock.get(name, version) != version})

@@ -30,21 +30,22 @@ def how_to_repeat(answer: Answer, command: str) -> Iterator[Block]:
     """Yield what a reader of the Markdown needs in order to run the search again."""
     if answer.repro.text:
         yield Listing(answer.repro.redacted().text, "python", folded_under="The repro")
-    beside = span(one_line(", ".join(answer.side_files)))
-    needs = f"stackmatrix and {beside} beside the repro" if beside else "stackmatrix"
+    data_files = span(one_line(", ".join(answer.side_files)))
+    needs = f"stackmatrix and {data_files} beside the repro" if data_files else "stackmatrix"
     yield Aside(f"To run this again, with {needs}:")
     yield Listing(command, "sh")
 
 
 def _body(answer: Answer) -> Iterator[Block]:
+    """Yield the blocks below a headline: the history, each transition, and the remarks."""
     if rows := list(wording.history_rows(answer)):
         yield History(str(answer.package), rows)
-    for each in answer.transitions:
-        heading = Fact("", f"{each.kind} {wording.span(each)}", quoted=False)
-        yield Section(heading, list(_facts(each)))
-        yield from _error(each.failing)
-        yield _lock(f"{each.package} {each.before}", each.old)
-        yield _lock(f"{each.package} {each.after}", each.new)
+    for transition in answer.transitions:
+        heading = Fact("", f"{transition.kind} {wording.span(transition)}", quoted=False)
+        yield Section(heading, list(_facts(transition)))
+        yield from _error(transition.failing)
+        yield _lock(f"{transition.package} {transition.before}", transition.old)
+        yield _lock(f"{transition.package} {transition.after}", transition.new)
     for change in answer.output_changes:
         yield Section(Fact("", f"output changes {wording.output_change(change)}", quoted=False))
         yield Listing(change.diff, "diff", terminal_lines=8)
@@ -53,7 +54,10 @@ def _body(answer: Answer) -> Iterator[Block]:
         yield from _without_transition(answer, trials)
     if closing := [Fact(label, text) for label, text in remarks(answer)]:
         yield Section(facts=closing)
-    for trial in (trials or ([answer.culprits.good] if answer.culprits else []))[:1]:
+    if not trials and answer.culprits:
+        trials = [answer.culprits.good]
+    if trials:
+        trial = trials[0]
         request = trial.resolution.request
         mode = _MODES.get(trial.resolution.mode, "between two given environments")
         yield Aside(
@@ -62,13 +66,14 @@ def _body(answer: Answer) -> Iterator[Block]:
 
 
 def _without_transition(answer: Answer, trials: list[Trial]) -> Iterator[Block]:
-    """Show the newest failure whole, and the last environment."""
+    """Yield the newest failure in full and the last lock, for an answer with no transition."""
     if (culprits := answer.culprits) and not answer.parts:
         yield from _error(culprits.bad)
         yield _lock("the good environment", culprits.good)
         yield _lock("the bad environment", culprits.bad)
         return
-    for trial in [each for each in trials if each.judgement.verdict in {"bug", "other"}][-1:]:
+    if failed := [trial for trial in trials if trial.judgement.verdict in {"bug", "other"}]:
+        trial = failed[-1]
         run = trial.judgement.observation
         if run and (text := error_text(run, frames=4, limit=800)):
             version = trial.labelled.get(str(answer.package), "")
@@ -76,8 +81,8 @@ def _without_transition(answer: Answer, trials: list[Trial]) -> Iterator[Block]:
             yield Listing(text, terminal_lines=len(text))
         else:
             yield from _error(trial)
-    for trial in [each for each in trials if each.packages][-1:]:
-        yield _lock("the last environment", trial)
+    if resolved := [trial for trial in trials if trial.packages]:
+        yield _lock("the last environment", resolved[-1])
 
 
 def _facts(transition: Transition) -> Iterator[Fact]:
@@ -105,8 +110,8 @@ def _facts(transition: Transition) -> Iterator[Fact]:
     if not commit and (suspects := transition.suspects) and suspects.ranked:
         count = plural(suspects.commits, "commit")
         yield Fact("suspects", f"of {count}, ranked by names and files", quoted=False)
-        for each in suspects.ranked:
-            yield Fact("", f"{each.commit[:10]} {one_line(each.subject)}  ({each.status})")
+        for suspect in suspects.ranked:
+            yield Fact("", f"{suspect.commit[:10]} {one_line(suspect.subject)}  ({suspect.status})")
 
 
 def _error(trial: Trial) -> Iterator[Listing]:

@@ -1,4 +1,4 @@
-"""A search's answer as JSON. Keys are only ever added."""
+"""Format a search's answer as JSON. Later releases may add keys, but never remove or rename one."""
 
 import json
 from dataclasses import asdict
@@ -13,7 +13,7 @@ from matrix.render.wording import headline, what_fails
 from matrix.search.answer import Answer, OutputChange, Transition
 
 FORMAT = 1
-_OF_A_LINE = ("held", "releases", "affected", "passing", "failures")
+_HISTORY_KEYS = ("held", "releases", "affected", "passing", "failures")
 
 
 def answer_json(answer: Answer) -> str:
@@ -21,9 +21,11 @@ def answer_json(answer: Answer) -> str:
     if answer.by_test:
         parts: list[dict[str, Any]] = [_document(p) | {"tests": p.tests} for p in answer.parts]
         if len(parts) == 1:
-            document |= {key: parts[0][key] for key in _OF_A_LINE}
+            document |= {key: parts[0][key] for key in _HISTORY_KEYS}
         transitions = [
-            each | {"tests": part["tests"]} for part in parts for each in part["transitions"]
+            transition | {"tests": part["tests"]}
+            for part in parts
+            for transition in part["transitions"]
         ]
         document |= {
             "transitions": transitions or document["transitions"],
@@ -52,7 +54,7 @@ def _document(answer: Answer) -> dict[str, Any]:
         "failures": [{"summary": f.judgement.summary, "affected": f.affected} for f in failures],
         "notes": [
             *notes(answer),
-            *(f"no {what}: {why}" for each in answer.transitions for what, why in each.unnarrowed),
+            *(f"no {what}: {why}" for t in answer.transitions for what, why in t.unnarrowed),
         ],
         "not_run": answer.not_run,
         "output_changes": list(map(_output_change, answer.output_changes)),
@@ -77,14 +79,14 @@ def _document(answer: Answer) -> dict[str, Any]:
     return document
 
 
-def _release(answer: Answer, version: str, like: Judgement | None) -> dict[str, Any]:
+def _release(answer: Answer, version: str, inferred: Judgement | None) -> dict[str, Any]:
     trial = answer.trials.get(version)
     if not trial:
         return {
             "version": version,
             "verdict": None,
             "summary": "",
-            "inferred": like and like.verdict,
+            "inferred": inferred and inferred.verdict,
         }
     judgement = trial.judgement
     return {
@@ -112,12 +114,12 @@ def _span(span: Span) -> dict[str, Any]:
 
 
 def _output_change(change: OutputChange) -> dict[str, Any]:
-    found = change.transition
-    sides = {"before": found.before, "after": found.after, "diff": change.diff}
+    transition = change.transition
+    sides = {"before": transition.before, "after": transition.after, "diff": change.diff}
     return sides | {
-        "between": found.between,
-        "blame": found.blame.status,
-        "cause": found.blame.cause,
+        "between": transition.between,
+        "blame": transition.blame.status,
+        "cause": transition.blame.cause,
     }
 
 
@@ -146,7 +148,7 @@ def _transition(transition: Transition) -> dict[str, Any]:
             "subject": transition.commit.subject,
             "evidence": transition.commit.evidence,
         },
-        "suspects": [asdict(each) for each in transition.suspects.ranked]
+        "suspects": [asdict(suspect) for suspect in transition.suspects.ranked]
         if transition.suspects
         else [],
     }

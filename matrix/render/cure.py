@@ -1,4 +1,4 @@
-"""What turns the bad environment into the one that was run and passed."""
+"""Build the pins and the command that turn the bad environment into one that was seen to pass."""
 
 import shlex
 
@@ -6,20 +6,21 @@ from matrix.core.versions import Versions, as_pins, differences
 from matrix.search.answer import Culprits
 
 
-def cure_pins(culprits: Culprits) -> Versions:
-    """The culprits' releases, and those that they force."""
+def suggested_pins(culprits: Culprits) -> Versions:
+    """Return the suggested pins for the culprits, and for the packages that they force to move."""
     changed = differences(culprits.bad.packages, culprits.cure.packages if culprits.cure else {})
     return {name: new for name, (_, new) in changed.items() if new}
 
 
 def cure_command(culprits: Culprits) -> str:
-    pins = cure_pins(culprits)
+    """Return the pip or uv command that applies the suggested pins."""
+    pins = suggested_pins(culprits)
     if not culprits.uv_lock:
         return shlex.join(["pip", "install", *as_pins(pins)])
     locked = {name: v for name, v in pins.items() if name in culprits.bad.packages}
     added = {name: v for name, v in culprits.back.items() if name not in culprits.bad.packages}
     words = ["uv", "add", *as_pins(added)] if added else ["uv", "lock"]
-    # `==` would have no solution where the lock also serves a Python that the release does not.
+    # `==` would be unsolvable if the lock also covers a Python that the release does not support.
     for name, version in sorted(locked.items()):
         words += ["--upgrade-package", f"{name}<={version}"]
     return shlex.join(words)

@@ -1,4 +1,4 @@
-"""A document of a few kinds of block, which renders for the terminal and as Markdown."""
+"""A small document model, whose blocks render both for the terminal and as Markdown."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,11 +14,13 @@ from matrix.render.wording import HistoryRow
 
 
 class Fact(NamedTuple):
+    """A labelled line of text."""
+
     label: str
-    """Empty to continue the fact before it."""
+    """The label, or "" to continue the previous fact."""
     text: str
     quoted: bool = True
-    """The text may hold a user's words or a run's output, so Markdown must show it as code."""
+    """Whether Markdown must show the text as code, as it may hold user input or a run's output."""
 
 
 @dataclass(frozen=True)
@@ -28,25 +30,27 @@ class Section:
     heading: Fact | None = None
     facts: Sequence[Fact] = ()
     level: int = 4
-    """That of the heading in Markdown. Level 0 is a bold paragraph."""
+    """The heading's level in Markdown. Level 0 is a bold paragraph."""
 
 
 @dataclass(frozen=True)
 class History:
+    """A table of a package's releases and their verdicts."""
+
     package: str
     rows: Sequence[HistoryRow]
 
 
 @dataclass(frozen=True)
 class Listing:
-    """Text in a fixed width, such as a traceback, a diff or a lock."""
+    """Fixed-width text, such as a traceback, a diff or a lock."""
 
     text: str
     language: str = "text"
     folded_under: str = ""
-    """A title. Markdown shows the text only when that is clicked."""
+    """The title of a collapsed section that holds the text in Markdown, if there is to be one."""
     terminal_lines: int = 0
-    """How many lines the terminal shows. By default it shows none."""
+    """The number of lines that the terminal shows. By default it shows none."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,7 @@ def as_markdown(blocks: Iterable[Block]) -> str:
 
 
 def labelled(label: str, text: str) -> Text:
+    """Return a terminal line with a dim label in a fixed-width column."""
     return Text.assemble((f"{label:<12}", "dim"), printable(text))
 
 
@@ -84,12 +89,16 @@ def _lines(block: Block) -> Iterator[Text]:
             if heading:
                 yield Text(printable(heading.text), "bold")
             indent = "  " if heading else ""
-            yield from (labelled(indent + each.label, each.text) for each in facts)
+            yield from (labelled(indent + fact.label, fact.text) for fact in facts)
         case History(rows=rows):
             width = max(len(row.releases) for row in rows)
             yield from (_history_row(row, width) for row in rows)
         case Listing(text, language, terminal_lines=count) if count:
-            lines = [n for n in text.split("\n") if language != "diff" or n.startswith(("+", "-"))]
+            lines = [
+                line
+                for line in text.split("\n")
+                if language != "diff" or line.startswith(("+", "-"))
+            ]
             for line in lines[:count]:
                 if language == "diff":
                     yield Text(f"  {printable(line[:160])}", "red" if line[0] == "-" else "green")
@@ -100,7 +109,10 @@ def _lines(block: Block) -> Iterator[Text]:
 
 
 def _history_row(row: HistoryRow, width: int) -> Text:
-    """Lay a row out by hand, since importing rich's tables would slow a repeated search by half."""
+    """Lay out one row of a history by hand.
+
+    Importing rich's tables would make a repeated search take half as long again.
+    """
     verdict = f"{row.verdict:<10}  " if row.detail else row.verdict
     detail = row.detail, "dim" if row.verdict == "untested" else ""
     return Text.assemble(f"  {row.releases:<{width}}  ", (verdict, STYLES[row.verdict]), detail)
@@ -112,8 +124,8 @@ def _paragraphs(block: Block) -> Iterator[str]:
             if heading:
                 yield f"{'#' * level} {_inline(heading)}" if level else f"**{_inline(heading)}**"
             yield "\n".join(
-                f"- {each.label}: {_inline(each)}" if each.label else f"  - {_inline(each)}"
-                for each in facts
+                f"- {fact.label}: {_inline(fact)}" if fact.label else f"  - {_inline(fact)}"
+                for fact in facts
             )
         case History(package, rows):
             cells = ([row.releases, row.verdict, span(row.detail)] for row in rows)

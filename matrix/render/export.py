@@ -1,4 +1,4 @@
-"""Cells as data: JSON objects, and pandas tables."""
+"""Export cells as data: JSON, CSV and pandas tables."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -26,10 +26,12 @@ _COLUMNS = [
 
 
 def instant(seconds: float) -> str:
+    """Format a Unix time as an ISO 8601 timestamp in UTC."""
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
 def record(cell: Cell) -> dict[str, Any]:
+    """Return a cell as a dictionary that can be written as JSON."""
     setup, judgement = cell.setup, cell.judgement
     package, lock = cell.repro.package, setup.lock.packages if setup.lock else {}
     return {
@@ -56,7 +58,7 @@ def record(cell: Cell) -> dict[str, Any]:
 
 
 def json_lines(cells: Iterable[Cell]) -> Iterator[str]:
-    """A JSON list, an object to a line."""
+    """Yield the pieces of a JSON array that has one cell on each line."""
     opening = "[\n"
     for cell in cells:
         yield opening + msgspec.json.encode(record(cell)).decode()
@@ -80,11 +82,12 @@ def _flat_table(cells: Iterable[Cell]) -> "pandas.DataFrame":
 
 
 def csv_text(cells: Iterable[Cell]) -> str:
-    """A spreadsheet would run text that starts like a formula, so that gets a leading quote."""
-    frame = _flat_table(cells).map(cache(_defused))
+    """Return the cells as CSV, with text that looks like a formula escaped."""
+    frame = _flat_table(cells).map(cache(_escape_formula))
     return frame.to_csv(index=False, lineterminator="\n")
 
 
-def _defused(value: Any) -> Any:
+def _escape_formula(value: Any) -> Any:
+    """Prefix a quote to text that a spreadsheet would otherwise run as a formula."""
     formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{value}" if formula else value

@@ -1,4 +1,4 @@
-"""Cells as JUnit XML, which CI services show as test results."""
+"""Export cells as JUnit XML, which CI services show as test results."""
 
 from collections.abc import Iterable
 from itertools import groupby
@@ -14,14 +14,14 @@ _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
 def junit_xml(cells: Iterable[Cell]) -> bytes:
-    """A test suite for each repro, and a test case for each of its cells."""
+    """Return XML with a test suite for each repro, and a test case for each of its cells."""
     root = ElementTree.Element("testsuites", name="stackmatrix")
-    for name, own in groupby(cells, key=lambda cell: printable(cell.repro.name)):
+    for name, group in groupby(cells, key=lambda cell: printable(cell.repro.name)):
         suite = ElementTree.SubElement(root, "testsuite", name=name)
-        suite.extend([_case(cell, name) for cell in own])
-    for each in (root, *root):
-        each.set("tests", str(len(each.findall(".//testcase"))))
-        each.attrib |= {key: str(len(each.findall(f".//{tag}"))) for key, tag in _COUNTS.items()}
+        suite.extend([_case(cell, name) for cell in group])
+    for node in (root, *root):
+        node.set("tests", str(len(node.findall(".//testcase"))))
+        node.attrib |= {key: str(len(node.findall(f".//{tag}"))) for key, tag in _COUNTS.items()}
     ElementTree.indent(root)
     xml: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
     return xml + b"\n"
@@ -40,7 +40,7 @@ def _case(cell: Cell, repro: str) -> ElementTree.Element:
     name = printable(f"{cell.case or repro} [{where}]")
     case = ElementTree.Element("testcase", classname=repro, name=name)
     if tag := _TAGS.get(judgement.verdict):
-        ending = ElementTree.SubElement(case, tag, message=printable(judgement.summary))
+        result = ElementTree.SubElement(case, tag, message=printable(judgement.summary))
         if judgement.observation and tag != "skipped":
-            ending.text = error_text(judgement.observation)
+            result.text = error_text(judgement.observation)
     return case

@@ -1,4 +1,4 @@
-"""An observation as text for a person: its error as a traceback, and its output."""
+"""Format an observation for a person to read: its error as a traceback, and its output."""
 
 import re
 
@@ -11,7 +11,7 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
 
 
 def error_text(run: Observation, frames: int = 12, limit: int = 3000) -> str:
-    """Outermost exception first, each with its innermost frames."""
+    """Return a run's traceback: the outermost exception first, each with its innermost frames."""
     if not run.failed and not run.errors:
         return ""
     lines = []
@@ -23,11 +23,13 @@ def error_text(run: Observation, frames: int = 12, limit: int = 3000) -> str:
 
 
 def output_text(run: Observation, limit: int) -> str:
+    """Return a run's stdout and stderr, each shortened to about `limit` characters."""
     streams = {"stdout": run.stdout.rstrip(), "stderr": run.stderr.rstrip()}
     return "\n".join(f"[{name}]\n{excerpt(text, limit)}" for name, text in streams.items() if text)
 
 
 def excerpt(text: str, limit: int) -> str:
+    """Return the text made printable, with its middle cut out if it is longer than `limit`."""
     text = text.strip()
     if len(text) > limit:
         gap = f"[... {len(text) - limit:,} characters ...]"
@@ -36,12 +38,12 @@ def excerpt(text: str, limit: int) -> str:
 
 
 def printable(text: str) -> str:
-    """Without the control characters that would command a terminal, or break XML."""
+    """Replace the control characters that would command a terminal or break XML."""
     return _CONTROLS.sub("\ufffd", plain(text))
 
 
 def _frames(frames: tuple[Frame, ...], limit: int) -> list[str]:
-    """The repro's own lines, and the innermost of the rest."""
+    """Format the repro's own frames and the innermost `limit` frames, and elide the rest."""
     lines: list[str] = []
     for number, frame in enumerate(frames):
         if frame.origin == "script" or number >= len(frames) - limit:

@@ -1,4 +1,4 @@
-"""Whether an operator works, on what condition and since when, in one sentence."""
+"""Say in one sentence whether an operator works, on what condition and since when."""
 
 from matrix.core.utils.text import joined, plural
 from matrix.grid.operators import Ability
@@ -11,41 +11,44 @@ _FAULTS: dict[Outcome, str] = {
 }
 
 
-def verb(able: Ability) -> str:
-    if not able.tested:
+def verb(ability: Ability) -> str:
+    if not ability.tested:
         return "could not be tested"
-    if not able.working:
+    if not ability.working:
         return "does not work"
-    return "works" if able.working == able.tested else "partly works"
+    return "works" if ability.working == ability.tested else "partly works"
 
 
-def briefly(able: Ability) -> str:
-    return joined(verb(able), able.condition, by=" when ")
+def briefly(ability: Ability) -> str:
+    """Say in a few words whether the operator works, and on what condition."""
+    return joined(verb(ability), ability.condition, by=" when ")
 
 
-def sentence(operator: str, package: str, able: Ability) -> str:
+def sentence(operator: str, package: str, ability: Ability) -> str:
+    """Return the full sentence on an operator: what works, since when, and what goes wrong."""
     text = joined(
-        f"{operator} {verb(able)} on {package} {able.version}", able.condition, by=" when "
+        f"{operator} {verb(ability)} on {package} {ability.version}", ability.condition, by=" when "
     )
-    if able.tested:
+    if ability.tested:
         otherwise = (
-            f" in that form, and {able.otherwise or 'none'} otherwise" if able.condition else ""
+            f" in that form, and {ability.otherwise or 'none'} otherwise"
+            if ability.condition
+            else ""
         )
-        text += f" ({able.working} of {plural(able.tested, 'case')}{otherwise})"
-    if able.working and able.before:  # a release between the two may have brought it
-        earlier, worked = able.before
-        text += f", and has since {able.since} at the latest ({earlier} managed {worked or 'none'})"
-    elif able.working and able.since != able.version:
-        text += f", and has since {able.since}, the oldest release tested"
-    seen = [
-        f"{fault} in {plural(able.faults[outcome], 'case')}"
+        text += f" ({ability.working} of {plural(ability.tested, 'case')}{otherwise})"
+    if ability.working and ability.before:  # An untested release between may have added it.
+        earlier, worked = ability.before
+        text += (
+            f", and has since {ability.since} at the latest ({earlier} managed {worked or 'none'})"
+        )
+    elif ability.working and ability.since != ability.version:
+        text += f", and has since {ability.since}, the oldest release tested"
+    faults = [
+        f"{fault} in {plural(ability.faults[outcome], 'case')}"
         for outcome, fault in _FAULTS.items()
-        if able.faults[outcome]
+        if ability.faults[outcome]
     ]
-    gives = (
-        f"{'over both forms ' if able.condition else ''}it gives {' and '.join(seen)}"
-        if seen
-        else ""
-    )
-    lost = f"some of what worked on {able.lost} no longer does" if able.lost else ""
+    scope = "over both forms " if ability.condition else ""
+    gives = f"{scope}it gives {' and '.join(faults)}" if faults else ""
+    lost = f"some of what worked on {ability.lost} no longer does" if ability.lost else ""
     return f"{joined(text, gives, lost, by='; ')}."

@@ -1,4 +1,4 @@
-"""The labelled lines that follow an answer's history: what to install, and what to doubt."""
+"""Write the labelled lines that follow an answer's history: what to install, and the caveats."""
 
 from collections.abc import Iterator
 
@@ -10,30 +10,31 @@ from matrix.judge.denials import denial_summary, denials
 from matrix.judge.false_passes import ACCEPTED, false_pass_chance
 from matrix.judge.machine import machine_fault
 from matrix.render import measures
-from matrix.render.cure import cure_command, cure_pins
+from matrix.render.cure import cure_command, suggested_pins
 from matrix.render.wording import brief
 from matrix.search.answer import Answer, Culprits
 
 
 def remarks(answer: Answer) -> Iterator[tuple[str, str]]:
+    """Yield the closing lines of an answer, as (label, text)."""
     failures = answer.failures
-    elsewhere = any(each.blame.status != "confirmed" for each in answer.transitions)
+    unconfirmed = any(t.blame.status != "confirmed" for t in answer.transitions)
     for failure in failures:
         unsure = answer.undecided(failure)
-        named = f"the {len(unsure)} releases that cannot tell"
+        counted = f"the {len(unsure)} releases that cannot tell"
         line = f"{answer.package}{failure.affected}"
         if len(failures) > 1:
             line += f"  ({brief(failure.judgement)})"
         if unsure:
-            line += f"  (perhaps also {', '.join(unsure) if len(unsure) < 4 else named})"
-        yield "affected", f"{line}  (in the tested locks; see blame)" if elsewhere else line
-    if failures and answer.passing and not elsewhere and not answer.culprits:
-        assumed = [v for v, like in answer.inferred.items() if like.verdict == "pass"]
+            line += f"  (perhaps also {', '.join(unsure) if len(unsure) < 4 else counted})"
+        yield "affected", f"{line}  (in the tested locks; see blame)" if unconfirmed else line
+    if failures and answer.passing and not unconfirmed and not answer.culprits:
+        assumed = [v for v, guess in answer.inferred.items() if guess.verdict == "pass"]
         doubt = f"  (not run, so only assumed: {some_of(assumed, 8)})" if assumed else ""
         yield "passing", f"{answer.package}{answer.passing}{doubt}"
     if answer.culprits and not answer.transitions and not answer.parts:
         yield "failure", answer.culprits.bad.judgement.summary
-    if answer.culprits and not answer.tests:  # one cure serves all the parts
+    if answer.culprits and not answer.tests:  # The parts share one fix, shown only once.
         yield from _culprit_remarks(answer.culprits)
     if answer.held:
         yield "held", format_versions(answer.held)
@@ -45,6 +46,7 @@ def remarks(answer: Answer) -> Iterator[tuple[str, str]]:
 
 
 def notes(answer: Answer) -> Iterator[str]:
+    """Yield the answer's caveats and hints."""
     if (count := len(answer.failures)) > 1:
         yield f"{count} different failures were seen; --match REGEX picks yours"
     untested = len(answer.versions) - len(answer.trials)
@@ -67,37 +69,43 @@ def notes(answer: Answer) -> Iterator[str]:
 
 
 def _absent_modules(answer: Answer) -> Iterator[str]:
-    """What a package imports and does not declare, where no pattern says that this is the bug."""
+    """Yield notes on modules that a package imports but does not declare.
+
+    A missing module is not listed if a failure pattern says that it is the bug.
+    """
     judgements = answer.tested
-    passes = any(each.verdict == "pass" for each in judgements)
+    passes = any(judgement.verdict == "pass" for judgement in judgements)
     runs = (
-        each.observation
-        for each in judgements
-        if each.failure and not each.missing and (each.verdict == "bug" or not passes)
+        judgement.observation
+        for judgement in judgements
+        if judgement.failure
+        and not judgement.missing
+        and (judgement.verdict == "bug" or not passes)
     )
     names = {run.errors[0].missing for run in runs if run and run.errors}
     for name in sorted(filter(str.isidentifier, names)):
         yield f"{name} is not installed; unless that is the bug, add its package with --with"
-    for each in answer.transitions:
-        run = each.new.judgement.observation
+    for change in answer.transitions:
+        run = change.new.judgement.observation
         missing = canonicalize_name(run.errors[0].missing) if run and run.errors else ""
-        if each.blame.differences.get(missing, (None, ""))[1] is None:
+        if change.blame.differences.get(missing, (None, ""))[1] is None:
             yield (
-                f"{missing} came along with {each.package} {each.before}, and does not with "
-                f"{each.after}; the cure is to add {missing} to your own requirements"
+                f"{missing} came along with {change.package} {change.before}, and does not with "
+                f"{change.after}; the cure is to add {missing} to your own requirements"
             )
 
 
 def _flakiness(answer: Answer) -> Iterator[str]:
-    for each in answer.transitions:
-        failing = each.failing.judgement
-        other = each.new if each.failing is each.old else each.old
+    """Yield notes on how often a flaky bug fails, and on the chance of a false pass."""
+    for transition in answer.transitions:
+        failing = transition.failing.judgement
+        other = transition.new if transition.failing is transition.old else transition.old
         if failing.flaky and other.judgement.verdict == "pass":
-            inside = [answer.trials[v].judgement for v in each.between if v in answer.trials]
+            inside = [answer.trials[v].judgement for v in transition.between if v in answer.trials]
             streak = sum(
-                seen.runs
-                for seen in (other.judgement, *inside)
-                if seen.verdict == "pass" or seen.lucky
+                judgement.runs
+                for judgement in (other.judgement, *inside)
+                if judgement.verdict == "pass" or judgement.lucky
             )
             chance = false_pass_chance(failing, streak)
             yield (
@@ -105,22 +113,23 @@ def _flakiness(answer: Answer) -> Iterator[str]:
                 f"bug passes {plural(streak, 'run')} by luck "
                 f"{'under 1%' if chance < ACCEPTED else f'{chance:.0%}'} of the time"
             )
-    if any(each.lucky for each in answer.tested):
+    if any(judgement.lucky for judgement in answer.tested):
         yield "the bug is too rare to tell those passes from luck; a larger --max-runs may tell"
 
 
 def _needs(answer: Answer) -> Iterator[str]:
-    passes = (each.observation for each in answer.tested if each.verdict == "pass")
-    for denial in [line for run in passes if run for line in denials(run).values()][:1]:
-        yield f"it passes, but one step was {denial_summary(denial)}"
-    for need in dict.fromkeys(each.needs for each in answer.tested if each.needs):
+    """Yield notes on sandbox denials, missing resources and faults of the machine."""
+    passes = (result.observation for result in answer.tested if result.verdict == "pass")
+    if denied := [line for run in passes if run for line in denials(run).values()]:
+        yield f"it passes, but one step was {denial_summary(denied[0])}"
+    for need in dict.fromkeys(result.needs for result in answer.tested if result.needs):
         yield f"an error speaks of {need}; if that is missing here, this is no bug"
     if any(
-        (run := each.observation)
+        (run := result.observation)
         and machine_fault(run)
         and not denials(run)
-        and each.verdict == "untestable"
-        for each in answer.tested
+        and result.verdict == "untestable"
+        for result in answer.tested
     ):
         yield "a fault of the machine counts for no release; if it is the bug, say so with --match"
 
@@ -133,8 +142,8 @@ def _culprit_remarks(culprits: Culprits) -> Iterator[tuple[str, str]]:
     if cure.judgement.verdict != "pass":
         yield "cure", f"none found: with {pins} the bad environment gives {cure.judgement.summary}"
         return
-    forced = [pin for pin in as_pins(cure_pins(culprits)) if pin not in pins.split()]
-    with_it = f", which takes {' '.join(forced)} with it" if forced else ""
+    forced = [pin for pin in as_pins(suggested_pins(culprits)) if pin not in pins.split()]
+    also_moves = f", which takes {' '.join(forced)} with it" if forced else ""
     added = "" if culprits.back.keys() & culprits.bad.packages.keys() else "add "
-    yield "cure", f"{added}{pins}{with_it}  (tested in the bad environment)"
+    yield "cure", f"{added}{pins}{also_moves}  (tested in the bad environment)"
     yield "", cure_command(culprits)

@@ -1,4 +1,4 @@
-"""Stored results as Markdown, for the summary of a CI job."""
+"""Format stored results as Markdown, for the summary of a CI job."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -11,7 +11,7 @@ from matrix.render.markdown import fence, span, table
 from matrix.render.terminal import NO_RESULTS, row_label, shown_tables, tally_line, transition_lines
 
 _MOST_ROWS = 500
-"""GitHub refuses a summary of over 1 MiB."""
+"""The most rows to show in a table, since GitHub refuses a summary of over 1 MiB."""
 
 
 def results_markdown(
@@ -20,13 +20,13 @@ def results_markdown(
     plain: list[Cell] = []
     changes: list[GridTransition] = []
     suites: list[str] = []
-    for own, found in results:
-        plain += [cell for cell in own.cells if not cell.outcome]
-        suites += _suite(own.cells)
-        changes += found
+    for result, transitions in results:
+        plain += [cell for cell in result.cells if not cell.outcome]
+        suites += _suite(result.cells)
+        changes += transitions
     blocks = [f"**{tally_line(plain)}**"] if plain else []
-    for each, hidden in shown_tables(plain, every_row=every_row):
-        blocks += [str(each.view), *_grid(each), hidden]
+    for grid, hidden in shown_tables(plain, every_row=every_row):
+        blocks += [str(grid.view), *_grid(grid), hidden]
     changed = "\n".join(line.plain for line in transition_lines(changes[:_MOST_ROWS]))
     blocks += [*suites, changed and fence(changed, "text")]
     return "\n\n".join(filter(None, blocks)) or NO_RESULTS
@@ -48,7 +48,9 @@ def _grid(grid: Table) -> Iterator[str]:
 
 
 def _mark(cell: Cell | None) -> str:
-    return "" if not cell else f"**{cell.state}**" if cell.state == "bug" else cell.state
+    if not cell:
+        return ""
+    return f"**{cell.state}**" if cell.state == "bug" else cell.state
 
 
 def _suite(cells: Sequence[Cell]) -> Iterator[str]:
@@ -56,5 +58,5 @@ def _suite(cells: Sequence[Cell]) -> Iterator[str]:
         condition = f" with {support.condition}" if support.condition else ""
         totals = list(map(support.total, support.versions))
         yield f"{span(support.suite.name + condition)}, {support.view}"
-        rows = ([name, *(f"{each[name]:,}" for each in totals)] for name in OUTCOMES)
+        rows = ([name, *(f"{total[name]:,}" for total in totals)] for name in OUTCOMES)
         yield table([support.suite.package, *support.versions], rows)

@@ -1,4 +1,4 @@
-"""The end of a run in a few lines: what is broken, and what is new."""
+"""Summarise a grid run in a few lines: what is broken, and what is new."""
 
 import textwrap
 from collections import Counter
@@ -21,6 +21,7 @@ _NEWS: dict[Kind, str] = {"broke": "broken", "fixed": "fixed"}
 
 
 def summary_lines(now: Overview, before: Overview | None) -> Iterator[Text]:
+    """Yield what is broken now and, if `before` is given, what has changed since then."""
     if not now.repros and not now.suites:
         yield Text(NO_RESULTS)
         return
@@ -32,25 +33,25 @@ def summary_lines(now: Overview, before: Overview | None) -> Iterator[Text]:
         yield from _by_release(now.broken)
     if now.suites:
         yield Text("Suites on the newest release tested", "bold")
-        yield from (_suite_line(each, now.transitions) for each in now.suites)
+        yield from (_suite_line(suite, now.transitions) for suite in now.suites)
     if before is None:
         return
     yield Text()
     if not before.repros and not before.suites:
         yield Text("This was the first run.", "bold")
         return
-    changes, broken, mended = now.since(before)
-    if not (changes or broken or mended):
+    changes, broken, fixed = now.since(before)
+    if not (changes or broken or fixed):
         yield Text("Nothing has changed since the last run.", "bold")
         return
     yield Text("New since the last run", "bold")
     yield from _by_release(broken, "now broken on ")
-    if mended:
-        yield _wrapped("no longer seen broken", mended)
+    if fixed:
+        yield _wrapped("no longer seen broken", fixed)
     yield from transition_lines(changes)
 
 
-def _suite_line(support: Support, found: Sequence[GridTransition]) -> Text:
+def _suite_line(support: Support, changes: Sequence[GridTransition]) -> Text:
     suite, newest = support.suite, support.versions[-1]
     totals = support.total(newest)
     parts = [f"{totals['works']:,} of {plural(totals.total(), 'case')} work"]
@@ -58,20 +59,22 @@ def _suite_line(support: Support, found: Sequence[GridTransition]) -> Text:
     cells = {
         cell for by_release in support.operators.values() for cell in by_release.get(newest, ())
     }
-    kinds = Counter(each.transition.kind for each in found if each.after in cells)
+    kinds = Counter(change.transition.kind for change in changes if change.after in cells)
     parts += [f"{kinds[kind]:,} newly {word}" for kind, word in _NEWS.items() if kinds[kind]]
     where = joined(f"{suite.name} on {suite.package} {newest}", support.condition, by=" with ")
     return _wrapped(where, parts)
 
 
-def _by_release(broken: Sequence[tuple[Cell, str]], opening: str = "") -> Iterator[Text]:
+def _by_release(broken: Sequence[tuple[Cell, str]], prefix: str = "") -> Iterator[Text]:
+    """Yield a line for each release, listing the repros that are broken on it."""
+
     def release(entry: tuple[Cell, str]) -> str:
         setup, package = entry[0].setup, entry[0].repro.package
         return f"{package} {setup.versions.get(package, '')}"
 
     for where, group in groupby(sorted(broken, key=release), key=release):
         names = [joined(c.repro.name, pins and f"(with {pins})", by=" ") for c, pins in group]
-        yield _wrapped(opening + where, names)
+        yield _wrapped(prefix + where, names)
 
 
 def _wrapped(title: str, names: Sequence[str]) -> Text:

@@ -1,4 +1,4 @@
-"""The matrix in the terminal: repros against releases, and suites by operator."""
+"""Show the grid in the terminal: repros against releases, and suites by operator."""
 
 import shutil
 import textwrap
@@ -33,41 +33,51 @@ STYLES = {
     "no measure": "yellow",
 }
 _ALARMS = OUTCOMES[:2]
+"""The outcomes that the operator table flags: a wrong result and a crash."""
 
 NO_RESULTS = "no results yet; `matrix run` or `bisect` makes some"
 
 
 class Part(NamedTuple):
-    """What one repro adds: to the table and transitions that all share, and sections of its own."""
+    """One repro's output: its cells and changes for the shared table, and its own sections."""
 
     cells: Sequence[Cell]
     changes: Sequence[GridTransition] = ()
     sections: Sequence[Text] = ()
 
 
-def part_of(results: Results, found: Sequence[GridTransition], *, every_row: bool = False) -> Part:
+def part_of(
+    results: Results, changes: Sequence[GridTransition], *, every_row: bool = False
+) -> Part:
+    """Return one repro's output. A suite gets its own sections instead of rows in the table."""
     if not results.subject.traits.has_outcomes:
-        return Part(results.cells, found)
-    own = [*(support_lines(s, every_row) for s in supports(results.cells)), transition_lines(found)]
+        return Part(results.cells, changes)
+    sections = [
+        *(support_lines(s, every_row) for s in supports(results.cells)),
+        transition_lines(changes),
+    ]
     unloaded = [cell for cell in results.cells if not cell.outcome]
-    return Part(unloaded, sections=[Text("\n").join(lines) for lines in own])
+    return Part(unloaded, sections=[Text("\n").join(lines) for lines in sections])
 
 
 def results_text(parts: Iterable[Part], *, every_row: bool = False) -> Text:
-    """The repros' table and transitions, then each suite's."""
+    """Return the repros' shared table and transitions, followed by each suite's sections."""
     parts = list(parts)
     cells = [cell for part in parts for cell in part.cells]
     changes = [change for part in parts for change in part.changes]
     shared = [grid_lines(cells, every_row=every_row), transition_lines(changes)] if cells else []
-    sections = [*map(Text("\n").join, shared), *(each for part in parts for each in part.sections)]
+    sections = [
+        *map(Text("\n").join, shared),
+        *(section for part in parts for section in part.sections),
+    ]
     return Text("\n\n").join(filter(None, sections)) or Text(NO_RESULTS)
 
 
 def repro_lines(repros: Sequence[Repro]) -> Iterator[Text]:
     heads = [Text(head, "bold") for head in ("repro", "needs", "tags")]
     rows = (
-        [printable(each.name), " ".join(each.packages), printable(" ".join(each.tags))]
-        for each in repros
+        [printable(repro.name), " ".join(repro.packages), printable(" ".join(repro.tags))]
+        for repro in repros
     )
     yield from columns([heads, *rows])
 
@@ -85,6 +95,7 @@ def grid_lines(cells: Sequence[Cell], *, every_row: bool) -> Iterator[Text]:
 
 
 def tally_line(cells: Sequence[Cell]) -> str:
+    """Return a line that counts the cells in each state."""
     states = [cell.state for cell in cells]
     counts = ", ".join(f"{states.count(state)} {state}" for state in STYLES if state in states)
     repros = len({cell.repro.name for cell in cells})
@@ -92,16 +103,17 @@ def tally_line(cells: Sequence[Cell]) -> str:
 
 
 def shown_tables(cells: Sequence[Cell], *, every_row: bool) -> Iterator[tuple[Table, str]]:
-    """Without those of a project's tests that never fail, which a sentence counts."""
+    """Yield each table without the project tests that never fail, and a note that counts them."""
     for table in tables(cells):
         rows = [row for row in table.rows if every_row or not _is_quiet(row)]
         quiet = plural(len(table.rows) - len(rows), "more test" if rows else "test")
         where = f"{table.package} {', '.join(table.versions)}".strip()
-        said = joined(f"{quiet} with no failure", where, by=" on ")
-        yield replace(table, rows=rows), said if len(rows) < len(table.rows) else ""
+        note = joined(f"{quiet} with no failure", where, by=" on ")
+        yield replace(table, rows=rows), note if len(rows) < len(table.rows) else ""
 
 
 def _is_quiet(row: Row) -> bool:
+    """Tell whether the row is a project's test that passed or was skipped on every release."""
     test = row.newest.is_test and row.newest.case
     runs = (cell.judgement.observation for cell in row.cells.values())
     return bool(test) and all(
@@ -110,7 +122,7 @@ def _is_quiet(row: Row) -> bool:
 
 
 def _table(table: Table, width: int) -> Iterator[Text]:
-    """Releases that do not fit beside each other go on in a further block."""
+    """Yield a table's lines. Releases that do not fit in `width` continue in a further block."""
     labels = list(map(row_label, table.rows))
     margin = max(map(len, [table.package, *labels])) + 2
     widths = {
@@ -140,7 +152,10 @@ def row_label(row: Row) -> str:
 
 
 def support_lines(support: Support, every_row: bool) -> Iterator[Text]:
-    """Counts by release, then the operators: those that changed or mislead, or else all."""
+    """Yield a suite's outcome counts by release, and then a row for each operator.
+
+    Unless `every_row` is set, only operators that changed, crash or give wrong results are listed.
+    """
     suite, versions = support.suite, support.versions
     condition = f" with {support.condition}" if support.condition else ""
     yield Text.assemble((f"{suite.name}{condition}", "bold"), (f"  {support.view}", "dim"))
@@ -169,6 +184,7 @@ def support_lines(support: Support, every_row: bool) -> Iterator[Text]:
 
 
 def _share(count: Counter[Outcome]) -> str:
+    """Format how many of the tested cases work, and flag any crashes and wrong results."""
     tested = count.total() - count["not tested"]
     alarms = [f"{count[name]} {name.split()[0]}!" for name in _ALARMS if count[name]]
     if optional := count["wrong optional output"]:
@@ -182,21 +198,21 @@ def _columns(rows: Sequence[Sequence[str]]) -> Iterator[Text]:
         yield line
 
 
-def transition_lines(found: Sequence[GridTransition]) -> Iterator[Text]:
-    """What each step between releases fixed and broke."""
+def transition_lines(changes: Sequence[GridTransition]) -> Iterator[Text]:
+    """Yield what was fixed and broken between each pair of releases."""
     groups: dict[tuple[str, str], list[str]] = {}
     failures: dict[str, set[str]] = {}
-    for change in found:
+    for change in changes:
         sides = (change.before.judgement, change.after.judgement)
         bugs = (side.failure for side in sides if side.verdict == "bug")
         failures.setdefault(change.after.label, set()).update(bugs)
     for change in sorted(
-        found,
-        key=lambda f: (
-            f.view,
-            f.transition.package,
-            version_key(f.transition.after),
-            f.transition.kind,
+        changes,
+        key=lambda c: (
+            c.view,
+            c.transition.package,
+            version_key(c.transition.after),
+            c.transition.kind,
         ),
     ):
         transition, name = change.transition, printable(change.after.case or "")
@@ -226,7 +242,7 @@ def transition_lines(found: Sequence[GridTransition]) -> Iterator[Text]:
                 "  ",
             )
         )
-    if any(change.transition.blame.status == "unknown" for change in found):
+    if any(change.transition.blame.status == "unknown" for change in changes):
         yield Text(
             "* cause unconfirmed: other packages moved too, which `bisect` looks into", "dim"
         )

@@ -1,4 +1,4 @@
-"""What a patch mends and what it breaks, in the terminal and as JSON."""
+"""Show what a patch fixes and what it breaks, in the terminal and as JSON."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -24,20 +24,21 @@ def tried_json(fixed: Any, broke: Any, changed: Any, untestable: Any) -> str:
 def tried_lines(
     name: str, pairs: Sequence[PatchComparison], notes: Sequence[str]
 ) -> Iterator[Text]:
-    found = {kind: [pair for pair in pairs if pair.kind == kind] for kind in _STYLES}
-    counts = {kind: len(each) or "none" for kind, each in found.items()}
-    other = f", and changes {counts['changed']} in another way" if found["changed"] else ""
-    does = f"it fixes {counts['fixed']} and breaks {counts['broke']}{other}"
+    """Yield a headline for the patch, the cells that it changes, and the notes."""
+    by_kind = {kind: [pair for pair in pairs if pair.kind == kind] for kind in _STYLES}
+    counts = {kind: len(group) or "none" for kind, group in by_kind.items()}
+    other = f", and changes {counts['changed']} in another way" if by_kind["changed"] else ""
+    effect = f"it fixes {counts['fixed']} and breaks {counts['broke']}{other}"
     if untestable := [pair for pair in pairs if pair.untestable]:
-        found["untestable"] = untestable
-        does += f"; {len(untestable)} could not be tested"
-    yield Text(printable(f"{name}: of {plural(len(pairs), 'cell')}, {does}"), "bold")
-    for kind in [kind for kind in found if found[kind]]:
+        by_kind["untestable"] = untestable
+        effect += f"; {len(untestable)} could not be tested"
+    yield Text(printable(f"{name}: of {plural(len(pairs), 'cell')}, {effect}"), "bold")
+    for kind in [kind for kind in by_kind if by_kind[kind]]:
         yield Text()
         yield Text(kind, _STYLES.get(kind, "bold"))
         rows = (
             [printable(p.plain.label), format_versions(p.plain.setup.pins), _how(p)]
-            for p in found[kind]
+            for p in by_kind[kind]
         )
         yield from columns(rows, indent=2)
     if notes:
@@ -46,6 +47,7 @@ def tried_lines(
 
 
 def _how(pair: PatchComparison) -> str:
+    """Describe how the patch changed a cell, or why the cell could not be tested."""
     old, new = pair.plain.judgement, pair.patched.judgement
     if pair.untestable:
         return new.summary if new.verdict == "untestable" else old.summary

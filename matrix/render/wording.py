@@ -1,4 +1,4 @@
-"""The sentences of an answer. Each claims no more than was seen, wherever it is shown."""
+"""Write the sentences of an answer, for every output format. None claims more than was observed."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,17 +12,20 @@ from matrix.render import measures
 from matrix.search.answer import Answer, Culprits, OutputChange, Transition
 
 Move = tuple[str | None, str | None]
+"""A package's old and new version. None means that the package is absent."""
 
 
 def headline(answer: Answer) -> str:
+    """Return the first line of an answer: the subject's name and what was found."""
     subject = f"{answer.repro.name} ({answer.case})" if answer.case else answer.repro.name
     if answer.parts[1:]:
-        each = (f"{finding(part)} ({plural(len(part.tests), 'test')})" for part in answer.parts)
-        return f"{subject}: {'; '.join(each)}"
+        findings = (f"{finding(part)} ({plural(len(part.tests), 'test')})" for part in answer.parts)
+        return f"{subject}: {'; '.join(findings)}"
     return f"{subject}: {finding(answer.parts[0] if answer.parts else answer)}"
 
 
 def finding(answer: Answer) -> str:
+    """Return what the search found, in one line."""
     if answer.by_test and not answer.tests and not answer.trials:
         return "cannot tell: no test that failed does so steadily"
     if answer.culprits:
@@ -35,17 +38,19 @@ def finding(answer: Answer) -> str:
 
 
 def span(transition: Transition) -> str:
+    """Describe a transition's range, as in "between onnx 1.16.2 and 1.17.0"."""
     return f"between {transition.package} {transition.before} and {transition.after}"
 
 
 def what_fails(transition: Transition) -> str:
+    """Describe the transition's failure, or the change in its measurement."""
     if transition.ratio and transition.measure:
         return measures.change(transition.ratio, transition.measure)
     return transition.failing.judgement.summary
 
 
 def event(transition: Transition, *, name_failure: bool = False) -> str:
-    """What happened, and where. It names a cause only to say that it is not the package."""
+    """Describe what happened and where. A cause is named only if it is not the searched package."""
     old, new = transition.old.judgement, transition.new.judgement
     if transition.ratio:
         text = f"{transition.kind} {span(transition)}: {what_fails(transition)}"
@@ -71,6 +76,7 @@ def event(transition: Transition, *, name_failure: bool = False) -> str:
 
 
 def blame_sentence(transition: Transition) -> str:
+    """Explain which package causes the transition, and what the evidence is."""
     blame, package = transition.blame, transition.package
     names = ", ".join(blame.forced) if len(blame.forced) < 5 else f"{len(blame.forced)} packages"
     forced = f", with what it forces to move ({names})," if blame.forced else ""
@@ -92,12 +98,14 @@ def blame_sentence(transition: Transition) -> str:
 
 
 def passed_over(transition: Transition) -> str:
+    """Describe the skipped releases inside a transition's range."""
     releases = [f"{version} ({reason})" for version, reason in transition.passed_over.items()]
     listed = ", ".join(releases) if len(releases) < 7 else plural(len(releases), "release")
     return f"{listed} could not be run, and may have brought the change"
 
 
 def moved(name: str, change: Move) -> str:
+    """Describe how one package changed: to another version, added or removed."""
     old, new = change
     if old and new:
         return f"{name} {old} > {new}"
@@ -105,7 +113,11 @@ def moved(name: str, change: Move) -> str:
 
 
 def lock_changes(transition: Transition) -> str:
-    """Between torch releases dozens of CUDA packages come and go, so many of those are counted."""
+    """Describe how the locks on the two sides of a transition differ.
+
+    If many packages were added or removed, they are only counted, because dozens of CUDA packages
+    come and go between torch releases.
+    """
     changes = transition.blame.differences
     added = [name for name, (old, _) in changes.items() if not old]
     removed = [name for name, (_, new) in changes.items() if not new]
@@ -115,7 +127,7 @@ def lock_changes(transition: Transition) -> str:
 
 
 def brief(judgement: Judgement) -> str:
-    """A failure in a few words."""
+    """Describe a failure in a few words."""
     run = judgement.observation
     if run and run.signal:
         return run.signal
@@ -124,15 +136,16 @@ def brief(judgement: Judgement) -> str:
 
 
 def contrast(old: Judgement, new: Judgement) -> list[str]:
-    """Two ways to end. Where their summaries are the same, each from where they first differ."""
+    """Describe two results. If their summaries match, quote the failures from where they differ."""
     if old.summary != new.summary or not (old.failure and new.failure):
-        return [each.summary or "a pass" for each in (old, new)]
+        return [side.summary or "a pass" for side in (old, new)]
     words = old.failure.split(), new.failure.split()
-    alike = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(*words, strict=False))))
-    return [one_line(" ".join(["...", *each[max(0, alike - 3) :]])) for each in words]
+    shared = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(*words, strict=False))))
+    return [one_line(" ".join(["...", *side_words[max(0, shared - 3) :]])) for side_words in words]
 
 
 def counts(judgement: Judgement) -> str:
+    """Say how many runs failed, or return "" if there was only one run or no verdict."""
     if judgement.runs < 2 or judgement.verdict == "untestable":
         return ""
     failed = 0 if judgement.verdict == "pass" else judgement.alike
@@ -147,14 +160,14 @@ class HistoryRow:
 
 
 def history_rows(answer: Answer) -> Iterator[HistoryRow]:
-    """Every tested release, and each run of untested ones as one row."""
+    """Yield a row for each tested release, and one for each range of untested releases."""
     inferred = {} if answer.series else answer.inferred
     for tested, group in groupby(answer.versions, key=answer.trials.__contains__):
         versions = list(group)
         if not tested:
-            like = inferred.get(versions[0])
+            assumed = inferred.get(versions[0])
             count = plural(len(versions), "release") if len(versions) > 1 else ""
-            detail = joined(count, f"{like.verdict} on both sides" if like else "")
+            detail = joined(count, f"{assumed.verdict} on both sides" if assumed else "")
             yield HistoryRow(_range(versions), "untested", detail)
             continue
         for version in versions:
@@ -174,17 +187,21 @@ def _measured_row(series: Series | None, version: str) -> HistoryRow | None:
 
 
 def output_change(change: OutputChange) -> str:
-    found = change.transition
-    if found.blame.status == "elsewhere":
-        return f"{span(found)}, but the cause is {_causes(found)}"
-    return span(found) + (", cause unconfirmed" if found.blame.status == "unknown" else "")
+    """Describe where the output changed, and any doubt about the cause."""
+    transition = change.transition
+    if transition.blame.status == "elsewhere":
+        return f"{span(transition)}, but the cause is {_causes(transition)}"
+    return span(transition) + (
+        ", cause unconfirmed" if transition.blame.status == "unknown" else ""
+    )
 
 
 def _history_line(answer: Answer) -> str:
+    """Return the finding of a search along one package's releases."""
     several = len(answer.failures) > 1
-    decisive = [each for each in answer.transitions if each.kind != "changed"]
+    decisive = [change for change in answer.transitions if change.kind != "changed"]
     if decisive:
-        return "; ".join(event(each, name_failure=several) for each in decisive)
+        return "; ".join(event(change, name_failure=several) for change in decisive)
 
     if answer.series:
         return measures.without_steps(answer.series)
@@ -193,24 +210,24 @@ def _history_line(answer: Answer) -> str:
     scope = f"of {len(answer.versions)} {answer.package} releases ({_range(answer.versions)})"
     unseen_here = answer.repro.reported_elsewhere(PLATFORM) and "bug" not in verdicts
     if answer.transitions and not unseen_here:
-        events = "; ".join(event(each) for each in answer.transitions[:3])
+        events = "; ".join(event(change) for change in answer.transitions[:3])
         more = f"; and {len(answer.transitions) - 3} more" if answer.transitions[3:] else ""
         if "bug" not in verdicts:
             return f"{events}{more}; the bug itself was not seen"
-        last = next(each for each in reversed(verdicts) if each != "untestable")
+        last = next(verdict for verdict in reversed(verdicts) if verdict != "untestable")
         ending = "it never passes" if last == "bug" else "cannot tell whether the bug is gone"
         return f"{events}{more}; {ending}"
-    if any(each.lucky for each in tested):
-        failing = [name for name, each in answer.trials.items() if each.judgement.flaky]
+    if any(result.lucky for result in tested):
+        failing = [name for name, trial in answer.trials.items() if trial.judgement.flaky]
         where = f"{answer.package} {', '.join(sorted(failing, key=version_key))}"
         return f"cannot tell: it fails only rarely on {where}, so a pass elsewhere may be luck"
     if "bug" in verdicts:
-        how = "in some runs (flaky)" if any(each.flaky for each in tested) else "in every run"
+        how = "in some runs (flaky)" if any(result.flaky for result in tested) else "in every run"
         own, held = answer.repro.package, answer.held
         doubt = f"; the cause may be the held {own} {held[own]}" if own in held else ""
         return f"still broken: fails {how}, on {verdicts.count('bug')} {scope}{doubt}"
     if "pass" in verdicts:
-        if where := next((each.summary for each in tested if each.elsewhere), ""):
+        if where := next((result.summary for result in tested if result.elsewhere), ""):
             system = answer.repro.reported_system
             reported = f"; cannot tell, as it was reported on {system} and not tested there"
             return f"{where}, in {verdicts.count('pass')} {scope}{reported}"
@@ -224,34 +241,35 @@ def _history_line(answer: Answer) -> str:
             return f"cannot tell: it runs on {passing}, but {shown}"
         return f"works on {passing}" if answer.reference else f"not reproduced in {passing}"
     if "other" in verdicts:
-        said = next(each for each in reversed(tested) if each.verdict == "other").summary
+        summary = next(result for result in reversed(tested) if result.verdict == "other").summary
         count = f"{verdicts.count('other')} {scope}"
         if answer.repro.reported_elsewhere(PLATFORM):
             system = answer.repro.reported_system
             here = f"here it ran, and failed in another way on {count}"
-            return f"cannot tell: it was reported on {system}; {here}: {said}"
-        return f"cannot tell: it fails for another reason on {count}: {said}"
+            return f"cannot tell: it was reported on {system}; {here}: {summary}"
+        return f"cannot tell: it fails for another reason on {count}: {summary}"
     return f"cannot tell: none {scope} can be tested: {tested[-1].summary}"
 
 
 def _culprit_line(answer: Answer, culprits: Culprits) -> str:
+    """Return the finding of a comparison of two environments."""
     changes = [moved(name, change) for name, change in culprits.changes.items()]
     if len(changes) > 1:
         how = (
             "more than one change causes it" if culprits.independent else "no one change causes it"
         )
         return f"{how}: {' and '.join(changes)}"
-    if culprits.unsound:
+    if culprits.unmet_requirements:
         return (
             f"no package is at fault: the bad environment does not meet the needs of {changes[0]}"
         )
     if not answer.transitions:
         return f"the culprit is {changes[0]}"
-    decisive = [each for each in answer.transitions if each.kind != "changed"]
+    decisive = [change for change in answer.transitions if change.kind != "changed"]
     if answer.tests and len(decisive) == 1 and (only := decisive[0]).blame.status == "confirmed":
         verb = "broke" if only.kind == "broke" else "was fixed"
         return f"{answer.package} {verb} between {only.before} and {only.after}"
-    events = "; ".join(event(each) for each in decisive or answer.transitions)
+    events = "; ".join(event(change) for change in decisive or answer.transitions)
     return f"the culprit is {answer.package}: {events}"
 
 

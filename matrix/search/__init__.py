@@ -1,1 +1,4 @@
-"""Where to probe next, what changed, and whose fault it is. Handed its probe as a callable."""
+"""The search: choose which builds to test, find what changed, and find the package at fault.
+
+Nothing here runs or stores anything. Callers pass in a runner or a test function.
+"""

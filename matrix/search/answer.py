@@ -1,4 +1,4 @@
-"""What a search found."""
+"""The result of a search: its trials, its transitions, and the releases that are affected."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,50 +20,52 @@ from matrix.search.line import Line, by_position
 
 @dataclass(frozen=True, kw_only=True)
 class Transition:
+    """A change in behaviour between two builds of a package, and the evidence for its cause."""
+
     kind: history.Kind
     package: str
     before: str
     after: str
     between: tuple[str, ...]
-    """Releases that could not tell, and so widen the range."""
+    """The releases inside the range that gave no clear verdict, and so widen it."""
     passed_over: dict[str, str]
-    """Releases inside the range that are no candidates, such as yanked ones, with the reason."""
+    """The skipped releases inside the range, such as yanked ones, each with the reason."""
     old: Trial
     new: Trial
     blame: Blame
     ratio: Estimate | None = None
-    """For a step of this `measure`."""
+    """The new value of `measure` divided by the old, if this is a step in a measurement."""
     measure: Measure | None = None
     suspects: Suspects | None = None
     commit: Proof | None = None
     nightly: tuple[str, str] | None = None
-    """The builds on either side of it. One of them may be a release."""
+    """The nightly builds on either side of the change. One of the two may be a release."""
     unnarrowed: tuple[tuple[str, str], ...] = ()
-    """Why there is no `commit` or no `nightly`, though that was asked for."""
+    """The reasons why a requested `commit` or `nightly` was not found, as (field, reason)."""
 
     @property
     def adjacent(self) -> bool:
-        """No release lies inside the range, so the change came with `after`."""
+        """Whether no release lies inside the range, so that the change came with `after`."""
         return not self.between and not self.passed_over
 
     @property
     def runs(self) -> int:
-        """Of the side that has run least."""
+        """The number of runs on the side that has fewer."""
         return min(self.old.judgement.runs, self.new.judgement.runs)
 
     @property
     def failing(self) -> Trial:
-        """The side whose failure this is about."""
+        """The trial whose failure this transition is about."""
         return self.old if self.new.judgement.verdict == "pass" else self.new
 
     @property
     def innocent(self) -> bool:
-        """The package is known to have no part in it."""
+        """Whether the searched package is known to have no part in the change."""
         return self.blame.status == "elsewhere" and not self.blame.together
 
     @property
     def identity(self) -> tuple[object, ...]:
-        """With a repro's code, this is what a proven commit is stored under."""
+        """The key, together with the repro's code, under which a proven commit is stored."""
         measured = [self.measure.what] if self.measure else []
         return self.arguments, self.package, self.kind, self.before, self.after, *measured
 
@@ -79,6 +81,8 @@ class Transition:
 
 @dataclass(frozen=True, kw_only=True)
 class OutputChange:
+    """A transition in what the subject prints, with a diff of the output."""
+
     transition: Transition
     diff: str
 
@@ -94,55 +98,58 @@ class Failure:
 
 @dataclass(frozen=True, kw_only=True)
 class Culprits:
-    """What a comparison of two environments found."""
+    """The result of comparing a good environment with a bad one."""
 
     changes: dict[str, tuple[str | None, str | None]]
-    """The culprits, each with its version in the good and in the bad environment."""
+    """The packages at fault, each with its version in the good and in the bad environment."""
     differing: int
+    """The number of packages that differ between the two environments."""
     independent: bool
-    """With several culprits: some of them are enough alone."""
+    """Whether there are several culprits, of which some cause the failure without the others."""
     good: Trial
     bad: Trial
-    unsound: bool = False
-    """The one change brings the failure about only with its own requirements unmet."""
+    unmet_requirements: bool = False
+    """Whether the single change causes the failure only when its own requirements are unmet."""
     back: Versions = field(default_factory=dict)
-    """For each culprit, the passing release that is nearest to the bad one."""
+    """The suggested pins: for each culprit, the passing release nearest to the bad one."""
     cure: Trial | None = None
-    """The bad environment with those pins."""
+    """The trial of the bad environment with the suggested pins applied."""
     uv_lock: bool = False
-    """The bad environment is a uv.lock, and the cure is to be a command of uv's."""
+    """Whether the bad environment is a uv.lock, so that the suggested command should use uv."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Answer:
+    """Everything that a search found, ready to be rendered."""
+
     rules: Rules
     case: str | None = None
     package: str | None = None
     versions: tuple[str, ...] = ()
-    """Every candidate, in version order."""
+    """The candidate releases, in version order."""
     trials: Mapping[str, Trial] = field(default_factory=dict)
     transitions: tuple[Transition, ...] = ()
     open_ended: bool = False
-    """The last candidate is the newest release."""
+    """Whether the last candidate is the newest release."""
     held: Versions = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     culprits: Culprits | None = None
     measure: Measure | None = None
-    """What was compared in place of verdicts, if anything."""
+    """The measurement that was compared instead of verdicts, if any."""
     series: Series | None = None
     output_changes: tuple[OutputChange, ...] = ()
     parts: tuple["Answer", ...] = ()
-    """For a project's tests: an answer for each history that some of them have."""
+    """For a project's tests, one answer for each group of tests that share a history."""
     tests: tuple[str, ...] = ()
-    """Those that a part is about."""
+    """The tests that this answer covers, if it is one of another answer's `parts`."""
     red: Mapping[str, str] = field(default_factory=dict)
-    """The tests that were failing anyway, and so are in no part, each with its failure."""
+    """The tests that were failing anyway, each with its failure. They belong to no part."""
     side_files: Sequence[str] = ()
-    """Those that somebody needs in order to run it again."""
+    """The data files that somebody needs in order to run the repro again."""
     by_test: bool = False
-    """Each test has a history of its own, so the findings are in `parts`."""
+    """Whether each test has its own history, so that the findings are in `parts`."""
     reference: str = ""
-    """What the outputs were compared with. With one, a pass means that the subject works."""
+    """The reference that outputs were compared with. If set, a pass means the subject works."""
 
     @property
     def repro(self) -> Repro:
@@ -150,14 +157,19 @@ class Answer:
 
     @property
     def found(self) -> bool:
+        """Whether the search found a break, a fix, a step in a measurement or a culprit."""
         if self.parts:
-            return any(each.found for each in self.parts)
-        named = self.culprits and self.package and self.culprits.bad.judgement.verdict == "bug"
-        return bool(named) or any(each.kind != "changed" for each in self.transitions)
+            return any(part.found for part in self.parts)
+        has_culprit = (
+            self.culprits and self.package and self.culprits.bad.judgement.verdict == "bug"
+        )
+        return bool(has_culprit) or any(
+            transition.kind != "changed" for transition in self.transitions
+        )
 
     @property
     def tested(self) -> list[Judgement]:
-        """Of the releases that were run, in version order."""
+        """The judgements of the releases that were run, in version order."""
         return list(by_position(self.versions, self.trials).values())
 
     @property
@@ -166,33 +178,37 @@ class Answer:
 
     @property
     def inferred(self) -> dict[str, Judgement]:
+        """The assumed judgement of each untested release whose tested neighbours agree."""
         guesses = history.inferred(by_position(self.versions, self.trials))
         return {self.versions[position]: judgement for position, judgement in guesses.items()}
 
     @property
     def passing(self) -> str:
-        """A specifier of the releases that are safe to install, if any is."""
-        passes = [version for version, each in self.known.items() if each.verdict == "pass"]
+        """A specifier for the releases that are safe to install, or "" if there are none."""
+        passes = [version for version, result in self.known.items() if result.verdict == "pass"]
         return specifier(self._line, passes, open_ended=self.open_ended) if passes else ""
 
     def undecided(self, failure: Failure) -> list[str]:
-        """The releases on which another failure, or no run at all, may hide this one."""
-        passes = {version for version, each in self.known.items() if each.verdict == "pass"}
+        """Return the releases that may also have this failure: untested, or failing otherwise."""
+        passes = {version for version, result in self.known.items() if result.verdict == "pass"}
         return [v for v in self._line if v not in passes and v not in failure.versions]
 
     @property
     def _line(self) -> list[str]:
-        """The candidates, and the releases of which nothing is known inside a transition."""
-        unknown = [version for each in self.transitions for version in each.passed_over]
-        return sorted([*self.versions, *unknown], key=version_key)
+        """The candidates plus the skipped releases inside transitions, in version order."""
+        skipped = [version for transition in self.transitions for version in transition.passed_over]
+        return sorted([*self.versions, *skipped], key=version_key)
 
     @property
     def known(self) -> dict[str, Judgement]:
+        """The judgement of each release, whether tested or inferred."""
         return self.inferred | {version: trial.judgement for version, trial in self.trials.items()}
 
     @property
     def failures(self) -> list[Failure]:
-        known = {} if self.measure else self.known  # one that fails merely has no measure
+        """The distinct failures that count as the bug, each with the releases that have it."""
+        # When measuring, a release that fails merely has no measurement.
+        known = {} if self.measure else self.known
         groups: dict[str, list[str]] = {}
         for version in self.versions:
             if version in known and known[version].verdict == "bug":
@@ -210,12 +226,12 @@ class Answer:
 def transitions(
     line: Line, trials: Mapping[str, Trial], test: Tester, budget: int = MOST_RUNS
 ) -> tuple[Transition, ...]:
-    """The changes along a line, each with its blame checked."""
+    """Return the transitions along a line, using `test` to check the blame for each one."""
     found = []
     for change in history.changes(by_position(line.builds, trials)):
         before, after = line.builds[change.before], line.builds[change.after]
         old, new = trials[before], trials[after]
-        sure = retrying_if_flaky(test, [old.judgement, new.judgement], budget)
+        retrying_test = retrying_if_flaky(test, [old.judgement, new.judgement], budget)
         found.append(
             Transition(
                 kind=change.kind,
@@ -226,7 +242,7 @@ def transitions(
                 passed_over=line.passed_over_between(before, after),
                 old=old,
                 new=new,
-                blame=check_blame(line.package, old, new, sure),
+                blame=check_blame(line.package, old, new, retrying_test),
             )
         )
     return tuple(found)

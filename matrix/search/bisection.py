@@ -1,4 +1,4 @@
-"""Search one package's releases: what to hold still, what counts as the bug, and where to look."""
+"""Bisect one package's releases: choose what to pin, what counts as the bug, and what to test."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,28 +19,31 @@ from matrix.search.search import Search
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    """The releases that a search covers, and what it holds still."""
+    """The releases that a search covers, and the request that pins the other packages."""
 
     scope: Scope
     base: Request
     found: Sequence[Release]
+    """The candidate releases, oldest first."""
     notes: Sequence[str]
 
     @cached_property
     def pins(self) -> Versions:
-        """By the label of each."""
+        """The version to pin for each candidate, by the candidate's label."""
         return {release.label: release.version for release in self.found}
 
     def label(self, version: str | None) -> str | None:
-        return next((each.label for each in self.found if each.version == version), None)
+        """Return the label of the candidate with this version, or None."""
+        return next((release.label for release in self.found if release.version == version), None)
 
     def at(self, labels: Iterable[str]) -> list[Request]:
+        """Return a request for each of the labelled candidates."""
         base, package = self.base, self.scope.package
         return [replace(base, pins=base.pins | {package: self.pins[name]}) for name in labels]
 
     @property
     def ends(self) -> set[int]:
-        """With the releases that were named."""
+        """The positions of the first and last candidates, and of the releases that were named."""
         named = {self.scope.good, self.scope.bad, self.scope.reported, *self.scope.also}
         return {
             0,
@@ -50,7 +53,10 @@ class Plan:
 
 
 def plan(search: Search, base: Request, scope: Scope) -> Plan:
-    """`base` holds the repro's dependencies and the user's requirements."""
+    """Choose the candidate releases, and the versions at which to hold other packages.
+
+    `base` holds the repro's dependencies and the user's requirements.
+    """
     repro, package = search.repro, scope.package
     releases = search.runner.releases(package)
     if not releases:
@@ -63,7 +69,8 @@ def plan(search: Search, base: Request, scope: Scope) -> Plan:
 
 
 def bisect(search: Search, planned: Plan) -> Answer:
-    scope, found, at = planned.scope, planned.found, planned.at
+    """Run the planned search, and return its answer."""
+    scope, candidate_releases, requests_for = planned.scope, planned.found, planned.at
     repro, package = search.repro, scope.package
     line = search.line(scope, list(planned.pins))
     good, bad = planned.label(scope.good), planned.label(scope.bad)
@@ -72,44 +79,49 @@ def bisect(search: Search, planned: Plan) -> Answer:
         return search.tester(rules)(requests, runs)
 
     def test_builds(wanted: Mapping[str, int]) -> list[Trial]:
-        return test(at(wanted), list(wanted.values()))
+        return test(requests_for(wanted), list(wanted.values()))
 
     rules = search.rules
     search.runner.show(line, {})
     seeds = planned.ends
-    sampled = sample(found, scope)
-    # The run that is known to show the bug goes with the first round, as the rules depend on it.
-    known_bad = at([bad]) if bad else _reported_run(repro, planned.base, scope)
+    sampled = sample(candidate_releases, scope)
+    # The rules depend on the run that is known to show the bug, so it joins the first round.
+    known_bad = requests_for([bad]) if bad else _reported_run(repro, planned.base, scope)
     early = seeds | sampled if len(sampled) <= FEW and package not in ecosystem.HEAVY else seeds
     first = [line.builds[position] for position in sorted(early)]
-    search.runner.refuse_if_unrunnable(first_round := test([*known_bad, *at(first)]))
+    first_round = test([*known_bad, *requests_for(first)])
+    search.runner.refuse_if_unrunnable(first_round)
     rules = rules.informed_by(trial.judgement for trial in first_round)
     for request in known_bad:
         trial = search.retry_until_it_fails(test, request) if bad else test([request])[0]
         rules = rules.with_reference(trial.judgement)
-    rules = rules.informed_by(trial.judgement for trial in test(at(first)))
-    opening = dict(zip(first, test(at(first)), strict=True))
-    _check_ends(opening, good, bad)
+    rules = rules.informed_by(trial.judgement for trial in test(requests_for(first)))
+    first_trials = dict(zip(first, test(requests_for(first)), strict=True))
+    _check_ends(first_trials, good, bad)
 
-    states = {t.judgement.state for t in opening.values() if t.judgement.verdict != "untestable"}
+    states = {
+        t.judgement.state for t in first_trials.values() if t.judgement.verdict != "untestable"
+    }
+    # A heavy package is slow to install, so it is sampled only if there is no change to narrow.
     if scope.everything or package not in ecosystem.HEAVY or len(states) < 2:
-        seeds |= sampled  # a heavy package's only where there is nothing to narrow
-    # Somebody has seen a report's bug, so if the sample lacks it, it may live in one patch release.
+        seeds |= sampled
+    # A reported bug is known to exist. If the sample misses it, it may be in one patch release.
     thorough = search.known_to_fail and package not in ecosystem.HEAVY
-    while True:  # again where a later release shows how to read an earlier one's run
+    # One release's run can change how another's is judged, so repeat until the rules are stable.
+    while True:
         trials = search.along(line, sorted(seeds), test_builds, good)
         refined = rules.informed_by(trial.judgement for trial in trials.values())
-        unseen = all(trial.judgement.verdict != "bug" for trial in trials.values())
+        no_bug_yet = all(trial.judgement.verdict != "bug" for trial in trials.values())
         runs = (run for trial in trials.values() if (run := trial.judgement.observation))
-        cheap = not scope.plain and is_cheap(package, len(found) - len(trials), runs)
-        if (cheap or (unseen and thorough)) and len(trials) < len(found):
-            seeds = set(range(len(found)))
+        cheap = not scope.plain and is_cheap(package, len(candidate_releases) - len(trials), runs)
+        if (cheap or (no_bug_yet and thorough)) and len(trials) < len(candidate_releases):
+            seeds = set(range(len(candidate_releases)))
         elif refined == rules:
             break
         rules = refined
     _check_ends(trials, good, bad)
     releases = search.runner.releases(package)
-    later = releases[releases.index(found[-1]) + 1 :]
+    later = releases[releases.index(candidate_releases[-1]) + 1 :]
     return Answer(
         rules=search.rules,
         package=package,
@@ -123,13 +135,15 @@ def bisect(search: Search, planned: Plan) -> Answer:
 
 
 def held_in(trials: Mapping[str, Trial], package: str) -> Versions:
-    pins = (pin for each in trials.values() for pin in each.resolution.labelled_pins.items())
+    """Return the versions at which these trials pinned packages other than `package`."""
+    pins = (pin for trial in trials.values() for pin in trial.resolution.labelled_pins.items())
     return {name: version for name, version in pins if name != package}
 
 
 def _with_reported(
     scope: Scope, repro: Repro, releases: Sequence[Release]
 ) -> tuple[Scope, list[str]]:
+    """Return the scope with the release nearest to the reported version, and notes on it."""
     wanted = repro.reported.get(scope.package)
     if not wanted or scope.plain or not (release := nearest(releases, wanted)):
         return scope, []
@@ -143,17 +157,25 @@ def _held(
     oldest: Release,
     releases: Callable[[str], Sequence[Release]],
 ) -> Versions:
+    """Return the versions at which to hold other packages during the search.
+
+    These are the reported versions and, for `ecosystem.HELD`, the newest release on the day that
+    the oldest candidate was uploaded.
+    """
     wanted = base.wanted
     held = {n: v for n, v in repro.reported.items() if n != package and n not in base.pins}
     for name in ecosystem.HELD:
         if name in names_of(wanted) and name not in {package, *held, *base.pins}:
-            allowed = [each for each in releases(name) if allows(wanted, name, each.version)]
+            allowed = [
+                release for release in releases(name) if allows(wanted, name, release.version)
+            ]
             if release := newest_on(allowed, oldest.uploaded):
                 held[name] = release.version
     return held
 
 
 def _reported_run(repro: Repro, base: Request, scope: Scope) -> list[Request]:
+    """Return the request for the reported versions, if only the report identifies the bug."""
     if not repro.known_by_its_report:
         return []
     return [
@@ -162,29 +184,31 @@ def _reported_run(repro: Repro, base: Request, scope: Scope) -> list[Request]:
 
 
 def _check_ends(trials: Mapping[str, Trial], good: str | None, bad: str | None) -> None:
-    if good and (seen := trials[good].judgement).verdict != "pass":
-        does = "cannot be tested" if seen.verdict == "untestable" else "fails"
-        often = f" in {seen.alike} of {seen.runs} runs" if seen.flaky else ""
+    """Raise `InputError` unless the --good release passes and the --bad release fails."""
+    if good and (judgement := trials[good].judgement).verdict != "pass":
+        problem = "cannot be tested" if judgement.verdict == "untestable" else "fails"
+        frequency = f" in {judgement.alike} of {judgement.runs} runs" if judgement.flaky else ""
         raise InputError(
-            f"--good {good} {does}{often} ({seen.summary}); name a release that passes, "
-            "or leave --good out"
+            f"--good {good} {problem}{frequency} ({judgement.summary}); "
+            "name a release that passes, or leave --good out"
         )
-    if bad and (seen := trials[bad].judgement).verdict in {"pass", "untestable"}:
-        does = f"cannot be tested ({seen.summary})"
-        if seen.verdict == "pass":
-            does = f"passes {plural(seen.runs, 'run')} in a row"
+    if bad and (judgement := trials[bad].judgement).verdict in {"pass", "untestable"}:
+        problem = f"cannot be tested ({judgement.summary})"
+        if judgement.verdict == "pass":
+            problem = f"passes {plural(judgement.runs, 'run')} in a row"
         raise InputError(
-            f"--bad {bad} {does}; name a release that fails, or try --repeat if the bug is "
+            f"--bad {bad} {problem}; name a release that fails, or try --repeat if the bug is "
             "rare, --today if it needs a plain install, or --fail-if-output if it only prints"
         )
 
 
 def _notes(package: str, versions: Sequence[str], trials: Mapping[str, Trial]) -> list[str]:
-    where: dict[str, list[str]] = {}
+    """Return the resolver's notes, naming the releases unless a note applies to all of them."""
+    versions_by_note: dict[str, list[str]] = {}
     for version in filter(trials.__contains__, versions):
         for note in trials[version].resolution.notes:
-            where.setdefault(note, []).append(version)
+            versions_by_note.setdefault(note, []).append(version)
     return [
-        note if len(found) == len(trials) else f"with {package} {', '.join(found)}: {note}"
-        for note, found in where.items()
+        note if len(noted_on) == len(trials) else f"with {package} {', '.join(noted_on)}: {note}"
+        for note, noted_on in versions_by_note.items()
     ]

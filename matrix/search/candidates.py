@@ -1,4 +1,4 @@
-"""Which releases a search covers, and which it tests first. Pure."""
+"""Choose which releases a search covers, and which it tests first. The functions are pure."""
 
 import statistics
 from collections.abc import Iterable, Sequence
@@ -12,14 +12,16 @@ from matrix.core.versions import allows, version_key
 from matrix.errors import InputError
 
 FEW = 12
-"""So many releases of a light package are all tested."""
+"""The number of releases up to which a package that is not heavy is tested on all of them."""
 _CHEAP_SECONDS = 180
-"""More are all tested if the rest would take no longer than this, on one core."""
+"""The time, on one core, within which it is worth testing all the remaining releases anyway."""
 _INSTALL_SECONDS = 2
 
 
 @dataclass(frozen=True, kw_only=True)
 class Scope:
+    """The package to search, and the options that limit which of its releases are tested."""
+
     package: str
     good: str | None = None
     bad: str | None = None
@@ -29,19 +31,20 @@ class Scope:
     also: tuple[str, ...] = ()
     """Releases to test in any case."""
     within: tuple[str, ...] = ()
-    """Requirements, of which those on the package bound the search."""
+    """Requirements. Any that name the package limit the range of the search."""
     pre: bool = False
     everything: bool = False
     hold: bool = True
-    """Whether to hold the reported and the heavy packages still, beyond the given pins."""
+    """Whether to pin the reported and the heavy packages, in addition to the given pins."""
 
     @property
     def plain(self) -> bool:
-        """Whether this is a plain bisection between two ends."""
+        """Whether this is a plain bisection between a known good and a known bad release."""
         return bool(self.good and self.bad)
 
 
 def candidates(releases: Sequence[Release], scope: Scope) -> list[Release]:
+    """Return the releases in scope. Raise `InputError` if none is, or --good or --bad is not."""
     named = {version_key(v) for v in (scope.good, scope.bad, scope.reported) if v}
     bounds = {version_key(v) for v in (scope.first, scope.last) if v}
     ends = sorted(version_key(v) for v in (scope.good, scope.bad) if v and scope.plain)
@@ -56,32 +59,32 @@ def candidates(releases: Sequence[Release], scope: Scope) -> list[Release]:
             and (not ends or ends[0] <= version <= ends[1])
         )
 
-    found = list(filter(in_range, releases))
-    if not scope.pre and any(release.final for release in found):
-        asked = named | bounds
-        found = [r for r in found if r.final or r.build or version_key(r.version) in asked]
-    if scope.package in ecosystem.HEAVY and not scope.first and not scope.plain and found:
-        recent = sorted({series(release) for release in found})[-ecosystem.HEAVY_SERIES :]
-        start = min(version_key(r.version) for r in found if series(r) in recent)
-        found = [r for r in found if version_key(r.version) >= min([start, *named])]
+    chosen = list(filter(in_range, releases))
+    if not scope.pre and any(release.final for release in chosen):
+        requested = named | bounds
+        chosen = [r for r in chosen if r.final or r.build or version_key(r.version) in requested]
+    if scope.package in ecosystem.HEAVY and not scope.first and not scope.plain and chosen:
+        recent = sorted({series(release) for release in chosen})[-ecosystem.HEAVY_SERIES :]
+        start = min(version_key(r.version) for r in chosen if series(r) in recent)
+        chosen = [r for r in chosen if version_key(r.version) >= min([start, *named])]
 
-    versions = {version_key(release.version) for release in found}
+    versions = {version_key(release.version) for release in chosen}
     for flag, version in (("--good", scope.good), ("--bad", scope.bad)):
         if version and version_key(version) not in versions:
             raise InputError(
                 f"{flag} {version} is outside the range that --from, --to, --with and the "
                 "header allow; widen it"
             )
-    if not found:
+    if not chosen:
         raise InputError(
             f"no {scope.package} release with a wheel is in that range; they run from "
             f"{releases[0].version} to {releases[-1].version}, so check --from, --to and --with"
         )
-    return found
+    return chosen
 
 
 def is_cheap(package: str, count: int, runs: Iterable[Observation]) -> bool:
-    """Tell whether so many more releases are worth running, going by the `runs` so far."""
+    """Tell whether `count` more releases are quick enough to run, judging by the `runs` so far."""
     seconds = [run.seconds for run in runs]
     if package in ecosystem.HEAVY or not seconds:
         return False
@@ -89,16 +92,22 @@ def is_cheap(package: str, count: int, runs: Iterable[Observation]) -> bool:
 
 
 def series(release: Release) -> tuple[int, int]:
+    """Return the release's major and minor version."""
     version = version_key(release.version)
     return version.major, version.minor
 
 
-def sample(found: Sequence[Release], scope: Scope) -> set[int]:
-    """Where to look besides the ends. Many bugs live in one release, often a series' first."""
+def sample(releases: Sequence[Release], scope: Scope) -> set[int]:
+    """Return the positions to test besides the two ends.
+
+    Many bugs exist in only one release, which is often the first of a minor series.
+    """
     if scope.plain and not scope.everything:
         return set()
-    if scope.everything or (len(found) <= FEW and scope.package not in ecosystem.HEAVY):
-        return set(range(len(found)))
-    groups = [list(group) for _, group in groupby(range(len(found)), lambda n: series(found[n]))]
-    firsts = (next((n for n in group if found[n].final), group[0]) for group in groups)
+    if scope.everything or (len(releases) <= FEW and scope.package not in ecosystem.HEAVY):
+        return set(range(len(releases)))
+    groups = [
+        list(group) for _, group in groupby(range(len(releases)), lambda n: series(releases[n]))
+    ]
+    firsts = (next((n for n in group if releases[n].final), group[0]) for group in groups)
     return {*firsts, *(group[end] for group in groups for end in (0, -1))}

@@ -1,7 +1,8 @@
-"""One run is not evidence: how often each build must run before a transition is believed. Pure.
+"""Decide how often each build must run before a transition is believed. The functions are pure.
 
-Both sides of a transition run `CONFIRMING` times. If the runs of any build disagree, the bug is
-flaky. Then each failing side runs until its rate is known, and each pass until it is no luck.
+One run is not evidence, so both sides of a transition run `CONFIRMING` times. If the runs of any
+build disagree, the bug is flaky. Each failing side then runs until its failure rate is known, and
+each passing build runs until a false pass is unlikely.
 """
 
 import math
@@ -22,76 +23,88 @@ K = TypeVar("K")
 
 CONFIRMING = 4
 _FAILURES = 10
-"""So many failures give a usable rate."""
+"""The number of failures that gives a usable estimate of the failure rate."""
 _AIM = ACCEPTED / 5
-"""A search stops at the first lucky streak among several, so each must be less likely."""
+"""The target chance of a false pass for one build.
+
+It is below `ACCEPTED` because a search tests several builds, and stops at the first false pass.
+"""
 
 
 def runs_wanted(tested: Tested, budget: int, least: int = CONFIRMING) -> dict[int, int]:
-    """By position, for the builds that need more. It at most doubles a count, since the next run
-    may show that no more are needed."""
-    sides = {position for each in changes(tested) for position in (each.before, each.after)}
+    """Return the total number of runs wanted, by position, for the builds that need more.
+
+    A count is at most doubled, since the next runs may show that no more are needed.
+    """
+    sides = {position for change in changes(tested) for position in (change.before, change.after)}
     wanted = dict.fromkeys(sides, least)
     if sides and is_flaky(tested.values()):
         failing = [tested[side] for side in sides if tested[side].verdict != "pass"]
-        streak = max(streak_for(each, _AIM, budget) for each in failing)
-        for position, each in tested.items():
-            if each.verdict == "pass":
+        streak = max(streak_for(failure, _AIM, budget) for failure in failing)
+        for position, judgement in tested.items():
+            if judgement.verdict == "pass":
                 wanted[position] = max(least, streak)
-            elif position in sides and each.alike < _FAILURES:
-                wanted[position] = math.ceil(each.runs * _FAILURES / each.alike)
+            elif position in sides and judgement.alike < _FAILURES:
+                wanted[position] = math.ceil(judgement.runs * _FAILURES / judgement.alike)
     counts = {n: min(count, budget, max(least, 2 * tested[n].runs)) for n, count in wanted.items()}
     return {n: count for n, count in counts.items() if count > tested[n].runs}
 
 
 def is_flaky(judgements: Iterable[Judgement]) -> bool:
-    return any(each.flaky or each.varies for each in judgements)
+    """Tell whether any build's runs disagree, in their verdict or in how they fail."""
+    return any(judgement.flaky or judgement.varies for judgement in judgements)
 
 
 def doubted(tested: Tested, vouched: Container[int] = ()) -> dict[int, Judgement]:
-    """The passes beside a flaky failure that may be luck, as builds that cannot tell.
+    """Return the possible false passes next to a flaky failure, rejudged as untestable.
 
-    If a pass further away has the bug, so have those between. Their runs therefore add up, and the
-    range widens only until the sum is no luck. A `vouched` pass is taken at the user's word.
+    If a passing build further away has the bug, so do the builds in between. Their runs therefore
+    add up, and the range widens only until the total makes a false pass unlikely. A `vouched` pass
+    is one that the user named as good, and is trusted.
     """
-    found = {}
+    doubts = {}
     for position, failing in tested.items():
         for step in (-1, 1) if failing.flaky else ():
             streak = 0
-            for n in [n for n in sorted(tested)[::step] if (n - position) * step > 0]:
+            outwards = [n for n in sorted(tested)[::step] if (n - position) * step > 0]
+            for n in outwards:
                 if tested[n].verdict == "pass":
                     streak += tested[n].runs
                     if n in vouched or false_pass_chance(failing, streak) < ACCEPTED:
                         break
-                    found[n] = may_be_luck(tested[n])
+                    doubts[n] = as_inconclusive(tested[n])
                 elif tested[n].verdict == failing.verdict:
                     break
-    return found
+    return doubts
 
 
-def may_be_luck(passing: Judgement) -> Judgement:
-    said = f"it passed {plural(passing.runs, 'run')}, which may be luck"
-    return changed(passing, verdict="untestable", summary=said, lucky=True)
+def as_inconclusive(passing: Judgement) -> Judgement:
+    """Return a pass rejudged as untestable, because it ran too few times to rule the bug out."""
+    summary = f"it passed {plural(passing.runs, 'run')}, which may be luck"
+    return changed(passing, verdict="untestable", summary=summary, lucky=True)
 
 
 def retrying_if_flaky(test: Tester, sides: Sequence[Judgement], budget: int = MOST_RUNS) -> Tester:
-    """For the environments between two sides. If the bug is flaky, a pass must be no luck."""
-    flaky = [each for each in sides if each.flaky]
+    """Wrap `test` so that, if either side is flaky, it repeats a pass until that can be trusted.
+
+    This is for the mixed environments between the two sides of a transition.
+    """
+    flaky = [side for side in sides if side.flaky]
     if not flaky:
         return test
-    streak = streak_for(flaky[0], _AIM, max(budget, *(each.runs for each in sides)))
+    streak = streak_for(flaky[0], _AIM, max(budget, *(side.runs for side in sides)))
 
     def repeated(request: Request) -> Trial:
         (trial,) = test([request])
-        asked = 1
-        while trial.judgement.verdict == "pass" and max(asked, trial.judgement.runs) < streak:
-            asked = min(streak, 2 * max(asked, trial.judgement.runs))
-            (trial,) = test([request], [asked])
+        requested = 1
+        while trial.judgement.verdict == "pass" and max(requested, trial.judgement.runs) < streak:
+            requested = min(streak, 2 * max(requested, trial.judgement.runs))
+            (trial,) = test([request], [requested])
         if (
             trial.judgement.verdict == "pass"
             and false_pass_chance(flaky[0], trial.judgement.runs) >= ACCEPTED
         ):
-            return Trial(trial.resolution, may_be_luck(trial.judgement))
+            return Trial(trial.resolution, as_inconclusive(trial.judgement))
         return trial
 
     return lambda requests, runs=(): list(map(repeated, requests))
@@ -100,11 +113,12 @@ def retrying_if_flaky(test: Tester, sides: Sequence[Judgement], budget: int = MO
 def run_until_confirmed(
     needed: Callable[[], Mapping[K, int]], run: Callable[[Mapping[K, int]], object]
 ) -> None:
-    """The one confirmation loop: make the runs that are `needed`, and then look again.
+    """Make the runs that `needed` asks for, and ask again until it wants no more.
 
-    A count that was asked for and did not come, as when the network fails, is not asked for twice.
+    This is the only confirmation loop. If requested runs do not happen, as when the network fails,
+    the same count is not requested twice.
     """
-    asked: dict[K, int] = {}
-    while more := {key: count for key, count in needed().items() if count > asked.get(key, 0)}:
-        asked.update(more)
+    requested: dict[K, int] = {}
+    while more := {key: count for key, count in needed().items() if count > requested.get(key, 0)}:
+        requested.update(more)
         run(more)

@@ -1,6 +1,7 @@
-"""The search, and what it finds. Pure: releases are positions, and the probe is a callable.
+"""The bisection algorithm, and the changes that it finds.
 
-Take six releases, and seeds at 0, 3 and 5:
+The functions are pure: a release is a position in a list, and the test is a callable. For example,
+take six releases, and seeds at 0, 3 and 5:
 
     position   0     1     2     3     4     5
     round 1    pass  .     .     bug   .     bug     0 and 3 disagree; 3 and 5 do not
@@ -16,12 +17,15 @@ from typing import Literal
 from matrix.judge.verdict import Judgement
 
 Tested = Mapping[int, Judgement]
+"""The judgement of each tested release, by its position."""
 Kind = Literal["broke", "fixed", "changed", "worse", "better"]
-"""The last two are steps of a measure, which search/steps.py finds."""
+"""The kind of a transition. "worse" and "better" are steps in a measurement."""
 
 
 @dataclass(frozen=True)
 class Change:
+    """A change in behaviour between two positions."""
+
     kind: Kind
     before: int
     after: int
@@ -33,8 +37,11 @@ def narrow(
     probe: Callable[[Sequence[int]], Sequence[Judgement]],
     width: Callable[[], int] = lambda: 1,
 ) -> dict[int, Judgement]:
-    """Test the seeds, then halve every gap that may hide a change, all such gaps at once. Where
-    `width` says that more can be tested at once, the gaps are cut into more parts."""
+    """Test the ends and the seeds, then keep halving every gap that may hide a change.
+
+    All such gaps are tested in the same round. If `width` says that more builds can be tested at
+    once, the gaps are cut into more parts.
+    """
     tested: dict[int, Judgement] = {}
     wanted = sorted({0, count - 1, *seeds})
     while wanted:
@@ -47,8 +54,8 @@ def narrow(
 
 
 def open_gaps(tested: Tested) -> list[tuple[int, int]]:
-    """Runs of untested releases, as the tested ones on either side, that are worth halving."""
-    found = changes(tested)
+    """Return the untested ranges that are worth halving, as the tested positions around them."""
+    known_changes = changes(tested)
     nothing_known = all(judgement.verdict == "untestable" for judgement in tested.values())
     return [
         (left, right)
@@ -57,13 +64,16 @@ def open_gaps(tested: Tested) -> list[tuple[int, int]]:
         and (
             nothing_known
             or tested[left].state != tested[right].state
-            or any(change.before <= left and right <= change.after for change in found)
+            or any(change.before <= left and right <= change.after for change in known_changes)
         )
     ]
 
 
 def kind_of(before: Judgement, after: Judgement) -> Kind | None:
-    """The one definition of a regression, and of a fix. None if nothing is known to differ."""
+    """Classify the change between two judgements, or return None if none is known.
+
+    This is the only definition of a regression and of a fix.
+    """
     match before.verdict, after.verdict:
         case "pass", "bug":
             return "broke"
@@ -75,8 +85,11 @@ def kind_of(before: Judgement, after: Judgement) -> Kind | None:
 
 
 def changes(tested: Tested) -> list[Change]:
-    """Between a pass and a bug there is one `broke` or `fixed`, whatever lies between them.
-    Outside those, a change of verdict or failure between testable releases is `changed`."""
+    """Return the changes among the tested releases, in order.
+
+    Between a pass and a bug there is one `broke` or `fixed`, whatever lies between them. Elsewhere,
+    a change of verdict or failure between testable releases is `changed`.
+    """
     testable = [position for position in sorted(tested) if tested[position].verdict != "untestable"]
     decisive = [position for position in testable if tested[position].verdict != "other"]
     found = [
@@ -94,7 +107,7 @@ def changes(tested: Tested) -> list[Change]:
 
 
 def inferred(tested: Tested) -> dict[int, Judgement]:
-    """For each untested release between two that behave alike, what they did."""
+    """Return the assumed judgement of each untested release whose tested neighbours agree."""
     return {
         position: tested[left]
         for left, right in pairwise(sorted(tested))

@@ -1,6 +1,7 @@
-"""A line: builds of one package in order, each of which can become a lock.
+"""Search along a line, which is one package's builds in order.
 
-The search, transitions and blame know a build only by its name and its place on a line.
+Every build can be resolved to a lock. The search, transitions and blame know a build only by its
+name and its position on the line.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -19,15 +20,17 @@ _MARKS = {"pass": "+", "bug": "x", "other": "?", "untestable": "/"}
 
 @dataclass(frozen=True, kw_only=True)
 class Line:
+    """One package's builds in order, including the ones that the search skips."""
+
     package: str
     names: tuple[str, ...]
-    """Oldest first."""
+    """The names of all the builds, oldest first."""
     passed_over: Mapping[str, str] = field(default_factory=dict)
-    """Those that are not to be run, such as yanked releases, each with the reason."""
+    """The builds to skip, such as yanked releases, each with the reason."""
 
     @cached_property
     def builds(self) -> tuple[str, ...]:
-        """The candidates."""
+        """The builds that the search may test."""
         return tuple(name for name in self.names if name not in self.passed_over)
 
     def passed_over_between(self, before: str, after: str) -> dict[str, str]:
@@ -38,7 +41,11 @@ class Line:
 def release_line(
     package: str, versions: Sequence[str], others: Mapping[str, str], *, pre: bool = False
 ) -> Line:
-    """`others` are releases that are no candidates, and yet may have brought a change."""
+    """Return a line of releases, with `versions` as its candidates.
+
+    `others` maps releases to the reason for skipping them. They are on the line because they may
+    have introduced a change.
+    """
     passed_over = {
         version: reason
         for version, reason in others.items()
@@ -49,11 +56,12 @@ def release_line(
 
 
 def by_position(builds: Sequence[str], trials: Mapping[str, Trial]) -> dict[int, Judgement]:
+    """Return the judgement of each tested build, by its position in `builds`."""
     return {n: trials[name].judgement for n, name in enumerate(builds) if name in trials}
 
 
 BuildTest = Callable[[Mapping[str, int]], Sequence[Trial]]
-"""Turns each build into a lock, and has the repro run there at least so many times."""
+"""A function that resolves each named build, and runs the repro at least that many times."""
 
 
 def search_line(
@@ -64,7 +72,11 @@ def search_line(
     vouched: Iterable[str | None] = (),
     width: Callable[[], int] = lambda: 1,
 ) -> dict[str, Trial]:
-    """The one search: narrow, confirm, and narrow again if confirming changed a verdict."""
+    """Narrow and confirm every change on a line, and return the trials by build.
+
+    If the confirming runs change a verdict, the search narrows again. `budget` is the most runs of
+    one build, and `vouched` names the builds that the user says are good.
+    """
     trials, start = dict[str, Trial](), list(seeds)
 
     def run(wanted: Mapping[str, int]) -> None:
@@ -86,30 +98,35 @@ def search_line(
         run_until_confirmed(needed, run)
         tested = narrowed()
         sides = (n for change in changes(tested) for n in (change.before, change.after))
-        if not (lone := [line.builds[n] for n in sides if tested[n].runs < 2]):
-            return without_luck(line, trials, vouched)
-        for name in lone:
+        run_only_once = [line.builds[n] for n in sides if tested[n].runs < 2]
+        if not run_only_once:
+            return without_false_passes(line, trials, vouched)
+        for name in run_only_once:
             trials[name] = Trial(trials[name].resolution, untestable("it could be run only once"))
 
 
-def without_luck(
+def without_false_passes(
     line: Line, trials: Mapping[str, Trial], vouched: Iterable[str | None] = ()
 ) -> dict[str, Trial]:
+    """Return the trials, with possible false passes of a flaky bug rejudged as untestable."""
     trusted = [line.builds.index(name) for name in vouched if name]
     doubts = {
-        line.builds[n]: each
-        for n, each in doubted(by_position(line.builds, trials), trusted).items()
+        line.builds[n]: judgement
+        for n, judgement in doubted(by_position(line.builds, trials), trusted).items()
     }
     return {name: Trial(t.resolution, doubts.get(name, t.judgement)) for name, t in trials.items()}
 
 
 def progress_line(line: Line, trials: Mapping[str, Trial]) -> str:
-    """Such as `onnx 1.15.0 [x..x...+.+] 1.24.0: 3 releases left between 1.16.2 and 1.18.0`."""
+    """Return a one-line picture of the search's progress.
+
+    For example: `onnx 1.15.0 [x..x...+.+] 1.24.0: 3 releases left between 1.16.2 and 1.18.0`.
+    """
     versions, tested = line.builds, by_position(line.builds, trials)
     marks = "".join(_MARKS[tested[n].verdict] if n in tested else "." for n in range(len(versions)))
-    left = [
+    gaps = [
         f"{plural(right - left - 1, 'release')} left between {versions[left]} and {versions[right]}"
         for left, right in open_gaps(tested)
     ]
-    state = "; ".join(left) or ("narrowed" if tested else plural(len(versions), "release"))
+    state = "; ".join(gaps) or ("narrowed" if tested else plural(len(versions), "release"))
     return f"{line.package} {versions[0]} [{marks}] {versions[-1]}: {state}"

@@ -1,4 +1,4 @@
-"""The one reducer: delta debugging shrinks a set of changes to those that matter. Pure."""
+"""Delta debugging: shrink a set of changes to the ones that matter. The functions are pure."""
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -10,10 +10,10 @@ Subset = tuple[str, ...]
 
 
 def reduce(changes: Sequence[T], flips: Callable[[tuple[T, ...]], bool | None]) -> tuple[T, ...]:
-    """A subset that still flips the verdict, and from which no one change can go.
+    """Return a subset that still flips the verdict, and from which no change can be removed.
 
-    All of `changes` together must flip it. `flips` gives None where it cannot tell, and such a
-    subset is never chosen.
+    All of `changes` together must flip the verdict. `flips` returns None if it cannot tell, and
+    such a subset is never chosen.
 
     >>> reduce("abcdefgh", lambda subset: {"c", "g"} <= set(subset))
     ('c', 'g')
@@ -22,12 +22,12 @@ def reduce(changes: Sequence[T], flips: Callable[[tuple[T, ...]], bool | None]) 
     while len(current) > 1:
         cuts = [len(current) * n // parts for n in range(parts + 1)]
         spans = list(pairwise(cuts))
-        if found := next(filter(flips, (current[a:b] for a, b in spans)), None):
-            current, parts = found, 2
+        if smaller := next(filter(flips, (current[a:b] for a, b in spans)), None):
+            current, parts = smaller, 2
         elif parts > 2 and (
-            found := next(filter(flips, (current[:a] + current[b:] for a, b in spans)), None)
+            smaller := next(filter(flips, (current[:a] + current[b:] for a, b in spans)), None)
         ):
-            current, parts = found, min(parts - 1, len(found))
+            current, parts = smaller, min(parts - 1, len(smaller))
         elif parts < len(current):
             parts = min(2 * parts, len(current))
         else:
@@ -38,8 +38,11 @@ def reduce(changes: Sequence[T], flips: Callable[[tuple[T, ...]], bool | None]) 
 def reduce_to_one(
     changes: Sequence[T], flips: Callable[[tuple[T, ...]], bool | None]
 ) -> tuple[T, ...]:
-    """Where one change is most likely the cause. If one half does not flip it, the other is taken
-    to, untested. That halves the tests, and what it ends on is tested before it is believed."""
+    """Reduce by plain bisection, for when a single change is the likely cause.
+
+    If one half does not flip the verdict, the other half is assumed to, which halves the number of
+    tests. The last change is then tested, and `reduce` takes over if the assumption was wrong.
+    """
     current = tuple(changes)
     while len(current) > 1:
         half = len(current) // 2
@@ -50,5 +53,5 @@ def reduce_to_one(
 def reduce_fully(
     changes: Sequence[T], flips: Callable[[tuple[T, ...]], bool | None]
 ) -> tuple[T, ...]:
-    """Where none at all may be enough."""
+    """Reduce as `reduce` does, but return the empty subset if that is already enough."""
     return () if flips(()) else reduce(changes, flips)

@@ -1,4 +1,4 @@
-"""What every search works with: a runner for the subject, and the rules to judge it by."""
+"""The context that every search uses: a runner for the subject, and the rules that judge it."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,11 +16,11 @@ from matrix.search.line import BuildTest, Line, release_line, search_line
 
 
 class Runner(Protocol):
-    """Runs one subject. It is all that a search knows of processes, indexes and the store."""
+    """The runner of one subject: a search's only access to processes, indexes and the store."""
 
     @property
     def budget(self) -> int:
-        """The most runs of one build."""
+        """The maximum number of runs of one build."""
 
     def observe(self, requests: Sequence[Request], runs: Sequence[int] = ()) -> list[Observed]:
         """Run the subject under each request, as many times as `runs` says if that is given.
@@ -40,7 +40,7 @@ class Runner(Protocol):
         """Return how many builds are worth testing at once."""
 
     def show(self, line: Line, trials: Mapping[str, Trial]) -> None:
-        """Tell the user how far the search has come."""
+        """Show the user the search's progress."""
 
     def refuse_if_unrunnable(self, trials: Sequence[Trial]) -> None:
         """Raise `InputError` if these first trials show that no release could run the subject."""
@@ -48,12 +48,14 @@ class Runner(Protocol):
 
 @dataclass(frozen=True)
 class Search:
+    """A runner and its rules, with the steps that all searches share."""
+
     runner: Runner
     rules: Rules
     known_to_fail: bool = False
-    """Somebody has seen the bug, so if a sample of releases lacks it, the rest are run too."""
+    """Whether the bug is known to exist, so all releases are run if a sample does not show it."""
     seen: dict[str, Observed] = field(default_factory=dict)
-    """All that this search has observed, by lock."""
+    """Everything that this search has observed, by lock."""
 
     @property
     def repro(self) -> Repro:
@@ -61,14 +63,16 @@ class Search:
 
     def observe(self, requests: Sequence[Request], runs: Sequence[int] = ()) -> list[Observed]:
         observed = self.runner.observe(requests, runs)
-        self.seen.update((repr(each.resolution.lock), each) for each in observed)
+        self.seen.update((repr(result.resolution.lock), result) for result in observed)
         return observed
 
     def tester(self, rules: Rules) -> Tester:
+        """Return a function that runs requests and judges them by `rules`."""
         return lambda requests, runs=(): [e.judge(rules) for e in self.observe(requests, runs)]
 
     def line(self, scope: Scope, versions: Sequence[str]) -> Line:
-        others = {each.label: "excluded" for each in self.runner.releases(scope.package)}
+        """Return the line with these candidates, on which all other releases are skipped."""
+        others = {release.label: "excluded" for release in self.runner.releases(scope.package)}
         others |= self.runner.unavailable(scope.package)
         return release_line(scope.package, versions, others, pre=scope.pre)
 
@@ -80,7 +84,7 @@ class Search:
         return search_line(line, seeds, self.shown(line, test), runner.budget, [good], runner.width)
 
     def shown(self, line: Line, test: BuildTest) -> BuildTest:
-        """Return a test that also shows the progress after each round."""
+        """Wrap `test` so that it shows the progress after each round."""
         trials: dict[str, Trial] = {}
 
         def showing(wanted: Mapping[str, int]) -> list[Trial]:
@@ -91,7 +95,7 @@ class Search:
         return showing
 
     def retry_until_it_fails(self, test: Tester, bad: Request) -> Trial:
-        """Test a request that the user says fails. A pass may be chance, so it is tried again."""
+        """Test a request that the user says fails, retrying a pass, as the bug may be flaky."""
         for runs in (1, 2, CONFIRMING, 2 * CONFIRMING, 4 * CONFIRMING):
             (trial,) = test([bad], [min(runs, self.runner.budget)])
             if trial.judgement.verdict != "pass":

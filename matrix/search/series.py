@@ -1,4 +1,4 @@
-"""Turn the steps of a series of measurements into transitions. Pure."""
+"""Turn the steps in a series of measurements into transitions. The functions are pure."""
 
 from collections.abc import Mapping
 from typing import Literal
@@ -14,29 +14,33 @@ from matrix.search.line import Line
 def steps_of(
     series: Series, line: Line, resolutions: Mapping[str, Resolution]
 ) -> tuple[Transition, ...]:
+    """Return a transition for each step in the series."""
     builds = line.builds
-    return tuple(
-        Transition(
-            kind=kind_of_step(step.ratio, series.measure),
-            package=series.package,
-            before=step.before,
-            after=step.after,
-            between=builds[builds.index(step.before) + 1 : builds.index(step.after)],
-            passed_over=line.passed_over_between(step.before, step.after),
-            old=old,
-            new=new,
-            blame=blame,
-            ratio=step.ratio,
-            measure=series.measure,
+    transitions = []
+    for step, blame in zip(series.steps, series.blames, strict=True):
+        old, new = sides_of_step(step, series.measure, resolutions)
+        transitions.append(
+            Transition(
+                kind=kind_of_step(step.ratio, series.measure),
+                package=series.package,
+                before=step.before,
+                after=step.after,
+                between=builds[builds.index(step.before) + 1 : builds.index(step.after)],
+                passed_over=line.passed_over_between(step.before, step.after),
+                old=old,
+                new=new,
+                blame=blame,
+                ratio=step.ratio,
+                measure=series.measure,
+            )
         )
-        for step, blame in zip(series.steps, series.blames, strict=True)
-        for old, new in [sides_of_step(step, series.measure, resolutions)]
-    )
+    return tuple(transitions)
 
 
 def sides_of_step(
     step: Span, measure: Measure, resolutions: Mapping[str, Resolution]
 ) -> tuple[Trial, Trial]:
+    """Return the trials before and after a step. The side that measures worse has the bug."""
     worse = kind_of_step(step.ratio, measure) == "worse"
     return (
         Trial(resolutions[step.before], of_side(step.ratio.runs, worse=not worse)),
@@ -49,5 +53,6 @@ def kind_of_step(ratio: Estimate, measure: Measure) -> Literal["worse", "better"
 
 
 def of_side(runs: int, *, worse: bool) -> Judgement:
-    said = "it measures worse" if worse else ""
-    return Judgement(verdict="bug" if worse else "pass", summary=said, runs=runs, alike=runs)
+    """Return the judgement for one side of a step: a bug if it is the worse side, else a pass."""
+    summary = "it measures worse" if worse else ""
+    return Judgement(verdict="bug" if worse else "pass", summary=summary, runs=runs, alike=runs)

@@ -1,4 +1,4 @@
-"""A good and a bad environment: how each is installed, and that each does as the user says."""
+"""Set up the good and the bad environment, and check that they behave as the user says."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +14,8 @@ from matrix.search.search import Search
 
 @dataclass(frozen=True, kw_only=True)
 class Sides:
+    """The good and the bad environment: their files, and the requests that install them."""
+
     files: tuple[Freeze, Freeze]
     good: Request
     bad: Request
@@ -21,29 +23,35 @@ class Sides:
 
     @classmethod
     def exactly(cls, good: Freeze, bad: Freeze, python: str) -> "Sides":
-        left = [
-            f"left out of both environments, as it cannot be installed: {x}" for x in good.left_out
+        """Return sides that install exactly what the two files list."""
+        left_out = [
+            f"left out of both environments, as it cannot be installed: {entry}"
+            for entry in good.left_out
         ]
         return cls(
             files=(good, bad),
             good=Request(python=python, mode="exact", pins=good.packages),
             bad=Request(python=python, mode="exact", pins=bad.packages),
-            notes=(*left, *dict.fromkeys([*good.stand_ins, *bad.stand_ins])),
+            notes=(*left_out, *dict.fromkeys([*good.stand_ins, *bad.stand_ins])),
         )
 
     def completed(self, needed: Sequence[str]) -> "Sides":
-        """A file may name only the top of its environment, or another build's needs."""
+        """Return sides that also resolve missing dependencies and the `needed` requirements.
 
-        def whole(file: Freeze) -> Request:
+        A file may list only its top-level packages, or the dependencies of a different build.
+        """
+
+        def resolving(file: Freeze) -> Request:
             lacking = [text for text in needed if names_of([text])[0] not in file.packages]
             wanted = (*file.requirements, *lacking)
             return Request(python=self.good.python, dependencies=wanted, pins=file.packages)
 
         note = "the files leave out some dependencies, which were resolved by date"
-        good, bad = map(whole, self.files)
+        good, bad = map(resolving, self.files)
         return replace(self, good=good, bad=bad, notes=(*self.notes, note))
 
     def refuse_untestable(self, good: Trial, bad: Trial) -> None:
+        """Raise `InputError` if either environment cannot be tested."""
         for flag, file, trial in zip(
             ("--good-env", "--bad-env"), self.files, (good, bad), strict=True
         ):
@@ -61,20 +69,25 @@ def sides_for(search: Search, exact: Sides, needed: Sequence[str]) -> Sides:
     """
     test = search.tester(search.rules)
     passing, failing = test([exact.good, exact.bad])
-    unfit = exact.files[0].stand_ins and passing.judgement.verdict != "pass"
-    if not unfit and not any(lacks_a_module(t.judgement.observation) for t in (passing, failing)):
+    substitutes_fail = exact.files[0].stand_ins and passing.judgement.verdict != "pass"
+    if not substitutes_fail and not any(
+        lacks_a_module(t.judgement.observation) for t in (passing, failing)
+    ):
         return exact
-    whole = exact.completed(needed)
-    good, bad = test([whole.good, whole.bad])
-    # A bad environment that passes once it is whole fails for just what it lacks.
-    mended = passing.judgement.verdict == bad.judgement.verdict == "pass"
-    return (
-        whole if good.judgement.verdict == "pass" and bad.resolution.lock and not mended else exact
-    )
+    completed = exact.completed(needed)
+    good, bad = test([completed.good, completed.bad])
+    # If completing the bad environment fixes it, then the missing package is itself the bug.
+    fixed_by_completing = passing.judgement.verdict == bad.judgement.verdict == "pass"
+    if good.judgement.verdict == "pass" and bad.resolution.lock and not fixed_by_completing:
+        return completed
+    return exact
 
 
 def confirm_both(search: Search, sides: Sides) -> tuple[Trial, Trial, Tester]:
-    """Both environments, and a probe that knows their failure."""
+    """Confirm that the good environment passes and the bad one fails, or raise `InputError`.
+
+    Return both trials, and a test that treats the bad environment's failure as the bug.
+    """
     rules = search.rules
     test = search.tester(rules)
     passing, failing = test([sides.good])[0], search.retry_until_it_fails(test, sides.bad)

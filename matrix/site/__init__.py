@@ -1,1 +1,1 @@
-"""The static site. The same results render the same bytes."""
+"""Render the static site. The same results always give the same bytes."""

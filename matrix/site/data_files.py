@@ -1,4 +1,4 @@
-"""Every cell as JSON and CSV. These grow with cells, so large ones are offered only gzipped."""
+"""Write every cell as JSON and CSV. Files that grow too large are offered only gzipped."""
 
 import gzip
 import shutil
@@ -10,11 +10,14 @@ from matrix.site.output import Output
 
 JSON, CSV = PLAIN = ("data/results.json", "data/results.csv")
 MOST_PLAIN = 100 * 10**6
-"""For the two together."""
+"""The largest combined size, in bytes, at which the uncompressed files are kept."""
 
 
 def write_data(out: Output, cells: Sequence[Cell]) -> None:
-    """May run in a fork, so `offered` tells from the disk what it left."""
+    """Write the data files and their gzipped copies.
+
+    This may run in a forked process, so `offered` checks the disk to learn which files were kept.
+    """
     out.write(JSON, export.json_lines(cells))
     out.write(CSV, export.csv_text(cells))
     files = [out.folder / path for path in PLAIN]
@@ -27,4 +30,5 @@ def write_data(out: Output, cells: Sequence[Cell]) -> None:
 
 
 def offered(out: Output) -> set[str]:
+    """Return the paths of the data files that `write_data` left on disk."""
     return {f"{path}.gz" for path in PLAIN} | {p for p in PLAIN if (out.folder / p).exists()}

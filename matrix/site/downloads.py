@@ -1,4 +1,4 @@
-"""What a visitor needs to see a result again: files for an empty folder, and one command."""
+"""Write what a visitor needs to reproduce a result: files for an empty folder, and one command."""
 
 import io
 import re
@@ -20,26 +20,35 @@ _MOST_LOOSE = 8
 _LOOSE = re.compile(
     r"\w[\w.-]*\.(py|txt|json|csv|toml|bin|data|npy|npz|onnx|onnxtxt|pt|pt2)", re.ASCII
 )
-"""Any other name goes into an archive: a folder would be lost, and a page would be run."""
+"""The file names that may be downloaded singly.
+
+Any other name goes into an archive: a download would lose its folder, and a browser would run a web
+page.
+"""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Downloads:
+    """The published files of one repro."""
+
     subject: Subject
     script: str
     paths: list[str]
     left_out: tuple[str, ...] | None
-    """Side files that are not published. None where it is not known whether there are any."""
+    """The data files that are not published, or None if it is unknown whether there are any."""
 
     @property
     def repro(self) -> Repro:
         return self.subject.repro
 
     def command(self, cell: Cell) -> str:
-        """With uv alone. `env` sets what decides whether some bugs show at all."""
+        """Return a shell command that reproduces a cell and needs only uv.
+
+        It uses `env` to set the variables without which some bugs do not show at all.
+        """
         setup, subject = cell.setup, cell.subject
         assert setup.lock
-        cpu = needs_cpu_index(setup.lock.packages)  # `uv run` has no --torch-backend
+        cpu = needs_cpu_index(setup.lock.packages)  # `uv run` has no --torch-backend.
         words = (
             ["uvx", "--torch-backend", "cpu"]
             if cpu
@@ -63,9 +72,10 @@ class Downloads:
         )
 
 
-def write_downloads(out: Output, subject: Subject, beside: SideFiles | None) -> Downloads:
+def write_downloads(out: Output, subject: Subject, data_files: SideFiles | None) -> Downloads:
+    """Write a repro's script and data files, zipped if they are many or have unsafe names."""
     repro = subject.repro
-    side_files = beside.contents if beside else {}
+    side_files = data_files.contents if data_files else {}
     script = repro.filename if side_files or _LOOSE.fullmatch(repro.filename) else "repro.py"
     files = {script: repro.text.encode()} | side_files
     files |= {name: text.encode() for name, text in subject.by_hand(None)[1].items()}
@@ -78,21 +88,24 @@ def write_downloads(out: Output, subject: Subject, beside: SideFiles | None) -> 
         subject=subject,
         script=script,
         paths=paths,
-        left_out=(*beside.left_out, *beside.private) if beside else None,
+        left_out=(*data_files.left_out, *data_files.private) if data_files else None,
     )
 
 
 def write_lock(out: Output, setup: Setup) -> str:
-    """Its path. Every lock has the one name, so that one command serves them all."""
+    """Write a setup's lock file and return its path, or "" if the setup has no lock.
+
+    Every lock file has the same name, so that one command works for all of them.
+    """
     path = f"locks/{setup.lock_id}/{LOCK}"
     if setup.lock and path not in out.written:
-        said = [
+        comments = [
             f"Python {setup.python} on {setup.view.platform}",
             *install_notes(setup.lock.packages),
         ]
-        homes = (ecosystem.NIGHTLIES.get(name, ("", "")) for name in setup.lock.nightlies)
-        lines = [f"# {line}" for line in said]
-        lines += [f"--find-links {index}/{name}/" for name, index in homes if index]
+        sources = (ecosystem.NIGHTLIES.get(name, ("", "")) for name in setup.lock.nightlies)
+        lines = [f"# {line}" for line in comments]
+        lines += [f"--find-links {index}/{name}/" for name, index in sources if index]
         out.write(path, "".join(f"{line}\n" for line in lines) + setup.lock.requirements())
     return path if setup.lock else ""
 
@@ -100,5 +113,6 @@ def write_lock(out: Output, setup: Setup) -> str:
 def _zipped(files: dict[str, bytes]) -> bytes:
     with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
         for name, content in files.items():
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)  # with no date
+            # A bare ZipInfo has a fixed date, which keeps the archive reproducible.
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
     return data.getvalue()

@@ -1,4 +1,4 @@
-"""The front page: the answers first, then the grid."""
+"""Write the front page, which gives the answers first and then the grid."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -22,22 +22,23 @@ def write_front(
     axes: Sequence[str],
     updated: float,
 ) -> None:
+    """Write the front page, and the recommended stack's page and requirements file."""
     plain = [cell for cell in cells if not cell.subject.traits.has_outcomes]
     grid = tables(plain)
     views = Counter(cell.setup.view for cell in cells)
     view = grid[0].view if grid else max(sorted(views), key=views.__getitem__, default=None)
 
-    here = [cell for cell in plain if view and cell.setup.view.platform == view.platform]
-    here = usable_cells(reader, here)
-    counted = general_repros(here, axes)
-    stack = best_stack(here, counted, axes=axes, strict=False)
+    on_platform = [cell for cell in plain if view and cell.setup.view.platform == view.platform]
+    on_platform = usable_cells(reader, on_platform)
+    counted = general_repros(on_platform, axes)
+    stack = best_stack(on_platform, counted, axes=axes, strict=False)
     if stack and view:
-        notes = list(advice.uncounted(stack, here, counted))
+        notes = list(advice.uncounted(stack, on_platform, counted))
         out.write("requirements.txt", advice.requirements(stack, view.platform, notes))
         out.page("stack.html", "stack.html", stack=stack)
 
     kinds: dict[tuple[str, View], set[Kind]] = defaultdict(set)
-    for change in (change for each in upgrades for change in each.changes):
+    for change in (change for upgrade in upgrades for change in upgrade.changes):
         kinds[change.after.label, change.view].add(change.transition.kind)
     parts = list(_parts(list(map(without_sparse_prereleases, grid))))
     paths = page_paths("index.html", len(parts))
@@ -48,10 +49,10 @@ def write_front(
             updated=updated,
             view=view,
             stack=stack,
-            news=[found for each in upgrades if each.view == view for found in _news(each)],
+            news=[item for upgrade in upgrades if upgrade.view == view for item in _news(upgrade)],
             broken=still_broken([table for table in grid if table.view == view]),
             tables=part,
-            released={(each.package, v) for each in upgrades for v in each.versions},
+            released={(upgrade.package, v) for upgrade in upgrades for v in upgrade.versions},
             paths=paths,
             tags=sorted({tag for t in part for row in t.rows for tag in row.newest.repro.tags}),
             statuses=lambda row: statuses(row, kinds[row.newest.label, row.newest.setup.view]),
@@ -60,10 +61,11 @@ def write_front(
 
 
 def _parts(grid: Sequence[Table]) -> Iterator[list[Table]]:
+    """Split the tables into pages of about `CELLS_PER_PAGE` cells."""
     part: list[Table] = []
     filled = 0
     for table in grid:
-        width = len(table.versions) + 5  # a row's name and summary weigh as much as five cells
+        width = len(table.versions) + 5  # A row's name and summary are as large as five cells.
         for rows in paged(table.rows, max(1, CELLS_PER_PAGE // width)):
             if part and filled + len(rows) * width > CELLS_PER_PAGE:
                 yield part
@@ -74,8 +76,12 @@ def _parts(grid: Sequence[Table]) -> Iterator[list[Table]]:
 
 
 def _news(upgrades: Upgrades) -> Iterator[tuple[Upgrades, str, str]]:
-    """The newest release against the series before it, and a newer pre-release against that."""
+    """Yield the comparisons to feature, if anything changed in them.
+
+    The newest final release, and any newer pre-release, are each compared with their oldest
+    baseline.
+    """
     for version in dict.fromkeys([upgrades.versions[-1], upgrades.newest]):
-        for old in upgrades.baselines(version)[-1:]:
-            if upgrades.between(old, version):
-                yield upgrades, old, version
+        baselines = upgrades.baselines(version)
+        if baselines and upgrades.between(baselines[-1], version):
+            yield upgrades, baselines[-1], version

@@ -1,4 +1,4 @@
-"""The page of models against releases."""
+"""Write the page that shows models against releases."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -13,12 +13,12 @@ def write_models(
     out: Output, reader: Reader, cells: Sequence[Cell], suites: Sequence[SupportPage]
 ) -> None:
     def operator_page(cell: Cell, operator: str) -> str:
-        """In a suite of the model's own format, through its back end."""
+        """Return the operator's page in a suite for the model's format and back end, or ""."""
         format = "torch" if "torch" in cell.repro.packages else "onnx"
         for support in (page.support for page in suites):
             suite = support.suite
             fits = suite.package == cell.repro.package and support.traits.cases_from in {"", format}
-            name = operator.partition(".")[0]  # without torch's overload
+            name = operator.partition(".")[0]  # This drops torch's overload suffix.
             if fits and name in support.operators:
                 return operator_path(support.suite, name)
         return ""

@@ -1,4 +1,4 @@
-"""The site's folder: file names, templates, and clearing away what an earlier render left."""
+"""Manage the site's folder: name files, render templates, and remove an earlier render's files."""
 
 import os
 import re
@@ -26,7 +26,7 @@ from matrix.render.logs import printable
 T = TypeVar("T")
 
 CELLS_PER_PAGE = 5_000
-"""With a link and a summary each, a table of so many stays well under 2 MB."""
+"""The most cells on one page. With a link and a summary each, they stay well under 2 MB."""
 
 _MANIFEST = ".stackmatrix-files"
 _TOP_NAMES = frozenset(
@@ -40,7 +40,7 @@ _TOP_NAMES = frozenset(
 
 @cache
 def slug(text: str) -> str:
-    """A file name that no other text gets, even where case does not count."""
+    """Return a file name that is unique to the text, even on a case-insensitive file system."""
     safe = re.sub(r"[^a-z0-9_.-]+", "-", text.lower()).strip(".-")[:60]
     return safe if safe == text and "--" not in text else f"{safe}--{digest(text)[:8]}"
 
@@ -62,19 +62,23 @@ def day(seconds: float) -> str:
 
 
 def state_class(state: str) -> str:
-    """By it, a state gets a sign and a border of its own, besides a colour."""
+    """Return a state's CSS class, which gives it its own symbol and border as well as a colour."""
     return state.replace(" ", "-")
 
 
 def paged(items: Sequence[T], size: int) -> list[Sequence[T]]:
+    """Split items into pages of `size`. There is always at least one page."""
     return [items[start : start + size] for start in range(0, len(items), size)] or [items]
 
 
 def page_paths(first: str, count: int) -> list[str]:
+    """Return the paths of `count` numbered pages, of which the first is `first`."""
     return [first, *(first.replace(".html", f"--{n}.html") for n in range(2, count + 1))]
 
 
 class Output:
+    """The site's folder, with its templates and a record of the files written to it."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._claim_folder()
@@ -99,6 +103,7 @@ class Output:
         self.templates.filters.update(state_class=state_class, mark=_mark, view=_view)
 
     def page(self, path: str, template: str, **values: Any) -> None:
+        """Render a template to `path`."""
         root = "../" * path.count("/")
         self.write(
             path, self.templates.get_template(template).render(root=root, path=path, **values)
@@ -117,10 +122,11 @@ class Output:
         self.written.add(path)
 
     def script(self, path: str, function: str, *values: object) -> None:
-        """Data as a script that hands it over, since a page opened from a file may not fetch."""
+        """Write data as a script that calls `function`, since a file:// page may not fetch."""
         self.write(path, b"%b(...%b);\n" % (function.encode(), msgspec.json.encode(values)))
 
     def size(self) -> int:
+        """Return the total size in bytes of the files written."""
         return sum(os.path.getsize(f"{self.folder}/{path}") for path in self.written)
 
     def copy_assets(self) -> None:
@@ -128,7 +134,7 @@ class Output:
             self.write(f"assets/{asset.name}", asset.read_text(encoding="utf-8"))
 
     def finish(self) -> None:
-        """Remove what the last render wrote and this one did not. Other files are not ours."""
+        """Delete the files that only the last render wrote, and leave the user's files alone."""
         for path in self._last_render():
             if path not in self.written:
                 (self.folder / path).unlink(missing_ok=True)
@@ -139,17 +145,18 @@ class Output:
         manifest = self.folder / _MANIFEST
         if manifest.exists():
             return
-        for name in sorted(
-            _TOP_NAMES.intersection(os.listdir(self.folder) if self.folder.exists() else ())
-        ):
+        existing = os.listdir(self.folder) if self.folder.exists() else ()
+        if clashes := _TOP_NAMES.intersection(existing):
             raise InputError(
-                f"{self.folder / name} is not from `matrix site`, which would overwrite it; "
+                f"{self.folder / min(clashes)} is not from `matrix site`, "
+                "which would overwrite it; "
                 "move it, or name another folder with --out"
             )
         self.folder.mkdir(parents=True, exist_ok=True)
-        manifest.touch()  # An interrupted render leaves the folder ours.
+        manifest.touch()  # This marks the folder as ours even if the render is interrupted.
 
     def _last_render(self) -> Iterator[str]:
+        """Yield the paths that the last render wrote, except any that lead out of the folder."""
         manifest = self.folder / _MANIFEST
         for path in manifest.read_text(encoding="utf-8").split() if manifest.exists() else ():
             if not path.startswith("/") and ".." not in path.split("/"):
@@ -157,6 +164,7 @@ class Output:
 
 
 def _visible(value: object) -> object:
+    """Replace control characters in a string that a template is about to print."""
     return printable(value) if type(value) is str and not value.isprintable() else value
 
 
@@ -166,7 +174,7 @@ def _mark(state: str) -> Markup:
 
 
 def _view(view: View) -> str:
-    """In a visitor's words."""
+    """Describe a view in words that a visitor understands."""
     system, _, machine = view.platform.partition("-")
     when = "today's dependencies" if view.mode == "today" else "dependencies of each release's day"
     return f"{system_name(system)} {machine}, with {when}"

@@ -1,4 +1,4 @@
-"""A page and a badge for each repro."""
+"""Write a page and a badge for each repro."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -20,14 +20,16 @@ _MAX_SOURCE = 100_000
 
 @dataclass(frozen=True, kw_only=True)
 class HeatMap:
+    """A repro's results over the releases of two packages."""
+
     table: Table
     other: str
     rows: dict[str, dict[str, list[Cell]]]
-    """The other package's release -> the searched package's -> the cells there."""
+    """The cells, by the `other` package's release and then by the searched package's release."""
 
 
 class Badge(NamedTuple):
-    """A repro in a few words, and the state whose look they take."""
+    """A repro's status in a few words, and the state that sets the badge's style."""
 
     text: str
     state: str
@@ -37,48 +39,48 @@ def write_repro(
     out: Output,
     reader: Reader,
     cells: Sequence[Cell],
-    found: Sequence[GridTransition],
+    changes: Sequence[GridTransition],
     downloads: Downloads,
     charts: Sequence[tuple[Series, View]],
 ) -> None:
     repro = cells[0].repro
     strips = [_with_gaps(reader, table) for table in tables(cells)]
     reported = (table for table in strips if not repro.reported_elsewhere(table.view.platform))
-    standing = _badge(next(reported, strips[0]), found)
+    badge = _badge(next(reported, strips[0]), changes)
     name = slug(repro.name)
     out.page(
         repro_path(repro),
         "repro.html",
         repro=repro,
         traits=cells[0].subject.traits,
-        standing=standing,
+        standing=badge,
         strips=strips,
-        heat_maps=[each for table in strips for each in _heat_maps(table, cells)],
-        changes=found,
+        heat_maps=[heat_map for table in strips for heat_map in _heat_maps(table, cells)],
+        changes=changes,
         charts=charts,
         downloads=downloads,
         source=excerpt(repro.text, _MAX_SOURCE),
         upstream=repro.upstream.startswith(("https://", "http://")),
     )
-    out.page(f"badges/{name}.svg", "badge.svg", label=repro.name[:40], standing=standing)
+    out.page(f"badges/{name}.svg", "badge.svg", label=repro.name[:40], standing=badge)
 
 
-def _badge(table: Table, found: Sequence[GridTransition]) -> Badge:
-    """It names one release as the fix only when that is certain."""
-    state, version, condition, fix = status_of(table, found)
+def _badge(table: Table, changes: Sequence[GridTransition]) -> Badge:
+    """Return a repro's badge. It says "fixed in" a release only when that release is certain."""
+    state, version, condition, fix = status_of(table, changes)
     where = joined(f"{table.package} {version}".strip(), condition, by=" with ")
     if state == "elsewhere":
         return Badge(
             f"reported on {table.rows[0].newest.repro.reported_system}, not tested there",
             "untestable",
         )
-    steps = (each.transition for each in found if each.transition.ratio and each.view == table.view)
-    for last in list(steps)[-1:] if state == "pass" else ():
-        look = "bug" if last.kind == "worse" else "pass"
-        if last.blame.status == "confirmed":
-            return Badge(
-                f"{last.kind} {'in' if last.adjacent else 'by'} {last.package} {last.after}", look
-            )
+    steps = [c.transition for c in changes if c.transition.ratio and c.view == table.view]
+    if state == "pass" and steps and steps[-1].blame.status == "confirmed":
+        last = steps[-1]
+        style = "bug" if last.kind == "worse" else "pass"
+        return Badge(
+            f"{last.kind} {'in' if last.adjacent else 'by'} {last.package} {last.after}", style
+        )
     if fix:
         return Badge(f"fixed {'in' if fix.adjacent else 'by'} {fix.package} {fix.after}", state)
     verb = {"bug": "fails", "flaky": "flaky", "pass": "passes"}.get(state, "cannot tell")
@@ -86,7 +88,7 @@ def _badge(table: Table, found: Sequence[GridTransition]) -> Badge:
 
 
 def _with_gaps(reader: Reader, table: Table) -> Table:
-    """Add the final releases since the oldest tested one that were not run."""
+    """Add columns for the untested final releases that are newer than the oldest tested one."""
     python = table.rows[0].newest.setup.python
     listed = reader.releases(table.package, python, table.view.platform).versions
     oldest = release_order(table.versions[0])
@@ -95,20 +97,21 @@ def _with_gaps(reader: Reader, table: Table) -> Table:
 
 
 def _heat_maps(table: Table, cells: Sequence[Cell]) -> Iterator[HeatMap]:
-    own = [cell for cell in cells if cell.case is None and cell.setup.view == table.view]
-    for other in sorted({name for cell in own for name in cell.setup.pins} - {table.package}):
+    """Yield a heat map for each other pinned package whose version affects the result."""
+    in_view = [cell for cell in cells if cell.case is None and cell.setup.view == table.view]
+    for other in sorted({name for cell in in_view for name in cell.setup.pins} - {table.package}):
         rows: dict[str, dict[str, list[Cell]]] = {}
-        for cell in own:
+        for cell in in_view:
             versions = cell.setup.versions
             if other in versions:
-                place = rows.setdefault(versions[other], {}).setdefault(
+                slot = rows.setdefault(versions[other], {}).setdefault(
                     versions.get(table.package, ""), []
                 )
-                if all(cell.state != there.state for there in place):
-                    place.append(cell)
+                if all(cell.state != kept.state for kept in slot):
+                    slot.append(cell)
         columns = ([row[v] for row in rows.values() if v in row] for v in table.versions)
         if any(
-            len({frozenset(c.state for c in place) for place in column}) > 1 for column in columns
+            len({frozenset(c.state for c in slot) for slot in column}) > 1 for column in columns
         ):
             ordered = sorted(rows, key=release_order, reverse=True)
             yield HeatMap(table=table, other=other, rows={v: rows[v] for v in ordered})

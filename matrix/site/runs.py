@@ -1,6 +1,7 @@
-"""Where every cell leads: its error, its log, and how to see it again.
+"""Write the pages that cells link to, with each result's error, log and command to reproduce it.
 
-Cells that ended alike share one card, so these pages grow with distinct results and not with cells.
+Cells with the same result share one card, so these pages grow with the number of distinct results
+and not with the number of cells.
 """
 
 from collections.abc import Sequence
@@ -21,35 +22,46 @@ from matrix.site.downloads import Downloads, write_lock
 from matrix.site.output import Output, slug, state_class
 
 _PAGE_CHARACTERS = 200_000
-"""Escaping makes a character five bytes at most, so a page stays under 2 MB."""
+"""The size of a full page. Escaped, a character is at most five bytes, so it stays under 2 MB."""
 _MARKUP_CHARACTERS = 1_500
 _LOG_CHARACTERS = 6_000
 _MOST_PLACES = 6
-"""More environments than this go on a page that all results with just those have in common."""
+"""The most environments that a card lists.
+
+A longer list goes on its own page, which all cards with the same environments share.
+"""
 
 
 class Place(NamedTuple):
+    """One environment as a card lists it: its pins, the path of its lock, and notes."""
+
     pins: str
     lock: str
     notes: str
 
 
 class Card(NamedTuple):
+    """The section of a page that shows one distinct result."""
+
     anchor: str
     cell: Cell
-    """The one of the newest release, whose log it shows."""
+    """The cell of the newest release, whose log the card shows."""
     error: str
     log: str
     places: list[Place]
     more_places: tuple[str, int] | None
+    """The path of the page that lists the environments, and their number, if there are many."""
     command: str
 
 
 def state_of(cell: Cell) -> str:
+    """Return the word that the site shows for a cell."""
     return cell.outcome or ("not tested there" if cell.judgement.elsewhere else cell.state)
 
 
 class RunPages:
+    """The writer of the run pages, which remembers the card that each cell links to."""
+
     def __init__(self, out: Output) -> None:
         self._out = out
         self._links: dict[tuple[str, str | None, Setup], str] = {}
@@ -59,20 +71,24 @@ class RunPages:
         return self._links[cell.repro.name, cell.case, cell.setup]
 
     def chip(self, cell: Cell, root: str) -> Markup:
-        """A cell's state as a link to its run. No part of it is a repro's text."""
+        """Return a cell's state as an HTML link to its run.
+
+        Nothing needs escaping, since no part of it is text from a repro.
+        """
         state = state_of(cell)
         return Markup(
             f'<a class="s {state_class(state)}" href="{root}{self.link(cell)}">{state}</a>'
         )
 
-    def write(self, alike: Sequence[Sequence[Cell]], downloads: Downloads) -> None:
-        """The distinct results of one repro, as many to a page as fit."""
+    def write(self, groups: Sequence[Sequence[Cell]], downloads: Downloads) -> None:
+        """Write a card for each of one repro's distinct results, as many to a page as fit."""
         pages: list[list[Card]] = [[]]
         stem, filled = f"runs/{slug(downloads.repro.name)}", 0
-        for cells in alike:
+        for cells in groups:
             if filled > _PAGE_CHARACTERS:
                 pages, filled = [*pages, []], 0
-            pages[-1].append(card := self._card(cells, downloads))
+            card = self._card(cells, downloads)
+            pages[-1].append(card)
             filled += _MARKUP_CHARACTERS + len(card.error) + len(card.log)
             link = f"{stem}--{len(pages)}.html#{card.anchor}"
             self._links.update(((c.repro.name, c.case, c.setup), link) for c in cells)
@@ -80,22 +96,24 @@ class RunPages:
             self._out.page(f"{stem}--{number}.html", "runs.html", downloads=downloads, cards=cards)
 
     def _card(self, cells: Sequence[Cell], downloads: Downloads) -> Card:
-        cell, seen, more = cells[-1], cells[-1].judgement.observation, None
+        cell, run = cells[-1], cells[-1].judgement.observation
+        listed, more = cells, None
         if len(cells) > _MOST_PLACES:
-            every = [self._place(each.setup) for each in cells]
-            more = f"locks/{digest(every)}.html", len(every)
-            if more[0] not in self._out.written:
-                self._out.page(more[0], "locks.html", places=every)
-        places = [
-            place._replace(notes=joined(wording.counts(each.judgement), place.notes, by="; "))
-            for each in ([cell] if more else cells)
-            for place in [self._place(each.setup)]
-        ]
+            all_places = [self._place(member.setup) for member in cells]
+            path = f"locks/{digest(all_places)}.html"
+            if path not in self._out.written:
+                self._out.page(path, "locks.html", places=all_places)
+            listed, more = [cell], (path, len(all_places))
+        places = []
+        for member in listed:
+            place = self._place(member.setup)
+            notes = joined(wording.counts(member.judgement), place.notes, by="; ")
+            places.append(place._replace(notes=notes))
         return Card(
             anchor=f"r{digest(*map(str, _result(cell)))[:12]}",
             cell=cell,
-            error=error_text(seen) if seen else "",
-            log=output_text(seen, _LOG_CHARACTERS) if seen else "",
+            error=error_text(run) if run else "",
+            log=output_text(run, _LOG_CHARACTERS) if run else "",
             places=places,
             more_places=more,
             command=downloads.command(cell) if cell.setup.lock else "",
@@ -108,7 +126,7 @@ class RunPages:
 
 
 def distinct_results(cells: Sequence[Cell]) -> list[list[Cell]]:
-    """The cells of one repro that ended alike. Oldest first, along its own package."""
+    """Group one repro's cells by result, each group ordered by its package's releases."""
     package = cells[0].repro.package
 
     def age(setup: Setup) -> tuple[object, ...]:
@@ -116,18 +134,18 @@ def distinct_results(cells: Sequence[Cell]) -> list[list[Cell]]:
         return setup.view, [(name, version_key(setup.pins[name])) for name in names], setup.lock_id
 
     order = {s: n for n, s in enumerate(sorted(dict.fromkeys(c.setup for c in cells), key=age))}
-    found: dict[object, list[Cell]] = {}
+    groups: dict[object, list[Cell]] = {}
     for cell in sorted(cells, key=lambda cell: (cell.case or "", order[cell.setup])):
-        found.setdefault(_result(cell), []).append(cell)
-    return list(found.values())
+        groups.setdefault(_result(cell), []).append(cell)
+    return list(groups.values())
 
 
 def _result(cell: Cell) -> tuple[object, ...]:
-    """Equal where one error and one command serve both."""
-    setup, judgement, seen = cell.setup, cell.judgement, cell.judgement.observation
+    """Return a key that is equal for cells that can share one error and one command."""
+    setup, judgement, run = cell.setup, cell.judgement, cell.judgement.observation
     ending = judgement.summary
-    if seen and seen.failed:
-        ending = judgement.failure or signature(seen)
+    if run and run.failed:
+        ending = judgement.failure or signature(run)
     lock = setup.lock.packages if setup.lock else {}
-    command = bool(lock), needs_cpu_index(lock), setup.python, seen and seen.variables
+    command = bool(lock), needs_cpu_index(lock), setup.python, run and run.variables
     return cell.case, setup.view, state_of(cell), cell.stage, ending, command

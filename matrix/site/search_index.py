@@ -1,7 +1,7 @@
-"""What the search box looks through: every name, and every line that a failure ever gave.
+"""Build the index for the site's search box: every name, and every line of every failure.
 
-Lines stay as they were printed. search.js takes the paths and numbers out of these and of the
-pasted one alike.
+Lines are stored as they were printed. search.js strips paths and numbers from both these lines and
+the query.
 """
 
 import signal
@@ -16,24 +16,25 @@ from matrix.judge.signature import normalise, tidy
 from matrix.site.output import Output, operator_path, repro_path
 
 _LINE = 600
+"""The number of characters kept of each line."""
 _ENDS = 12
-"""Of a long message, so many lines from each end."""
+"""The number of lines kept from each end of a long message."""
 
 
 class SearchIndex:
     def __init__(self) -> None:
         self._places: dict[tuple[str, str, str], int] = {}
-        """A repro or an operator, where it is seen, and its address."""
+        """The number of each search result: (repro or operator, where it was seen, link)."""
         self._lines: dict[str, tuple[str, dict[str, int]]] = {}
-        """By its signature: a line, and its first place for each repro or operator."""
+        """By signature: a line, and its first search result for each repro or operator."""
 
     def add(self, cells: Sequence[Cell], link: str) -> None:
-        """Cells that ended alike, and the address of their card."""
+        """Index a group of cells with the same result. `link` leads to their card."""
         cell, repro = cells[-1], cells[-1].repro
         if cell.outcome:
-            name, home = f"{cell.operator} in {repro.name}", operator_path(repro, cell.operator)
-            self._add(cell.operator, name, "operator", home)
-            self._add(cell.case or "", name, "operator", home)
+            name, page = f"{cell.operator} in {repro.name}", operator_path(repro, cell.operator)
+            self._add(cell.operator, name, "operator", page)
+            self._add(cell.case or "", name, "operator", page)
         else:
             name = repro.name
             self._add(joined(name, repro.title, by=": "), name, "repro", repro_path(repro))
@@ -43,9 +44,9 @@ class SearchIndex:
             )
             span = " to ".join(dict.fromkeys([versions[0], versions[-1]]))
             where = joined(cell.case, f"{repro.package} {span}".strip(), by=" on ")
-            seen = cell.judgement.observation
-            summaries = dict.fromkeys(each.judgement.summary for each in cells)
-            for line in (*summaries, *(_lines(seen) if seen else ())):
+            run = cell.judgement.observation
+            summaries = dict.fromkeys(c.judgement.summary for c in cells)
+            for line in (*summaries, *(_lines(run) if run else ())):
                 self._add(line, name, where, link)
 
     def write(self, out: Output) -> None:
@@ -53,13 +54,15 @@ class SearchIndex:
         out.script("data/search.js", "loadSearch", list(self._places), lines)
 
     def _add(self, line: str, name: str, where: str, link: str) -> None:
-        if key := normalise(line := line.strip()[:_LINE]):
+        line = line.strip()[:_LINE]
+        if key := normalise(line):
             places = self._lines.setdefault(key, (line, {}))[1]
             if name not in places:
                 places[name] = self._places.setdefault((name, where, link), len(self._places))
 
 
 def _lines(run: Observation) -> Iterator[str]:
+    """Yield the lines of a failed run that a visitor might paste into the search box."""
     for error in run.errors:
         lines = f"{error.type}: {tidy(error.message)}".splitlines()
         yield from (*lines[:_ENDS], *lines[_ENDS:][-_ENDS:])

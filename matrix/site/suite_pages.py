@@ -1,4 +1,4 @@
-"""Operator tables: a page for each suite and setting, and one for each operator."""
+"""Write the operator tables: a page for each suite and setting, and a page for each operator."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ from matrix.site.output import Output, operator_path, slug
 
 @dataclass(frozen=True)
 class SupportPage:
+    """The page of one suite in one setting, which is a view and a set of other pins."""
+
     support: Support
     number: int
 
@@ -27,12 +29,12 @@ class CaseRow(NamedTuple):
     case: str
     summary: str
     spans: list[tuple[int, Cell | None]]
-    """Releases in a row that ended alike are one wide cell."""
+    """The row's cells as (width, cell). Consecutive releases with the same result are merged."""
 
 
 class CaseTable(NamedTuple):
     pages: list[SupportPage]
-    """The settings that it holds for."""
+    """The pages of the settings that this table applies to."""
     sentence: str
     rows: list[CaseRow]
 
@@ -40,31 +42,32 @@ class CaseTable(NamedTuple):
 def write_suite(
     out: Output, cells: Sequence[Cell], downloads: Downloads, link: Callable[[Cell], str]
 ) -> list[SupportPage]:
+    """Write a suite's pages and its operators' pages, and return the suite's pages."""
     suite = downloads.repro
-    pages = [SupportPage(each, number) for number, each in enumerate(supports(cells))]
+    pages = [SupportPage(support, number) for number, support in enumerate(supports(cells))]
     tables: dict[str, dict[object, CaseTable]] = {}
     for page in pages:
         support, rows = page.support, []
         for operator, by_release in support.operators.items():
-            able = ability(support, operator)
+            current = ability(support, operator)
             cases = _case_rows(support, operator, link)
             shown = [[(count, cell and link(cell)) for count, cell in row.spans] for row in cases]
-            table = CaseTable([], sentence(operator, suite.package, able), cases)
-            alike = tables.setdefault(operator, {}).setdefault(
+            table = CaseTable([], sentence(operator, suite.package, current), cases)
+            shared = tables.setdefault(operator, {}).setdefault(
                 str((support.versions, shown)), table
             )
-            alike.pages.append(page)
+            shared.pages.append(page)
             counts = [tally(by_release.get(version, ())) for version in support.versions]
-            rows.append((operator, briefly(able), counts, changed(by_release)))
+            rows.append((operator, briefly(current), counts, changed(by_release)))
         out.page(page.path, "suite.html", page=page, others=pages, rows=rows, downloads=downloads)
-    for operator, found in tables.items():
+    for operator, distinct in tables.items():
         out.page(
             operator_path(suite, operator),
             "operator.html",
             suite=suite,
             conditions=downloads.subject.traits.conditions,
             operator=operator,
-            tables=list(found.values()),
+            tables=list(distinct.values()),
         )
     return pages
 

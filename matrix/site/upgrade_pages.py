@@ -1,4 +1,4 @@
-"""A page for each release, and the view between any two. Both show `Upgrades.between`."""
+"""Write a page for each release, and a page that compares any two. Both show `Upgrades.between`."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby, permutations
@@ -7,7 +7,7 @@ from typing import NamedTuple
 from matrix.core.utils.text import joined
 from matrix.core.versions import format_versions, version_key
 from matrix.grid.cells import Cell
-from matrix.grid.rows import badness
+from matrix.grid.rows import worst_first
 from matrix.grid.upgrades import Effect, Shift, Upgrades
 from matrix.render.wording import what_fails
 from matrix.site.output import Output, operator_path, release_path, repro_path, slug
@@ -24,10 +24,12 @@ TITLES = {
     Effect.BETTER: "Measures better",
     Effect.CHANGED: "Fails differently, or cannot tell",
 }
-_UNMOVED = {"stays": "Stays broken", "untested": "Not tested on both"}
+_UNCHANGED = {"stays": "Stays broken", "untested": "Not tested on both"}
 
 
 class Item(NamedTuple):
+    """One repro or case in a list of what an upgrade changes."""
+
     label: str
     page: str
     states: tuple[str, ...] = ()
@@ -35,17 +37,19 @@ class Item(NamedTuple):
 
 
 def view_key(upgrades: Upgrades) -> str:
+    """Return a name for one package in one view that is safe to use in a path."""
     return slug(f"{upgrades.package}-{upgrades.view.platform}-{upgrades.view.mode}")
 
 
 def list_anchor(upgrades: Upgrades, old: str, effect: str) -> str:
+    """Return the anchor, on a release's page, of the list of one effect since `old`."""
     return f"{effect}-since-{slug(old)}-{upgrades.view.platform}-{upgrades.view.mode}"
 
 
-def write_upgrades(out: Output, every: Sequence[Upgrades]) -> None:
-    for package, group in groupby(every, key=lambda each: each.package):
+def write_upgrades(out: Output, all_upgrades: Sequence[Upgrades]) -> None:
+    for package, group in groupby(all_upgrades, key=lambda view: view.package):
         views = list(group)
-        versions = sorted({v for each in views for v in each.versions}, key=version_key)
+        versions = sorted({v for view in views for v in view.versions}, key=version_key)
         for version in versions:
             out.page(
                 release_path(package, version),
@@ -54,12 +58,12 @@ def write_upgrades(out: Output, every: Sequence[Upgrades]) -> None:
                 version=version,
                 versions=versions,
                 views=[
-                    (each, *_repros(each.cells[version])) for each in views if version in each.cells
+                    (view, *_repros(view.cells[version])) for view in views if version in view.cells
                 ],
                 titles=TITLES,
                 item=_item,
             )
-    comparable = [each for each in every if each.versions[1:]]
+    comparable = [view for view in all_upgrades if view.versions[1:]]
     for upgrades in comparable:
         key = view_key(upgrades)
         out.script(f"data/upgrade-{key}.js", "showUpgrades", key, _data(upgrades))
@@ -67,20 +71,23 @@ def write_upgrades(out: Output, every: Sequence[Upgrades]) -> None:
 
 
 def _repros(cells: Sequence[Cell]) -> tuple[list[Cell], list[Cell]]:
-    """Each repro's worst cell: those that do not pass, and those that do."""
-    plain = sorted((cell for cell in cells if not cell.outcome), key=badness, reverse=True)
+    """Return each repro's worst cell, split into those that do not pass and those that do."""
+    plain = sorted((cell for cell in cells if not cell.outcome), key=worst_first, reverse=True)
     worst = [cell for _, cell in sorted({cell.label: cell for cell in plain}.items())]
     return [c for c in worst if state_of(c) != "pass"], [c for c in worst if state_of(c) == "pass"]
 
 
 def _data(upgrades: Upgrades) -> dict[str, object]:
-    """Every pair, already compared. Many share an item, so a pair lists only their numbers."""
+    """Return the data for the comparison page, with every pair of releases already compared.
+
+    Many pairs share an item, so a pair lists only indexes into `items`.
+    """
     items: dict[Item, int] = {}
     pairs = {
         f"{old} {new}": {
-            group: [items.setdefault(item, len(items)) for item in found]
-            for group, found in _groups(upgrades, old, new)
-            if found
+            group: [items.setdefault(item, len(items)) for item in members]
+            for group, members in _groups(upgrades, old, new)
+            if members
         }
         for old, new in permutations(upgrades.versions, 2)
     }
@@ -88,7 +95,7 @@ def _data(upgrades: Upgrades) -> dict[str, object]:
     return {
         "versions": upgrades.versions,
         "first": {"from": upgrades.baselines(newest)[-1], "to": newest},
-        "titles": {**{effect.value: title for effect, title in TITLES.items()}, **_UNMOVED},
+        "titles": {**{effect.value: title for effect, title in TITLES.items()}, **_UNCHANGED},
         "items": list(items),
         "pairs": pairs,
     }
@@ -97,28 +104,28 @@ def _data(upgrades: Upgrades) -> dict[str, object]:
 def _groups(upgrades: Upgrades, old: str, new: str) -> Iterator[tuple[str, list[Item]]]:
     for effect, shifts in upgrades.between(old, new).items():
         yield effect.value, list(map(_item, shifts))
-    for group, cells in zip(_UNMOVED, upgrades.unmoved(old, new), strict=True):
+    for group, cells in zip(_UNCHANGED, upgrades.unchanged(old, new), strict=True):
         yield group, [Item(cell.label, repro_path(cell.repro)) for cell in cells]
 
 
 def _item(shift: Shift) -> Item:
     change, before, after = shift
-    found = change.transition
+    transition = change.transition
     cause = {
         "confirmed": "",
-        "elsewhere": f"caused by {' and '.join(found.blame.cause)}",
+        "elsewhere": f"caused by {' and '.join(transition.blame.cause)}",
         "unknown": "another package may be the cause",
-    }[found.blame.status]
-    seen = joined(
-        f"between {found.before} and {found.after}",
+    }[transition.blame.status]
+    where = joined(
+        f"between {transition.before} and {transition.after}",
         format_versions(change.others),
         by=", seen with ",
     )
-    if found.ratio:
+    if transition.ratio:
         undone = "it undoes this: " if before is change.after else ""
-        note = joined(f"{undone}{what_fails(found)} {seen}", cause, by="; ")
+        note = joined(f"{undone}{what_fails(transition)} {where}", cause, by="; ")
         return Item(after.label, repro_path(after.repro), note=note)
     page = operator_path(after.repro, after.operator) if after.outcome else repro_path(after.repro)
     return Item(
-        after.label, page, (state_of(before), state_of(after)), joined(seen, cause, by="; ")
+        after.label, page, (state_of(before), state_of(after)), joined(where, cause, by="; ")
     )

@@ -28,49 +28,52 @@ def _as_reported(repro: Repro) -> Request:
 
 @dataclass(kw_only=True)
 class Loader:
-    """What the user said beside `--repro`. Each kind of subject reads the part that concerns it."""
+    """A loader of subjects, which holds the options that were given with `--repro`.
+
+    Every kind of subject reads the options that concern it.
+    """
 
     session: Session
     projects: Projects
     folder: Path
-    """Where repros are looked up by name."""
+    """The folder where repros are looked up by name."""
     package: str = ""
-    """The one to search."""
+    """The package to search."""
     packages: Sequence[str] = ()
-    """All that the user named."""
+    """All the packages that the user named."""
     pins: Versions = field(default_factory=dict)
     infer: bool = True
-    """False where the environments are given whole, so that imports need not be understood."""
+    """False if the user supplies complete environments, so dependencies need not be inferred."""
     block: int | None = None
     shim: Sequence[Path] | None = None
     no_shim: bool = False
     failing: Callable[[Repro], Request] = _as_reported
-    """Says where a repro's bug is known to show."""
+    """A function that returns the environment where a repro's bug is known to show."""
     _texts: dict[Path, str] = field(default_factory=dict)
 
     @property
     def all_packages(self) -> list[str]:
-        """With the user's projects, so that nobody is asked which package holds their modules."""
+        """The named packages and the user's projects, so that imports of a project are known."""
         return [*self.packages, *self.projects.names]
 
     def load_all(self, arguments: Sequence[str]) -> list[Subject]:
-        """Load the named subjects, or else every script in the folder that is no suite."""
+        """Load the named subjects, or else every script in the folder that is not a suite."""
         loaded = [
             s for each in arguments or map(str, scripts_in(self.folder)) for s in self._load(each)
         ]
         distinct = {(s.repro.name, s.repro.text, s.repro.code): s for s in loaded}.values()
-        found = [each for each in distinct if arguments or not each.traits.has_outcomes]
-        if not found:
+        selected = [each for each in distinct if arguments or not each.traits.has_outcomes]
+        if not selected:
             step = "add one, name one with --repro, or run ours with --shipped"
             raise InputError(f"no repro in {self.folder}/; {step}")
-        names = [each.repro.name for each in found]
-        if twice := next((name for name in names if names.count(name) > 1), None):
-            raise InputError(f"two repros are named {twice}; rename one of the files")
-        refuse_unused_flags(self.session.options, found)
-        return found
+        names = [each.repro.name for each in selected]
+        if duplicate := next((name for name in names if names.count(name) > 1), None):
+            raise InputError(f"two repros are named {duplicate}; rename one of the files")
+        refuse_unused_flags(self.session.options, selected)
+        return selected
 
     def load_one(self, argument: str) -> Subject:
-        """Load a subject as it last ran, without the side files that proved to be its outputs."""
+        """Load a subject as it last ran, without the data files that proved to be its outputs."""
         refuse_several_models(argument, self.folder)
         subject = self.load_all([argument])[0]
         return as_last_run(subject, self.session.store.repro(subject.repro.name))
@@ -97,11 +100,12 @@ class Loader:
 
 
 def restore(repro: Repro) -> Subject:
-    """Make a subject of a stored repro. It can read its results, but has no files to run with."""
+    """Build a subject from a stored repro. It can judge stored runs, but has no files to run."""
     return specialised(Subject(repro=repro))
 
 
 def specialised(subject: Subject) -> Subject:
+    """Return the subject as the class that its `Repro.kind` names, wrapped if it is measured."""
     kind = _kinds().get(subject.repro.kind, Subject)
     return with_measure(subject if isinstance(subject, kind) else kind(**shared_fields(subject)))
 

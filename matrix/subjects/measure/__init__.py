@@ -1,1 +1,1 @@
-"""A measurement: the time, the memory or a printed number of some other subject."""
+"""Measure the time, the memory or a printed number of another subject."""

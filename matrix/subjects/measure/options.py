@@ -1,4 +1,4 @@
-"""`measure` and the keys that go with it, in a header or as flags."""
+"""Validate the `measure` option and its related keys, from a header or from flags."""
 
 from dataclasses import replace
 
@@ -17,7 +17,10 @@ def measure_of(
     count_imports: bool = False,
     threshold: float | None = None,
 ) -> Measure | None:
-    """`written` with what is given here. `where` starts the name of a key, as `--` does."""
+    """Return the header's measure, `written`, with the given options applied.
+
+    `where` goes before an option's name in error messages, as `--` does for a flag.
+    """
     if measure and (not written or measure != written.what):
         written = Measure(what=checked_pattern(measure, f"{where}measure"))
     if not written:

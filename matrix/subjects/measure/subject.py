@@ -1,4 +1,4 @@
-"""Wrap a subject so that its searches compare a measure, and not a verdict."""
+"""Wrap a subject so that its searches compare a measured value in place of a verdict."""
 
 import time
 from collections.abc import Collection, Iterable, Mapping
@@ -34,10 +34,10 @@ class Measurement(Subject):
 
     @cached_property
     def original(self) -> Subject:
-        """The wrapped subject, with any change that was made to this one since."""
+        """The wrapped subject, with any changes made to this measurement since it was wrapped."""
         return replace(self.wrapped, **shared_fields(self))
 
-    # It runs and is judged as the original, but in fresh processes.
+    # A measurement runs and is judged like the original, but always in fresh processes.
 
     def job(self, arguments: tuple[str, ...] = ()) -> Job:
         job = self.original.job(arguments)
@@ -65,7 +65,7 @@ class Measurement(Subject):
     def shrinker(self, session: Session, failing: Trial, *, guarded: bool) -> Shrinker:
         return self.original.shrinker(session, failing, guarded=guarded)
 
-    # Its searches are its own.
+    # The searches differ from the original's: they compare measured values.
 
     def search_releases(self, runner: SubjectRunner, plan: Plan) -> Answer:
         runner.session.progress.status(f"measuring {plan.scope.package}, one run at a time")
@@ -89,18 +89,21 @@ class Measurement(Subject):
         return self.original.describe(replace(answer, measure=self.measure))
 
     def after_grid(self, session: Session, lines: Iterable[dict[str, Resolution]]) -> int:
-        """Measure anew each line with a new release, as no time is compared with a stored one."""
-        repro, taken = self.repro, 0
+        """Measure every line that has a new release, and return how many were measured.
+
+        The whole line is measured again, since a new time is never compared with a stored one.
+        """
+        repro, measured = self.repro, 0
         stored = [s for s in session.store.series(repro.code) if s.measure == self.measure]
         for line in lines:
-            known = any(_lock_keys(line).items() <= each.locks.items() for each in stored)
+            known = any(_lock_keys(line).items() <= series.locks.items() for series in stored)
             if session.job_runner.settings.rerun or not known:
                 session.progress(
                     f"measuring {repro.name} on {len(line)} releases of {repro.package}"
                 )
                 self._measure_line(session, line)
-                taken += 1
-        return taken
+                measured += 1
+        return measured
 
     def _measure_line(self, session: Session, line: Mapping[str, Resolution]) -> None:
         runner = SubjectRunner(session, self, next(iter(line.values())).request.python)

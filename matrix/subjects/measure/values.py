@@ -1,4 +1,4 @@
-"""The number that a run gives, and what several of them say. Pure."""
+"""Read the measured value from a run, and draw conclusions from several values. Pure."""
 
 import math
 import re
@@ -13,21 +13,21 @@ from matrix.judge.patterns import find
 from matrix.judge.signature import summary
 
 FEWEST_RUNS = 5
-_DOUBT = 0.01
+_ALPHA = 0.01
 _TRIMMED = 0.15
-"""From each end, so that from seven runs on, one that was disturbed counts for nothing."""
+"""The share of values dropped at each end. From seven runs on, one outlier has no effect."""
 _STAGE = re.compile(r"^stage: (\w+) at ([\d.]+)$", re.MULTILINE)
 
 
 def value_of(run: Observation, measure: Measure) -> float | str:
-    """Or else why it has none."""
+    """Return a run's measured value, or a string that says why it has none."""
     if run.failed:
         return summary(run)
     if measure.what == MEMORY:
         return run.peak_memory
     if measure.what == TIME:
-        own = run.script_seconds or run.seconds  # a command is timed whole
-        return max(SHORTEST, own if measure.count_imports else own - run.import_seconds)
+        seconds = run.script_seconds or run.seconds  # A command is timed as a whole.
+        return max(SHORTEST, seconds if measure.count_imports else seconds - run.import_seconds)
     if measure.what in STAGES:
         stages = pairwise(_STAGE.findall(run.stdout))
         spans = (float(b[1]) - float(a[1]) for a, b in stages if a[0] in STAGES[measure.what])
@@ -36,29 +36,35 @@ def value_of(run: Observation, measure: Measure) -> float | str:
 
 
 def _printed(run: Observation, pattern: str) -> float | str:
-    if not (found := find("measure", pattern, run)):
+    if not (text := find("measure", pattern, run)):
         return f"it prints nothing that matches {pattern}"
     try:
-        value = float(found)
+        value = float(text)
     except ValueError:
-        return one_line(f"it prints no number in {found}")
-    return value if 0 < value < math.inf else f"it prints {found}, which has no ratio"
+        return one_line(f"it prints no number in {text}")
+    return value if 0 < value < math.inf else f"it prints {text}, which has no ratio"
 
 
-@lru_cache(maxsize=1024)  # each round asks again for the pairs that are settled
+@lru_cache(maxsize=1024)  # Every round asks again about the pairs that are settled.
 def estimate(values: tuple[float, ...]) -> Estimate:
-    """Their trimmed geometric mean, as noise grows with a time, and its 99% interval."""
+    """Return the trimmed geometric mean and its 99% confidence interval.
+
+    The mean is geometric because noise grows in proportion to the time measured.
+    """
     if len(set(values)) == 1:
         return Estimate(values[0], values[0], values[0], len(values))
-    from scipy.stats import mstats  # slow to import
+    from scipy.stats import mstats  # It is slow to import.
 
     logs = list(map(math.log, values))
-    low, high = mstats.trimmed_mean_ci(logs, limits=(_TRIMMED, _TRIMMED), alpha=_DOUBT)
+    low, high = mstats.trimmed_mean_ci(logs, limits=(_TRIMMED, _TRIMMED), alpha=_ALPHA)
     return Estimate(math.exp((low + high) / 2), math.exp(low), math.exp(high), len(values))
 
 
 def decide(ratio: Estimate, threshold: float) -> Literal["step", "same"] | None:
-    """None while more runs are needed. A step reaches the threshold, and surely half of it."""
+    """Tell whether a ratio is a step or no change. Return None while more runs are needed.
+
+    A step's estimate reaches the threshold, and its whole interval is beyond half the threshold.
+    """
     size, limit = abs(math.log(ratio.value)), math.log(threshold)
     margin = math.log(ratio.high / ratio.value)
     if size >= limit:
@@ -67,7 +73,7 @@ def decide(ratio: Estimate, threshold: float) -> Literal["step", "same"] | None:
 
 
 def side_of(ratio: Estimate, step: float) -> Literal["before", "after", "between"] | None:
-    """Which side of a step something is on, by its `ratio` to the side before."""
+    """Return the side of a step that a build is on, given its `ratio` to the side before."""
     low, place, high = sorted(
         math.log(x) / math.log(step) for x in (ratio.low, ratio.value, ratio.high)
     )

@@ -1,1 +1,1 @@
-"""From a report as it was posted to the plain scripts that it may mean. It runs nothing."""
+"""Turn a bug report, as it was posted, into scripts that can be run."""

@@ -1,4 +1,4 @@
-"""A report as a list of blocks, whether it is Markdown, a mail, plain text or a notebook."""
+"""Split a report into blocks of code and prose: from Markdown, mail, plain text or a notebook."""
 
 import re
 import warnings
@@ -16,6 +16,7 @@ _LONGEST_PROSE = 2_000
 
 _QUOTING = re.compile(r"^ {0,3}(>(?!>> |>>$) ?){1,8}")
 _TAG = re.compile(r"</?(details|summary|pre|code|br|p)( [^<>\n]{0,80})?/?>")
+_GLUED_FENCE = re.compile(r"(.*[^\s`*+.-]) ?(```\w*)")
 _HEADING = re.compile(
     r"\s*(?:#{1,6} +(.+)|\*\*([^*]{1,80})\*\*:?"
     r"|((?:Expected|Actual|Environment|Versions?|Steps to|Workaround)[\w ]{0,30}):?)\s*"
@@ -25,15 +26,15 @@ _HEADING = re.compile(
 @dataclass(frozen=True, kw_only=True)
 class Block:
     place: str
-    """Such as `lines 3 to 9`, or `cell 2`."""
+    """The block's position, such as `lines 3 to 9` or `cell 2`."""
     text: str
     language: str = ""
-    """What its fence says. `PROSE` for one line of running text."""
+    """The language that the code fence names, or `PROSE` for one line of running text."""
     heading: str = ""
     intro: str = ""
-    """The line of text before it."""
+    """The line of prose just before the block."""
     output: str = ""
-    """What a notebook's cell gave."""
+    """The saved output of a notebook cell."""
 
 
 class Document(NamedTuple):
@@ -42,13 +43,14 @@ class Document(NamedTuple):
 
 
 def read_document(text: str, where: str) -> Document:
+    """Return a report's blocks, and its subject if it is a mail. `where` names it in errors."""
     if where.lower().endswith(".ipynb") or re.match(r'\s*\{\s*"(cells|metadata|nbformat)"', text):
-        return Document("", list(_introduced(_notebook(text, where))))
+        return Document("", list(_with_context(_notebook_blocks(text, where))))
     subject, text = read_mail(text, where)
-    return Document(subject, list(_introduced(_markdown(text, where))))
+    return Document(subject, list(_with_context(_markdown_blocks(text, where))))
 
 
-def _notebook(text: str, where: str) -> Iterator[Block]:
+def _notebook_blocks(text: str, where: str) -> Iterator[Block]:
     import nbformat
 
     try:
@@ -60,7 +62,9 @@ def _notebook(text: str, where: str) -> Iterator[Block]:
                 output = "\n".join(map(_cell_output, cell.get("outputs", ())))
                 yield Block(place=place, text=cell.source + "\n", language="cell", output=output)
             else:
-                yield from (replace(each, place=place) for each in _markdown(cell.source, where))
+                yield from (
+                    replace(block, place=place) for block in _markdown_blocks(cell.source, where)
+                )
     except (ValueError, LookupError, AttributeError, TypeError, nbformat.ValidationError) as error:
         raise InputError(
             f"{where} is no notebook that can be read ({error}); save it again"
@@ -73,21 +77,20 @@ def _cell_output(output: Any) -> str:
     return str(output.get("text") or output.get("data", {}).get("text/plain", ""))
 
 
-def _markdown(text: str, where: str) -> Iterator[Block]:
+def _markdown_blocks(text: str, where: str) -> Iterator[Block]:
     from markdown_it import MarkdownIt
 
     if text.count("\n") > MOST_LINES:
         raise InputError(f"{where} has over {MOST_LINES:,} lines; cut its logs")
-    numbers, lines = zip(*_tidied(text), strict=True)
+    numbers, lines = zip(*_cleaned_lines(text), strict=True)
     parser = MarkdownIt("commonmark").disable(["html_block", "code", "reference", "inline"])
     fences = [t for t in parser.parse("\n".join(lines)) if t.type == "fence" and t.map]
     scanner, done = Scanner(where), 0
 
     def between(start: int, end: int) -> Iterator[Block]:
-        for first, last, language, content in scanner.scan(
-            [_TAG.sub("", x) for x in lines[start:end]]
-        ):
-            place = _lines(numbers[start + first], numbers[start + last])
+        untagged = [_TAG.sub("", line) for line in lines[start:end]]
+        for first, last, language, content in scanner.scan(untagged):
+            place = _format_range(numbers[start + first], numbers[start + last])
             if language is None:
                 yield Block(place=place, text=content[:_LONGEST_PROSE], language=PROSE)
             else:
@@ -97,34 +100,34 @@ def _markdown(text: str, where: str) -> Iterator[Block]:
         assert fence.map
         yield from between(done, fence.map[0])
         last = min(fence.map[0] + max(1, len(fence.content.splitlines())), len(lines) - 1)
-        place = _lines(numbers[min(fence.map[0] + 1, last)], numbers[last])
+        place = _format_range(numbers[min(fence.map[0] + 1, last)], numbers[last])
         language, _, rest = fence.info.strip().partition(" ")
         yield Block(place=place, text=fence.content, language=language.lower(), intro=rest)
         done = fence.map[1]
     yield from between(done, len(lines))
 
 
-def _tidied(text: str) -> Iterator[tuple[int, str]]:
-    """Lines with their numbers, out of a reply's quoting, and with each fence on its own."""
-    for number, line in enumerate(
-        _without_comments(text.replace("\xa0", " ")).split("\n"), start=1
-    ):
+def _cleaned_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Yield numbered lines without a reply's `>` quoting, with every fence on its own line."""
+    lines = _without_comments(text.replace("\xa0", " ")).split("\n")
+    for number, line in enumerate(lines, start=1):
         line = _QUOTING.sub("", line)
         bare = line.strip()
         if bare.count("```") != 1 or "````" in bare:
             yield number, line
         elif re.match(r"```(import|from) ", bare):
             yield from ((number, "```"), (number, bare[3:]))
-        elif (glued := re.fullmatch(r"(.*[^\s`*+.-]) ?(```\w*)", line.rstrip())) and len(
-            line
-        ) < 2000:
+        elif len(line) < 2000 and (glued := _GLUED_FENCE.fullmatch(line.rstrip())):
             yield from ((number, glued[1]), (number, glued[2]))
         else:
             yield number, line
 
 
 def _without_comments(text: str) -> str:
-    """A template's comments hold examples, which are not the report's. Their lines stay, empty."""
+    """Blank out HTML comments, keeping the line numbers.
+
+    An issue template's comments hold examples, which are not part of the report.
+    """
     first, *parts = text.split("<!--")
     kept, fences = [first], first.count("```")
     for part in parts:
@@ -137,14 +140,15 @@ def _without_comments(text: str) -> str:
     return "".join(kept)
 
 
-def _lines(first: int, last: int) -> str:
+def _format_range(first: int, last: int) -> str:
     return f"line {first}" if first == last else f"lines {first} to {last}"
 
 
-def _introduced(blocks: Iterator[Block]) -> Iterator[Block]:
+def _with_context(blocks: Iterator[Block]) -> Iterator[Block]:
+    """Yield the blocks with their `heading` and `intro` filled in."""
     heading = intro = ""
     for block in blocks:
-        if block.language == PROSE and (found := _HEADING.fullmatch(block.text)):
-            heading = found[found.lastindex or 0].strip()
+        if block.language == PROSE and (match := _HEADING.fullmatch(block.text)):
+            heading = match[match.lastindex or 0].strip()
         yield replace(block, heading=heading, intro=f"{intro} {block.intro}".strip())
         intro = block.text if block.language == PROSE else ""

@@ -1,4 +1,7 @@
-"""Which pieces make one script, and which scripts a report offers. Words never choose one."""
+"""Group a report's pieces of code into candidate scripts.
+
+The report's prose may raise a doubt about a script, but never chooses one.
+"""
 
 import ast
 import re
@@ -14,9 +17,11 @@ _ALTERNATIVE = re.compile(r"(?i)work(s|ed|around)|instead|\bfix|alternativ|compa
 
 @dataclass
 class Candidate:
+    """One script of a report, made of one or more pieces of code."""
+
     pieces: list[Piece]
     repeats: list[Piece] = field(default_factory=list)
-    """Where the same script is given again."""
+    """Later pieces that repeat this script, or quote lines from it."""
 
     @property
     def broken(self) -> str:
@@ -32,73 +37,84 @@ class Candidate:
 
 
 class Candidates:
+    """The scripts that a report holds, and the code that belongs to none of them."""
+
     def __init__(self, pieces: Sequence[Piece], installed: Container[str]) -> None:
-        """`installed` are the modules that the report's own install lines bring."""
+        """Group the pieces. `installed` holds the modules that the report's commands install."""
         self._installed = installed
-        self._found: list[Candidate] = []
+        self._candidates: list[Candidate] = []
         self.loose: list[Piece] = []
-        """Code that is part of no script: an excerpt of the package, or a printed value."""
+        """Code that is part of no script, such as an excerpt of the package or a printed value."""
         for piece in [each for each in pieces if each.code]:
             if piece.broken:
-                self._found.append(Candidate([piece]))
-            elif twin := next((each for each in self._found if _repeats(piece, each)), None):
+                self._candidates.append(Candidate([piece]))
+            elif twin := next((each for each in self._candidates if _repeats(piece, each)), None):
                 twin.repeats.append(piece)
             else:
-                self._place(piece)
-        doing = [each for each in self._found if each.broken or _does_something(each.code)]
-        self.scripts = doing or self._found[:1]
+                self._assign(piece)
+        active = [each for each in self._candidates if each.broken or _does_something(each.code)]
+        self.scripts = active or self._candidates[:1]
 
     def may_be_a_workaround(self, script: Candidate) -> bool:
-        """It is introduced as one, and other code may have been the bug."""
+        """Tell whether a script is introduced as a workaround, and loose code may be the bug."""
         return bool(self.loose) and _is_alternative(script.pieces[-1])
 
-    def going_on(self, script: Candidate) -> list[Piece]:
-        """Code that cannot be run and uses what it defines, so that it may be a mere setup."""
+    def continuations(self, script: Candidate) -> list[Piece]:
+        """Return the loose pieces that use names which the script defines.
+
+        Such pieces cannot be run, so the script may be only the setup for the bug.
+        """
         own = _own_names(script.code)
         return [piece for piece in self.loose if own & _needs(piece.code)]
 
-    def _place(self, piece: Piece) -> None:
-        """A block that needs the names of an earlier one goes on from it."""
+    def _assign(self, piece: Piece) -> None:
+        """Add a piece to the script whose names it uses, to a new script, or to `loose`."""
         helpers = [each for each in self.loose if _needs(piece.code) & _defines(each.code)]
         added = [*helpers, piece]
         needs = _needs(_code(added))
-        earlier = self._earlier(piece, needs)
+        earlier = self._continued_script(piece, needs)
         unknown = needs - _defines(earlier.code) if earlier else needs
         modules = {name for name in unknown if is_module(name, _code(added), self._installed)}
-        subject = unknown == modules and (earlier or modules) and not _only_defines(piece.code)
-        if not (subject or piece.imports or piece.block.language == "cell"):
+        runnable = unknown == modules and (earlier or modules) and not _only_defines(piece.code)
+        if not (runnable or piece.imports or piece.block.language == "cell"):
             self.loose.append(piece)
             return
         self.loose = [each for each in self.loose if each not in helpers]
         if not earlier:
-            self._found.append(Candidate(added))
-        elif _stands_beside(piece, earlier, needs):
+            self._candidates.append(Candidate(added))
+        elif _is_separate_script(piece, earlier, needs):
             setup = earlier.pieces[:-1]
             enough = _is_alternative(piece) and setup and needs - unknown <= _defines(_code(setup))
-            self._found.append(Candidate([*(setup if enough else earlier.pieces), *added]))
+            self._candidates.append(Candidate([*(setup if enough else earlier.pieces), *added]))
         else:
             earlier.pieces += added
 
-    def _earlier(self, piece: Piece, needs: set[str]) -> Candidate | None:
-        sound = [each for each in reversed(self._found) if not each.broken]
-        if piece.block.language == "cell":  # a notebook is one script
-            return next((each for each in sound if each.pieces[0].block.language == "cell"), None)
-        return next((each for each in sound if needs & _defines(each.code)), None)
+    def _continued_script(self, piece: Piece, needs: set[str]) -> Candidate | None:
+        """Return the latest valid script that the piece continues, if there is one."""
+        valid = [script for script in reversed(self._candidates) if not script.broken]
+        if piece.block.language == "cell":  # All the cells of a notebook make one script.
+            return next(
+                (script for script in valid if script.pieces[0].block.language == "cell"), None
+            )
+        return next((script for script in valid if needs & _defines(script.code)), None)
 
 
 def is_module(name: str, code: str, installed: Container[str]) -> bool:
-    """Whether a name that is never defined is one whose import people leave out."""
+    """Tell whether an undefined name is a module whose import was left out, such as `np`."""
     dotted = re.search(rf"(?<![\w.]){name}\.\w", code)
     known = name in ecosystem.IMPORTS or name in installed or syntax.is_standard(name)
     return name in ecosystem.CONVENTIONAL or bool(dotted and known)
 
 
-def _stands_beside(piece: Piece, earlier: Candidate, needs: set[str]) -> bool:
-    """The earlier script may be whole without it: it is offered instead, or shares only imports."""
+def _is_separate_script(piece: Piece, earlier: Candidate, needs: set[str]) -> bool:
+    """Tell whether a piece starts a script of its own, as the earlier one may be complete.
+
+    That is so if the piece is offered as an alternative, or shares only imports with that script.
+    """
     if piece.block.language == "cell" or not _does_something(earlier.code):
         return False
-    ends = isinstance(syntax.parse(earlier.code).body[-1], ast.Expr | ast.Assert)
-    return _is_alternative(piece) or (ends and not needs & _own_names(earlier.code))
+    ends_like_a_script = isinstance(syntax.parse(earlier.code).body[-1], ast.Expr | ast.Assert)
+    return _is_alternative(piece) or (ends_like_a_script and not needs & _own_names(earlier.code))
 
 
 def _is_alternative(piece: Piece) -> bool:
@@ -106,7 +122,7 @@ def _is_alternative(piece: Piece) -> bool:
 
 
 def _repeats(piece: Piece, candidate: Candidate) -> bool:
-    """The piece is that script again, or lines that are quoted from it."""
+    """Tell whether a piece is the candidate's script again, or lines quoted from it."""
     if candidate.broken or piece.block.language == "cell":
         return False
     if piece.imports and _does_something(piece.code):
@@ -127,7 +143,7 @@ def _defines(code: str) -> set[str]:
 
 
 def _own_names(code: str) -> set[str]:
-    """Those that it defines other than by an import."""
+    """Return the names that the code defines other than by an import."""
     body = [node for node in syntax.parse(code).body if not isinstance(node, syntax.Import)]
     return names.defined(ast.Module(body, []))
 
@@ -139,6 +155,6 @@ def _only_defines(code: str) -> bool:
 
 
 def _does_something(code: str) -> bool:
-    """More than to import, and to print versions."""
+    """Tell whether the code does more than import modules and print versions."""
     body = syntax.parse(code).body
     return not all(isinstance(node, syntax.Import) or is_about_versions(node) for node in body)

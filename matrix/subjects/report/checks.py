@@ -1,4 +1,4 @@
-"""The header keys that tell a report's bug from any other ending of its script."""
+"""Derive the header keys that tell a report's bug from any other way its script may end."""
 
 import ast
 import re
@@ -26,17 +26,18 @@ _WRONG_VALUE = re.compile(
 def checks_for(
     facts: Facts, script: Candidate, draft: Draft, versions: Iterable[str]
 ) -> dict[str, Any]:
-    found = _by_symptom(facts, script, draft, versions)
-    return found | {"only-prints": True} if _calls_nothing(script.code) else found
+    """Return the header keys that recognise the bug, and add notes about them to `draft`."""
+    keys = _by_symptom(facts, script, draft, versions)
+    return keys | {"only-prints": True} if _calls_nothing(script.code) else keys
 
 
 def _calls_nothing(code: str) -> bool:
-    """It defines functions and stops, so a pass says nothing."""
+    """Tell whether the code defines functions and never calls them, so a pass means nothing."""
     tree = syntax.parse(code)
     defining = [node for node in tree.body if isinstance(node, syntax.Function | ast.ClassDef)]
     rest = (n for top in tree.body if top not in defining for n in ast.walk(top))
     called = {ast.unparse(node) for node in rest if isinstance(node, ast.Name)}
-    used = any(each.name in called or each.decorator_list for each in defining)
+    used = any(definition.name in called or definition.decorator_list for definition in defining)
     last = tree.body[-1] if tree.body else None
     return last in defining and not used and not syntax.is_pytest_file(tree)
 
@@ -44,19 +45,23 @@ def _calls_nothing(code: str) -> bool:
 def _by_symptom(
     facts: Facts, script: Candidate, draft: Draft, versions: Iterable[str]
 ) -> dict[str, Any]:
-    """By the first that the report has of an error, a crash, a warning and a printed value."""
+    """Return header keys for the first symptom that the report has.
+
+    The order is: an error or a crash, a warning, slowness, a printed value.
+    """
     errors = facts.failure.errors
     if errors or facts.signals:
-        patterns = [each.pattern for each in errors]
-        said = one_line(" or ".join([*map(str, errors[-1:]), *facts.signals]))
-        draft.notes.append(f"the bug is the failure that the report quotes: {said}")
-        caught = patterns and re.search(r"\bexcept\b", script.code)  # it may print it and exit 0
+        patterns = [error.pattern for error in errors]
+        symptom = one_line(" or ".join([*map(str, errors[-1:]), *facts.signals]))
+        draft.notes.append(f"the bug is the failure that the report quotes: {symptom}")
+        # A script that catches the error may print it and exit 0.
+        caught = patterns and re.search(r"\bexcept\b", script.code)
         return {
             "failure": [*patterns, *facts.signals],
             "fail-if-output": "|".join(patterns) if caught else "",
         }
     if facts.warning:
-        # This also gives it a fresh process. In a fork, the imports' warnings would be over.
+        # This also keeps the script out of a fork server, where imports have already warned.
         draft.prepend(["import warnings", 'warnings.simplefilter("default")'])
         draft.notes.append(
             f"the bug is the warning that the report quotes: {one_line(str(facts.warning[0]))}"
@@ -81,25 +86,27 @@ def _by_symptom(
 def _outputs(
     facts: Facts, script: Candidate, versions: Sequence[str]
 ) -> tuple[list[str], list[str]]:
-    """The lines that show the bug, and those that should have come, as far as the report says."""
+    """Return the output lines that show the bug, and the correct lines if the report has them."""
     first = output_lines("\n".join(piece.shown for piece in script.pieces), versions)
-    again = [
+    repeated = [
         lines
-        for p in script.repeats
-        if (lines := output_lines(p.shown, versions)) and lines != first
+        for repeat in script.repeats
+        if (lines := output_lines(repeat.shown, versions)) and lines != first
     ]
-    hoped = [lines for text in facts.expected if (lines := output_lines(text, versions))]
-    if again and first:
-        if first in hoped or again[0] in hoped:
-            return (again[0], first) if first in hoped else (first, again[0])
+    expected = [lines for text in facts.expected if (lines := output_lines(text, versions))]
+    if repeated and first:
+        if first in expected or repeated[0] in expected:
+            return (repeated[0], first) if first in expected else (first, repeated[0])
         old, new = (
             facts.installed_before(piece) for piece in (script.pieces[0], script.repeats[0])
         )
-        if old and new and old != new:  # people report what the newer release does
-            return (again[0], first) if old < new else (first, again[0])
+        if old and new and old != new:  # People report what the newer release does.
+            return (repeated[0], first) if old < new else (first, repeated[0])
         return [], []
-    alike = [each for each in hoped if each != first and _shape(each) == _shape(first)]
-    return first, alike[0] if len(alike) == 1 else []
+    same_shape = [
+        output for output in expected if output != first and _shape(output) == _shape(first)
+    ]
+    return first, same_shape[0] if len(same_shape) == 1 else []
 
 
 def _shape(lines: Sequence[str]) -> str:

@@ -1,4 +1,4 @@
-"""What a report says around its code: versions, installs, platform, link, title and symptom."""
+"""Read what a report says around its code: versions, installs, platform, link, title, symptom."""
 
 import re
 from collections import Counter
@@ -21,8 +21,8 @@ from matrix.subjects.report.stated import WORKING, Line, Stated, stated_version
 from matrix.subjects.report.symptoms import Quoted, errors_in, signals_in, warnings_in
 
 _EXAMPLE = re.compile(r"\(\W{0,2}(e\.g\.|for example)[^()]*\)", re.IGNORECASE)
-_CURING = re.compile(r"(?i)workaround|downgrad|\b(fixe[sd]|solve[sd]|helps)\b")
-_HOPING = re.compile(r"(?i)\W*(expected|workaround)")
+_WORKAROUND = re.compile(r"(?i)workaround|downgrad|\b(fixe[sd]|solve[sd]|helps)\b")
+_EXPECTATION = re.compile(r"(?i)\W*(expected|workaround)")
 _SYSTEMS = {
     "linux": r"(?i:linux|ubuntu|debian|fedora|centos|\bwsl|colab)",
     "macos": r"(?i:\bmac ?os\b|\bos ?x\b|darwin|macosx|^mac$)",
@@ -36,6 +36,8 @@ _LINK = re.compile(r"https://github\.com/[\w.-]+/[\w.-]+/(?:issues|pull|discussi
 
 
 class Failure(NamedTuple):
+    """An error that a report quotes, and the piece that quotes it."""
+
     errors: list[Quoted]
     """The exceptions of one chain."""
     source: Piece | None
@@ -46,30 +48,37 @@ class Failure(NamedTuple):
 
 @dataclass(frozen=True)
 class Facts:
+    """The facts that can be read from a report's mail subject and pieces."""
+
     subject: str
     pieces: Sequence[Piece]
 
     @cached_property
     def prose(self) -> str:
-        lines = (piece.said for piece in self.pieces if piece.block.language == PROSE)
+        lines = (piece.non_code for piece in self.pieces if piece.block.language == PROSE)
         return "\n".join([self.subject, *lines])
 
     @cached_property
     def title(self) -> str:
         lines = (line.strip("#*> ") for line in self.prose.split("\n")[:12] if "://" not in line)
-        said = next((x for x in lines if x.count(" ") > 1 and not _TEMPLATE.match(x)), "")
-        return one_line(re.split(r"(?<=[a-z]{2}\.) (?=[A-Z\d])", said)[0])
+        sentence = next((x for x in lines if x.count(" ") > 1 and not _TEMPLATE.match(x)), "")
+        return one_line(re.split(r"(?<=[a-z]{2}\.) (?=[A-Z\d])", sentence)[0])
 
     @cached_property
     def link(self) -> str:
-        """Its own, if it says so; else the only one that it holds."""
+        """The report's own URL if it gives one, or else the only GitHub issue that it links."""
         links = list(dict.fromkeys(_LINK.findall(self.prose)))
         own = re.search(rf"(?m)^(?:URL:|Link:|Source:)? *({_LINK.pattern})", self.prose)
-        return own[1] if own else links[0] if len(links) == 1 else ""
+        if own:
+            return own[1]
+        return links[0] if len(links) == 1 else ""
 
     @cached_property
     def platform(self) -> str:
-        """Only if it names one system, and that is not Linux, where wheels are built first."""
+        """The operating system of the bug, if the report names exactly one and it is not Linux.
+
+        Linux is left out because wheels are built for it first.
+        """
         text = "\n".join(line for _, line in self._lines)
         named = [name for name, words in _SYSTEMS.items() if re.search(words, text, re.MULTILINE)]
         release = re.search(r"(?i)\bmac ?os:? (\d\d)\b", text)
@@ -79,16 +88,18 @@ class Facts:
 
     @cached_property
     def failure(self) -> Failure:
-        """The first that it quotes in full. Later ones are of the reporter's other attempts."""
+        """The first error that is quoted in full. Later ones come from the reporter's retries."""
 
-        def vagueness(each: Failure) -> tuple[bool, ...]:
-            assert each.source
-            running = each.source.block.language == PROSE
-            return self._is_title(each.source), not each.errors[-1].message, running
+        def vagueness(failure: Failure) -> tuple[bool, ...]:
+            assert failure.source
+            in_prose = failure.source.block.language == PROSE
+            return self._is_title(failure.source), not failure.errors[-1].message, in_prose
 
-        quoting = [Failure(found, p) for p in self._actual if (found := errors_in(p.said))]
-        errors, source = min(quoting, key=vagueness, default=Failure(errors_in(self.subject), None))
-        chained = source and re.search("During handling|direct cause", source.said)
+        failures = [Failure(quoted, p) for p in self._actual if (quoted := errors_in(p.non_code))]
+        errors, source = min(
+            failures, key=vagueness, default=Failure(errors_in(self.subject), None)
+        )
+        chained = source and re.search("During handling|direct cause", source.non_code)
         return Failure(errors[-3:] if chained else errors[:1], source)
 
     @cached_property
@@ -97,10 +108,13 @@ class Facts:
 
     @cached_property
     def warning(self) -> tuple[Quoted, Piece] | None:
-        """One that the report is about, and not one that merely stands in its log."""
-        about = re.search(r"(?i)warn", self.prose)
-        found = ((each, piece) for piece in self._actual for each in warnings_in(piece.said))
-        return next((f for f in found if about or "error" in f[1].block.heading.lower()), None)
+        """The warning that the report is about, as opposed to one that merely is in its log."""
+        mentions_warnings = re.search(r"(?i)warn", self.prose)
+        for piece in self._actual:
+            for warning in warnings_in(piece.non_code):
+                if mentions_warnings or "error" in piece.block.heading.lower():
+                    return warning, piece
+        return None
 
     @property
     def quotes_a_symptom(self) -> bool:
@@ -108,49 +122,55 @@ class Facts:
 
     @cached_property
     def expected(self) -> list[str]:
-        """The values that it gives as the right ones."""
-        hoped = [p for p in self.pieces if _is_hoped(p) and not p.code]
+        """The values that the report gives as the correct ones."""
+        pieces = [p for p in self.pieces if _is_expectation(p) and not p.code]
         spans = (
-            re.findall(r"`([^`]+)`", p.said) if p.block.language == PROSE else [p.said]
-            for p in hoped
+            re.findall(r"`([^`]+)`", p.non_code) if p.block.language == PROSE else [p.non_code]
+            for p in pieces
         )
-        return [span.strip() for each in spans for span in each]
+        return [span.strip() for group in spans for span in group]
 
     @cached_property
     def installs(self) -> list[Requirement]:
-        """In the order given."""
-        return [each for piece in self._towards_the_bug for each in _requirements(piece)]
+        """The requirements that the report's commands install, in the order given."""
+        return [each for piece in self._without_workarounds for each in _requirements(piece)]
 
     @cached_property
     def variables(self) -> dict[str, str]:
-        """Those that its commands set, less any set in two ways, or for the reporter's machine."""
+        """The environment variables that the report's commands set.
+
+        A variable is left out if it gets two values, or is specific to the reporter's machine.
+        """
         pairs = dict.fromkeys(
-            pair for piece in self._towards_the_bug for pair in piece.variables.items()
+            pair for piece in self._without_workarounds for pair in piece.variables.items()
         )
         counts = Counter(name for name, _ in pairs)
-        own = {*ecosystem.RUN_VARIABLES, "PATH"}
+        reserved = {*ecosystem.RUN_VARIABLES, "PATH"}
         return {
-            n: v for n, v in pairs if counts[n] == 1 and n not in own and not re.search("[$/~]", v)
+            n: v
+            for n, v in pairs
+            if counts[n] == 1 and n not in reserved and not re.search("[$/~]", v)
         }
 
     def installed_before(self, piece: Piece) -> Version | None:
-        """The version that the last install line before this piece names."""
+        """Return the version that the last install command before this piece pins."""
         earlier = takewhile(lambda each: each is not piece, self.pieces)
         pins = [exact_version(each) for before in earlier for each in _requirements(before)]
         return next((Version(pin) for pin in reversed(pins) if pin), None)
 
     @cached_property
-    def _towards_the_bug(self) -> list[Piece]:
-        """Not a workaround's commands, which would hide it."""
+    def _without_workarounds(self) -> list[Piece]:
+        """The pieces that lead to the bug. A workaround's commands would hide it."""
         with_code = {piece.block for piece in self.pieces if piece.code}
         return [
             piece
             for piece in self.pieces
-            if not _CURING.search(f"{piece.block.heading} {piece.block.intro}")
+            if not _WORKAROUND.search(f"{piece.block.heading} {piece.block.intro}")
             and (piece.block in with_code or not WORKING.search(piece.block.intro))
         ]
 
     def stated(self, package: str) -> Stated | None:
+        """Return the version of a package that the reporter says they have."""
         return stated_version(package, self._lines)
 
     @cached_property
@@ -158,28 +178,33 @@ class Facts:
         return [
             Line(piece.block.heading, _EXAMPLE.sub("", text[:500]).strip())
             for piece in self.pieces
-            for text in piece.said.split("\n")
+            for text in piece.non_code.split("\n")
             if text.strip()
         ]
 
     @cached_property
     def _actual(self) -> list[Piece]:
-        """What did happen. Running text is joined, since a message may start on its next line."""
-        found: list[Piece] = []
-        pieces = (piece for piece in self.pieces if not _is_hoped(piece))
-        for running, group in groupby(
+        """The pieces that say what did happen, as opposed to what was expected.
+
+        Adjacent lines of prose are joined, since an error's message may start on the next line.
+        """
+        actual: list[Piece] = []
+        pieces = (piece for piece in self.pieces if not _is_expectation(piece))
+        for is_prose, group in groupby(
             pieces, key=lambda p: p.block.language == PROSE and not self._is_title(p)
         ):
             run = list(group)
-            found += [replace(run[0], said="\n".join(p.said for p in run))] if running else run
-        return found
+            actual += (
+                [replace(run[0], non_code="\n".join(p.non_code for p in run))] if is_prose else run
+            )
+        return actual
 
     def _is_title(self, piece: Piece) -> bool:
         return piece is self.pieces[0] and piece.block.language == PROSE
 
 
 def _requirements(piece: Piece) -> Iterator[Requirement]:
-    """Those that an index can supply, under the names that are installed here."""
+    """Yield a piece's requirements that an index can supply, under their names on the index."""
     for text in piece.installs:
         try:
             requirement = Requirement(re.sub(r"\+[\w.]+$", "", text))
@@ -191,8 +216,8 @@ def _requirements(piece: Piece) -> Iterator[Requirement]:
             yield requirement
 
 
-def _is_hoped(piece: Piece) -> bool:
-    """It says what should have happened, or how to get around the bug."""
+def _is_expectation(piece: Piece) -> bool:
+    """Tell whether a piece says what should have happened, or how to work around the bug."""
     block = piece.block
     opening = block.text if block.language == PROSE else block.intro
-    return bool(_HOPING.match(block.heading) or re.match(r"(?i)\W*expected", opening))
+    return bool(_EXPECTATION.match(block.heading) or re.match(r"(?i)\W*expected", opening))

@@ -1,4 +1,4 @@
-"""What a report's script needs installed, which package it is about, and at which versions."""
+"""Work out a report's dependencies, the package that it is about, and the reported versions."""
 
 import ast
 import re
@@ -22,51 +22,61 @@ from matrix.subjects.script.side_files import side_files
 
 @dataclass(frozen=True, kw_only=True)
 class Given:
-    """What the user said beside the report."""
+    """The command-line options that affect how a report is read."""
 
     package: str = ""
     packages: Sequence[str] = ()
     pinned: Container[str] = ()
     infer: bool = True
-    """False where it is to run in environments that are given whole."""
+    """False if the user supplies complete environments, so dependencies need not be inferred."""
     shims: Shims
 
 
 def packages_for(facts: Facts, draft: Draft, given: Given, path: Path) -> dict[str, Any]:
-    """The header's `dependencies`, `package` and `reported`."""
+    """Return the header's `dependencies`, `package` and `reported` keys."""
     needed, installs = _needed(facts, draft, given, path)
     pins: dict[str, set[str]] = {}
-    for each in installs:
-        if version := exact_version(each):
-            pins.setdefault(each.name, set()).add(version)
-    named = [*given.packages, *(each.name for each in installs)]
+    for install in installs:
+        if version := exact_version(install):
+            pins.setdefault(install.name, set()).add(version)
+    named = [*given.packages, *(install.name for install in installs)]
     fixed = {name for name in named if name in pins or name in given.pinned}
     free = [name for name in needed if name not in fixed or name in ecosystem.PACKAGES]
-    ordered = sorted(imports.in_order(free, named, fixed), key=ecosystem.HELPERS.__contains__)
+    ordered = sorted(
+        imports.in_search_order(free, named, fixed), key=ecosystem.HELPERS.__contains__
+    )
 
-    stated = {name: found for name in ordered if (found := facts.stated(name))}
+    stated = {name: statement for name in ordered if (statement := facts.stated(name))}
     linked = [n for n in ordered if facts.link.startswith(f"{ecosystem.REPOSITORIES.get(n)}/")]
     compared = [name for name in pins if len(pins[name]) > 1]
-    told = sorted(
+    by_first_mention = sorted(
         stated.keys() - ecosystem.HELPERS - fixed, key=lambda n: (stated[n].line, ordered.index(n))
     )
-    package = given.package or next(iter([*linked, *compared, *told, *ordered]), "")
+    package = given.package or next(iter([*linked, *compared, *by_first_mention, *ordered]), "")
 
-    # A pin of what is searched says where the bug was seen. Any other is a requirement.
-    moving = {package, *compared}
-    reported = {name: max(pins[name], key=version_key) for name in pins if name in moving}
-    for name, found in stated.items():
+    # A pin of a searched package says where the bug was seen. Any other pin is a requirement.
+    searched = {package, *compared}
+    reported = {name: max(pins[name], key=version_key) for name in pins if name in searched}
+    for name, statement in stated.items():
         if name == package or name not in ecosystem.HELPERS | fixed:
-            reported[name] = found.version
-    spelt = {each.name: _spelt(each, bounded=each.name not in moving) for each in installs}
-    dependencies = [spelt.get(name, name) for name in dict.fromkeys([package, *ordered]) if name]
+            reported[name] = statement.version
+    formatted = {
+        install.name: _format_requirement(install, bounded=install.name not in searched)
+        for install in installs
+    }
+    dependencies = [
+        formatted.get(name, name) for name in dict.fromkeys([package, *ordered]) if name
+    ]
     return {"dependencies": dependencies, "package": package, "reported": reported}
 
 
 def _needed(
     facts: Facts, draft: Draft, given: Given, path: Path
 ) -> tuple[list[str], list[Requirement]]:
-    """For its imports, and by its install lines. Never what the quoted error misses."""
+    """Return the packages that the script imports, and the requirements that the report installs.
+
+    A module that the quoted error says is missing is left out, since its absence is the bug.
+    """
     trees, local = _modules(draft, given, path)
     quoted = str(facts.failure)
     absent = set(re.findall(r"No module named '(\w+)'", quoted))
@@ -74,12 +84,12 @@ def _needed(
         draft.notes.append(
             f"did not add {', '.join(sorted(absent))}, whose absence is the quoted error"
         )
-    hidden = {ecosystem.IMPORTS.get(name, [canonicalize_name(name)])[0] for name in absent}
-    installs = [each for each in facts.installs if each.name not in hidden]
-    named = {*given.packages, *(each.name for each in installs)}
-    unknown = {str(canonicalize_name(n)): n for n in imports.outside_table(trees, local | absent)}
+    excluded = {ecosystem.IMPORTS.get(name, [canonicalize_name(name)])[0] for name in absent}
+    installs = [install for install in facts.installs if install.name not in excluded]
+    named = {*given.packages, *(install.name for install in installs)}
+    unknown = {str(canonicalize_name(n)): n for n in imports.unknown_modules(trees, local | absent)}
     listed = [name for name in unknown if name in named or facts.stated(name)]
-    known = [name for name in imports.from_table(trees) if name not in hidden]
+    known = [name for name in imports.known_packages(trees) if name not in excluded]
     needed = sorted([*known, *listed], key=ecosystem.HELPERS.__contains__)
     if given.infer:
         lacking = [module for name, module in unknown.items() if name not in listed]
@@ -88,7 +98,7 @@ def _needed(
 
 
 def _modules(draft: Draft, given: Given, path: Path) -> tuple[list[ast.Module], set[str]]:
-    """The script with the modules beside it, and the names that those are imported by."""
+    """Return the parsed script and its local modules, and the import names of those modules."""
     tree = syntax.parse(draft.code)
     beside = side_files(path, tree, {}, given.packages)
     texts = {name: read_text(file) for name, file in beside.items() if name.endswith(".py")}
@@ -97,7 +107,8 @@ def _modules(draft: Draft, given: Given, path: Path) -> tuple[list[ast.Module], 
     return [tree, *trees], {syntax.root(name.partition("/")[0]) for name in texts}
 
 
-def _spelt(requirement: Requirement, *, bounded: bool) -> str:
+def _format_requirement(requirement: Requirement, *, bounded: bool) -> str:
+    """Return a requirement as text, without its version specifier unless `bounded`."""
     return (
         str(requirement) if bounded else str(requirement).removesuffix(str(requirement.specifier))
     )

@@ -1,4 +1,4 @@
-"""What each block holds: code, what that printed, commands for the shell, or only text."""
+"""Classify what a block holds: Python code, its output, shell commands, or only text."""
 
 import ast
 import doctest
@@ -15,8 +15,10 @@ from matrix.subjects.report.symptoms import errors_in
 
 _SHELLS = {"sh", "bash", "zsh", "shell", "console", "shell-session", "powershell", "cmd"}
 _PYTHON = {"py", "python", "python3", "py3", "ipython", "ipython3", "pycon", "cell"}
-_UNSAID = {"", "text", "txt", "plaintext", "none", "log", *_SHELLS}
-_OPENING = re.compile(r"^(import [\w.]+( as \w+)?\s*([,;#]|$)|from [\w.]+ import )", re.MULTILINE)
+_UNSPECIFIED = {"", "text", "txt", "plaintext", "none", "log", *_SHELLS}
+_IMPORT_LINE = re.compile(
+    r"^(import [\w.]+( as \w+)?\s*([,;#]|$)|from [\w.]+ import )", re.MULTILINE
+)
 _LOG = re.compile(
     r'^\s*(Traceback \(most|File ["~/<]|diff --git|@@ |Cell In)|^-+> \d', re.MULTILINE
 )
@@ -33,21 +35,24 @@ _PRINTS = re.compile(
 
 @dataclass(frozen=True, kw_only=True)
 class Piece:
+    """A classified part of a block. A shell session gives one piece for every command."""
+
     block: Block
     code: str = ""
     broken: str = ""
-    """Why its code is not valid Python."""
-    said: str = ""
-    """All that is not code, where an error or a version may be quoted."""
+    """The syntax error in the code, or an empty string."""
+    non_code: str = ""
+    """All the text that is not code, where an error or a version may be quoted."""
     shown: str = ""
-    """What the code printed for the reporter."""
+    """The output that the code printed for the reporter."""
     ran: bool = False
-    """It is shown with what it gave, as at a prompt."""
+    """Whether the code is shown together with its result, as at a prompt."""
     file: tuple[str, str] | None = None
+    """The name and text of a file that the piece writes or shows."""
     installs: tuple[str, ...] = ()
     variables: dict[str, str] = field(default_factory=dict)
     changes: tuple[str, ...] = ()
-    """How the code differs from what was posted."""
+    """Notes on how the code differs from what was posted."""
 
     @property
     def imports(self) -> bool:
@@ -57,18 +62,18 @@ class Piece:
 def pieces_of(block: Block) -> Iterator[Piece]:
     text = textwrap.dedent(block.text).strip("\n") + "\n"
     if block.language == PROSE:
-        yield Piece(block=block, said=block.text)
+        yield Piece(block=block, non_code=block.text)
     elif saved := re.match(r"%%(?:writefile|file) +(\S+)\n", text):
         yield Piece(block=block, file=(saved[1], text[saved.end() :]))
     elif prompt := re.search(r"^(>>> |In \[\d*\]: )", text, re.MULTILINE):
-        yield from _commands(block, text[: prompt.start()])
+        yield from _shell_pieces(block, text[: prompt.start()])
         yield _transcript(block, text[prompt.start() :])
-    elif block.language in _UNSAID | _PYTHON and shell.is_shell(text) and not _is_cell(text):
-        yield from _commands(block, text)
-    elif block.language in _UNSAID | _PYTHON:
-        yield from _python(block, text)
+    elif block.language in _UNSPECIFIED | _PYTHON and shell.is_shell(text) and not _is_cell(text):
+        yield from _shell_pieces(block, text)
+    elif block.language in _UNSPECIFIED | _PYTHON:
+        yield from _python_pieces(block, text)
     else:
-        yield Piece(block=block, said=text)
+        yield Piece(block=block, non_code=text)
 
 
 def is_about_versions(node: ast.stmt) -> bool:
@@ -76,20 +81,20 @@ def is_about_versions(node: ast.stmt) -> bool:
 
 
 def _is_cell(text: str) -> bool:
-    """Python that starts with a line for the shell."""
+    """Tell whether the text is Python that starts with a shell line, as a notebook cell may."""
     return text.lstrip()[:1] in "!%" or not syntax.fault(
         re.sub(r"(?m)^pip3? install .*", "", text) or "?"
     )
 
 
-def _commands(block: Block, text: str) -> Iterator[Piece]:
+def _shell_pieces(block: Block, text: str) -> Iterator[Piece]:
     for command in shell.commands(text):
         code = textwrap.dedent(command.code).strip("\n") + "\n" if command.code else ""
         yield Piece(
             block=block,
             code=code,
             broken=syntax.fault(code),
-            said="" if command.file else command.output,
+            non_code="" if command.file else command.output,
             shown=command.output if command.runs_python and "-m" not in command.words else "",
             ran=True,
             file=command.file,
@@ -98,13 +103,16 @@ def _commands(block: Block, text: str) -> Iterator[Piece]:
         )
 
 
-def _python(block: Block, text: str) -> Iterator[Piece]:
+def _python_pieces(block: Block, text: str) -> Iterator[Piece]:
+    """Yield the pieces of a block that may be Python, splitting off magics and pasted logs."""
     code, changes, output = text, list[str](), plain(block.output)
     if syntax.fault(code):
         code = re.sub(r"(?m)^(?=pip3? install )", "!", code)
-        lines = [found[2] for found in _MAGIC.finditer(code) if found[2]]
-        yield from _commands(block, "\n".join(re.sub("^%env ", "export ", line) for line in lines))
-        code = _MAGIC.sub(lambda found: found[1] + ("pass" if found[1] and found[2] else ""), code)
+        lines = [magic[2] for magic in _MAGIC.finditer(code) if magic[2]]
+        yield from _shell_pieces(
+            block, "\n".join(re.sub("^%env ", "export ", line) for line in lines)
+        )
+        code = _MAGIC.sub(lambda magic: magic[1] + ("pass" if magic[1] and magic[2] else ""), code)
         changes += ["left out the notebook's lines for the shell"] if lines else []
         code = code.strip("\n") + "\n"
     if (
@@ -112,35 +120,40 @@ def _python(block: Block, text: str) -> Iterator[Piece]:
         and (log := _LOG.search(code))
         and not syntax.fault(code[: log.start()] or "?")
     ):
-        code, output = (
-            code[: log.start()].rstrip() + "\n",
-            code[log.start() :],
-        )  # pasted with its error
+        # The code was pasted together with its error.
+        code, output = code[: log.start()].rstrip() + "\n", code[log.start() :]
     if broken := syntax.fault(code):
-        meant = _OPENING.search(code) and not _LOG.search(code)
+        is_script = _IMPORT_LINE.search(code) and not _LOG.search(code)
         yield Piece(
-            block=block, code=code if meant else "", broken=broken if meant else "", said=text
+            block=block,
+            code=code if is_script else "",
+            broken=broken if is_script else "",
+            non_code=text,
         )
         return
     body = syntax.parse(code).body
-    if not any(isinstance(node, _DOING) for top in body for node in ast.walk(top)):
-        yield Piece(
-            block=block, said=output if block.language == "cell" else text
-        )  # a value that was printed
+    if not any(isinstance(node, _ACTIVE_NODES) for top in body for node in ast.walk(top)):
+        # This is a printed value that happens to be valid Python.
+        yield Piece(block=block, non_code=output if block.language == "cell" else text)
         return
     comments = [line.partition("#")[2].strip() for line in code.split("\n") if "#" in line]
     shown = output or "\n".join(_PRINTS.findall(code) if "print" in code else ())
     if output and block.language == "cell" and not errors_in(output):
-        code = _echoing(code)
-    said = "\n".join([*comments, output])
-    if block.language not in _PYTHON and not _OPENING.search(code):
-        said = text  # such as `ValueError: f(x)`, or `tensor([1.])`
+        code = _print_last_value(code)
+    non_code = "\n".join([*comments, output])
+    if block.language not in _PYTHON and not _IMPORT_LINE.search(code):
+        non_code = text  # It may be output, such as `ValueError: f(x)` or `tensor([1.])`.
     yield Piece(
-        block=block, code=code, said=said, shown=shown, ran=bool(output), changes=tuple(changes)
+        block=block,
+        code=code,
+        non_code=non_code,
+        shown=shown,
+        ran=bool(output),
+        changes=tuple(changes),
     )
 
 
-_DOING = (
+_ACTIVE_NODES = (
     ast.Call
     | ast.Assign
     | ast.AugAssign
@@ -153,38 +166,42 @@ _DOING = (
 
 
 def _transcript(block: Block, text: str) -> Piece:
-    """It ends with its first error: what follows that is the reporter's way around it."""
+    """Turn a session at a Python or IPython prompt into a script.
+
+    The script ends at the first error, since what follows is the reporter's workaround.
+    """
     try:
         examples = doctest.DocTestParser().get_examples(_as_doctest(text))
     except ValueError as error:
-        return Piece(block=block, code=text, broken=str(error), said=text)
-    code, shown, said, echoed = "", [], [], False
+        return Piece(block=block, code=text, broken=str(error), non_code=text)
+    code, shown, non_code, echoed = "", [], [], False
     for example in examples:
         source, errors = _MAGIC.sub(r"\1", example.source), errors_in(example.want)
         if errors and errors[-1].kind in {"NameError", "SyntaxError", "IndentationError"}:
-            continue  # a slip of the reporter's
+            continue  # The reporter made a typo.
         if broken := syntax.fault(source):
-            return Piece(block=block, code=code + source, broken=broken, said=text)
+            return Piece(block=block, code=code + source, broken=broken, non_code=text)
         failed = errors or "Traceback (most" in example.want
         if any(map(is_about_versions, syntax.parse(source).body)):
-            said += [
+            non_code += [
                 f"{name} {example.want}" for name in re.findall(r"(\w+)\.__version__", source)[:1]
             ]
         elif example.want.strip():
-            said.append(example.want)
+            non_code.append(example.want)
             if not failed:
                 shown.append(example.want)
-                echoed |= source != (source := _echoing(source))
+                printing = _print_last_value(source)
+                echoed |= printing != source
+                source = printing
         code += source
         if failed:
             break
-    installs = [
-        w for each in shell.commands("\n".join(e.source for e in examples)) for w in each.installs
-    ]
+    typed = "\n".join(example.source for example in examples)
+    installs = [word for command in shell.commands(typed) for word in command.installs]
     return Piece(
         block=block,
         code=code.strip("\n") + "\n",
-        said="".join(said),
+        non_code="".join(non_code),
         shown="".join(shown),
         ran=True,
         installs=tuple(installs),
@@ -193,7 +210,7 @@ def _transcript(block: Block, text: str) -> Piece:
 
 
 def _as_doctest(text: str) -> str:
-    """IPython's prompts become Python's. An empty line would end an output, so it goes."""
+    """Convert IPython's prompts to Python's, and drop blank lines, which would end an output."""
     text = re.sub(r"(?m)^In \[\d*\]: ?", ">>> ", text)
     text = re.sub(r"(?m)^ *\.\.\.: ?", "... ", text)
     text = re.sub(r"(?m)^Out ?\[\d*\]: ?", "", text).replace("# doctest:", "#")
@@ -201,8 +218,8 @@ def _as_doctest(text: str) -> str:
     return "\n".join(filter(str.strip, lines)) + "\n"
 
 
-def _echoing(source: str) -> str:
-    """A prompt shows the value of a last expression, and a script must print it."""
+def _print_last_value(source: str) -> str:
+    """Return the source with its last expression printed, as a prompt would show it."""
     last = next(reversed(syntax.parse(source).body), None)
     if not isinstance(last, ast.Expr):
         return source
@@ -214,20 +231,24 @@ def _echoing(source: str) -> str:
 
 
 def with_outputs(pieces: Sequence[Piece]) -> list[Piece]:
-    """A block that is introduced as output is what the code before it printed."""
-    found = list(pieces)
+    """Return the pieces, with a block that is introduced as output attached to its code."""
+    result = list(pieces)
     last = None
     for number, piece in enumerate(pieces):
         block = piece.block
-        told = re.search(
+        called_output = re.search(
             r"(?i)\b(outputs?|print(s|ed)?|results?|gives|get|got|actual)\b", block.intro
         )
-        if piece.code and piece.said != textwrap.dedent(block.text).strip("\n") + "\n":
+        if piece.code and piece.non_code != textwrap.dedent(block.text).strip("\n") + "\n":
             last = number
-        elif last is not None and block.language != PROSE and not found[last].shown:
-            hoped = re.search(
+        elif last is not None and block.language != PROSE and not result[last].shown:
+            called_expected = re.search(
                 r"(?i)expect|should|correct\b|before|workaround", f"{block.heading} {block.intro}"
             )
-            if "print" in found[last].code and (piece.shown or told) and not hoped:
-                found[last] = replace(found[last], shown=piece.said)
-    return found
+            if (
+                "print" in result[last].code
+                and (piece.shown or called_output)
+                and not called_expected
+            ):
+                result[last] = replace(result[last], shown=piece.non_code)
+    return result

@@ -1,4 +1,4 @@
-"""A report, and each of its scripts written out with a header."""
+"""Parse a report, and write out any of its scripts with a PEP 723 header."""
 
 import ast
 import os
@@ -23,7 +23,7 @@ MOST_BLOCKS = 300
 _PATCH = re.compile(r"^(diff --git |--- a/|@@ -\d)", re.MULTILINE)
 _COMMIT = re.compile(r"^(commit|From) [0-9a-f]{40}|\A(diff |--- )", re.MULTILINE)
 _DOMAIN = re.compile(r"(ai|torch|tvm[\w.]*)\.onnx")
-"""An operator set or a module, which only looks like a file."""
+"""The name of an operator set or a module, which only looks like a model's file name."""
 _WRITING = re.compile(
     r"(?i)save|export|write|dump|download|retrieve|quantize|convert|_filepath|['\"]wb?['\"]"
 )
@@ -31,7 +31,7 @@ _WRITING = re.compile(
 
 class Report:
     def __init__(self, text: str, path: Path) -> None:
-        """`path` names it in messages, and its side files lie beside that."""
+        """Parse a report. `path` names it in messages, and its data files are in that folder."""
         self.path = path
         subject, blocks = read_document(text, str(path))
         if sum(block.language != PROSE for block in blocks) > MOST_BLOCKS:
@@ -41,10 +41,10 @@ class Report:
         pieces = [piece for piece in pieces if piece not in self._files.values()]
         self.facts = Facts(subject, pieces)
         self._installed = {each.name.replace("-", "_") for each in self.facts.installs}
-        self._found = Candidates(pieces, self._installed)
-        scripts = self._found.scripts
+        self._candidates = Candidates(pieces, self._installed)
+        scripts = self._candidates.scripts
         self.scripts = [each for each in scripts if has_header(each.code)] or scripts
-        # The code in a commit's own lines is the package's, and no script.
+        # Code inside a commit belongs to the package, so it is not a script.
         if _PATCH.search(text) and (not scripts or _COMMIT.search(text)):
             raise InputError(
                 f"{path} is a patch, and holds no script. Give it to `matrix try --patch`, "
@@ -52,32 +52,36 @@ class Report:
             )
         if not scripts:
             raise InputError(
-                f"{path}: no code block holds a script{self._why_none()}; "
+                f"{path}: no code block holds a script{self._why_no_script()}; "
                 "save the script as a .py file"
             )
 
-    def _why_none(self) -> str:
-        for piece in self._found.loose:
+    def _why_no_script(self) -> str:
+        for piece in self._candidates.loose:
             undefined = sorted(names.undefined(syntax.parse(piece.code)))
             if lacking := [name for name in undefined if not is_module(name, piece.code, ())]:
                 return f" (the code at {piece.block.place} never defines {', '.join(lacking[:5])})"
         return ""
 
     @property
-    def is_plain(self) -> bool:
-        """Whether it leaves no choice. What follows a broken script may be its workaround."""
+    def is_unambiguous(self) -> bool:
+        """Whether the first script is the only choice.
+
+        A valid script after a broken one may be its workaround, so it is not chosen by default.
+        """
         first, *others = self.scripts
-        doubtful = not first.broken and self._found.may_be_a_workaround(first)
+        doubtful = not first.broken and self._candidates.may_be_a_workaround(first)
         return all(each.broken for each in others) and not doubtful
 
     @property
-    def witness(self) -> Candidate | None:
+    def shown_failing(self) -> Candidate | None:
         """The script that is shown giving the quoted error or warning, as in a transcript."""
         source = self.facts.failure.source or (self.facts.warning and self.facts.warning[1])
         shown = (each for each in self.scripts if any(p is source and p.ran for p in each.pieces))
         return next(shown, None)
 
     def draft(self, script: Candidate, given: Given) -> Draft:
+        """Return the script ready to run, with a header and with a note for every change."""
         if script.broken:
             raise InputError(
                 f"{self.path}: the script at {script.place} is not valid Python ({script.broken}), "
@@ -89,11 +93,11 @@ class Report:
         )
         draft.notes += dict.fromkeys(change for piece in script.pieces for change in piece.changes)
         draft.notes += [f"saved {p.block.place} as {name}" for name, p in self._files.items()]
-        going_on = self._found.going_on(script)
+        continuations = self._candidates.continuations(script)
         others = [p for each in self.scripts for p in each.pieces]
-        others += [p for p in self._found.loose if p.code != p.said or p in going_on]
-        if left := [p.block.place for p in others if p not in script.pieces]:
-            draft.notes.append(f"did not run the code at {', '.join(dict.fromkeys(left))}")
+        others += [p for p in self._candidates.loose if p.code != p.non_code or p in continuations]
+        if skipped := [p.block.place for p in others if p not in script.pieces]:
+            draft.notes.append(f"did not run the code at {', '.join(dict.fromkeys(skipped))}")
         if has_header(script.code):
             return draft
         self._add_imports(draft)
@@ -102,7 +106,7 @@ class Report:
         self._find_models(draft)
         header = packages_for(self.facts, draft, given, self.path)
         header |= checks_for(self.facts, script, draft, header.get("reported", {}).values())
-        header |= {"only-prints": True} if going_on else {}
+        header |= {"only-prints": True} if continuations else {}
         header |= {"upstream": self.facts.link, "platform": self.facts.platform}
         add_shims(draft, given.shims, str(self.facts.failure))
         draft.code = written_header(header) + self._docstring(draft) + draft.code
@@ -114,11 +118,11 @@ class Report:
         return f"{syntax.docstring(self.facts.title)}\n\n"
 
     def _add_imports(self, draft: Draft) -> None:
-        lacking = sorted(names.undefined(syntax.parse(draft.code)))
+        undefined = sorted(names.undefined(syntax.parse(draft.code)))
         lines = [
-            ecosystem.CONVENTIONAL.get(n, f"import {n}")
-            for n in lacking
-            if is_module(n, draft.code, self._installed)
+            ecosystem.CONVENTIONAL.get(name, f"import {name}")
+            for name in undefined
+            if is_module(name, draft.code, self._installed)
         ]
         if lines:
             draft.prepend(lines)
@@ -133,10 +137,13 @@ class Report:
             draft.notes.append(f"set {', '.join(variables)}, as the report's commands do")
 
     def _find_models(self, draft: Draft) -> None:
-        """A model that the script only reads must lie beside the report, under its own name."""
+        """Point the script at the models next to the report, or raise if one is missing.
+
+        This concerns only models that the script reads and does not write.
+        """
         folder, quoted = self.path.parent, str(self.facts.failure)
         for path in _models_read(draft.code):
-            name = PureWindowsPath(path).name  # which takes both kinds of slash
+            name = PureWindowsPath(path).name  # A Windows path accepts both kinds of slash.
             if path in draft.files or (not path.startswith("/") and os.path.exists(folder / path)):
                 continue
             if os.path.isfile(folder / name):
@@ -160,7 +167,10 @@ def _keep_out_of_tmp(draft: Draft) -> None:
 
 
 def _models_read(code: str) -> list[str]:
-    """Those that it surely does not write first. A run tells of the others."""
+    """Return the model paths that the code surely does not write first.
+
+    Only a run can show whether any other model is missing.
+    """
     paths = [
         text
         for text in syntax.strings(syntax.parse(code))

@@ -1,4 +1,4 @@
-"""The blocks that a report tells its reader to save under a name."""
+"""Find the blocks that a report tells its reader to save as files."""
 
 import re
 from collections.abc import Sequence
@@ -13,26 +13,31 @@ _RUNNING = re.compile(r"(?i)\b(gives?|get|prints?|fails?|error|output|raises?|ru
 
 
 def saved_files(pieces: Sequence[Piece]) -> dict[str, Piece]:
-    """Only under a name that another block's code uses."""
-    found: dict[str, Piece] = {}
+    """Return the pieces to save, by file name. Only a name that other code uses counts."""
+    files: dict[str, Piece] = {}
     code = [piece for piece in pieces if piece.code and not piece.broken]
     for piece in [each for each in pieces if each.block.language != PROSE]:
         others = [each.code for each in code if each is not piece]
-        for name in [name for name in _names_for(piece) if _is_used(name, others)][:1]:
-            found.setdefault(name, piece)
-    return found
+        if used := [name for name in _names_for(piece) if _is_used(name, others)]:
+            files.setdefault(used[0], piece)
+    return files
 
 
 def _names_for(piece: Piece) -> list[str]:
+    """Return the file names that a piece's command, first comment or introduction gives it."""
     if piece.file:
         return [piece.file[0]] if re.fullmatch(_NAME, piece.file[0]) else []
     comment = re.match(rf"\s*#+ *(?:file: *)?{_NAME} *\n", piece.block.text[:200])
-    found = [comment[1]] if comment else []
+    names = [comment[1]] if comment else []
     intro = piece.block.intro
-    bare = not re.sub(_NAME, "", intro).strip("#*`: ")
-    if bare or _SAVING.search(intro) or (_NAMING.search(intro) and not _RUNNING.search(intro)):
-        found += re.findall(_NAME, intro)
-    return [name for name in found if name.endswith(".py") or not piece.imports]
+    only_names = not re.sub(_NAME, "", intro).strip("#*`: ")
+    if (
+        only_names
+        or _SAVING.search(intro)
+        or (_NAMING.search(intro) and not _RUNNING.search(intro))
+    ):
+        names += re.findall(_NAME, intro)
+    return [name for name in names if name.endswith(".py") or not piece.imports]
 
 
 def _is_used(name: str, code: Sequence[str]) -> bool:

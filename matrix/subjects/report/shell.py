@@ -1,4 +1,4 @@
-"""Lines for the shell: what they install, which files they make, and the Python that they run."""
+"""Parse shell commands for what they install, the files they write, and the Python they run."""
 
 import re
 import shlex
@@ -11,7 +11,7 @@ _PROMPT = re.compile(
 )
 _COMMAND = re.compile(r"(\w+=\S* +)*[!%]?(python[\d.]*|pip3?|uv|conda|cat|export|pytest)( |$)")
 _HEREDOC = re.compile(r"<<-? ?(['\"]?)(\w+)\1")
-_WITH_VALUE = {
+_PIP_OPTIONS_WITH_VALUE = {
     "-r",
     "-c",
     "-e",
@@ -22,8 +22,6 @@ _WITH_VALUE = {
     "--requirement",
     "--constraint",
     "--editable",
-}
-_WITH_VALUE |= {
     "--index-url",
     "--extra-index-url",
     "--find-links",
@@ -39,7 +37,7 @@ class Command:
     words: tuple[str, ...]
     variables: dict[str, str]
     document: str = ""
-    """What it was given with `<<`."""
+    """The text of the command's here-document (`<<`)."""
     output: str = ""
 
     @property
@@ -48,30 +46,33 @@ class Command:
 
     @property
     def code(self) -> str:
+        """The Python code that is passed with `-c` or as a here-document."""
         if not self.runs_python or "-m" in self.words:
             return ""
-        return (
-            "".join(self.words[self.words.index("-c") + 1 :][:1])
-            if "-c" in self.words
-            else self.document
-        )
+        if "-c" not in self.words:
+            return self.document
+        return next((after for word, after in pairwise(self.words) if word == "-c"), "")
 
     @property
     def file(self) -> tuple[str, str] | None:
-        """The name and the text of one that it writes or shows."""
+        """The name and text of the file that a `cat` or `tee` command writes or shows."""
         names = [word.lstrip(">") for word in self.words[1:] if word.strip(">") and word[0] != "-"]
         text = self.document or self.output
-        return (
-            (names[0], text) if self.words[:1] in {("cat",), ("tee",)} and names and text else None
-        )
+        copies_text = self.words[:1] in {("cat",), ("tee",)}
+        return (names[0], text) if copies_text and names and text else None
 
     @property
     def installs(self) -> list[str]:
+        """The requirements that are passed to `pip install` or with `--with`."""
         words = self.words
         if "install" not in words[1:5] or not any(w.endswith(("pip", "pip3")) for w in words[:4]):
             return [after for word, after in pairwise(words) if word == "--with"]
         given = words[words.index("install") :]
-        return [w for before, w in pairwise(given) if w[:1] != "-" and before not in _WITH_VALUE]
+        return [
+            w
+            for before, w in pairwise(given)
+            if w[:1] != "-" and before not in _PIP_OPTIONS_WITH_VALUE
+        ]
 
 
 def is_shell(text: str) -> bool:
@@ -82,6 +83,7 @@ def is_shell(text: str) -> bool:
 
 
 def commands(text: str) -> Iterator[Command]:
+    """Yield the commands of a shell session, with the output that follows them."""
     lines = text.split("\n")
     starts = [bool(_command_in(line)) for line in lines]
     at = 0
@@ -89,25 +91,22 @@ def commands(text: str) -> Iterator[Command]:
         if not starts[at]:
             at += 1
             continue
-        line, at = _whole(lines, at)
+        line, at = _full_command(lines, at)
         document = ""
         if marker := _HEREDOC.search(line.partition("\n")[0]):
             end = next(
                 (n for n in range(at, len(lines)) if lines[n].strip() == marker[2]), len(lines)
             )
-            document, line, at = (
-                "\n".join(lines[at:end]) + "\n",
-                line.replace(marker[0], ""),
-                end + 1,
-            )
+            document = "\n".join(lines[at:end]) + "\n"
+            line, at = line.replace(marker[0], ""), end + 1
         end = next((n for n in range(at, len(lines)) if starts[n]), len(lines))
         parts = _split(line)
         for number, words in enumerate(parts, start=1):
             words = words[1:] if words[:1] in (["export"], ["env"]) else words
-            settings = [word.partition("=") for word in takewhile(_is_setting, words)]
+            settings = [word.partition("=") for word in takewhile(_is_assignment, words)]
             last = number == len(parts)
             yield Command(
-                words=tuple(dropwhile(_is_setting, words)),
+                words=tuple(dropwhile(_is_assignment, words)),
                 variables={name: value for name, _, value in settings},
                 document=document if last else "",
                 output="\n".join(lines[at:end]) + "\n" if last and "".join(lines[at:end]) else "",
@@ -116,13 +115,14 @@ def commands(text: str) -> Iterator[Command]:
 
 
 def _command_in(line: str) -> str:
+    """Return the command on a line without its prompt, or an empty string."""
     prompt = _PROMPT.match(line[:300])
     rest = line[prompt.end() :] if prompt else line
     return rest.lstrip("!%") if line.startswith("$ ") or _COMMAND.match(rest[:300]) else ""
 
 
-def _whole(lines: list[str], at: int) -> tuple[str, int]:
-    """A command with the lines that its quotes and backslashes take in, and the line after it."""
+def _full_command(lines: list[str], at: int) -> tuple[str, int]:
+    """Return the command at line `at` with its continuation lines, and the next line's index."""
     text = _command_in(lines[at])
     for end in range(at + 1, min(len(lines), at + _MOST_LINES)):
         if text.endswith("\\"):
@@ -135,7 +135,7 @@ def _whole(lines: list[str], at: int) -> tuple[str, int]:
 
 
 def _split(line: str) -> list[list[str]]:
-    """The words of each command in it. None if a quote is still open."""
+    """Return the words of every command on a line, or an empty list if a quote is still open."""
     try:
         words = shlex.split(line[:20_000], comments=True)
     except ValueError:
@@ -144,5 +144,5 @@ def _split(line: str) -> list[list[str]]:
     return [list(part) for joining, part in parts if not joining] or [[]]
 
 
-def _is_setting(word: str) -> bool:
+def _is_assignment(word: str) -> bool:
     return bool(re.match(r"[A-Za-z_]\w*=", word))

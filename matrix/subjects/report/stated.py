@@ -1,4 +1,4 @@
-"""The version of a package that a report says its author has. Pure."""
+"""Find the version of a package that the author of a report says they have. Pure."""
 
 import contextlib
 import re
@@ -30,12 +30,14 @@ class Line(NamedTuple):
 
 
 class Trust(IntEnum):
+    """How reliable a stated version is. Lower is better."""
+
     LISTED = 0
-    """In a template's field, a bullet or a listing."""
+    """The version is in a template's field, a bullet or a package listing."""
     DESCRIBED = 1
-    """In a sentence under a heading such as Environment."""
+    """The version is in a sentence under a heading such as Environment."""
     MENTIONED = 2
-    """In a sentence about what fails."""
+    """The version is in a sentence about what fails."""
 
 
 class Stated(NamedTuple):
@@ -45,32 +47,39 @@ class Stated(NamedTuple):
 
 
 def stated_version(package: str, lines: Sequence[Line]) -> Stated | None:
-    """Never one of which it says that it works."""
-    for found in sorted([*_in_fields(package, lines), *_by_name(package, lines)]):
+    """Return the most reliable stated version, but never one that is said to work."""
+    for stated in sorted([*_in_fields(package, lines), *_by_name(package, lines)]):
         with contextlib.suppress(InvalidVersion):
-            return found._replace(version=str(Version(found.version.replace(" ", "."))))
+            return stated._replace(version=str(Version(stated.version.replace(" ", "."))))
     return None
 
 
 def _by_name(package: str, lines: Sequence[Line]) -> Iterator[Stated]:
-    spellings = [package, *(each for each, name in ecosystem.SPELLINGS.items() if name == package)]
-    name = "|".join(re.escape(each).replace(r"\-", "[-_ ]") for each in spellings)
+    """Yield the versions that follow the package's name."""
+    spellings = [
+        package,
+        *(spelling for spelling, name in ecosystem.SPELLINGS.items() if name == package),
+    ]
+    name = "|".join(re.escape(spelling).replace(r"\-", "[-_ ]") for spelling in spellings)
     listed = re.compile(rf"(?i){_LEAD}(?:{name}){_BETWEEN}{_VERSION}")
     mention = re.compile(rf"(?i)(?<![\w./-])(?:{name}){_BETWEEN}{_VERSION}")
     for number, (heading, text) in enumerate(lines):
-        if (found := listed.match(text)) and len(text.split()) < 8 and not WORKING.search(text):
-            yield Stated(Trust.LISTED, number, found[1])
+        if (match := listed.match(text)) and len(text.split()) < 8 and not WORKING.search(text):
+            yield Stated(Trust.LISTED, number, match[1])
         for sentence in re.split(r"[.;!] |, but ", text):
-            if not (found := mention.search(sentence)) or WORKING.search(sentence):
+            if not (match := mention.search(sentence)) or WORKING.search(sentence):
                 continue
             if _ENVIRONMENT.search(heading):
-                yield Stated(Trust.DESCRIBED, number, found[1])
+                yield Stated(Trust.DESCRIBED, number, match[1])
             elif _FAILING.search(sentence):
-                yield Stated(Trust.MENTIONED, number, found[1])
+                yield Stated(Trust.MENTIONED, number, match[1])
 
 
 def _in_fields(package: str, lines: Sequence[Line]) -> Iterator[Stated]:
-    """A field such as `SciPy/NumPy/Python version` holds bare versions, in that order."""
+    """Yield the versions that stand alone under a heading which names the package.
+
+    A heading such as `SciPy/NumPy/Python version` is followed by the versions in that order.
+    """
     fields: dict[str, list[tuple[int, str]]] = {}
     for number, (heading, text) in enumerate(lines):
         heading = heading.lower().replace("onnx runtime", "onnxruntime")
@@ -78,8 +87,8 @@ def _in_fields(package: str, lines: Sequence[Line]) -> Iterator[Stated]:
             versions = re.findall(_VERSION, text)
             own = [v for v in versions if not ("python" in heading and _PYTHON.match(v))]
             fields.setdefault(heading, []).extend((number, version) for version in own)
-    for heading, found in fields.items():
+    for heading, entries in fields.items():
         words = (ecosystem.SPELLINGS.get(word, word) for word in re.findall(r"[\w-]+", heading))
         names = [word for word in words if word == package or word in ecosystem.PACKAGES]
-        if place := dict(zip(names, found, strict=False)).get(package):
+        if place := dict(zip(names, entries, strict=False)).get(package):
             yield Stated(Trust.LISTED, *place)

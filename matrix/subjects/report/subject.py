@@ -1,4 +1,4 @@
-"""Load a bug report. It becomes a script; where it holds several, the evidence chooses one."""
+"""Load a bug report as a script. If it holds several scripts, choose one by the evidence."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -35,47 +35,49 @@ def _choose(report: Report, loader: "Loader") -> Subject:
         if not 0 < loader.block <= len(scripts):
             raise _ask_for_a_block(report, f"none is number {loader.block}", {})
         return _subject(report, scripts[loader.block - 1], loader)
-    if report.is_plain:
+    if report.is_unambiguous:
         return _subject(report, scripts[0], loader)
-    if report.witness:
-        return _subject(report, report.witness, loader, "the report shows it giving what it quotes")
+    if report.shown_failing:
+        return _subject(
+            report, report.shown_failing, loader, "the report shows it giving what it quotes"
+        )
     return _choose_by_running(report, loader)
 
 
 def _choose_by_running(report: Report, loader: "Loader") -> Subject:
-    """Run each script where the bug was seen, and take the one that gives the quoted failure.
+    """Run every script on the reported versions, and return the one that gives the quoted failure.
 
-    A script that continues from one which already shows the bug adds nothing, so it is no rival.
+    A script that only extends one which already shows the bug does not count as a second match.
     """
     if not report.facts.quotes_a_symptom or len(report.scripts) > _MOST_TRIED:
         raise _ask_for_a_block(report, "nothing tells which shows the bug", {})
-    endings, showing = {}, []
-    for number, each in enumerate(report.scripts, start=1):
+    results, reproducing = {}, []
+    for number, script in enumerate(report.scripts, start=1):
         try:
-            where, judgement = _run(_subject(report, each, loader), loader)
+            where, judgement = _run(_subject(report, script, loader), loader)
         except InputError as error:
-            endings[number] = f"cannot run: {error}"
+            results[number] = f"cannot run: {error}"
             continue
         if judgement.verdict == "bug":
-            endings[number] = f"on {where}, the quoted failure"
-            showing.append((each, where))
+            results[number] = f"on {where}, the quoted failure"
+            reproducing.append((script, where))
         else:
-            endings[number] = f"on {where}, {judgement.summary or 'passes'}"
-    if not showing:
-        raise _ask_for_a_block(report, "none gives the quoted failure", endings)
-    first, where = showing[0]
-    if not all(each.code.startswith(first.code) for each, _ in showing):
-        raise _ask_for_a_block(report, "several give the quoted failure", endings)
+            results[number] = f"on {where}, {judgement.summary or 'passes'}"
+    if not reproducing:
+        raise _ask_for_a_block(report, "none gives the quoted failure", results)
+    first, where = reproducing[0]
+    if not all(script.code.startswith(first.code) for script, _ in reproducing):
+        raise _ask_for_a_block(report, "several give the quoted failure", results)
     return _subject(
         report, first, loader, f"it is the one that gives the quoted failure on {where}"
     )
 
 
 def _run(subject: Subject, loader: "Loader") -> tuple[str, Judgement]:
-    """Run a script where its bug is known to show. Returns that release, and the verdict."""
+    """Run a script where its bug is known to show. Return that release and the judgement."""
     repro = subject.repro
-    (seen,) = loader.session.job_runner.probe([(subject.job(), loader.failing(repro))])
-    trial = seen.judge(subject.rules())
+    (observed,) = loader.session.job_runner.probe([(subject.job(), loader.failing(repro))])
+    trial = observed.judge(subject.rules())
     version = trial.labelled.get(repro.package)
     return f"{repro.package} {version}" if version else "this machine", trial.judgement
 
@@ -96,11 +98,12 @@ def _subject(report: Report, chosen: Candidate, loader: "Loader", why: str = "")
     return loader.finish(replace(subject, known_to_fail=True, inferred=loader.infer))
 
 
-def _ask_for_a_block(report: Report, why: str, endings: Mapping[int, str]) -> InputError:
+def _ask_for_a_block(report: Report, why: str, results: Mapping[int, str]) -> InputError:
+    """Return an error that lists the scripts, and asks the user to choose with --block."""
     count = plural(len(report.scripts), "script")
     error = InputError(f"{report.path} holds {count}, and {why}; choose one with --block N")
-    for number, each in enumerate(report.scripts[:20], start=1):
-        last = one_line(each.code.strip().rpartition("\n")[2])[:60]
-        ending = one_line(endings.get(number, "not valid Python" if each.broken else ""))
-        error.add_note(joined(f"{number}. {each.place}, ending in `{last}`", ending, by=": "))
+    for number, script in enumerate(report.scripts[:20], start=1):
+        last = one_line(script.code.strip().rpartition("\n")[2])[:60]
+        result = one_line(results.get(number, "not valid Python" if script.broken else ""))
+        error.add_note(joined(f"{number}. {script.place}, ending in `{last}`", result, by=": "))
     return error

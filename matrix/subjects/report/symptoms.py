@@ -1,4 +1,4 @@
-"""From what a report quotes to the patterns that know its bug when they see it. Pure."""
+"""Turn the errors and output that a report quotes into patterns that match its bug. Pure."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -31,6 +31,8 @@ _NUMBER = re.compile(
 
 
 class Quoted(NamedTuple):
+    """An exception or a warning, as a report quotes it."""
+
     kind: str
     message: str
 
@@ -39,35 +41,36 @@ class Quoted(NamedTuple):
 
     @property
     def pattern(self) -> str:
-        """Its words, with room for other paths and numbers. A long message does without its type,
-        which releases rename."""
-        parts = [_loosely(part) for part in _GAP.split(self.message)[:4] if part.strip(" :")]
+        """A regular expression for the message, which allows other paths and numbers.
+
+        A long message is matched without the exception's type, since releases rename types.
+        """
+        parts = [_loose_pattern(part) for part in _GAP.split(self.message)[:4] if part.strip(" :")]
         words = len(re.findall(r"[^\W\d]{2,}", self.message))
-        parts = parts if words else [_escaped(self.message)] if self.message else []
+        if not words:
+            parts = [_escaped(self.message)] if self.message else []
         opening = re.escape(self.kind) + (r":\s.*" if parts else r"\b")
         return ("" if words > 3 else opening) + r"[\s\S]*".join(parts)
 
 
 def errors_in(text: str) -> list[Quoted]:
-    lines, found, tracing = _lines(text), [], False
+    lines, errors, in_traceback = _lines(text), [], False
     for number, line in enumerate(lines):
-        match = _ERROR.search(line.strip()) or (tracing and _AFTER_TRACEBACK.match(line))
-        tracing = "Traceback (most" in line or (tracing and (line[:1] == " " or not line))
-        if (
-            match
-            and not match[1].endswith("Warning")
-            and (match[1] not in {"Error", "Exception", "Fail"} or match.start() == 0)
-        ):
-            message = (match[2] or "").strip()
-            if match[0].startswith("`") and message.count("`") % 2:
-                message = message.rpartition("`")[0]
-            if match[2] is not None and not message:
-                message = _next_line(lines, number)
-            if not message.startswith("Traceback") and (
-                message or match[1] not in {"Error", "Exception", "Fail"}
-            ):
-                found.append(Quoted(match[1], _shortened(message)))
-    return list(dict.fromkeys(found))
+        match = _ERROR.search(line.strip()) or (in_traceback and _AFTER_TRACEBACK.match(line))
+        in_traceback = "Traceback (most" in line or (in_traceback and (line[:1] == " " or not line))
+        if not match or match[1].endswith("Warning"):
+            continue
+        plain_word = match[1] in {"Error", "Exception", "Fail"}
+        if plain_word and match.start() > 0:
+            continue
+        message = (match[2] or "").strip()
+        if match[0].startswith("`") and message.count("`") % 2:
+            message = message.rpartition("`")[0]
+        if match[2] is not None and not message:
+            message = _next_line(lines, number)
+        if not message.startswith("Traceback") and (message or not plain_word):
+            errors.append(Quoted(match[1], _shortened(message)))
+    return list(dict.fromkeys(errors))
 
 
 def warnings_in(text: str) -> Iterator[Quoted]:
@@ -75,7 +78,8 @@ def warnings_in(text: str) -> Iterator[Quoted]:
     for number, line in enumerate(lines):
         if match := _WARNING.search(line):
             message = (match[2] or match[4] or "").strip() or _next_line(lines, number)
-            yield from [Quoted(match[1] or "onnxruntime", _shortened(message))] if message else ()
+            if message:
+                yield Quoted(match[1] or "onnxruntime", _shortened(message))
 
 
 def signals_in(text: str) -> list[str]:
@@ -83,42 +87,47 @@ def signals_in(text: str) -> list[str]:
 
 
 def output_lines(shown: str, versions: Iterable[str]) -> list[str]:
-    """Its last lines, less the reporter's remarks and what would differ on any other release."""
-    own = "|".join(
+    """Return the last lines of output, without the reporter's remarks or release-specific lines."""
+    unstable = "|".join(
         [r"\d\.\d+\.\d|Warning|0x[0-9a-f]{6}|\d\d:\d\d:\d\d|^\.\.\.$", *map(re.escape, versions)]
     )
     lines = (re.split(r"\s+(?:<-+|#|\u2190) ", line)[0].strip() for line in _lines(shown))
-    echoed = {n + 1 for n, line in enumerate(_lines(shown)) if "Warning" in line}
+    after_warning = {n + 1 for n, line in enumerate(_lines(shown)) if "Warning" in line}
     raw = _lines(shown)
     return [
         line
         for number, line in enumerate(lines)
         if line
-        and not re.search(own, line)
-        and not (number in echoed and raw[number].startswith("  "))
+        and not re.search(unstable, line)
+        and not (number in after_warning and raw[number].startswith("  "))
     ][-6:]
 
 
 def output_pattern(lines: Iterable[str]) -> str:
-    """These lines in this order, however they are spaced, rounded, or spelt by numpy 2."""
+    """Return a pattern for these lines in order, ignoring spacing, rounding and numpy 2's reprs."""
     return r"[\s\S]*?".join(
-        rf"^[ \t]*{_values(line[:_LONGEST])}{'' if line[_LONGEST:] else r'[ ]*$'}" for line in lines
+        rf"^[ \t]*{_line_pattern(line[:_LONGEST])}{'' if line[_LONGEST:] else r'[ ]*$'}"
+        for line in lines
     )
 
 
-def _values(line: str) -> str:
+def _line_pattern(line: str) -> str:
+    """Return the pattern for one line of output."""
     parts = _NUMBER.split(re.sub(r"np\.\w+\(([^()]*)\)", r"\1", line))
     parts[::2] = (
         r"\s*".join(["", *map(_escaped, re.findall(r"\w+|\S", p)), ""]) for p in parts[::2]
     )
     in_repr = re.search(r"[\[({]", line) or not "".join(parts[::2]).replace(r"\s*", "")
     spelling = r"(np\.\w*\(?)?{}[)_]?" if in_repr else "{}"
-    parts[1::2] = (spelling.format(_number(part)) for part in parts[1::2])
+    parts[1::2] = (spelling.format(_number_pattern(part)) for part in parts[1::2])
     return "".join(parts).removeprefix(r"\s*").removesuffix(r"\s*")
 
 
-def _number(text: str) -> str:
-    """The last digits of a float move between builds, and a tiny one is all noise."""
+def _number_pattern(text: str) -> str:
+    """Return the pattern for a printed number.
+
+    A float's last digits differ between builds, and a tiny float is all noise.
+    """
     if re.search(r"e-(0?[5-9]|\d\d)$", text) and abs(float(text)) < 1e-4:
         return r"-?([\d.]+e-\d+|0\.0*(e\+00)?)"
     if rounded := re.fullmatch(r"(-?\d+\.0*\d{3})\d+(.*)", text):
@@ -126,7 +135,8 @@ def _number(text: str) -> str:
     return _escaped(text)
 
 
-def _loosely(text: str) -> str:
+def _loose_pattern(text: str) -> str:
+    """Return a pattern for the text in which paths, addresses and numbers may differ."""
     parts = (
         re.sub(r"\s{2,}", r"\\s+", _escaped(part)) for part in _VARYING.split(text.strip(" :"))
     )
@@ -134,7 +144,7 @@ def _loosely(text: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    """Less than `re.escape` does, since people read these in a header."""
+    """Escape less than `re.escape` does, since people read these patterns in a header."""
     return re.sub(r"[\\.^$*+?{}\[\]|()]", r"\\\g<0>", text)
 
 
@@ -147,9 +157,10 @@ def _next_line(lines: list[str], number: int) -> str:
 
 
 def _shortened(message: str) -> str:
+    """Return a message without its suggestion and C++ source positions, cut to `_LONGEST`."""
     message = re.split(r"\.? Did you mean", message)[0]
     if _GAP.search(message) and (tidied := tidy(message)) != message:
-        position = next(iter(re.finditer(r"\S+\.(cc|cpp|cu|h|hpp)\"?:\d+", message)), None)
+        position = re.search(r"\S+\.(cc|cpp|cu|h|hpp)\"?:\d+", message)
         kept = len(message[: position.start()].rstrip()) if position else 0
         message = f"{tidied[:kept]} ... {tidied[kept:].strip()}".strip(" .")
     return message if len(message) <= _LONGEST else message[:_LONGEST].rpartition(" ")[0]

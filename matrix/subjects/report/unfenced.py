@@ -1,4 +1,4 @@
-"""Find the blocks in text that has no fences: code is as much as Python's own parser accepts."""
+"""Find code blocks in text without fences. Code extends as far as Python's parser accepts it."""
 
 import ast
 import re
@@ -11,7 +11,7 @@ from matrix.core.utils import syntax
 from matrix.errors import InputError
 
 _BUDGET = 10 * 10**6
-"""Characters that may be handed to the parser, over all tries."""
+"""The number of characters that may be parsed for one report, over all attempts."""
 
 _IMPORT = r"import [\w.]+( as \w+)?\s*([,;#]|$)|from [\w.]+ import "
 _CODE = re.compile(
@@ -24,15 +24,17 @@ _SESSION = re.compile(r">>>|\.\.\.|In \[\d*\]:|Out ?\[\d*\]:|\$ ")
 _QUOTES = re.compile(
     r"(['\"\u00b4\u2018\u2019\u201c\u201d]{3}|`{1,2})(\w*$|(?=import |from \S+ import ))"
 )
-_ECHOES = re.compile(r'\s*File ["~/<].*\d|.*:\d+: \w*Warning:')
-"""The line after one of these is quoted by a traceback or a warning."""
+_QUOTES_SOURCE = re.compile(r'\s*File ["~/<].*\d|.*:\d+: \w*Warning:')
+"""A traceback or warning line, after which the next line is quoted source and not a script."""
 
 
-class Found(NamedTuple):
+class RawBlock(NamedTuple):
+    """A block, with the indices of its first and last lines."""
+
     first: int
     last: int
     language: str | None
-    """None for a line of prose."""
+    """The block's language, or None for a line of prose."""
     text: str
 
 
@@ -41,63 +43,66 @@ def looks_like_code(line: str) -> bool:
 
 
 class Scanner:
+    """A splitter of unfenced text into blocks, with a limit on the total parsing work."""
+
     def __init__(self, where: str) -> None:
         self._where, self._budget = where, _BUDGET
 
-    def scan(self, lines: Sequence[str]) -> Iterator[Found]:
+    def scan(self, lines: Sequence[str]) -> Iterator[RawBlock]:
         at = free = 0
         while at < len(lines):
             line = lines[at].strip()
-            found = self._block_at(lines, at, free) if line else None
-            if found:
-                yield found
-                at = free = found.last + 1
+            block = self._block_at(lines, at, free) if line else None
+            if block:
+                yield block
+                at = free = block.last + 1
                 continue
             if line and not _leads_code(lines, at):
-                yield Found(at, at, None, line)
+                yield RawBlock(at, at, None, line)
                 free = at + 1
             at += 1
 
-    def _block_at(self, lines: Sequence[str], at: int, free: int) -> Found | None:
+    def _block_at(self, lines: Sequence[str], at: int, free: int) -> RawBlock | None:
+        """Return the block at line `at`, if any. It may take in comments from line `free` on."""
         line, before = lines[at].strip(), lines[at - 1] if at else ""
         if opening := _QUOTES.match(line):
-            return self._quoted(lines, at, opening)
+            return self._quoted_block(lines, at, opening)
         if _PROMPT.match(line):
             return _block(lines, at, _session_end(lines, at), "")
-        if looks_like_code(line) and not _ECHOES.match(before[:500]):
+        if looks_like_code(line) and not _QUOTES_SOURCE.match(before[:500]):
             comments = takewhile(lambda n: lines[n].strip(), range(at - 1, free - 1, -1))
-            if found := self._code(lines, min(comments, default=at), at):
-                return found
+            if block := self._code_block(lines, min(comments, default=at), at):
+                return block
         if _indent(lines[at]) >= 2 and not before.strip() and not re.match(r"[-*\u2022] |#", line):
             inside = takewhile(lambda n: _indent(lines[n]) >= 2, range(at, len(lines)))
-            if _indent(lines[at]) > min(
-                map(_indent, filter(str.strip, lines[:at][-50:])), default=9
-            ):
+            earlier = filter(str.strip, lines[:at][-50:])
+            if _indent(lines[at]) > min(map(_indent, earlier), default=9):
                 return _block(lines, at, max(inside), "text")
         return None
 
-    def _quoted(self, lines: Sequence[str], at: int, opening: re.Match[str]) -> Found | None:
-        """Quotes that were typed for a fence."""
+    def _quoted_block(
+        self, lines: Sequence[str], at: int, opening: re.Match[str]
+    ) -> RawBlock | None:
+        """Return a block between quotes or backticks that were typed in place of a fence."""
         rest = lines[at].strip()[opening.end() :]
         self._spend(len(lines) - at)
         for last in range(at + (not rest), len(lines)):
-            inside = (
-                [rest, *lines[at + 1 : last + 1]]
-                if lines[last].rstrip().endswith(opening[1])
-                else []
-            )
-            if inside:
-                text = "\n".join(inside).rstrip().removesuffix(opening[1])
-                if (
-                    "`" in opening[1] or text.count(opening[1]) % 2 == 0
-                ):  # and so not the end of a string in the code
-                    return Found(
-                        at, last, opening[2].lower(), textwrap.dedent(text).strip("\n") + "\n"
-                    )
+            if not lines[last].rstrip().endswith(opening[1]):
+                continue
+            text = "\n".join([rest, *lines[at + 1 : last + 1]]).rstrip().removesuffix(opening[1])
+            # After an odd number of quotes, these close a string in the code and not the block.
+            if "`" in opening[1] or text.count(opening[1]) % 2 == 0:
+                return RawBlock(
+                    at, last, opening[2].lower(), textwrap.dedent(text).strip("\n") + "\n"
+                )
         return None
 
-    def _code(self, lines: Sequence[str], first: int, at: int) -> Found | None:
-        """If code goes on where the parser stops, it is broken: its start must not run alone."""
+    def _code_block(self, lines: Sequence[str], first: int, at: int) -> RawBlock | None:
+        """Return the Python block that starts at line `first`, whose first statement is at `at`.
+
+        If code continues where the parser stops, the block takes in that broken code too, so that
+        its valid start is not run alone.
+        """
         margin = _indent(lines[at])
         rest = [line[margin:] if not line[:margin].strip() else line for line in lines[first:]]
         if margin:
@@ -118,10 +123,10 @@ class Scanner:
             return None
         while end < len(rest) and re.match(r"\s*#( |$)", rest[end]):
             end += 1
-        return Found(first, first + end - 1, "python", "\n".join(rest[:end]).strip("\n") + "\n")
+        return RawBlock(first, first + end - 1, "python", "\n".join(rest[:end]).strip("\n") + "\n")
 
     def _parsed_lines(self, lines: Sequence[str]) -> int:
-        """How many of them are Python, up to the first statement that is only words."""
+        """Return how many leading lines are Python, up to the first statement that is prose."""
         end = len(lines)
         while end:
             self._spend(len(text := "\n".join(lines[:end])))
@@ -130,8 +135,8 @@ class Scanner:
             except SyntaxError as error:
                 end = min(end, error.lineno or end) - 1
             else:
-                code = list(takewhile(lambda node: not _is_words(node), body))
-                return code[-1].end_lineno or 0 if code else 0
+                code = list(takewhile(lambda node: not _is_prose_statement(node), body))
+                return (code[-1].end_lineno or 0) if code else 0
         return 0
 
     def _spend(self, amount: int) -> None:
@@ -142,12 +147,14 @@ class Scanner:
             )
 
 
-def _block(lines: Sequence[str], first: int, last: int, language: str) -> Found:
-    return Found(first, last, language, textwrap.dedent("\n".join(lines[first : last + 1])) + "\n")
+def _block(lines: Sequence[str], first: int, last: int, language: str) -> RawBlock:
+    return RawBlock(
+        first, last, language, textwrap.dedent("\n".join(lines[first : last + 1])) + "\n"
+    )
 
 
 def _session_end(lines: Sequence[str], at: int) -> int:
-    """A session at a prompt goes on over an empty line only if another prompt follows."""
+    """Return a prompt session's last line. It passes a blank line only if a prompt follows."""
     last = at
     for number in range(at + 1, len(lines)):
         line = lines[number].strip()
@@ -165,14 +172,14 @@ def _session_end(lines: Sequence[str], at: int) -> int:
 
 
 def _leads_code(lines: Sequence[str], at: int) -> bool:
-    """A comment, with nothing but comments between it and code."""
+    """Tell whether a line is a comment with only other comments between it and code."""
     following = (line.strip() for line in lines[at : at + 60])
     after = next((line for line in following if not re.match(r"#( |!|$)", line)), "")
     return looks_like_code(after) and lines[at].strip().startswith("#")
 
 
 def _end_of_margin(lines: Sequence[str], first: int, margin: int) -> int:
-    """A line that is less indented ends the block, unless it is inside a long string."""
+    """Return the first line that is indented less than `margin`, outside a triple-quoted string."""
     quotes = 0
     for number in range(first, len(lines)):
         if lines[number].strip() and _indent(lines[number]) < margin and not quotes % 2:
@@ -191,20 +198,20 @@ def _is_statement(line: str) -> bool:
 
 
 def _is_prose(line: str) -> bool:
-    """Such as `f() then fails`, which only starts like code."""
+    """Tell whether a line only starts like code, as `f() then fails` does."""
     return bool(re.search(r"\) [a-z]+ [a-z]+", line[:500])) and not re.search(
         r" (if|for|as|and|or|in|is) ", line
     )
 
 
-def _is_words(node: ast.stmt) -> bool:
-    """`Triage`, `cc @someone` and `Output: none` are all valid Python."""
+def _is_prose_statement(node: ast.stmt) -> bool:
+    """Tell whether a statement is prose that parses: `Triage`, `cc @someone`, `Output: none`."""
     if isinstance(node, ast.AnnAssign):
         return node.value is None
     if not isinstance(node, ast.Expr) or isinstance(node.value, ast.Constant | ast.JoinedStr):
         return isinstance(node, ast.Expr) and not isinstance(getattr(node.value, "value", ""), str)
     return not any(
-        isinstance(each, ast.Call | ast.Attribute | ast.Subscript) for each in ast.walk(node)
+        isinstance(child, ast.Call | ast.Attribute | ast.Subscript) for child in ast.walk(node)
     )
 
 

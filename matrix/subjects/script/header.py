@@ -1,4 +1,4 @@
-"""A script's PEP 723 header."""
+"""Read, validate and write a script's PEP 723 header."""
 
 import json
 import re
@@ -60,9 +60,9 @@ def has_header(text: str) -> bool:
 
 
 def header_of(text: str) -> str:
-    """With no `files`, for a script that is to stand alone."""
-    found = _BLOCK.search(text)
-    return re.sub(r"(?ms)^# files *= *\[.*?\][ \t]*\n", "", found[0]) if found else ""
+    """Return the header's text without its `files` key, for a script that must stand alone."""
+    match = _BLOCK.search(text)
+    return re.sub(r"(?ms)^# files *= *\[.*?\][ \t]*\n", "", match[0]) if match else ""
 
 
 def without_header(text: str) -> str:
@@ -70,9 +70,9 @@ def without_header(text: str) -> str:
 
 
 def as_untrusted(text: str, where: str, dependencies: Sequence[str] = ()) -> str:
-    """Return a stranger's script with `sandbox = true` in its header.
+    """Return an untrusted script with `sandbox = true` in its header.
 
-    The keys that reach for the user's files are dropped, since those are for the user to set.
+    The `files` and `public` keys are dropped, since only the user may give access to their files.
     """
     document = _document(text, where) if has_header(text) else {}
     document |= {"dependencies": list(dependencies)} if dependencies else {}
@@ -85,7 +85,7 @@ def as_untrusted(text: str, where: str, dependencies: Sequence[str] = ()) -> str
 
 
 def written_header(values: Mapping[str, Any]) -> str:
-    """Write a header with the given keys, leaving out those of our table that are empty."""
+    """Return a header with the given keys, leaving out `[tool.stackmatrix]` keys that are unset."""
     table = [f"{key} = {_toml(values[key])}" for key in _TOOL if _is_set(key, values)]
     lines = ["/// script", *(f"{key} = {_toml(values[key])}" for key in _TOP if key in values)]
     lines += ["", "[tool.stackmatrix]", *table] if table else []
@@ -93,12 +93,12 @@ def written_header(values: Mapping[str, Any]) -> str:
 
 
 def _is_set(key: str, values: Mapping[str, Any]) -> bool:
-    """`fork` is the one key that is true by default."""
+    """Tell whether a key differs from its default. Only `fork` is true by default."""
     return values.get(key) is False if key == "fork" else bool(values.get(key))
 
 
 def _toml(value: object) -> str:
-    """On one line, and with a pattern's backslashes as they are."""
+    """Format a value as one line of TOML, without doubling the backslashes of a pattern."""
     if isinstance(value, dict):
         keys = (key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else _toml(key) for key in value)
         return f"{{ {', '.join(map('{} = {}'.format, keys, map(_toml, value.values())))} }}"
@@ -110,6 +110,7 @@ def _toml(value: object) -> str:
 
 
 def _document(text: str, where: str) -> dict[str, Any]:
+    """Return the header parsed as TOML."""
     blocks = _BLOCK.findall(text)
     if not blocks:
         raise InputError(
@@ -123,7 +124,7 @@ def _document(text: str, where: str) -> dict[str, Any]:
 
 
 def parse_header(text: str, where: str) -> dict[str, Any]:
-    """The fields of a `Repro` that the header gives."""
+    """Validate a script's header, and return the `Repro` fields that it sets."""
     if not has_header(text):
         return {}
     document, where = _document(text, where), f"{where}: the header"
@@ -132,7 +133,7 @@ def parse_header(text: str, where: str) -> dict[str, Any]:
 
     if "dependencies" in fields:
         fields["dependencies"] = tuple(
-            str(parse_requirement(each, where)) for each in fields["dependencies"]
+            str(parse_requirement(dependency, where)) for dependency in fields["dependencies"]
         )
     for key in fields.keys() & {"package", "cases_from"}:
         fields[key] = package_name(fields[key], where)
@@ -143,7 +144,7 @@ def parse_header(text: str, where: str) -> dict[str, Any]:
     fields["reported"] = {
         package_name(name, where): parse_version(version, f"{where}: reported.{name}")
         for name, version in fields.get("reported", {}).items()
-        if name != "python"  # no package: `requires-python` chooses it
+        if name != "python"  # Python is not a package. `requires-python` chooses its version.
     }
     measuring = {key: fields.pop(key) for key in measures.KEYS if key in fields}
     fields["measure"] = measures.measure_of(None, f"{where}: ", **measuring)

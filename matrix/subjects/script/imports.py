@@ -1,4 +1,4 @@
-"""From a script's imports to the packages that it needs. A package's name is never guessed."""
+"""Map a script's imports to the packages that it needs. A package's name is never guessed."""
 
 import ast
 from collections.abc import Collection, Container, Iterable, Sequence
@@ -9,6 +9,7 @@ from matrix.errors import InputError
 
 
 def imported(trees: Iterable[ast.Module], *, guarded: bool = True) -> set[str]:
+    """Return the imported modules. `guarded` includes imports inside a `try` or an `if`."""
     return {
         name
         for tree in trees
@@ -17,8 +18,8 @@ def imported(trees: Iterable[ast.Module], *, guarded: bool = True) -> set[str]:
     }
 
 
-def from_table(trees: Sequence[ast.Module]) -> list[str]:
-    """The top of the stack first."""
+def known_packages(trees: Sequence[ast.Module]) -> list[str]:
+    """Return the packages that `ecosystem.IMPORTS` gives for the code, top of the stack first."""
     used = imported(trees) | {name for tree in trees for name, _ in names.dotted_uses(tree)}
     return [
         package
@@ -28,8 +29,8 @@ def from_table(trees: Sequence[ast.Module]) -> list[str]:
     ]
 
 
-def outside_table(trees: Sequence[ast.Module], local: Container[str]) -> list[str]:
-    """The modules that it cannot do without, and that the table does not know."""
+def unknown_modules(trees: Sequence[ast.Module], local: Container[str]) -> list[str]:
+    """Return the required third-party modules that `ecosystem.IMPORTS` does not list."""
     needed = imported(trees, guarded=False)
     known = {n for n in needed if any(f"{n}.".startswith(f"{m}.") for m in ecosystem.IMPORTS)}
     roots = set(map(syntax.root, needed)) - set(map(syntax.root, known))
@@ -37,7 +38,10 @@ def outside_table(trees: Sequence[ast.Module], local: Container[str]) -> list[st
 
 
 def check_provided(where: str, unknown: Collection[str], others: Collection[str]) -> None:
-    """Whether one of the `others` that were named provides an import is known only by running."""
+    """Raise if there are `unknown` imports, and no `others` were named that might provide them.
+
+    Only a run can show whether one of those packages does provide an import.
+    """
     if unknown and not others:
         raise InputError(
             f"{where} imports {', '.join(unknown)}, and which package provides that is never "
@@ -46,10 +50,13 @@ def check_provided(where: str, unknown: Collection[str], others: Collection[str]
         )
 
 
-def in_order(
+def in_search_order(
     packages: Sequence[str], given: Sequence[str], pinned: Container[str]
 ) -> tuple[str, ...]:
-    """The one to search comes first. A pinned package is not what the user is asking about."""
+    """Return all the packages, with the one to search first.
+
+    A pinned package is not the one that the user is asking about.
+    """
     top = [package for package in packages[:1] if package not in ecosystem.HELPERS]
     free = [package for package in given if package not in pinned]
     return tuple(dict.fromkeys([*top, *free, *packages, *given]))

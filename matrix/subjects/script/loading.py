@@ -1,4 +1,4 @@
-"""Find a script by its name, and read it with its header and side files."""
+"""Find a script by its name, and read it with its header and data files."""
 
 import ast
 import dataclasses
@@ -27,7 +27,7 @@ AnySubject = TypeVar("AnySubject", bound=Subject)
 
 
 def find(name: str, folder: Path = Path("repros")) -> Path:
-    """A path, else a file under `folder`, else one that the package ships."""
+    """Return the file that a name means: a path, a repro in `folder`, or else a bundled repro."""
     if name == STDIN or os.path.isfile(name):
         return Path(name)
     if found := among(name, folder):
@@ -35,29 +35,34 @@ def find(name: str, folder: Path = Path("repros")) -> Path:
     if os.path.isdir(name):
         raise InputError(f"{name} is a folder; name the script in it")
     names = [
-        path.name for home in (Path(name).parent, *_homes(folder)) for path in scripts_in(home)
+        path.name
+        for home in (Path(name).parent, *_repro_folders(folder))
+        for path in scripts_in(home)
     ]
     hint = suggest(Path(name).name, names, "give the path of a script or a bug report")
     raise InputError(f"no such repro: {name}; {hint}")
 
 
 def among(name: str, folder: Path) -> Path | None:
-    """The repro that goes by this name."""
-    files = (home / f"{name}{ending}" for home in _homes(folder) for ending in ("", ".py"))
+    """Return the repro of this name in `folder` or among the bundled repros, if there is one."""
+    files = (home / f"{name}{ending}" for home in _repro_folders(folder) for ending in ("", ".py"))
     return next(filter(os.path.isfile, files), None)
 
 
-def _homes(folder: Path) -> list[Path]:
+def _repro_folders(folder: Path) -> list[Path]:
     return [home / sub for home in (folder, shipped("repros")) for sub in ("", "suites")]
 
 
 def scripts_in(folder: Path) -> list[Path]:
-    """Files that start with `_` are helpers of the others."""
+    """Return the scripts in a folder. Files that start with `_` are helpers, and are left out."""
     return sorted(path for path in folder.glob("*.py") if not path.name.startswith(("_", ".")))
 
 
 def is_script(path: Path, text: str) -> bool:
-    """And not a report. A notebook is valid Python too, but imports nothing."""
+    """Tell whether a file is a script and not a report.
+
+    A notebook's JSON is valid Python too, but it imports nothing.
+    """
     return path.suffix.lower() == ".py" or (
         not syntax.fault(text) and any(syntax.imports(syntax.parse(text)))
     )
@@ -72,11 +77,11 @@ def read_script(
     text: str | None = None,
     made: Mapping[str, Path] | None = None,
 ) -> Subject:
-    """Read a script, or take this `text` as if it stood there, with the files `made` for it.
+    """Read the script at `path`, or treat `text` as if it were there.
 
-    `given` are packages that the user named with it. Those that are `pinned` to one release are
-    not what it is about. Without `infer`, it is to run in environments that are given whole, so
-    its imports need not be known.
+    `given` are the packages that the user named. One that is `pinned` to a release is not the
+    package to search. `made` are data files that were generated for the script. Without `infer`,
+    the user supplies complete environments, so the imports need not be mapped to packages.
     """
     text = read_text(path) if text is None else text
     notes: list[str] = []
@@ -86,25 +91,30 @@ def read_script(
         raise InputError(
             f"{path} holds no code; a repro is a script that fails when the bug is there"
         )
-    beside = side_files(path, tree, fields, [*given, *names_of(fields.get("dependencies", ()))])
-    beside = dict(sorted((beside | dict(made or {})).items()))
+    data_files = side_files(path, tree, fields, [*given, *names_of(fields.get("dependencies", ()))])
+    data_files = dict(sorted((data_files | dict(made or {})).items()))
 
-    modules = {str(file): _source(file) for name, file in beside.items() if name.endswith(".py")}
+    modules = {
+        str(file): _source(file) for name, file in data_files.items() if name.endswith(".py")
+    }
     if any(has_header(m) and parse_header(m, file).get("sandbox") for file, m in modules.items()):
-        fields["sandbox"] = True  # It would run a stranger's module.
-    trees = [tree, *(syntax.parse(each) for each in modules.values() if not syntax.fault(each))]
+        fields["sandbox"] = True  # The script would run an untrusted module.
+    trees = [
+        tree,
+        *(syntax.parse(source) for source in modules.values() if not syntax.fault(source)),
+    ]
 
     inferred = infer and "dependencies" not in fields
     if inferred:
         named = [*given, *filter(None, [fields.get("package")])]
-        fields["dependencies"] = _infer(path, tree, beside, named, pinned)
+        fields["dependencies"] = _infer_dependencies(path, tree, data_files, named, pinned)
     dependencies = tuple(fields.pop("dependencies", ()))
     pytest = not fields.get("suite") and syntax.is_pytest_file(tree)
     fields.setdefault("package", next(iter(names_of(dependencies)), ""))
     if pytest and "pytest" not in names_of(dependencies):
         dependencies += ("pytest",)
 
-    if not pytest and (tests := [] if fields.get("suite") else syntax.uncalled_tests(tree)):
+    if not pytest and not fields.get("suite") and (tests := syntax.uncalled_tests(tree)):
         notes.append(f"it ran as a script, which never calls {', '.join(tests)}")
     kind = kind_of_script(fields, pytest=pytest)
     repro = repro_of(
@@ -112,7 +122,7 @@ def read_script(
         kind=kind,
         name=path.stem,
         text=text,
-        code=_key(text, beside, kind=kind),
+        code=_key(text, data_files, kind=kind),
         title=(ast.get_docstring(tree) or "").partition("\n")[0],
         dependencies=dependencies,
         filename=_filename(path, tree),
@@ -120,7 +130,7 @@ def read_script(
     )
     return Subject(
         repro=repro,
-        files=Files(beside=beside, outside=() if repro.sandbox else outside_paths(trees)),
+        files=Files(beside=data_files, outside=() if repro.sandbox else outside_paths(trees)),
         notes=tuple(notes),
         inferred=inferred,
     )
@@ -133,12 +143,14 @@ def _source(module: Path) -> str:
 def kind_of_script(header: Mapping[str, Any], *, pytest: bool = False) -> str:
     if header.get("suite"):
         return "suite"
-    return "model" if header.get("reference") else "pytest" if pytest else "script"
+    if header.get("reference"):
+        return "model"
+    return "pytest" if pytest else "script"
 
 
 def repro_of(header: Mapping[str, Any], **more: Any) -> Repro:
-    """Make a repro of a header's values. Those that only one kind reads become its `details`."""
-    shared = {each.name for each in dataclasses.fields(Repro)}
+    """Build a `Repro` from header values. Keys that only one kind reads go into its `details`."""
+    shared = {field.name for field in dataclasses.fields(Repro)}
     details = {
         key: value for key, value in header.items() if key not in {*shared, "suite"} and value
     }
@@ -150,7 +162,7 @@ def repro_of(header: Mapping[str, Any], **more: Any) -> Repro:
 
 
 def with_side_files(subject: AnySubject, files: Mapping[str, Path]) -> AnySubject:
-    """Return the subject with these side files in place of its own, and with a key to match."""
+    """Return the subject with these data files in place of its own, and a store key to match."""
     repro, files = subject.repro, dict(sorted(files.items()))
     if repro.text:
         code = _key(repro.text, files, repro.kind)
@@ -161,8 +173,8 @@ def with_side_files(subject: AnySubject, files: Mapping[str, Path]) -> AnySubjec
     )
 
 
-def _key(text: str, beside: Mapping[str, Path], kind: str) -> str:
-    return code_key(_code_of(text, syntax.parse(text)), _digests(beside), suite=kind == "suite")
+def _key(text: str, data_files: Mapping[str, Path], kind: str) -> str:
+    return code_key(_code_of(text, syntax.parse(text)), _digests(data_files), suite=kind == "suite")
 
 
 def _digests(files: Mapping[str, Path]) -> dict[str, str]:
@@ -170,7 +182,7 @@ def _digests(files: Mapping[str, Path]) -> dict[str, str]:
 
 
 def _code_of(text: str, tree: ast.Module) -> str:
-    """The text without its header and docstring, so that editing those reruns nothing."""
+    """Return the text without its header and docstring, so that editing them reruns nothing."""
     lines = text.split("\n")
     first, rest = tree.body[0], tree.body[1:]
     if ast.get_docstring(tree) is not None and rest and rest[0].lineno != first.end_lineno:
@@ -178,25 +190,26 @@ def _code_of(text: str, tree: ast.Module) -> str:
     return without_header("\n".join(lines)).strip()
 
 
-def _infer(
+def _infer_dependencies(
     path: Path,
     tree: ast.Module,
-    beside: dict[str, Path],
+    data_files: dict[str, Path],
     given: Sequence[str],
     pinned: Container[str],
 ) -> tuple[str, ...]:
-    modules = {name: file for name, file in beside.items() if name.endswith(".py")}
+    """Return the dependencies that the imports of the script and its local modules imply."""
+    modules = {name: file for name, file in data_files.items() if name.endswith(".py")}
     trees = [tree, *(parse_script(read_text(file), str(file)) for file in modules.values())]
     local = {syntax.root(name.partition("/")[0]) for name in modules}
-    packages = imports.from_table(trees)
+    packages = imports.known_packages(trees)
     imports.check_provided(
-        str(path), imports.outside_table(trees, local), set(given) - set(packages)
+        str(path), imports.unknown_modules(trees, local), set(given) - set(packages)
     )
-    return imports.in_order(packages, given, pinned)
+    return imports.in_search_order(packages, given, pinned)
 
 
 def _filename(path: Path, tree: ast.Module) -> str:
-    """Its own name, unless that is no module's or would shadow one."""
+    """Return the script's name, or `repro.py` if it is no module name or would shadow a module."""
     taken = set(map(syntax.root, imports.imported([tree]))) | set(ecosystem.IMPORTS)
     shadows = path.stem in taken or syntax.is_standard(path.stem)
     return (
@@ -205,6 +218,7 @@ def _filename(path: Path, tree: ast.Module) -> str:
 
 
 def origin(path: Path) -> str:
+    """Return the path to show: relative to the working folder or bundled repros, else the name."""
     for base in (Path.cwd(), shipped("repros")):
         if path.absolute().is_relative_to(base):
             return path.absolute().relative_to(base).as_posix()

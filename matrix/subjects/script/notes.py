@@ -1,4 +1,4 @@
-"""What to tell the user about a script's output and its side files."""
+"""Write the notes that an answer carries about a script's output and data files."""
 
 import re
 from collections.abc import Iterator
@@ -12,14 +12,18 @@ from matrix.search.answer import Answer
 
 
 def notes_on_printing(answer: Answer) -> Iterator[str]:
-    """A script that only prints needs a pattern, and one that fits no other failure."""
+    """Yield warnings about a script whose bug shows only in what it prints.
+
+    Such a script needs an output pattern, and the pattern must match no other failure.
+    """
     judgements = answer.tested
     if answer.repro.only_prints and not answer.repro.pass_if_output:
-        for each in [each for each in answer.transitions if each.kind != "changed"]:
-            version, side = (
-                (each.before, each.old) if each.kind == "broke" else (each.after, each.new)
-            )
-            if (run := side.judgement.observation) and run.stdout.strip():
+        for change in answer.transitions:
+            if change.kind == "changed":
+                continue
+            broke = change.kind == "broke"
+            version, passing = (change.before, change.old) if broke else (change.after, change.new)
+            if (run := passing.judgement.observation) and run.stdout.strip():
                 printed = one_line(plain(run.stdout)[-120:])
                 yield f"a pass is any other output, so check it: {version} prints {printed!r}"
     if answer.repro.fail_if_output:
@@ -32,9 +36,9 @@ def notes_on_printing(answer: Answer) -> Iterator[str]:
     elif judgements and all(each.verdict in {"pass", "untestable"} for each in judgements):
         text = answer.repro.text
         runs = (each.observation for each in judgements if each.verdict == "pass")
-        if said := [line for run in runs if run for line in complaints(plain(run.stdout))]:
+        if error_lines := [line for run in runs if run for line in complaints(plain(run.stdout))]:
             yield (
-                f"it exits 0, but prints {one_line(said[-1])!r}; "
+                f"it exits 0, but prints {one_line(error_lines[-1])!r}; "
                 "if such a line marks the bug, say so with --fail-if-output"
             )
         elif "print(" in text and not re.search("assert|raise|exit", text):
@@ -49,5 +53,5 @@ def side_file_notes(repro: Repro, files: Files) -> Iterator[str]:
 
 
 def own_side_files(files: Files) -> list[str]:
-    """Return the side files that are worth naming, which a model's and a project's are not."""
+    """Return the data files that are worth naming. A model's or a project's files are not."""
     return [name for name in files.beside if not files.linked and not name.startswith(INSTALLED)]

@@ -1,4 +1,4 @@
-"""What a script prints, without what varies by itself and without the versions it names. Pure."""
+"""Mask the parts of a script's output that vary between runs or only name a version. Pure."""
 
 import re
 import time
@@ -12,42 +12,48 @@ from matrix.core.versions import Versions, version_key
 from matrix.judge.trial import Observed
 
 LineKey = tuple[str, int]
-"""A line without its numbers, and how many such came before it. It is the same on any release."""
+"""A line with its numbers removed, and a count of such lines so far. Releases share the key."""
 _NUMBER = re.compile(r"[\w.+-]*\d[\w.+-]*")
 _ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{8,}\b")
 
 
 @dataclass(frozen=True)
 class Mask:
+    """The parts of the output to ignore when releases are compared."""
+
     varying: frozenset[LineKey] = frozenset()
     """Lines that differ between two runs on some release."""
     versions: frozenset[tuple[LineKey, str]] = frozenset()
-    """Lines that hold a package's version on every release, each with that package."""
+    """Lines that hold a package's version on every release, paired with that package."""
     unordered: bool = False
+    """Whether the order of the lines differs between runs."""
 
     @classmethod
     def of(cls, observed: Sequence[Observed]) -> "Mask":
+        """Build a mask from the runs on several releases."""
         varying: set[LineKey] = set()
         unordered = False
-        named: list[set[tuple[LineKey, str]]] = []
+        version_lines: list[set[tuple[LineKey, str]]] = []
         packages = [_packages(each) for each in observed if each.observations]
-        moving = {
+        changing = {
             name for each in packages for name, v in each.items() if v != packages[0].get(name)
         }
         for each in (each for each in observed if each.observations):
             first, *others = (dict(_lines(run)) for run in each.observations)
             varying |= {place for other in others for place, _ in first.items() ^ other.items()}
             unordered |= any(list(first) != list(o) and first.keys() == o.keys() for o in others)
-            patterns = {n: _spellings(v) for n, v in _packages(each).items() if n in moving}
-            named.append(
+            patterns = {n: _version_pattern(v) for n, v in _packages(each).items() if n in changing}
+            version_lines.append(
                 {(at, n) for n in patterns for at in first if patterns[n].search(first[at])}
             )
         return cls(
-            frozenset(varying), frozenset(set.intersection(*named) if named else ()), unordered
+            frozenset(varying),
+            frozenset(set.intersection(*version_lines) if version_lines else ()),
+            unordered,
         )
 
-    def steady(self, observed: Observed) -> list[str]:
-        """Lines that come in any order, as from a set or from threads, are put in one."""
+    def stable_lines(self, observed: Observed) -> list[str]:
+        """Return the masked lines, sorted if their order varies, as with sets or threads."""
         lines = list(self._masked(observed.observations[0], _packages(observed)))
         return sorted(lines) if self.unordered else lines
 
@@ -55,27 +61,30 @@ class Mask:
         for place, line in _lines(run):
             if place not in self.varying:
                 for name in (name for at, name in self.versions if at == place):
-                    line = _spellings(packages.get(name, "0")).sub("<version>", line, count=1)
+                    line = _version_pattern(packages.get(name, "0")).sub("<version>", line, count=1)
                 yield line
 
 
 def _lines(run: Observation) -> Iterator[tuple[LineKey, str]]:
-    """A date or a minute stays the same over a few runs, so the run's own are known as a clock."""
+    """Yield the output's lines with their keys, and `<clock>` for a line with the run's time.
+
+    A date or a minute stays the same over a few runs, so repeating a run would not reveal it.
+    """
     instants = [
         read(t)
         for read in (time.localtime, time.gmtime)
         for t in (run.time - run.seconds, run.time)
     ]
     clocks = {time.strftime(form, each) for each in instants for form in ("%Y-%m-%d", "%H:%M")}
-    seen: Counter[str] = Counter()
+    counts: Counter[str] = Counter()
     for line in _ADDRESS.sub("<address>", plain(run.stdout)).splitlines():
         shape = " ".join(_NUMBER.sub("#", line).split())
-        seen[shape] += 1
-        yield (shape, seen[shape]), "<clock>" if any(each in line for each in clocks) else line
+        counts[shape] += 1
+        yield (shape, counts[shape]), "<clock>" if any(each in line for each in clocks) else line
 
 
-def _spellings(version: str) -> re.Pattern[str]:
-    """As it is, with a build's label, without its ending, or as a tuple."""
+def _version_pattern(version: str) -> re.Pattern[str]:
+    """Return a pattern for a version: in full, with a local label, as its base, or as a tuple."""
     parsed = version_key(version)
     forms: Sequence[str] = [version, parsed.base_version, ", ".join(map(str, parsed.release))]
     return re.compile(rf"(?<![\d.])({'|'.join(map(re.escape, forms))})(\+[\w.]+)?(?!\.?\d)")

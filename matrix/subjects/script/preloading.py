@@ -1,7 +1,7 @@
-"""Work out what a fork server may import for a script. Pure.
+"""Work out which modules a fork server may import in advance for a script. Pure.
 
-A server imports only what every one of its scripts imports first, with packages in their order.
-So no script finds a module that it did not ask for, and native libraries load as it chose.
+A server imports only what all of its scripts import first, and keeps the order of the packages. So
+no script finds a module that it did not ask for, and native libraries load in its own order.
 """
 
 import ast
@@ -16,7 +16,7 @@ from matrix.core.utils import syntax
 
 def preload_of(repro: Repro, files: Files) -> Preload | None:
     """Return the imports that the script starts with, or None if it needs a fresh process."""
-    if files.linked:  # A sandbox shows a model to its own script alone.
+    if files.linked:  # Only the script's own sandbox may see a model's files.
         return None
     tree = syntax.parse(repro.text)
     body = tree.body[1:] if ast.get_docstring(tree) is not None else tree.body
@@ -33,7 +33,7 @@ def preload_of(repro: Repro, files: Files) -> Preload | None:
         modules += accumulate(name.removesuffix(".*").split("."), "{}.{}".format)
     later = set(map(syntax.root, _third_party(body[len(leading) :])))
     if not modules or later - local - set(modules):
-        return None  # it sets something up before its imports
+        return None  # The script sets something up before its imports.
     warm = [
         module
         for use, lazy in ecosystem.WARM_IMPORTS.items()

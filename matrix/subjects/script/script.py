@@ -1,4 +1,4 @@
-"""A script that exits 0 when all is well, and its two plain variants."""
+"""The subjects for a script that exits 0 on success, a pytest file, and a command."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -40,12 +40,12 @@ class Script(Subject):
         return with_side_files(replace(self, repro=repro), kept)
 
     def rewritten(self, text: str, side_files: Iterable[str]) -> "Script":
-        """Return another script under the same header, with only these of its side files."""
+        """Return a script with new text, the same settings, and only the named data files."""
         pytest = syntax.is_pytest_file(syntax.parse(text))
-        made = (PytestFile if pytest else Script)(
+        script = (PytestFile if pytest else Script)(
             repro=replace(self.repro, text=text), files=self.files
         )
-        return with_side_files(made, {name: self.files.beside[name] for name in side_files})
+        return with_side_files(script, {name: self.files.beside[name] for name in side_files})
 
     def search_releases(self, runner: SubjectRunner, plan: Plan) -> Answer:
         return with_output_changes(runner.search(), plan, super().search_releases(runner, plan))
@@ -59,7 +59,7 @@ class Script(Subject):
 
 
 class PytestFile(Script):
-    """A file of tests that is run whole, and judged as one."""
+    """A file of tests that is run whole, and gets one verdict."""
 
     def job(self, arguments: tuple[str, ...] = ()) -> Job:
         return replace(Subject.job(self, arguments), entry="pytest")

@@ -1,4 +1,4 @@
-"""Let an old script run where a name that it uses has been renamed, and say so."""
+"""Add shims that let an old script run on releases where a name that it uses was renamed."""
 
 import ast
 import re
@@ -13,30 +13,32 @@ from matrix.errors import InputError
 
 _HELPER = "_stand_ins"
 OWN_SHIM = "_shim"
-"""How the names of the files from --shim start."""
+"""The prefix of the names under which the files from --shim are saved."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Shims:
+    """The shims to add: the built-in ones if `ours`, and the `files` from --shim."""
+
     ours: bool
     files: Sequence[Path] = ()
 
 
 @dataclass(kw_only=True)
 class Draft:
-    """A script on its way to being run."""
+    """A script that is being prepared to run, with notes on what was changed."""
 
     code: str
     files: dict[str, str] = field(default_factory=dict)
-    """To be saved beside it."""
+    """The text of the files to save next to the script, by name."""
     notes: list[str] = field(default_factory=list)
 
     def prepend(self, lines: Iterable[str], before: ast.stmt | None = None) -> None:
-        """Before that statement, or else before the first that may follow another."""
+        """Insert lines above `before`, or else after the docstring and `__future__` imports."""
         body = syntax.parse(self.code).body
         documented = ast.get_docstring(syntax.parse(self.code)) is not None
-        free = [n for n in body[documented:] if getattr(n, "module", "") != "__future__"]
-        node = before or next(iter(free), None)
+        statements = [n for n in body[documented:] if getattr(n, "module", "") != "__future__"]
+        node = before or next(iter(statements), None)
         first = (
             min(n.lineno for n in (node, *getattr(node, "decorator_list", ()))) if node else 10**9
         )
@@ -46,13 +48,16 @@ class Draft:
 
 
 def add_shims(draft: Draft, shims: Shims, quoted: str = "") -> None:
-    """A name that the `quoted` error misses gets none: there its absence is the bug."""
+    """Add the user's shims and the built-in ones to a draft, with a note for every shim.
+
+    A name that the `quoted` error mentions gets no shim, since its absence is the bug.
+    """
     for path in shims.files:
         if fault := syntax.fault(text := read_text(path)):
             raise InputError(f"--shim {path} is not valid Python ({fault}); correct it")
         draft.notes.append(f"the stand-ins of {path.name} were run before the script")
         draft.files[f"{OWN_SHIM}{len(draft.files)}.py"] = text
-    own = [name.removesuffix(".py") for name in draft.files if name.startswith(OWN_SHIM)]
+    user_shims = [name.removesuffix(".py") for name in draft.files if name.startswith(OWN_SHIM)]
     uses: dict[str, ast.stmt] = {}
     for name, statement in names.dotted_uses(syntax.parse(draft.code)) if shims.ours else ():
         for old in [old for old in ecosystem.RENAMED if f"{name}.".startswith(f"{old}.")]:
@@ -60,7 +65,7 @@ def add_shims(draft: Draft, shims: Shims, quoted: str = "") -> None:
                 uses.setdefault(old, statement)
     if uses:
         calls = [f'stand_in("{old}", "{ecosystem.RENAMED[old]}")' for old in sorted(uses)]
-        # As late as can be, so that the script's own imports and settings keep their order.
+        # The shims go just before their first use, so the script's imports keep their order.
         draft.prepend([f"from {_HELPER} import stand_in", *calls], next(iter(uses.values())))
         draft.files[f"{_HELPER}.py"] = read_text(
             Path(__file__).with_name("beside") / f"{_HELPER}.py"
@@ -68,5 +73,5 @@ def add_shims(draft: Draft, shims: Shims, quoted: str = "") -> None:
         draft.notes += [
             f"stand-in: {ecosystem.RENAMED[old]} for {old}, where that is missing" for old in uses
         ]
-    if own:
-        draft.prepend(f"import {name}" for name in own)
+    if user_shims:
+        draft.prepend(f"import {name}" for name in user_shims)

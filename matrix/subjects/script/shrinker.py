@@ -1,4 +1,4 @@
-"""Shrink a script."""
+"""Shrink a script to the statements and data files that its bug needs."""
 
 import re
 from collections.abc import Sequence
@@ -17,13 +17,13 @@ from matrix.judge.trial import Trial
 from matrix.judge.verdict import Judgement
 from matrix.search.reduce import reduce_fully
 from matrix.subjects.script.header import as_untrusted, header_of, without_header, written_header
-from matrix.subjects.script.statements import feeding, shrink_statements
+from matrix.subjects.script.statements import shrink_statements, statements_feeding
 
 if TYPE_CHECKING:
     from matrix.subjects.script.script import Script
 
 _MOST_PACKED = 100_000
-"""Bytes of side files that are put into the text."""
+"""The most bytes of data files that may be embedded in the script's text."""
 
 _UNPACKING = """\
 import os, pathlib, sys, tempfile
@@ -44,8 +44,11 @@ class ScriptShrinker:
     def __init__(
         self, session: Session, original: "Script", trial: Trial, *, guarded: bool
     ) -> None:
-        """`guarded` if a release passes it. If none does, a cut could make its own check fail for
-        good, so all that feeds that check stays."""
+        """Prepare to shrink a script that fails as in `trial`.
+
+        `guarded` says that some release passes the script. If none does, a cut could make the
+        script's own check fail on every release, so all statements that feed the check are kept.
+        """
         self._session, self._request, self._original = session, trial.resolution.request, original
         failing = trial.judgement
         repro = self._original.repro
@@ -58,7 +61,7 @@ class ScriptShrinker:
             and all(e.type == "AssertionError" or raised_by_script(e) for e in run.errors[:1])
         )
         line = next((f.line for f in (run.frames if run else ()) if f.file == repro.filename), 0)
-        self._kept = feeding(repro.text, line) if own_check and not guarded else []
+        self._kept = statements_feeding(repro.text, line) if own_check and not guarded else []
         self._header = header_of(repro.text) or written_header(
             {"dependencies": list(repro.dependencies), "package": repro.package}
         )
@@ -68,23 +71,27 @@ class ScriptShrinker:
         self.extent = f"cut from {plural(repro.text.count(chr(10)), 'line')}"
 
     def smallest(self, guards: Sequence[Request]) -> Subject | str:
+        """Return the smallest script that fails alike and passes on `guards`, or why none does."""
+
         def keeps_the_bug(candidate: Subject) -> bool:
-            seen = try_out(self._session, candidate, self._request).judgement
-            return self._failure_of(seen) == self._failure and all(
+            judgement = try_out(self._session, candidate, self._request).judgement
+            return self._failure_of(judgement) == self._failure and all(
                 try_out(self._session, candidate, guard).judgement.verdict == "pass"
                 for guard in guards
             )
 
         def fails(code: str) -> bool:
-            whole = all(_tidied(statement).strip() in _tidied(code) for statement in self._kept)
-            if found := whole and keeps_the_bug(self._candidate(code, everything)):
+            keeps_the_check = all(
+                _tidied(statement).strip() in _tidied(code) for statement in self._kept
+            )
+            if still_fails := keeps_the_check and keeps_the_bug(self._candidate(code, all_files)):
                 lines = plural(len(_tidied(code).splitlines()), "line")
                 self._session.progress.status(f"{self._original.repro.name}: {lines} of code left")
-            return found
+            return still_fails
 
-        everything = list(self._original.files.beside)
+        all_files = list(self._original.files.beside)
         code = _tidied(shrink_statements(without_header(self._original.repro.text), fails))
-        needed = reduce_fully(everything, lambda kept: keeps_the_bug(self._candidate(code, kept)))
+        needed = reduce_fully(all_files, lambda kept: keeps_the_bug(self._candidate(code, kept)))
         files = [self._original.files.beside[name] for name in needed]
         if needed and sum(file.stat().st_size for file in files) <= _MOST_PACKED:
             items = (
@@ -105,7 +112,7 @@ class ScriptShrinker:
         return self._original.rewritten(text, side_files)
 
     def _failure_of(self, judgement: Judgement) -> tuple[str, str]:
-        """A header's `failure` may match more than this one."""
+        """Return the verdict and exact signature, as a header's `failure` may match others too."""
         run, text = judgement.observation, self._original.repro.text
         return judgement.verdict, signature(run, text) if run and run.failed else ""
 

@@ -1,4 +1,4 @@
-"""The files beside a script that it needs. They are copied for each run, and part of its key."""
+"""Find the data files that a script needs. They are copied for every run, and part of its key."""
 
 import ast
 import os
@@ -20,24 +20,25 @@ MAX_BYTES = 10 * 10**9
 def side_files(
     script: Path, tree: ast.Module, header: Mapping[str, Any], packages: Iterable[str]
 ) -> dict[str, Path]:
-    """Local modules that it imports, files that its strings or cases name, and its `files`.
+    """Return the script's local modules, the files its strings or cases name, and its `files`.
 
-    Nothing above the script's folder is taken, and nothing hidden unless `files` names it. Nor is
-    a source checkout of one of its `packages`, which would stand in for the wheel. A stranger's
-    patterns could sweep up the user's files, so that script gets only the files that it spells out.
+    Nothing above the script's folder is taken, and no hidden file unless `files` names it. A source
+    checkout of one of the `packages` is left out, since it would shadow the wheel. An untrusted
+    script gets only the files that it names in full, since its patterns could match the user's
+    files.
     """
     wheels = {*ecosystem.IMPORTS, *(name.replace("-", "_") for name in packages)}
     folder = script.parent
-    found: dict[str, Path] = {}
+    files: dict[str, Path] = {}
     trees = [tree]
 
     def add(paths: Iterable[Path], *, follow: bool = False) -> None:
         for path in paths:
             name = path.relative_to(folder).as_posix()
-            if name in found or path == script:
+            if name in files or path == script:
                 continue
-            found[name] = path
-            if len(found) > MAX_FILES:
+            files[name] = path
+            if len(files) > MAX_FILES:
                 raise InputError(
                     f"{script} names over {MAX_FILES} files beside it; give it a folder of its own"
                 )
@@ -57,12 +58,12 @@ def side_files(
             for name in map(syntax.root, syntax.imported_names(statement)):
                 add(_module_files(folder, name) if name not in wheels else (), follow=True)
         texts = {*syntax.strings(current), *arguments}
-        for text in {*texts, *_joined(texts)} - wheels:
+        for text in {*texts, *_joined_names(texts)} - wheels:
             named = _named_by(script, text)
-            add(p for p in named if not header.get("sandbox") or _is_spelt_out(p, text))
-    if sum(path.stat().st_size for path in found.values()) > MAX_BYTES:
+            add(p for p in named if not header.get("sandbox") or _is_named_in_full(p, text))
+    if sum(path.stat().st_size for path in files.values()) > MAX_BYTES:
         raise InputError(f"{script}: its side files are over {MAX_BYTES // 10**9} GB; shrink them")
-    return dict(sorted(found.items()))
+    return dict(sorted(files.items()))
 
 
 def outside_paths(trees: Iterable[ast.Module]) -> tuple[Path, ...]:
@@ -70,7 +71,7 @@ def outside_paths(trees: Iterable[ast.Module]) -> tuple[Path, ...]:
     return existing_paths(text for tree in trees for text in syntax.strings(tree))
 
 
-def _is_spelt_out(file: Path, text: str) -> bool:
+def _is_named_in_full(file: Path, text: str) -> bool:
     return file.name in {Path(text).name + end for end in ("", *ecosystem.COMPANION_ENDINGS)}
 
 
@@ -92,21 +93,25 @@ def _module_files(folder: Path, name: str) -> list[Path]:
     return [*_matching(folder, f"{name}.py"), *package]
 
 
-def _joined(texts: set[str]) -> Iterator[str]:
-    """What `name + ".onnx"` or `"%s.onnx" % name` may come to."""
-    suffixes = [found[1] for text in texts if (found := re.fullmatch(r"(?:%s)?(\.\w+)", text))]
+def _joined_names(texts: set[str]) -> Iterator[str]:
+    """Yield the file names that `name + ".onnx"` or `"%s.onnx" % name` may evaluate to."""
+    suffixes = [match[1] for text in texts if (match := re.fullmatch(r"(?:%s)?(\.\w+)", text))]
     return (stem + suffix for suffix in suffixes for stem in texts if re.fullmatch(r"\w\S*", stem))
 
 
 def _named_by(script: Path, text: str) -> Iterator[Path]:
-    """`model.onnx`, `data`, `part_*.npy`, or `.json` for the script's own name with that suffix."""
+    """Yield the files next to the script that a string literal may refer to.
+
+    Examples are `model.onnx`, `data`, `part_*.npy`, and `.json` for the script's name with that
+    suffix.
+    """
     if not text.strip("*./ ") or len(text) > 200 or not text.isprintable():
         return
     pattern = text.removeprefix("*/").removeprefix("./").replace("{}", "*")
     if pattern.startswith("."):
         pattern = script.stem + pattern
     if "*" in pattern and Path(pattern).suffix.strip(".*") in {"", "py"}:
-        return  # the other scripts in its folder would add their imports to its own
+        return  # It would match the other scripts in the folder, and add their imports.
     for path in _matching(script.parent, pattern):
         if not any(part.startswith(".") for part in path.relative_to(script.parent).parts):
             companions = (path.with_name(path.name + end) for end in ecosystem.COMPANION_ENDINGS)
@@ -114,7 +119,7 @@ def _named_by(script: Path, text: str) -> Iterator[Path]:
 
 
 def _matching(folder: Path, pattern: str) -> Iterator[Path]:
-    """Files that match, and the files under folders that match."""
+    """Yield the files that match a pattern, and the files under the folders that match it."""
     if pattern.startswith("/") or ".." in Path(pattern).parts:
         return
     wild = "*" in pattern
@@ -126,5 +131,5 @@ def _matching(folder: Path, pattern: str) -> Iterator[Path]:
             for path in match.rglob("*") if match.is_dir() else [match]:
                 if path.is_file() and "__pycache__" not in path.parts:
                     yield path
-    except (OSError, ValueError):  # a string that is no path at all
+    except (OSError, ValueError):  # The string is not a path at all.
         return

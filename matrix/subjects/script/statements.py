@@ -1,4 +1,4 @@
-"""Cut a script's statements, and leave the rest of its text as it was written. Pure."""
+"""Remove statements from a script, and leave the rest of its text as it was written. Pure."""
 
 import ast
 from collections.abc import Callable, Iterator, Sequence
@@ -8,7 +8,10 @@ from matrix.search.reduce import reduce_fully
 
 
 def shrink_statements(text: str, fails: Callable[[str], bool | None]) -> str:
-    """The outer statements first, and all again until none can go. `text` has no header."""
+    """Return `text`, which has no header, with only the statements that `fails` needs.
+
+    Outer statements are tried first, and the passes repeat until nothing more can be removed.
+    """
     while True:
         before, depth = text, 0
         while spans := list(_spans(syntax.parse(text), text.split("\n"), depth)):
@@ -18,28 +21,29 @@ def shrink_statements(text: str, fails: Callable[[str], bool | None]) -> str:
 
 
 def _shrunk(text: str, spans: Sequence[range], fails: Callable[[str], bool | None]) -> str:
-    lines, lacking = text.split("\n"), names.undefined(syntax.parse(text))
+    """Return the text without the spans that the failure does not need."""
+    lines, undefined = text.split("\n"), names.undefined(syntax.parse(text))
 
-    def keeping(kept: Sequence[range]) -> str:
-        gone = {number for span in set(spans) - set(kept) for number in span}
-        return "\n".join(line for number, line in enumerate(lines) if number not in gone)
+    def text_with(kept: Sequence[range]) -> str:
+        removed = {number for span in set(spans) - set(kept) for number in span}
+        return "\n".join(line for number, line in enumerate(lines) if number not in removed)
 
-    def flips(kept: Sequence[range]) -> bool | None:
-        """What cannot even start takes no run."""
-        left = keeping(kept)
+    def still_fails(kept: Sequence[range]) -> bool | None:
+        """Tell whether the rest still fails. Code that cannot even start is not run."""
+        left = text_with(kept)
         if (
             syntax.fault(left)
             or not syntax.parse(left).body
-            or names.undefined(syntax.parse(left)) - lacking
+            or names.undefined(syntax.parse(left)) - undefined
         ):
             return False
         return fails(left)
 
-    return keeping(reduce_fully(spans, flips))
+    return text_with(reduce_fully(spans, still_fails))
 
 
 def _spans(node: ast.AST, lines: Sequence[str], depth: int) -> Iterator[range]:
-    """The lines of each statement at this depth, with the comments above it."""
+    """Yield the line range of every statement at this depth, with the comments above it."""
     for child in ast.iter_child_nodes(node):
         if isinstance(child, ast.excepthandler | ast.match_case):
             yield from _spans(child, lines, depth)
@@ -54,23 +58,23 @@ def _spans(node: ast.AST, lines: Sequence[str], depth: int) -> Iterator[range]:
             yield range(start, child.end_lineno or 0)
 
 
-def feeding(text: str, line: int) -> list[str]:
-    """The top statements that the one at this line may depend on, by the names that they share."""
+def statements_feeding(text: str, line: int) -> list[str]:
+    """Return the top-level statements that the one at `line` may depend on, by shared names."""
     tree = syntax.parse(text)
-    imports = [each for each in tree.body if isinstance(each, syntax.Import)]
+    imports = [node for node in tree.body if isinstance(node, syntax.Import)]
     shared = names.defined(tree) - names.defined(ast.Module(list(imports), []))
-    *earlier, last = [each for each in tree.body if each.lineno <= line] or tree.body
-    found, wanted = [last], shared & _mentioned(last)
+    *earlier, last = [node for node in tree.body if node.lineno <= line] or tree.body
+    needed, wanted = [last], shared & _mentioned(last)
     while more := [
-        each
-        for each in earlier
-        if each not in found
-        and wanted & _mentioned(each)
-        and not ast.unparse(each).startswith("print(")
+        node
+        for node in earlier
+        if node not in needed
+        and wanted & _mentioned(node)
+        and not ast.unparse(node).startswith("print(")
     ]:
-        found += more
+        needed += more
         wanted |= shared & set().union(*map(_mentioned, more))
-    return [ast.get_source_segment(text, each) or "" for each in found]
+    return [ast.get_source_segment(text, node) or "" for node in needed]
 
 
 def _mentioned(statement: ast.stmt) -> set[str]:

@@ -1,4 +1,4 @@
-"""Load a script. It is the last kind to be asked, and takes any file."""
+"""Load a script. This kind of subject is tried last, and accepts any file."""
 
 import tempfile
 from dataclasses import replace
@@ -28,13 +28,13 @@ def load(argument: str, loader: "Loader") -> list[Subject]:
     trusted = argument != STDIN and path.suffix.lower() == ".py"
     draft = Draft(code=text if trusted else as_untrusted(text, str(path)))
     if loader.shim is not None:
-        from_draft(path, draft, loader)  # Its own faults are reported first.
+        from_draft(path, draft, loader)  # This reports errors in the script itself first.
         add_shims(draft, Shims(ours=not loader.no_shim, files=loader.shim))
     return [loader.finish(from_draft(path, draft, loader))]
 
 
 def from_draft(path: Path, draft: Draft, loader: "Loader") -> Subject:
-    """Read a draft as if it stood at `path`, with the files that are to be saved beside it."""
+    """Read a draft as if it were at `path`, with its generated files as data files."""
     made = {}
     if draft.files:
         folder = Path(loader.session.enter_context(tempfile.TemporaryDirectory()))

@@ -1,4 +1,4 @@
-"""A suite: a script that defines `cases()` and `run(name)`, with each case in its own process."""
+"""Run a suite: a script that defines `cases()` and `run(name)`. Every case gets its own process."""
 
 import random
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -63,7 +63,7 @@ class Suite(Script):
         return [self._listing(partial(sample_of, count=sample))]
 
     def observe(self, job_runner: JobRunner, asked: Sequence[Asked]) -> list[Observed]:
-        """Run one case. A release where the suite does not load, or lacks it, is untestable."""
+        """Run one case. A release is untestable if the suite fails to load or lacks the case."""
         if not asked:
             return []
         (case,) = asked[0][0].arguments
@@ -74,10 +74,10 @@ class Suite(Script):
 
         listings = [(self._listing(choose, job.at_least), request) for job, request in asked]
         listed = job_runner.probe(listings)
-        seen = {name for each in listed for run in each.observations for name in run.cases}
-        if seen and seen.isdisjoint(names) and not self._has_run(job_runner, names):
+        known_cases = {name for each in listed for run in each.observations for name in run.cases}
+        if known_cases and known_cases.isdisjoint(names) and not self._has_run(job_runner, names):
             raise InputError(
-                f"{self.repro.name} has no case {case!r}; {suggest(case, sorted(seen))}"
+                f"{self.repro.name} has no case {case!r}; {suggest(case, sorted(known_cases))}"
             )
         cases = job_runner.probe(follow_ups(listings, listed))
         ran = {request_key(each.resolution.request): each for each in cases}
@@ -90,7 +90,7 @@ class Suite(Script):
         return any((name,) in runs for runs in stored for name in names)
 
     def _listing(self, choose: Callable[[Collection[str]], list[str]], at_least: int = 1) -> Job:
-        """Return the job that lists the cases, and is followed by those that `choose` picks."""
+        """Return a job that lists the cases, and then runs the cases that `choose` picks."""
 
         def cases(listed: Observation) -> list[Job]:
             job = replace(self.job(("",)), loading=2 * listed.seconds, at_least=at_least)
@@ -124,8 +124,8 @@ class Suite(Script):
 class _SuiteRules(Rules):
     def judge_run(self, run: Observation) -> Judgement:
         if run.failed and run.arguments == LIST_CASES and not self.denial(run):
-            said = summary(run).replace(f"exit {SKIP}", "the repro skipped itself")
-            return Judgement(verdict="untestable", summary=said, observation=run)
+            reason = summary(run).replace(f"exit {SKIP}", "the repro skipped itself")
+            return Judgement(verdict="untestable", summary=reason, observation=run)
         return super().judge_run(run)
 
 
@@ -140,13 +140,14 @@ def _cases(runs: ByArguments) -> Iterator[Case]:
 
 
 def _absent(listing: Observed) -> Observed:
+    """Return a result with no runs, which says why the case did not run."""
     failed = [summary(each) for each in listing.observations if each.failed]
     reason = f"the suite does not load: {failed[0]}" if failed else "the suite has no such case"
     return Observed(replace(listing.resolution, reason=listing.resolution.reason or reason))
 
 
 def sample_of(cases: Iterable[str], count: int | None) -> list[str]:
-    """The same cases on every release, as far as it has them. With no count, all of them."""
+    """Return `count` cases, or all. Every release gets the same sample, as far as it has them."""
     if count is None:
         return sorted(cases)
     return sorted(cases, key=lambda name: random.Random(name).random())[:count]
