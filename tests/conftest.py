@@ -63,15 +63,17 @@ def runner_files(tmp_path_factory):
 
 
 @pytest.fixture
-def with_pytest(index, runner_files):
+def with_pytest(project, index, request):
     """Beside one that is as old as lib, and cannot run."""
     index.add("pytest", "6.0", "raise AttributeError('__spec__')", day=1)
-    index.add("pytest", "9.0", files=runner_files, day=1800)
+    files = {} if project.faked else request.getfixturevalue("runner_files")
+    index.add("pytest", "9.0", files=files, day=1800)
 
 
 @pytest.fixture
-def project(tmp_path, index):
-    return Project(tmp_path, index)
+def project(tmp_path, index, request):
+    marked = request.node.get_closest_marker
+    return Project(tmp_path, index, faked=bool(marked("faked") and not marked("real")))
 
 
 @pytest.fixture

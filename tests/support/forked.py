@@ -11,25 +11,30 @@ import tempfile
 from pathlib import Path
 
 _SERVER = multiprocessing.get_context("forkserver")
-_SERVER.set_forkserver_preload(
-    [
-        *("matrix.cli.subcommands", "matrix.run.local", "rich.table"),
-        *("matrix.envs.install", "matrix.envs.pages", "matrix.envs.resolve", "httpcore2", "psutil"),
-    ]
-)
+_SERVER.set_forkserver_preload(["tests.support.warm"])
 
 
-def run_forked(name, arguments, folder, env):
-    """The exit code, standard output and standard error."""
+def run_forked(name, arguments, folder, env, wheels=None):
+    """Return the exit code, standard output and standard error.
+
+    Given an index's `wheels`, the command runs with a fake uv and a fake Python.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         logs = [Path(scratch, stream) for stream in ("stdout", "stderr")]
-        process = _SERVER.Process(target=_command, args=(name, arguments, folder, env, logs))
+        process = _SERVER.Process(
+            target=_command, args=(name, arguments, folder, env, logs, wheels)
+        )
         process.start()
         process.join()
         return process.exitcode, *(log.read_text(encoding="utf-8") for log in logs)
 
 
-def _command(name, arguments, folder, env, logs):
+def _command(name, arguments, folder, env, logs, wheels):
+    if wheels:
+        from tests.support import fake_python, fake_uv
+
+        fake_python.take_over()
+        fake_uv.FakeUv(*wheels).take_over()
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(env)

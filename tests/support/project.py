@@ -34,7 +34,9 @@ def wait_for(condition, seconds=60):
 
 
 class Project:
-    def __init__(self, folder, index=None, cache=None):
+    def __init__(self, folder, index=None, cache=None, *, faked=False):
+        """With `faked`, `run` starts neither uv nor Python. See fake_uv.py and fake_python.py."""
+        self.faked = faked and not os.environ.get("STACKMATRIX_TESTS_NO_FAKES")
         self.folder = folder / "project"
         self.folder.mkdir(parents=True)
         self.cache = cache or folder / "cache"
@@ -84,7 +86,9 @@ class Project:
         )
 
     def run(self, name, *arguments, code=0):
-        ended, stdout, stderr = run_forked(name, list(map(str, arguments)), self.folder, self.env)
+        wheels = (self.index.projects, self.index.files) if self.faked else None
+        words = list(map(str, arguments))
+        ended, stdout, stderr = run_forked(name, words, self.folder, self.env, wheels)
         assert code is None or ended == code, stdout + stderr
         assert "Traceback (most" not in stderr, stderr
         return subprocess.CompletedProcess(arguments, ended, stdout, stderr)

@@ -5,6 +5,8 @@ import pytest
 from tests.support.index import BEHAVIOURS
 from tests.support.project import refusal
 
+pytestmark = pytest.mark.faked
+
 
 def ranges(project, *arguments, code=0):
     found = json.loads(project.matrix("ranges", "--json", *arguments, code=code).stdout)

@@ -8,6 +8,8 @@ from tests.support.own import ENVS, stories
 from tests.support.project import refusal
 from tests.support.repository import git
 
+pytestmark = pytest.mark.faked
+
 
 def uv_lock(**versions):
     needs = ", ".join(f'{{ name = "{name}" }}' for name in versions)
@@ -20,6 +22,7 @@ def uv_lock(**versions):
     return text
 
 
+@pytest.mark.real
 def test_a_lock_from_git_gives_the_release_and_a_command_and_writes_nothing(own, project, index):
     index.history("lib", "ppdd")  # a dropped name is the project's bug, and no mere drift
     index.history("dep", "pp")
