@@ -66,14 +66,14 @@ def runner_files(tmp_path_factory):
 def with_pytest(project, index, request):
     """Beside one that is as old as lib, and cannot run."""
     index.add("pytest", "6.0", "raise AttributeError('__spec__')", day=1)
-    files = {} if project.faked else request.getfixturevalue("runner_files")
+    files = {} if "python" in project.fakes else request.getfixturevalue("runner_files")
     index.add("pytest", "9.0", files=files, day=1800)
 
 
 @pytest.fixture
 def project(tmp_path, index, request):
-    marked = request.node.get_closest_marker
-    return Project(tmp_path, index, faked=bool(marked("faked") and not marked("real")))
+    marker = request.node.get_closest_marker("fakes")
+    return Project(tmp_path, index, fakes=marker.args if marker else ())
 
 
 @pytest.fixture

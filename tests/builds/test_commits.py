@@ -5,6 +5,8 @@ import pytest
 from tests.support.project import refusal, story
 from tests.support.repository import Repository, git
 
+pytestmark = pytest.mark.fakes("uv", "python")
+
 BREAK = "size10 = 10\n", "size10 = 11\n"
 
 
@@ -17,6 +19,7 @@ def statuses(found):
     return {each["subject"]: each["status"] for each in found["suspects"]}
 
 
+@pytest.mark.fakes()
 def test_a_commit_is_proven_and_shown_everywhere_and_nothing_shared_changes(project, repository):
     repository.release("1.0")
     repository.edit("Tune the bad size check", "size25 = 25", "size25 = 26")
@@ -107,6 +110,7 @@ def test_the_budget_is_said(project, repository):
 
 
 @pytest.mark.slow
+@pytest.mark.fakes()
 def test_building_skips_what_does_not_build_or_import_and_keeps_its_wheels(project, repository):
     repository.git("checkout", "-b", "release")
     repository.commit("Prepare the release")
@@ -243,6 +247,7 @@ def test_a_submodule_with_a_relative_address_is_built(project, repository, tmp_p
     assert transition(project, repository, "--build")["commit"]["sha"] == guilty
 
 
+@pytest.mark.fakes()
 def test_a_sandboxed_build_gets_its_requirements(project, repository, index):
     index.add("maker", "1.0")
     index.add("later", "1.0")

@@ -7,6 +7,8 @@ import pytest
 from tests.support.index import BEHAVIOURS
 from tests.support.project import refusal
 
+pytestmark = pytest.mark.fakes("uv", "python")
+
 
 def publish(project, index, nightly_index, package, letters, ending=""):
     """1.0 has the bug and 1.1 has not. `user` depends on the package."""
@@ -43,6 +45,7 @@ def test_weekly_builds_stand_in_under_their_own_name(project, index, letters, ex
 
 
 @pytest.mark.parametrize(("package", "ending"), [("torch", "+cpu"), ("onnxruntime", "001")])
+@pytest.mark.fakes("python")
 def test_an_index_of_their_own_gives_only_that_package(
     project, index, other_index, package, ending
 ):
@@ -54,6 +57,7 @@ def test_an_index_of_their_own_gives_only_that_package(
     assert not any("user" in path for path in other_index.requests)
 
 
+@pytest.mark.fakes()
 def test_a_nightly_pin_warns_before_a_release_and_is_never_recommended(project, index):
     publish(project, index, index, "onnx", "p")
     index.add("onnx-weekly", "1.2.dev20200201", files={"onnx/__init__.py": BEHAVIOURS["b"]}, day=31)

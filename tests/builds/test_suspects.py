@@ -5,6 +5,8 @@ import pytest
 from matrix.core.release import compare_link
 from tests.support.project import program
 
+pytestmark = pytest.mark.fakes("uv", "python")
+
 
 @pytest.fixture
 def git(project):

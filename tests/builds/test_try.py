@@ -7,6 +7,8 @@ import pytest
 
 from tests.support.project import refusal
 
+pytestmark = pytest.mark.fakes("uv", "python")
+
 
 @pytest.fixture
 def tried(project, repository):
@@ -38,6 +40,7 @@ def names(done):
     }
 
 
+@pytest.mark.fakes()
 def test_a_fix_is_a_local_build_and_never_stands_for_the_release(project, tried, fix):
     (cell,) = json.loads(tried(fix, "--json").stdout)["fixed"]
     assert (cell["version"], cell["local_builds"], cell["attempts"]) == ("1.0+local", ["lib"], 4)
@@ -136,12 +139,14 @@ def test_a_series_that_edits_a_file_and_then_renames_it(project, repository, tri
     assert names(tried(repository.git(*command.split()), "--json")) == {"fixed": ["bug"]}
 
 
+@pytest.mark.fakes("uv")
 def test_a_run_that_is_killed_from_outside_breaks_nothing_and_runs_again(repository, tried, fix):
     repository.edit("Die", "size0 = 0", "import os; os.kill(os.getpid(), 9)")
     patch = repository.git("show")
     assert names(tried(patch, "--json", "--repro=other", code=3)) == {"untestable": ["other"]}
 
 
+@pytest.mark.fakes("uv")
 def test_a_run_that_is_killed_once_is_compared_all_the_same(repository, tried, fix, tmp_path):
     once = f"os.path.exists('{tmp_path}/once') or (open('{tmp_path}/once', 'w'), os.kill(os.getpid(), 9))"
     repository.edit("Die", "size0 = 0", f"import os; {once}")

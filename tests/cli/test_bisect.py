@@ -8,7 +8,7 @@ from packaging.specifiers import SpecifierSet
 from tests.support.index import BEHAVIOURS
 from tests.support.project import CHECK, refusal, story
 
-pytestmark = pytest.mark.faked
+pytestmark = pytest.mark.fakes("uv", "python")
 
 WHOLE_HISTORY = """\
 bug: broke between lib 1.0 and 1.2; fixed between lib 1.2.9 and 1.3
@@ -146,6 +146,7 @@ def test_a_heavy_package_is_sampled_only_when_its_ends_agree(project, index):
     assert project.probed() == 5
 
 
+@pytest.mark.fakes("uv")
 def test_repeats_find_a_flaky_bug_and_show_the_counts(project, index, tmp_path):
     index.history("lib", "pb")
     counter = tmp_path / "counter"
@@ -228,14 +229,14 @@ def test_a_marker_that_does_not_hold_bounds_nothing_and_a_checkout_shadows_no_wh
     assert story(project.answer()) == ["broke 1.0 1.1"]
 
 
-@pytest.mark.real
+@pytest.mark.fakes()
 def test_a_tool_of_another_python_is_refused(project, index):
     index.history("lib", "pb")
     project.write("tool", f"#!{sys.executable}\nimport lib").chmod(0o755)
     assert "another Python" in refusal(project.bisect("--package", "lib", "--", "./tool", code=2))
 
 
-@pytest.mark.real
+@pytest.mark.fakes()
 def test_a_pytest_file_really_runs_its_tests(project, index, with_pytest):
     index.history("lib", "pb")
     project.repro(code="import lib\ndef test_fine(): pass\ndef test_it():\n    lib.check()")
@@ -274,7 +275,7 @@ def test_a_pinned_package_is_not_the_one_to_search(project, index):
     assert project.answer("--with", "lib==1.0", repro="bug.py")["package"] == "numpy"
 
 
-@pytest.mark.real
+@pytest.mark.fakes()
 def test_a_command_runs_here_and_is_never_cached(project, index):
     index.history("lib", "pbb")
     project.write("check.py", CHECK)
@@ -361,7 +362,7 @@ def test_bad_input_gets_one_line_with_the_next_step(project, index):
         assert said in refusal(project.bisect(*arguments.split(), code=2)), arguments
 
 
-@pytest.mark.real
+@pytest.mark.fakes()
 def test_a_repeated_search_imports_nothing_heavy(project, index):
     index.history("lib", "pb")
     project.repro()

@@ -11,6 +11,8 @@ from matrix.core.versions import PLATFORM
 from tests.support.index import BEHAVIOURS, wheel
 from tests.support.project import CHECK, ROOT, refusal
 
+pytestmark = pytest.mark.fakes("uv", "python")
+
 TABLE = f"""\
 3 repros in 10 cells: 6 pass, 4 bug
 
@@ -44,6 +46,7 @@ def stack(project, index):
     return project
 
 
+@pytest.mark.fakes()
 def test_the_grid_runs_each_repro_once_per_lock_and_never_again(stack):
     done = stack.matrix("run")
     assert done.stdout.startswith(TABLE)
@@ -136,6 +139,7 @@ def test_a_search_with_an_added_requirement_gets_a_row_of_its_own(project, index
     assert ["bug", "pass", "pass"] in lines and ["bug", "[dep<2]", "bug", "bug"] in lines
 
 
+@pytest.mark.fakes("python")
 def test_pins_that_conflict_today_hide_their_earlier_pass(project, index):
     index.add("lib", "1.0", BEHAVIOURS["p"], requires=["dep"])
     index.add("dep", "1.0")

@@ -6,6 +6,8 @@ import pytest
 
 from matrix.core.utils.processes import file_lock
 
+pytestmark = pytest.mark.fakes("uv")
+
 
 @pytest.mark.parametrize("stderr", [subprocess.DEVNULL, subprocess.STDOUT])
 def test_a_reader_that_closes_early_leaves_the_exit_code_true(one_release, stderr):

@@ -30,6 +30,7 @@ def bulk(seed, megabytes):
         ("/files/", "cut", "uv could not"),
     ],
 )
+@pytest.mark.fakes("python")
 def test_a_failing_index_is_no_verdict(project, index, where, fault, cause):
     index.add("lib", "1.0", BEHAVIOURS["p"], requires=["dep"])
     index.add("dep", "1.0", day=1)
@@ -44,6 +45,7 @@ def test_a_failing_index_is_no_verdict(project, index, where, fault, cause):
     assert project.verdicts() == {"bug": ("pass", "")}
 
 
+@pytest.mark.fakes("python")
 def test_one_packages_page_being_down_spoils_no_other_repro(one_release, index):
     index.add("top", "1.0", requires=["dep"])
     index.add("dep", "1.0", day=1)
@@ -54,6 +56,7 @@ def test_one_packages_page_being_down_spoils_no_other_repro(one_release, index):
     assert [cell["repro"] for cell in one_release.cells()] == ["healthy"]
 
 
+@pytest.mark.fakes("python")
 def test_a_finished_search_repeats_without_the_index(project, index):
     index.history("lib", "bp")
     project.repro()
@@ -85,6 +88,7 @@ def test_credentials_and_home_reach_no_result_log_or_page(project, index):
         assert "s3cr3t" not in text and home not in text
 
 
+@pytest.mark.fakes("python")
 def test_a_large_download_is_announced_first(project, index):
     index.add("lib", "1.0", BEHAVIOURS["p"])
     index.projects["lib"][0]["size"] = 900 * MEGABYTE
@@ -137,6 +141,7 @@ def held_megabytes(project):
     return sum(files.values()) // MEGABYTE
 
 
+@pytest.mark.fakes("python")
 def test_the_budget_evicts_the_least_recently_used_and_the_space_comes_back(project, index):
     for minor in range(3):
         index.add("lib", f"1.{minor}", BEHAVIOURS["p"], files=bulk(minor, 1))

@@ -13,6 +13,8 @@ from matrix.envs.sources import Sources
 from tests.support.index import BEHAVIOURS
 from tests.support.project import refusal, story
 
+pytestmark = pytest.mark.fakes("python")
+
 NAMED = '[[index]]\nname = "own-ml"\nurl = "{url}"'
 LOGIN = {"UV_INDEX_OWN_ML_USERNAME": "me", "UV_INDEX_OWN_ML_PASSWORD": "s3cr3t-word"}
 

@@ -55,6 +55,7 @@ def test_a_failure_under_a_tight_limit_ends_with_the_limit(project, index, handl
     assert project.verdicts() == {"bug": ("pass", "")}
 
 
+@pytest.mark.fakes("uv")
 def test_a_lower_memory_cap_reruns_just_what_needed_more(one_release):
     one_release.repro("small")
     one_release.repro("large", "import lib\nheld = b'x' * 300_000_000")
@@ -63,6 +64,7 @@ def test_a_lower_memory_cap_reruns_just_what_needed_more(one_release):
     assert "1 new run" in done.stderr and "out of memory" in done.stdout
 
 
+@pytest.mark.fakes("uv")
 def test_a_refused_fork_is_no_bug_and_is_tried_again(one_release, tmp_path):
     busy = tmp_path / "busy"
     busy.touch()
@@ -84,6 +86,7 @@ def test_a_failure_on_a_small_scratch_disk_ends_with_that_disk(project, index, t
     assert project.verdicts() == {"bug": ("pass", "")}
 
 
+@pytest.mark.fakes("python")
 def test_two_indexes_share_results_only_for_the_same_files(project, index, other_index):
     index.history("lib", "pb")
     other_index.history("lib", "pp")
@@ -96,6 +99,7 @@ def test_two_indexes_share_results_only_for_the_same_files(project, index, other
     assert project.probed() == 3
 
 
+@pytest.mark.fakes("python")
 def test_a_wheel_that_was_replaced_on_its_index_is_another_lock(project, index):
     index.history("lib", "b")
     project.repro()
@@ -105,6 +109,7 @@ def test_a_wheel_that_was_replaced_on_its_index_is_another_lock(project, index):
     assert project.verdicts("--refresh") == {"bug": ("pass", "")}
 
 
+@pytest.mark.fakes("python")
 def test_a_wheel_from_find_links_never_passes_for_the_release(project, index):
     index.add("lib", "1.0", BEHAVIOURS["p"])
     index.add("lib", "2.0", BEHAVIOURS["p"])
@@ -122,6 +127,7 @@ def test_a_wheel_from_find_links_never_passes_for_the_release(project, index):
 
 @pytest.mark.parametrize("where", ["/simple/dep", "/files/dep", "/files/lib"])
 @pytest.mark.parametrize("status", [403, 404, 429])
+@pytest.mark.fakes("python")
 def test_a_refusal_is_not_kept(project, index, where, status):
     index.add("lib", "1.0", BEHAVIOURS["p"], requires=["dep"])
     index.add("dep", "1.0", day=1)
@@ -133,6 +139,7 @@ def test_a_refusal_is_not_kept(project, index, where, status):
 
 
 @pytest.mark.parametrize("missing", ["lib", "dep"])
+@pytest.mark.fakes("python")
 def test_a_gap_in_an_index_is_not_kept(project, index, missing):
     index.add("lib", "1.0", tag="py3-none-win32")
     index.add("dep", "1.0", day=1)
@@ -158,6 +165,7 @@ def test_room_for_one_environment_is_enough_for_many_jobs(project, index):
             process.kill()
 
 
+@pytest.mark.fakes("python")
 def test_pruning_deletes_nothing_that_is_the_users(one_release, tmp_path):
     one_release.env["UV_CACHE_DIR"] = str(tmp_path / "uv")
     one_release.repro()

@@ -3,6 +3,8 @@ import pytest
 from tests.support.index import BEHAVIOURS, wheel
 from tests.support.project import refusal, story
 
+pytestmark = pytest.mark.fakes("python")
+
 NOTHING = "pass"
 
 

@@ -5,6 +5,8 @@ import pytest
 from matrix.search.confirm import CONFIRMING
 from tests.support.project import story
 
+pytestmark = pytest.mark.fakes("uv", "python")
+
 BROKE = ["broke 2.0 3.0"]
 WRONG = "def f(): return 2"
 OFFLINE = "import sys, demo\nfrom urllib.error import URLError\ntry: raise URLError('offline')\nexcept URLError:\n "

@@ -10,6 +10,8 @@ import pytest
 
 from tests.released.scenario import FILLING, RELEASED, flags, play, set_up
 
+pytestmark = pytest.mark.fakes("uv", "python")
+
 each_release = pytest.mark.parametrize("release", sorted(path.name for path in RELEASED.iterdir()))
 
 

@@ -2,7 +2,10 @@ import sys
 
 import pytest
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks"),
+    pytest.mark.fakes("uv"),
+]
 
 
 def forked(project):
@@ -127,6 +130,7 @@ def test_an_import_that_kills_the_server_is_each_scripts_own_failure(project, in
     assert set(project.verdicts().values()) == {("other", "SIGABRT")}
 
 
+@pytest.mark.fakes()
 def test_a_wheel_is_compiled_once_for_all_its_environments(project, index):
     index.history("lib", "ppp")
     index.add("heavy", "1.0", day=1)

@@ -4,9 +4,12 @@ import pytest
 
 from tests.support.project import story
 
+pytestmark = pytest.mark.fakes("uv", "python")
+
 BROKE = ["broke 2.0 3.0"]
 
 
+@pytest.mark.fakes("uv")
 def test_a_measured_run_does_not_stand_for_a_plain_one(demo):
     project = demo(
         "import demo, os\nassert demo.version < (3,) or 'MALLOC_PERTURB_' not in os.environ"
@@ -31,6 +34,7 @@ def test_a_measured_run_does_not_stand_for_a_plain_one(demo):
     ],
     ids=["named", "computed", "for update", "by a shell", "by a child", "in a named folder"],
 )
+@pytest.mark.fakes("uv")
 def test_a_change_to_a_file_that_it_reads_by_absolute_path_runs_it_again(
     one_release, tmp_path, reading
 ):
@@ -59,6 +63,7 @@ def test_a_file_that_it_writes_by_absolute_path_runs_nothing_again(one_release, 
     assert "nothing new to run" in one_release.matrix("run").stderr
 
 
+@pytest.mark.fakes("uv")
 def test_another_time_zone_runs_it_again(one_release):
     one_release.repro(code="import time\nassert not time.timezone")
     for zone, verdict in (("UTC0", "pass"), ("EST5", "bug")):

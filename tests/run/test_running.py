@@ -9,6 +9,8 @@ import pytest
 
 from tests.support.project import wait_for
 
+pytestmark = pytest.mark.fakes("uv")
+
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
 UNRULY = {

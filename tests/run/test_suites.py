@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.project import refusal, story, wait_for
 
+pytestmark = pytest.mark.fakes("uv", "python")
+
 SUITE = """
 import os, time
 import lib
@@ -27,6 +29,7 @@ def run(name):
 """
 
 
+@pytest.mark.fakes("uv")
 def test_each_case_is_isolated_and_keeps_its_stage(project, index):
     index.history("lib", "pp")
     project.grid(lib=["1.0"])
@@ -78,6 +81,7 @@ def test_a_release_that_ships_a_harder_test_has_not_broken_it(one_release, index
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-fork"]])
+@pytest.mark.fakes("uv")
 def test_a_suite_orders_its_sets_alike_in_every_process(project, index, flags):
     index.history("lib", "pp")
     code = "import lib\ncases = lambda: ['add']\ndef run(name): raise ValueError(hash(name))"
@@ -89,6 +93,7 @@ def test_a_suite_orders_its_sets_alike_in_every_process(project, index, flags):
     assert sorted(name for name, _ in hashes) == ["ops", "script", "script"]
 
 
+@pytest.mark.fakes("uv")
 def test_an_interrupted_suite_resumes(one_release, tmp_path):
     log = tmp_path / "log"
     log.touch()
@@ -130,6 +135,7 @@ def test_a_suite_that_does_not_load_is_charged_to_no_package(one_release):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+@pytest.mark.fakes("uv")
 def test_a_suite_loads_once_for_its_listing_and_its_cases(one_release, tmp_path):
     log = tmp_path / "log"
     code = f"open({str(log)!r}, 'a').write('x')\ncases = lambda: 'abc'\nrun = lambda name: None"

@@ -13,7 +13,10 @@ from matrix.sandbox import commands
 from matrix.sandbox.policy import Policy
 from tests.support.project import program, refusal, story
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="has been run on Linux only")
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="has been run on Linux only"),
+    pytest.mark.fakes("uv"),
+]
 
 QUOTE = "```\nValueError: bad shape\n```\n- demo: 3.0\n"
 
@@ -55,6 +58,7 @@ def forbidden(private, listening):
 
 
 @pytest.mark.parametrize("flags", [(), ("--sandbox",)], ids=["landlock", "bubblewrap"])
+@pytest.mark.fakes()
 def test_what_is_refused_is_untestable_and_what_is_allowed_works(
     one_release, private, listening, flags
 ):
@@ -181,6 +185,7 @@ def test_a_reports_module_confines_the_scripts_that_import_it(demo, private):
     assert verdicts["bug"][0] == verdicts["helper"][0] == "untestable"
 
 
+@pytest.mark.fakes()
 def test_a_patch_is_confined(project, repository, private):
     repository.release("1.0")
     project.grid(lib=["1.0"])

@@ -4,9 +4,12 @@ import pytest
 
 from tests.support.project import refusal, story
 
+pytestmark = pytest.mark.fakes("uv", "python")
+
 USES_DEP = "import dep\ndef check(): assert dep.version < (2,), 'dep is too new'"
 
 
+@pytest.mark.fakes("python")
 def test_a_dependency_that_moved_at_the_same_time_takes_the_blame(project, index):
     for version, day in (("1.0", 10), ("1.1", 30)):
         index.add("lib", version, USES_DEP, requires=["dep", "idle", "wrapper"], day=day)
@@ -116,6 +119,7 @@ def environments(project, index):
     return compare
 
 
+@pytest.mark.fakes("python")
 def test_two_freezes_give_the_package_its_release_and_a_tested_cure(environments):
     answer = environments(
         "app==1.0 dep==1.0 idle==1.0 lib==1.0", "app==2.0 dep==3.0 idle==2.0 lib==1.0"
@@ -140,6 +144,7 @@ def test_several_culprits_name_no_one_package(environments, project, joint):
     assert set(answer["culprits"]) == {"dep", "idle"}
 
 
+@pytest.mark.fakes("python")
 def test_an_inconsistent_freeze_is_installed_as_it_is(environments):
     answer = environments(
         "app==2.0 dep==1.9 lib==1.0", "app==2.0 dep==2.0 idle==1.0 lib==1.0", code=None

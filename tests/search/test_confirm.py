@@ -16,6 +16,8 @@ from matrix.search.history import changes
 from matrix.search.line import Line, by_position, search_line
 from tests.support.project import story
 
+pytestmark = pytest.mark.fakes("uv", "python")
+
 REPRO = Repro(name="bug", text="", failure=("the bug",))
 RESOLUTION = Resolution(request=Request(), pins={})
 
@@ -131,6 +133,7 @@ def test_the_grid_finds_out_a_lucky_pass_too(demo, tmp_path):
     assert "nothing new to run" in project.matrix("run").stderr
 
 
+@pytest.mark.fakes("uv")
 def test_a_pass_that_only_a_fork_gives_is_outvoted(demo):
     module = "import os\npid = os.getpid()\ndef f(): assert {} or (version == (3, 0) and pid != os.getpid())"
     project = demo("import demo\ndemo.f()", module.format(True), module.format(False))

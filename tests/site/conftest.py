@@ -56,7 +56,7 @@ def explain(project, name, operators):
 def published(tmp_path_factory):
     """A project with every kind of result, and its site."""
     index = LoopbackIndex()
-    project = Project(tmp_path_factory.mktemp("published"), index)
+    project = Project(tmp_path_factory.mktemp("published"), index, fakes=("uv", "python"))
     index.history("lib", "bbp")
     index.add("dep", "1.0")
     index.add("dep", "2.0")

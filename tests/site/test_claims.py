@@ -3,7 +3,11 @@
 import re
 from xml.etree import ElementTree
 
+import pytest
+
 from tests.support.index import BEHAVIOURS
+
+pytestmark = pytest.mark.fakes("uv", "python")
 
 
 def render(project):

@@ -3,8 +3,12 @@
 import base64
 import json
 
+import pytest
+
 from tests.support.project import refusal
 from tests.support.repository import git
+
+pytestmark = pytest.mark.fakes("uv", "python")
 
 TOKEN, KEY = "s3cr3t-t0ken-value", "an-api-key-0123456"
 READS = "import lib\nfor name in 'hf_token.txt', 'config.json', 'tracked.txt', 'listed.txt':\n    print(open(name).read())"

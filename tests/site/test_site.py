@@ -182,7 +182,9 @@ def test_a_thousand_cells_that_end_alike_add_little(tmp_path):
     sizes = []
     for releases in (8, 80):
         store = Store(tmp_path / f"results{releases}", pytest.fail)
-        suite = Repro(name="s", text="", code="s", suite=True, package="lib", dependencies=("lib",))
+        suite = Repro(
+            name="s", text="", code="s", kind="suite", package="lib", dependencies=("lib",)
+        )
         cases = {f"case{n}": f"Op{n // 50}" for n in range(200)}
         error = Raised(type="ValueError", message="a long message " * 50)
         runs = [Observation(arguments=(name,), exit_code=1, errors=(error,)) for name in cases]

@@ -10,30 +10,30 @@ import sys
 import tempfile
 from pathlib import Path
 
+from tests.support import fake_python, fake_uv
+
 _SERVER = multiprocessing.get_context("forkserver")
 _SERVER.set_forkserver_preload(["tests.support.warm"])
 
 
-def run_forked(name, arguments, folder, env, wheels=None):
+def run_forked(name, arguments, folder, env, fakes=(), wheels=()):
     """Return the exit code, standard output and standard error.
 
-    Given an index's `wheels`, the command runs with a fake uv and a fake Python.
+    `fakes` may hold "python" and "uv". The fake uv needs an index's `wheels`.
     """
     with tempfile.TemporaryDirectory() as scratch:
         logs = [Path(scratch, stream) for stream in ("stdout", "stderr")]
-        process = _SERVER.Process(
-            target=_command, args=(name, arguments, folder, env, logs, wheels)
-        )
+        given = name, arguments, folder, env, logs, fakes, wheels
+        process = _SERVER.Process(target=_command, args=given)
         process.start()
         process.join()
         return process.exitcode, *(log.read_text(encoding="utf-8") for log in logs)
 
 
-def _command(name, arguments, folder, env, logs, wheels):
-    if wheels:
-        from tests.support import fake_python, fake_uv
-
+def _command(name, arguments, folder, env, logs, fakes, wheels):
+    if "python" in fakes:
         fake_python.take_over()
+    if "uv" in fakes:
         fake_uv.FakeUv(*wheels).take_over()
     os.chdir(folder)
     os.environ.clear()

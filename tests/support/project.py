@@ -34,9 +34,10 @@ def wait_for(condition, seconds=60):
 
 
 class Project:
-    def __init__(self, folder, index=None, cache=None, *, faked=False):
-        """With `faked`, `run` starts neither uv nor Python. See fake_uv.py and fake_python.py."""
-        self.faked = faked and not os.environ.get("STACKMATRIX_TESTS_NO_FAKES")
+    def __init__(self, folder, index=None, cache=None, *, fakes=()):
+        """`fakes` names what `run` does not start: "uv" (fake_uv.py), "python" (fake_python.py)."""
+        assert {"uv", "python"}.issuperset(fakes)
+        self.fakes = () if os.environ.get("STACKMATRIX_TESTS_NO_FAKES") else fakes
         self.folder = folder / "project"
         self.folder.mkdir(parents=True)
         self.cache = cache or folder / "cache"
@@ -86,9 +87,9 @@ class Project:
         )
 
     def run(self, name, *arguments, code=0):
-        wheels = (self.index.projects, self.index.files) if self.faked else None
+        wheels = (self.index.projects, self.index.files) if "uv" in self.fakes else ()
         words = list(map(str, arguments))
-        ended, stdout, stderr = run_forked(name, words, self.folder, self.env, wheels)
+        ended, stdout, stderr = run_forked(name, words, self.folder, self.env, self.fakes, wheels)
         assert code is None or ended == code, stdout + stderr
         assert "Traceback (most" not in stderr, stderr
         return subprocess.CompletedProcess(arguments, ended, stdout, stderr)

@@ -14,7 +14,7 @@ for name in (
     *(each.name for each in pkgutil.walk_packages(matrix.__path__, "matrix.")),
     *(f"_pytest.{each}" for each in default_plugins),
     *("pytest", "rich.table", "httpcore2", "psutil", "netrc", "concurrent.futures.thread"),
-    *("tests.support.fake_uv", "tests.support.forked"),
+    "tests.support.forked",
 ):
     if not any(part in name for part in (*_IN_THE_ENVIRONMENT, ".cluster.")):
         importlib.import_module(name)

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.project import refusal, story
 
+pytestmark = pytest.mark.fakes("uv", "python")
+
 PRINTS = "import lib\nprint('cost', lib.cost)"
 
 
@@ -64,6 +66,7 @@ def test_a_step_has_its_commit(project, repository):
 
 
 @pytest.mark.slow
+@pytest.mark.fakes()
 def test_memory_and_the_clock_of_imports(project, index):
     index.add("lib", "1.0", "def check(): pass")
     index.add("lib", "1.1", "import time; time.sleep(0.05)\ndef check(): b'x' * 10**8")
@@ -91,6 +94,7 @@ def test_the_grid_tracks_a_measure_and_the_site_shows_its_steps(project, index):
     assert '"1.0 1.3":{}' in next(pages.glob("data/upgrade-*.js")).read_text()
 
 
+@pytest.mark.fakes("uv")
 def test_output_changes_leave_out_clocks_addresses_and_versions(project, index):
     costs(index, 1.0, 1.0, 1.0, 2.5, 2.5)
     project.repro(

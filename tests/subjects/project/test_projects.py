@@ -7,6 +7,8 @@ import pytest
 from tests.support.own import SOURCE
 from tests.support.project import program, refusal
 
+pytestmark = pytest.mark.fakes("uv", "python")
+
 
 @pytest.fixture
 def app(own, index):
@@ -25,6 +27,7 @@ def test_the_gate_fails_until_the_source_is_mended(app, project):
     assert "no cell could be tested" in app.run("--pin=lib==1.1", "--fail-on-bug", code=2).stderr
 
 
+@pytest.mark.fakes()
 def test_an_edit_reruns_only_if_the_tests_can_see_it(app, project):
     app.tests(reads="assert open('data/a.txt').read()")
     project.write("data/a.txt", "a")
@@ -43,6 +46,7 @@ def test_an_edit_reruns_only_if_the_tests_can_see_it(app, project):
     assert app.verdicts() == {"reads": "bug"}
 
 
+@pytest.mark.fakes("uv")
 def test_no_test_takes_another_down(app, project):
     app.tests(
         crash="import ctypes; ctypes.string_at(0)",
@@ -62,6 +66,7 @@ def test_no_test_takes_another_down(app, project):
 
 
 @pytest.mark.slow
+@pytest.mark.fakes("uv")
 def test_a_hang_and_a_crash_at_exit_are_told_apart_from_the_other_tests(app, project):
     app.tests(hangs="app.lib.version > (1, 0) and __import__('time').sleep(600)", fine="pass")
     answer = app.answer("--timeout=6", "--max-runs=2")
@@ -70,6 +75,7 @@ def test_a_hang_and_a_crash_at_exit_are_told_apart_from_the_other_tests(app, pro
     assert app.verdicts() == {"fine": "pass", "(at exit)": "bug"}
 
 
+@pytest.mark.fakes()
 def test_settings_conftest_extras_groups_and_commands_are_the_projects(app, project, index):
     for name in ("fast", "helper", "unused"):
         index.add(name, "1.0")
@@ -135,6 +141,7 @@ def test_results_are_shown_for_a_job_and_kept_off_the_site(app, project):
     ]
 
 
+@pytest.mark.fakes()
 def test_a_shell_has_the_repro_at_hand_and_its_changes_reach_nothing(app, project):
     project.repro()
     shell = ["shell", "--repro=bug", "--pin=lib==1.1", "--"]
@@ -154,6 +161,7 @@ def test_a_shell_has_the_repro_at_hand_and_its_changes_reach_nothing(app, projec
     assert "cannot run nothing" in refusal(project.matrix(*shell, "nothing", code=2))
 
 
+@pytest.mark.fakes()
 def test_tests_and_a_shell_run_in_the_sandbox(app, project):
     program("bwrap")
     app.tests(blind=f"assert not os.path.exists({str(project.folder)!r})")

@@ -5,7 +5,7 @@ import pytest
 from tests.support.index import BEHAVIOURS
 from tests.support.project import refusal
 
-pytestmark = pytest.mark.faked
+pytestmark = pytest.mark.fakes("uv", "python")
 
 
 def ranges(project, *arguments, code=0):

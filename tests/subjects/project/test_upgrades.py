@@ -8,7 +8,7 @@ from tests.support.own import ENVS, stories
 from tests.support.project import refusal
 from tests.support.repository import git
 
-pytestmark = pytest.mark.faked
+pytestmark = pytest.mark.fakes("uv", "python")
 
 
 def uv_lock(**versions):
@@ -22,7 +22,7 @@ def uv_lock(**versions):
     return text
 
 
-@pytest.mark.real
+@pytest.mark.fakes()
 def test_a_lock_from_git_gives_the_release_and_a_command_and_writes_nothing(own, project, index):
     index.history("lib", "ppdd")  # a dropped name is the project's bug, and no mere drift
     index.history("dep", "pp")

@@ -7,6 +7,8 @@ import pytest
 
 from tests.support.project import refusal, story
 
+pytestmark = pytest.mark.fakes("uv", "python")
+
 BROKE = ["broke 2.0 3.0"]
 BUG, CURE = "```python\nimport demo\ndemo.f()\n```\n", "```python\nimport demo\ndemo.g()\n```\n"
 QUOTE = "```\nValueError: bad shape\n```\n- demo: 3.0\n"
@@ -26,6 +28,7 @@ def posted(demo):
     return make
 
 
+@pytest.mark.fakes()
 def test_the_evidence_picks_the_bug_and_not_its_workaround(posted):
     project = posted(f"{CURE}or\n{BUG}{QUOTE}", *ONLY_G_IS_MENDED)
     done = project.bisect("--repro=issue.md", "--json")

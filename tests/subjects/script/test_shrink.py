@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.project import refusal, story, wait_for
 
+pytestmark = pytest.mark.fakes("uv", "python")
+
 PADDING = "".join(f"x{n} = {n}\nprint(x{n})\n" for n in range(8))
 
 
@@ -58,6 +60,7 @@ def test_with_no_passing_release_all_that_feeds_its_own_check_stays(demo):
     assert shrunk(demo(code, new="def f(): return 1"))[1] == kept
 
 
+@pytest.mark.fakes()
 def test_it_resumes_after_an_interrupt_and_repeats_no_run(demo):
     project = demo(f"import demo\n{PADDING}demo.f()\n")
     command = ["shrink", "--repro=bug", "--pin=demo==3.0", "--good=2.0"]
