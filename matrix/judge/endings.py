@@ -78,7 +78,7 @@ def failure_of(run: Observation) -> str:
 def _parents(name: str) -> Iterator[str]:
     """Yield the classes, file and folders that contain a test, innermost first.
 
-    >>> list(_holders("tests/test_a.py::Some::test_b[x/y::z]"))
+    >>> list(_parents("tests/test_a.py::Some::test_b[x/y::z]"))
     ['tests/test_a.py::Some', 'tests/test_a.py', 'tests', '.', '(at start)']
     """
     if name in {ALL_TESTS, AT_EXIT}:
