@@ -4,7 +4,7 @@ import shutil
 import time
 from collections.abc import Iterator
 
-from matrix.api.suite_cache import SHOWN
+from matrix.api.suite_cache import SHOW_CACHE_FOLDER
 from matrix.core.utils.processes import file_lock, try_lock
 from matrix.core.utils.redact import redact
 from matrix.core.utils.text import plural, size
@@ -23,7 +23,7 @@ def cache_lines(session: Session, *, prune: bool) -> Iterator[str]:
     artifacts = ArtifactCache(folder)
     if prune:
         artifacts.clear()
-        shutil.rmtree(folder / SHOWN, ignore_errors=True)
+        shutil.rmtree(folder / SHOW_CACHE_FOLDER, ignore_errors=True)
         keep = disk.budget if session.options.get("disk_budget") else -1
         with file_lock(disk.install_lock):
             count, usage = len(disk.entries()), disk.usage()

@@ -128,7 +128,7 @@ def chosen_grid(
         session, pins={name: versions[0] for name, versions in given.items()}, projects=projects
     )
     if projects and not (repros or shipped or script.scripts_in(session.config.repros)):
-        repros = projects.own_tests
+        repros = projects.default_tests
     config, subjects, left_out = choose(loader, texts(repros), shipped, texts(tags), texts(without))
     used = {
         name for subject in subjects for name in (*subject.repro.packages, subject.repro.package)

@@ -17,7 +17,7 @@ from matrix.subjects.project import range_text as wording
 from matrix.subjects.project.histories import TestSearches
 from matrix.subjects.project.projects import Projects, split_paths
 from matrix.subjects.project.ranges import Range, find_range
-from matrix.subjects.project.selection import names_tests
+from matrix.subjects.project.selection import is_test_target
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,10 +72,10 @@ def ranges(
     with Session(options) as session:
         python = python and axis_version("python", python, "--python")
         projects = Projects(session, paths or ["."], python)
-        name = os.fspath(repro or projects.own_tests)
-        if os.path.exists(name) and not names_tests(name, with_project=True):
+        name = os.fspath(repro or projects.default_tests)
+        if os.path.exists(name) and not is_test_target(name, with_project=True):
             raise InputError(f"{name} is no file of tests; name a folder, or a file like test_*.py")
-        subject = specialised(projects.joined_to(projects.tests(name, ())))
+        subject = specialised(projects.add_to(projects.tests(name, ())))
         limit = positive(timeout, "--timeout", 10**6) or subject.repro.timeout
         subject = replace(subject, repro=replace(subject.repro, timeout=limit))
         base = replace(

@@ -34,14 +34,14 @@ from matrix.search.candidates import Scope
 from matrix.search.confirm import CONFIRMING
 from matrix.subjects.loader import restore
 from matrix.subjects.measure.subject import Measurement
-from matrix.subjects.model.entries import listed
+from matrix.subjects.model.entries import read_model_list
 
 
 def plan(session: Session) -> str:
     """Return the scheduled jobs as JSON."""
     config = session.config
     repros = [subject.repro for subject in _scheduled(session)]
-    entries = [entry for name in config.models for entry in listed(name, config.repros)]
+    entries = [entry for name in config.models for entry in read_model_list(name, config.repros)]
     models = {entry.name: entry.origin for entry in entries}
     return msgspec.json.encode(
         plan_jobs(config, repros, models, session.environments.index)

@@ -28,7 +28,7 @@ def load_subject(options: BisectOptions, session: Session, projects: Projects) -
     wanted = options.parsed_requirements
     packages = [*filter(None, [options.package]), *(req.name for req in wanted)]
     if not options.repro:
-        return projects.joined_to(Command.of(options.command, packages))
+        return projects.add_to(Command.of(options.command, packages))
     loader = Loader(
         session=session,
         projects=projects,

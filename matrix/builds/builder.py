@@ -1,6 +1,7 @@
 """Build a commit's wheel once and cache it. The log of a failed build is cached too."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -20,23 +21,14 @@ from matrix.core.versions import PLATFORM, as_pins
 from matrix.envs.artifacts import ArtifactCache
 from matrix.envs.environment import Environment
 from matrix.envs.uv import NoSolutionError, Uv
+from matrix.errors import MachineError
 from matrix.judge.denials import denial_summary, system_refusals
 from matrix.sandbox.commands import sandboxed
 from matrix.sandbox.policy import Policy
 
 _LOG = "build.log"
-_TOOLCHAIN_PREFIXES = (
-    "CC",
-    "CXX",
-    "CFLAGS",
-    "CXXFLAGS",
-    "CPPFLAGS",
-    "LDFLAGS",
-    "CMAKE_",
-    "MAKEFLAGS",
-    "LANG",
-)
-"""The prefixes of the environment variables that a sandboxed build inherits."""
+_TOOLCHAIN = re.compile(r"CC|CXX|(C|CXX|CPP|LD|MAKE)FLAGS|CMAKE_\w+|LANG")
+"""The names of the environment variables that a sandboxed build inherits."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,9 +68,10 @@ class Builder:
         if self.readable is not None and (refusals := system_refusals(log)):
             return f"its build was {denial_summary(refusals[-1])}"
         lines = log.strip().splitlines()
-        errors = [line for line in lines if "error" in line.lower()] or lines or ["no wheel"]
+        errors = [line for line in lines if re.search(r"(?i)(?<!-W)error", line)]
+        reason = next(iter(errors + lines), "no wheel")
         hint = "" if self.readable is None else "; if it needs the network, pass --no-sandbox"
-        return f"it does not build ({one_line(errors[0])}){hint}"
+        return f"it does not build ({one_line(reason)}){hint}"
 
     def _key(self, commit: str) -> str:
         conditions = self.readable is None, self.variables_key, _toolchain_variables()
@@ -109,7 +102,9 @@ class Builder:
 
     def _run_build(self, tree: Path, log: list[str]) -> None:
         """Run the user's command or else the build back end, and append its output to `log`."""
-        python = Path(self.uv.find_python(self.python) or "")
+        if not (found := self.uv.find_python(self.python)):
+            raise MachineError(f"Python {self.python} is not installed, so nothing can be built")
+        python = Path(found)
         tools = Environment(tree.parents[1] / "tools")
 
         def check(done: subprocess.CompletedProcess[str]) -> None:
@@ -168,6 +163,4 @@ class _BuildError(Exception):
 
 
 def _toolchain_variables() -> dict[str, str]:
-    return {
-        name: value for name, value in os.environ.items() if name.startswith(_TOOLCHAIN_PREFIXES)
-    }
+    return {name: value for name, value in os.environ.items() if _TOOLCHAIN.fullmatch(name)}

@@ -49,7 +49,7 @@ class CommitBuilds:
         if not step:
             ends = (self._trials[end].judgement for end in (before, after))
             results = " and ".join(end.summary or "passes" for end in ends)
-            why = f"our builds of the two tags do not differ as the releases do: {results}"
+            why = f"no step between our builds changes as the releases do; the tags give: {results}"
             return why, tuple(suspects)
         if step.between:
             remaining = [*step.between, step.after]

@@ -18,12 +18,12 @@ def narrow_by_nightlies(
     released: float | None,
     test: Tester,
     budget: int,
-    watched: Callable[[Line, BuildTest], BuildTest],
+    with_progress: Callable[[Line, BuildTest], BuildTest],
 ) -> tuple[str, str] | str:
     """Return the two builds around the change, or the reason why there are none.
 
-    `released` is the upload time of the later release, and `watched` adds progress output to a
-    test.
+    `released` is the upload time of the later release, and `with_progress` makes a test print
+    its progress.
 
     A release branches off the main line some weeks before it ships. So the search includes the
     nightlies of the earlier release's own series, and all that appeared before the later one
@@ -35,7 +35,7 @@ def narrow_by_nightlies(
         nightly.version
         for nightly in nightlies
         if first <= (version := version_key(nightly.version))
-        and (version < after or (nightly.uploaded or 0) <= (released or 0))
+        and (version < after or 0 < (nightly.uploaded or 0) <= (released or 0))
     ]
     if not names:
         return "the index has none from that time"
@@ -51,7 +51,7 @@ def narrow_by_nightlies(
     for start in (transition.old, transition.new):
         seeds = [first_newer - 1, first_newer, len(names)]
         step, _ = find_same_change(
-            transition, line, watched(line, partial(builds, start)), budget, seeds
+            transition, line, with_progress(line, partial(builds, start)), budget, seeds
         )
         if not step:
             continue

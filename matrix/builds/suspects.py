@@ -121,7 +121,7 @@ def reverted(log: Sequence[Commit]) -> set[str]:
             frozenset(re.findall(rf"(?m)^[{sign}](?![{sign}]{{2}} )(.*)", commit.patch))
             for sign in "+-"
         )
-        if (removed, added) in later_changes:
+        if (added or removed) and (removed, added) in later_changes:
             commits.add(commit.id)
         later_changes.add((added, removed))
     return commits

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from matrix.cli.boundary import FOUND, NOT_FOUND, Parser, guarded
+from matrix.cli.boundary import EXIT_FAILED, EXIT_OK, Parser, guarded
 from matrix.cli.console import Console
 from matrix.cli.options import (
     add_models,
@@ -102,6 +102,6 @@ def main(argv: Sequence[str] | None = None) -> int:
             console.answer(answer.json())
         else:
             console.answer(answer.markdown() if as_markdown else answer)
-        return FOUND if answer.found else NOT_FOUND
+        return EXIT_OK if answer.found else EXIT_FAILED
 
     return guarded("bisect", command)

@@ -10,12 +10,12 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from matrix.cli.console import Console, write
-from matrix.core.utils.files import own_errors
+from matrix.core.utils.files import os_errors_as_machine_errors
 from matrix.core.utils.redact import redact
 from matrix.core.utils.text import plain
 from matrix.errors import InputError, MachineError
 
-FOUND, NOT_FOUND, BAD_INPUT, MACHINE_FAULT, OWN_FAULT, INTERRUPTED = 0, 1, 2, 3, 4, 130
+EXIT_OK, EXIT_FAILED, BAD_INPUT, MACHINE_FAULT, OWN_FAULT, INTERRUPTED = 0, 1, 2, 3, 4, 130
 
 
 class Parser(argparse.ArgumentParser):
@@ -46,7 +46,7 @@ def guarded(program: str, command: Callable[[Console], int]) -> int:
     # A run builds many records and few cycles, so garbage collection can be rare.
     gc.set_threshold(500_000)
     try:
-        with own_errors(), contextlib.closing(Console()) as console:
+        with os_errors_as_machine_errors(), contextlib.closing(Console()) as console:
             code = command(console)
     except InputError as error:
         return fail(BAD_INPUT, str(error), *getattr(error, "__notes__", ()))

@@ -14,7 +14,7 @@ from matrix.api.grid import bug_lines, regression_lines
 from matrix.api.new import new_repro
 from matrix.api.results import stored_cells, stored_markdown, stored_text, summary_text, write_junit
 from matrix.api.selection import repros_text
-from matrix.cli.boundary import FOUND, NOT_FOUND
+from matrix.cli.boundary import EXIT_FAILED, EXIT_OK
 from matrix.cli.console import Console, write
 from matrix.core.utils.text import plural
 from matrix.engine.session import Options, Session
@@ -45,7 +45,7 @@ def ranges(console: Console, json: bool, fail_on_bug: bool, **keywords: Any) -> 
     console.answer(result.json() if json else result)
     if fail_on_bug and not any(dep.passing or dep.wrong for dep in result.dependencies):
         raise InputError("no release could be tested; see the reasons above")
-    return NOT_FOUND if fail_on_bug and any(dep.wrong for dep in result.dependencies) else FOUND
+    return EXIT_FAILED if fail_on_bug and any(dep.wrong for dep in result.dependencies) else EXIT_OK
 
 
 def shell(console: Console, pin: Sequence[str], words: Sequence[str], **keywords: Any) -> int:
@@ -65,7 +65,7 @@ def try_patch(console: Console, pin: Sequence[str], json: bool, **keywords: Any)
             f"{plural(len(tried.untestable), 'cell')} could not be tested, so the patch may yet "
             "break something; see the reasons above, and run it again"
         )
-    return NOT_FOUND if tried.broke else FOUND
+    return EXIT_FAILED if tried.broke else EXIT_OK
 
 
 def explain(console: Console, pin: Sequence[str], json: bool, **keywords: Any) -> int:
@@ -73,13 +73,13 @@ def explain(console: Console, pin: Sequence[str], json: bool, **keywords: Any) -
     if json and explanation.doubt:
         console.warn(f"cannot tell: {explanation.doubt}")
     console.answer(explanation.json() if json else explanation)
-    return FOUND if explanation.nodes else NOT_FOUND
+    return EXIT_OK if explanation.nodes else EXIT_FAILED
 
 
 def shrink(console: Console, pin: Sequence[str], **keywords: Any) -> int:
     shrunk = api.shrink(pins=_pins(pin), **keywords)
     console.answer(printable(shrunk.text))
-    return FOUND if shrunk.path else NOT_FOUND
+    return EXIT_OK if shrunk.path else EXIT_FAILED
 
 
 def new(console: Console, **keywords: Any) -> int:
@@ -91,7 +91,7 @@ def new(console: Console, **keywords: Any) -> int:
     ]
     next_step = f"Read it, then run: {shlex.join(['bisect', '--repro', str(script)])}"
     console.answer(printable("\n".join([*lines, next_step])))
-    return FOUND
+    return EXIT_OK
 
 
 def show(
@@ -115,13 +115,13 @@ def show(
             write(sys.stdout, [export.csv_text(stored_cells(session, repros))])
         else:
             console.answer(stored_text(session, repros, every_row=all))
-    return FOUND
+    return EXIT_OK
 
 
 def site(console: Console, **keywords: Any) -> int:
     front, *others = api.site(**keywords)
     console.answer(f"{front} and {plural(len(others), 'more page')}")
-    return FOUND
+    return EXIT_OK
 
 
 def summary(
@@ -135,43 +135,43 @@ def summary(
     if site:
         text.append(f"\n\nThe site: {api.site(site, **options)[0]}")
     console.answer(text)
-    return FOUND
+    return EXIT_OK
 
 
 def repros(console: Console, **keywords: Any) -> int:
     console.answer(repros_text(**keywords))
-    return FOUND
+    return EXIT_OK
 
 
 def recommend(console: Console, **keywords: Any) -> int:
     advice = api.recommend(**keywords)
     write(sys.stderr if advice.lock is None else sys.stdout, [advice.text])
-    return NOT_FOUND if advice.lock is None else FOUND
+    return EXIT_FAILED if advice.lock is None else EXIT_OK
 
 
 def cache(console: Console, prune: bool, **options: Unpack[Options]) -> int:
     with Session(options) as session:
         console.answer("\n".join(cache_lines(session, prune=prune)))
-    return FOUND
+    return EXIT_OK
 
 
 def plan(console: Console, **options: Unpack[Options]) -> int:
     with Session(options) as session:
         console.answer(schedule.plan(session))
-    return FOUND
+    return EXIT_OK
 
 
 def job(console: Console, planned: str, **options: Unpack[Options]) -> int:
     with Session(options) as session:
         schedule.run_job(session, planned)
-    return FOUND
+    return EXIT_OK
 
 
 def triage(console: Console, **options: Unpack[Options]) -> int:
     with Session(options) as session:
         for line in schedule.triage(session):
             console.answer(line)
-    return FOUND
+    return EXIT_OK
 
 
 def merge(
@@ -198,4 +198,4 @@ def _fail_on(console: Console, what: str, lines: Sequence[str]) -> int:
     """Print each line with the label `what`, and return exit code 1 if there are any."""
     for line in lines:
         console(f"{what}: {line}")
-    return NOT_FOUND if lines else FOUND
+    return EXIT_FAILED if lines else EXIT_OK

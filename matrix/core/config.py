@@ -137,5 +137,5 @@ def parse_size(text: str, where: str) -> int:
 def positive(value: N | None, where: str, most: int = 10**9) -> N | None:
     """Return the value, or raise InputError if it is given and not in (0, `most`]."""
     if value is not None and not 0 < value <= most:
-        raise InputError(f"{where}: {value:g} is not a number above 0 and at most {most:,}")
+        raise InputError(f"{where}: {value} is not a number above 0 and at most {most:,}")
     return value

@@ -188,7 +188,7 @@ NOT_BEFORE = dict.fromkeys(
 
 # Package -> the modules that it imports while loading. Scripts can share a fork server whether or
 # not they import these modules themselves.
-LOADS_ITSELF = {"torch": ("numpy",)}
+IMPLICIT_IMPORTS = {"torch": ("numpy",)}
 
 # Module -> the slow imports that it makes lazily. A fork server imports them once, in advance.
 WARM_IMPORTS = {"torch.export": ("torch._dynamo", "torch.export._trace")}
@@ -215,11 +215,11 @@ RUN_VARIABLES = {
 COSTLY = frozenset({"MALLOC_PERTURB_"})
 
 # The RUN_VARIABLES that the site tells visitors to set -> the package concerned, or "" for all.
-TELLING_VARIABLES = {"MALLOC_PERTURB_": "", "ORT_DISABLE_TELEMETRY": "onnxruntime"}
+VARIABLES_SHOWN_ON_SITE = {"MALLOC_PERTURB_": "", "ORT_DISABLE_TELEMETRY": "onnxruntime"}
 
 # These variables point to folders that outlive a run. Without them a package would compile the same
 # code again in every run's temporary HOME.
-LASTING_FOLDERS = ("TVM_FFI_CACHE_DIR",)
+PERSISTENT_CACHE_VARIABLES = ("TVM_FFI_CACHE_DIR",)
 
 # A failure in one of these functions means that a GPU is missing.
 GPU_FRAMES = frozenset(

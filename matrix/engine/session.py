@@ -12,7 +12,7 @@ from typing import Literal, TypedDict
 from matrix.core.config import Axes, Config, axis_version, load_config, parse_size, positive
 from matrix.core.job import MOST_RUNS
 from matrix.core.store.store import Store
-from matrix.core.utils.files import own_errors
+from matrix.core.utils.files import os_errors_as_machine_errors
 from matrix.core.utils.progress import Progress
 from matrix.core.versions import package_name
 from matrix.envs.artifacts import ArtifactCache
@@ -64,7 +64,7 @@ class Session(contextlib.ExitStack):
         self.options = options
         callback = options.get("progress")
         self.progress = callback if isinstance(callback, Progress) else Progress(callback)
-        self.enter_context(own_errors())
+        self.enter_context(os_errors_as_machine_errors())
 
     @cached_property
     def config(self) -> Config:

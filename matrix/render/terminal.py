@@ -56,8 +56,8 @@ def part_of(
         *(support_lines(s, every_row) for s in supports(results.cells)),
         transition_lines(changes),
     ]
-    unloaded = [cell for cell in results.cells if not cell.outcome]
-    return Part(unloaded, sections=[Text("\n").join(lines) for lines in sections])
+    not_loaded = [cell for cell in results.cells if not cell.outcome]
+    return Part(not_loaded, sections=[Text("\n").join(lines) for lines in sections])
 
 
 def results_text(parts: Iterable[Part], *, every_row: bool = False) -> Text:

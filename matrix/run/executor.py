@@ -35,7 +35,7 @@ class Caller(Protocol):
         """Return each job once for every run of it that is still needed."""
 
     def run_lock(self, lock: Lock, job: Job) -> AbstractContextManager[object]:
-        """Return a lock that keeps other processes from running the job's chunk."""
+        """Return a file lock, held while the job's chunk runs, so that no one runs it twice."""
 
     def keep(self, lock: Lock, job: Job, installed: Versions, seen: Sequence[Observation]) -> None:
         """Store the observations of one chunk."""
@@ -45,11 +45,11 @@ class Executor(Protocol):
     def execute(self, batches: Sequence[Batch], caller: Caller) -> None:
         """Run the batches. A `MachineError` in one is raised only once the others are done."""
 
-    def idle(self) -> int:
+    def search_parallelism(self) -> int:
         """Return how many builds a search should try at once."""
 
     def keeping_warm(self) -> AbstractContextManager[object]:
-        """Keep servers alive inside this block, for many small batches in the same locks."""
+        """Keep fork servers alive inside this block, so that later batches skip their imports."""
 
 
 def once_each(jobs: Iterable[Job]) -> list[Job]:

@@ -115,7 +115,8 @@ class JobRunner:
             self.store.add_side_files(repro.code, publishable(repro, files, self.settings.hidden))
 
     def width(self) -> int:
-        return self._cluster.idle() if self._cluster else 1  # This avoids importing run.local.
+        """Return how many builds a search should try at once."""
+        return self._cluster.search_parallelism() if self._cluster else 1
 
     def keeping_warm(self) -> AbstractContextManager[object]:
         return self._executor.keeping_warm()

@@ -48,7 +48,7 @@ class LocalExecutor:
         for fault in chain(*faults):
             raise fault
 
-    def idle(self) -> int:
+    def search_parallelism(self) -> int:
         return 1  # Each further build would be another download over the same connection.
 
     def keeping_warm(self) -> contextlib.AbstractContextManager[object]:

@@ -85,9 +85,9 @@ class Observations:
     def _is_stale(self, seen: Observation, job: Job) -> bool:
         """Tell whether running again now could give another result, or show more of it."""
         # A failure before the first real stage, as in loading a file, points at the machine.
-        unloaded = job.prints_stages and seen.failed and fault_of_staging(seen)
+        failed_to_load = job.prints_stages and seen.failed and fault_of_staging(seen)
         return (
-            unloaded
+            failed_to_load
             or seen.inherited not in {"", self._settings.inherited_key}
             or (seen.redacted and not can_be_searched(seen, job))
             or (not seen.sandboxed and inputs_changed(seen, self._settings.named_paths(job)))

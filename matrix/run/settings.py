@@ -121,7 +121,7 @@ class Settings:
                 for n, v in ecosystem.RUN_VARIABLES.items()
                 if not (job.timed and n in ecosystem.COSTLY)
             },
-            **{name: str(lasting / name.lower()) for name in ecosystem.LASTING_FOLDERS},
+            **{name: str(lasting / name.lower()) for name in ecosystem.PERSISTENT_CACHE_VARIABLES},
             "PATH": os.pathsep.join(path),
             "VIRTUAL_ENV": str(environment.folder),
             "HOME": str(scratch / "home"),

@@ -57,7 +57,7 @@ class Downloads:
         words += ["--python", setup.python, "--with-requirements", LOCK, "env"]
         words += [
             f"{name}={ecosystem.RUN_VARIABLES[name]}"
-            for name, package in ecosystem.TELLING_VARIABLES.items()
+            for name, package in ecosystem.VARIABLES_SHOWN_ON_SITE.items()
             if not package or package in setup.lock.packages
         ]
         script = f"./{self.script}" if self.script.startswith("-") else self.script

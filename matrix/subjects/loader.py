@@ -87,7 +87,7 @@ class Loader:
 
     def finish(self, subject: Subject) -> Subject:
         """Give a subject the user's projects, and the class that its `Repro.kind` names."""
-        return specialised(self.projects.joined_to(subject))
+        return specialised(self.projects.add_to(subject))
 
     def _load(self, argument: str) -> list[Subject]:
         try:

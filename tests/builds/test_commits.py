@@ -169,7 +169,7 @@ def test_a_merge_is_looked_into_with_the_users_own_command(project, repository):
     command = 'mkdir out && "$PYTHON" -c "import back_end; back_end.build_wheel(\'out\')"'
     assert transition(project, repository, f"--build-command={command}")["commit"]["sha"] == guilty
     said = project.bisect("--repro=bug", "--git", repository.folder, "--build-command=false").stdout
-    assert "our builds of the two tags do not differ" in said
+    assert "no step between our builds changes as the releases do" in said
 
 
 @pytest.mark.parametrize("flag", ["--build", "--tries=3", "--build-command=make"])

@@ -215,3 +215,15 @@ def test_a_commits_build_is_confined(project, repository, private, flag):
     answer = project.answer("--git", repository.folder, flag)
     assert answer["transitions"][0]["commit"] is None
     assert "stopped by the sandbox, which --no-sandbox turns off" in answer["notes"][-1]
+
+
+def test_a_build_inherits_toolchain_variables_but_no_lookalikes(project, repository):
+    project.env |= {"CFLAGS": "-O1", "LANGCHAIN_API_KEY": "secret"}
+    check = "assert 'CFLAGS' in os.environ and 'LANGCHAIN_API_KEY' not in os.environ"
+    edited = f"import os\n{check}\nimport pathlib,"
+    repository.edit("Clean up", "import pathlib,", edited, "back_end.py")
+    repository.release("1.0")
+    repository.edit("Break it", "size10 = 10\n", "size10 = 11\n")
+    repository.release("1.1")
+    answer = project.answer("--git", repository.folder, "--build")
+    assert answer["transitions"][0]["commit"], answer["notes"]

@@ -20,8 +20,11 @@ def test_forked_and_fresh_runs_agree(real):
         cells = real.cells("--results", way)
         found[way] = {(c["repro"], c["case"], c["lock_id"]): c["verdict"] for c in cells}
     assert found["forked"] == found["fresh"]
+    assert {"pass", "bug"} <= set(found["forked"].values())
     real.results = real.folder / "forked"
     assert sum(run["forked"] for run in real.observations()) > len(found["forked"]) / 2
+    real.results = real.folder / "fresh"
+    assert not any(run["forked"] for run in real.observations())
 
 
 @pytest.mark.parametrize("onnx", ["1.22.0", "1.24.0"])  # tests as files, and generated

@@ -33,7 +33,7 @@ def file_digest(path: Path) -> str:
 
 
 @cache
-def own_code() -> str:
+def source_digest() -> str:
     """Return a digest of this package's source, since a checkout changes without a new version."""
     files = sorted(
         path for path in PACKAGE.rglob("*.py") if PACKAGE / "shipped" not in path.parents
@@ -99,7 +99,7 @@ def is_ours(path: Path) -> bool:
 
 
 @contextlib.contextmanager
-def own_errors() -> Iterator[None]:
+def os_errors_as_machine_errors() -> Iterator[None]:
     """Turn an OSError into a MachineError that suggests a next step."""
     try:
         yield

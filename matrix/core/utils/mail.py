@@ -19,7 +19,11 @@ def read_mail(text: str, where: str) -> tuple[str, str]:
         subject, body = str(message["Subject"] or ""), message.get_body(("plain",))
         if not message["Content-Type"] and not message["Content-Transfer-Encoding"]:
             return subject, text
-        return subject, body.get_content().replace("\r\n", "\n") if body else ""
+        if not body:
+            raise ValueError("it has no plain text part")
+        if not body.get_content_charset():
+            body.set_param("charset", "utf-8")
+        return subject, body.get_content().replace("\r\n", "\n")
     except (LookupError, ValueError, AttributeError) as error:
         raise InputError(
             f"{where} is a mail that cannot be read ({error}); save its text"

@@ -7,23 +7,22 @@ from collections.abc import Iterator
 from matrix.core.utils import syntax
 
 _PREDEFINED = {*dir(builtins), "__file__"}
+_SCOPES = syntax.Function | ast.ClassDef | ast.Lambda | ast.comprehension
 _SIMPLE = ast.Assign | ast.AugAssign | ast.Expr
 
 
 def defined(tree: ast.Module) -> set[str]:
     """Return the names that a module defines at its top level."""
-    return {name for node in tree.body for name in _bound(node, deep=False)}
+    return _declared_global(tree).union(*(_bound(node, deep=False) for node in tree.body))
 
 
 def undefined(tree: ast.Module) -> set[str]:
     """Return the names that a module uses before defining them, or never defines."""
     if any(alias.name == "*" for node in syntax.imports(tree) for alias in node.names):
         return set()
-    missing, defined_so_far, defined_anywhere = (
-        set[str](),
-        set(_PREDEFINED),
-        _PREDEFINED | defined(tree),
-    )
+    missing = set[str]()
+    defined_so_far = _PREDEFINED | _declared_global(tree)
+    defined_anywhere = _PREDEFINED | defined(tree)
     for node in tree.body:
         used = {
             n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)
@@ -38,6 +37,10 @@ def undefined(tree: ast.Module) -> set[str]:
     return missing
 
 
+def _declared_global(tree: ast.Module) -> set[str]:
+    return {name for node in ast.walk(tree) if isinstance(node, ast.Global) for name in node.names}
+
+
 def _bound(node: ast.AST, *, deep: bool) -> Iterator[str]:
     """Yield the names that a node binds. `deep` includes those inside functions and classes."""
     if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
@@ -48,7 +51,7 @@ def _bound(node: ast.AST, *, deep: bool) -> Iterator[str]:
         yield node.arg
     elif isinstance(name := getattr(node, "name", None), str):
         yield name
-    if deep or not isinstance(node, syntax.Function | ast.ClassDef | ast.Lambda):
+    if deep or not isinstance(node, _SCOPES):
         for child in ast.iter_child_nodes(node):
             yield from _bound(child, deep=deep)
 

@@ -7,7 +7,7 @@ from matrix.core.utils.redact import redact
 
 
 class Progress:
-    """Hands each line to a callback. The commands show them with a subclass."""
+    """Sends progress messages to a callback. The CLI subclasses this to print them."""
 
     def __init__(self, callback: Callable[[str], object] | None = None) -> None:
         self._callback = callback
@@ -28,7 +28,7 @@ class Progress:
         self(f"{done:,} of {total:,} runs done")
 
     def close(self) -> None:
-        """Leave the terminal to something else."""
+        """Stop the progress display, so that another program can use the terminal."""
 
     @contextlib.contextmanager
     def doing(self, text: str, *, slow: bool = False) -> Iterator[None]:

@@ -16,7 +16,7 @@ _TOO_DEEP = "it is nested too deeply"
 _TEST_RUNNERS = r"\b((pytest|unittest|testing|test|absltest)\.main|run_tests)$"
 
 
-def parse_once(text: str) -> ast.Module:
+def parse_uncached(text: str) -> ast.Module:
     """Parse without caching. Whatever is wrong with the text, the error is a SyntaxError."""
     try:
         # Warnings about the user's code, such as for invalid escapes, are not ours to print.
@@ -27,10 +27,10 @@ def parse_once(text: str) -> ast.Module:
     return tree
 
 
-parse = lru_cache(maxsize=256)(parse_once)
+parse = lru_cache(maxsize=256)(parse_uncached)
 
 
-def fault(text: str) -> str:
+def error_message(text: str) -> str:
     """Return why the text is invalid Python or is nested too deeply, or "" if it is fine."""
     try:
         level: list[ast.AST] = [parse(text)]

@@ -63,7 +63,7 @@ class ClusterExecutor:
         with contextlib.suppress(OSError):
             self._pool.client.close(timeout=5)
 
-    def idle(self) -> int:
+    def search_parallelism(self) -> int:
         """Return the number of free worker slots, but at least 1."""
         with _lost_scheduler():
             busy = sum(map(len, self._pool.client.processing().values()))

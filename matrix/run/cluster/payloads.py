@@ -12,7 +12,7 @@ from matrix import __version__
 from matrix.core.job import Files, Job
 from matrix.core.lock import Lock
 from matrix.core.observation import Observation
-from matrix.core.utils.files import file_digest, own_code
+from matrix.core.utils.files import file_digest, source_digest
 from matrix.core.versions import PLATFORM, Versions
 from matrix.envs.artifacts import ArtifactCache
 from matrix.envs.environments import Environments
@@ -74,7 +74,7 @@ class Reply:
 
 def identity() -> str:
     """Return a string that is equal for two installations only if they run jobs identically."""
-    return f"stackmatrix {__version__} ({own_code()[:8]}) on {PLATFORM}"
+    return f"stackmatrix {__version__} ({source_digest()[:8]}) on {PLATFORM}"
 
 
 class Packer:

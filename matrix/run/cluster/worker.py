@@ -16,7 +16,7 @@ from matrix.core.job import Files, Job
 from matrix.core.lock import Lock
 from matrix.core.observation import Observation
 from matrix.core.store.keys import lock_key
-from matrix.core.utils.files import digest, own_errors
+from matrix.core.utils.files import digest, os_errors_as_machine_errors
 from matrix.core.utils.processes import Stopped, stopped_by
 from matrix.core.utils.progress import Progress
 from matrix.core.versions import Versions
@@ -78,7 +78,7 @@ def work(payload: TaskPayload) -> Reply:
         return Reply(misplaced=True)
     artifacts, collector = ArtifactCache(cache_folder()), _Collector()
     try:
-        with own_errors(), stopped_by(_cancellation()), artifacts.in_use():
+        with os_errors_as_machine_errors(), stopped_by(_cancellation()), artifacts.in_use():
             _execute(payload, artifacts, collector)
     except Error as error:
         return replace(collector.reply(), fault=str(error))

@@ -59,7 +59,7 @@ def is_list(name: str) -> bool:
     return name.partition(_SEPARATOR)[0].lower().endswith(".toml")
 
 
-def entry_of(source: str) -> ModelEntry:
+def entry_for_source(source: str) -> ModelEntry:
     """Return the entry for a model's path or hub address.
 
     Most files on the hub are called model.onnx, so such a model is named after its repository.
@@ -75,7 +75,7 @@ def entry_of(source: str) -> ModelEntry:
     )
 
 
-def listed(name: str, folder: Path) -> list[ModelEntry]:
+def read_model_list(name: str, folder: Path) -> list[ModelEntry]:
     """Read the entries of a TOML list of models: all of them, or the one named after `::`."""
     file, _, member = name.partition(_SEPARATOR)
     path = script.find(file, folder)

@@ -18,7 +18,7 @@ from matrix.errors import InputError
 from matrix.judge.trial import Trial
 from matrix.judge.verdict import Judgement, Rules
 from matrix.search.answer import Answer
-from matrix.subjects.model.entries import ModelEntry, entry_of, is_list, listed
+from matrix.subjects.model.entries import ModelEntry, entry_for_source, is_list, read_model_list
 from matrix.subjects.model.files import is_model
 from matrix.subjects.model.references import ModelPreparer, PreparedModel, model_flags
 from matrix.subjects.model.shrinker import ModelShrinker
@@ -102,8 +102,8 @@ def refuse_unused_flags(options: Options, subjects: Sequence[Subject]) -> None:
 
 def _entries(argument: str, folder: Path) -> list[ModelEntry]:
     if is_list(argument):
-        return listed(argument, folder)
-    return [entry_of(argument)] if is_model(argument) else []
+        return read_model_list(argument, folder)
+    return [entry_for_source(argument)] if is_model(argument) else []
 
 
 def _model(prepared: PreparedModel | Subject) -> Model:

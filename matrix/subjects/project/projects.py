@@ -72,13 +72,13 @@ class Projects:
         return self._from_index(text for each in self.needs for text in each.direct)
 
     @property
-    def own_tests(self) -> str:
+    def default_tests(self) -> str:
         """The first project's test folder or else its root, which is the default for `--repro`."""
         folder = self._projects[0].folder
         usual = (folder / name for name in ("tests", "test"))
         return os.path.relpath(next(filter(Path.is_dir, usual), folder))
 
-    def joined_to(self, subject: Subject) -> Subject:
+    def add_to(self, subject: Subject) -> Subject:
         """Return the subject with the files and dependencies needed to import the projects."""
         if not self:
             return subject

@@ -36,7 +36,7 @@ class SelectedTests(NamedTuple):
     """The part of pyproject.toml that pytest reads, so that an edit to the rest causes no rerun."""
 
 
-def names_tests(name: str, *, with_project: bool) -> bool:
+def is_test_target(name: str, *, with_project: bool) -> bool:
     """Tell whether a `--repro` argument names tests for pytest, and not a script.
 
     A single test file is treated as a script, unless a project was given.
@@ -129,7 +129,7 @@ def _needed_files(
 def _used_by(file: Path, entries: Collection[str], installed: Collection[str]) -> Iterator[str]:
     """Yield the top-level entries that a Python file may import or name in a string."""
     try:
-        tree = syntax.parse_once(file.read_text(encoding="utf-8-sig", errors="replace"))
+        tree = syntax.parse_uncached(file.read_text(encoding="utf-8-sig", errors="replace"))
     except SyntaxError:  # pytest will report this, if it imports the file at all.
         return
     texts = set(syntax.strings(tree))

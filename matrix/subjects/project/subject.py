@@ -18,7 +18,7 @@ from matrix.search.bisection import Plan
 from matrix.search.sides import Sides
 from matrix.subjects.project.histories import TestSearches, bisect_releases, refuse_if_empty
 from matrix.subjects.project.rules import TestRules
-from matrix.subjects.project.selection import names_tests
+from matrix.subjects.project.selection import is_test_target
 from matrix.subjects.project.upgrade import find_causes
 from matrix.subjects.script.loading import among
 
@@ -85,7 +85,7 @@ KINDS = {"tests": Tests}
 def load(argument: str, loader: "Loader") -> list[Subject] | None:
     """Return the tests that a `--repro` argument names, or None if it names something else."""
     is_a_repros_name = Path(argument).is_dir() and among(argument, loader.folder)
-    if is_a_repros_name or not names_tests(argument, with_project=bool(loader.projects)):
+    if is_a_repros_name or not is_test_target(argument, with_project=bool(loader.projects)):
         return None
     named = [each for each in (*loader.packages, *loader.pins) if each != "python"]
     return [loader.finish(loader.projects.tests(argument, named))]

@@ -103,7 +103,7 @@ def _modules(draft: Draft, given: Given, path: Path) -> tuple[list[ast.Module], 
     beside = side_files(path, tree, {}, given.packages)
     texts = {name: read_text(file) for name, file in beside.items() if name.endswith(".py")}
     texts |= {name: text for name, text in draft.files.items() if name.endswith(".py")}
-    trees = [syntax.parse(text) for text in texts.values() if not syntax.fault(text)]
+    trees = [syntax.parse(text) for text in texts.values() if not syntax.error_message(text)]
     return [tree, *trees], {syntax.root(name.partition("/")[0]) for name in texts}
 
 

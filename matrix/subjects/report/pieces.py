@@ -82,7 +82,7 @@ def is_about_versions(node: ast.stmt) -> bool:
 
 def _is_cell(text: str) -> bool:
     """Tell whether the text is Python that starts with a shell line, as a notebook cell may."""
-    return text.lstrip()[:1] in "!%" or not syntax.fault(
+    return text.lstrip()[:1] in "!%" or not syntax.error_message(
         re.sub(r"(?m)^pip3? install .*", "", text) or "?"
     )
 
@@ -93,7 +93,7 @@ def _shell_pieces(block: Block, text: str) -> Iterator[Piece]:
         yield Piece(
             block=block,
             code=code,
-            broken=syntax.fault(code),
+            broken=syntax.error_message(code),
             non_code="" if command.file else command.output,
             shown=command.output if command.runs_python and "-m" not in command.words else "",
             ran=True,
@@ -106,7 +106,7 @@ def _shell_pieces(block: Block, text: str) -> Iterator[Piece]:
 def _python_pieces(block: Block, text: str) -> Iterator[Piece]:
     """Yield the pieces of a block that may be Python, splitting off magics and pasted logs."""
     code, changes, output = text, list[str](), plain(block.output)
-    if syntax.fault(code):
+    if syntax.error_message(code):
         code = re.sub(r"(?m)^(?=pip3? install )", "!", code)
         lines = [magic[2] for magic in _MAGIC.finditer(code) if magic[2]]
         yield from _shell_pieces(
@@ -116,13 +116,13 @@ def _python_pieces(block: Block, text: str) -> Iterator[Piece]:
         changes += ["left out the notebook's lines for the shell"] if lines else []
         code = code.strip("\n") + "\n"
     if (
-        syntax.fault(code)
+        syntax.error_message(code)
         and (log := _LOG.search(code))
-        and not syntax.fault(code[: log.start()] or "?")
+        and not syntax.error_message(code[: log.start()] or "?")
     ):
         # The code was pasted together with its error.
         code, output = code[: log.start()].rstrip() + "\n", code[log.start() :]
-    if broken := syntax.fault(code):
+    if broken := syntax.error_message(code):
         is_script = _IMPORT_LINE.search(code) and not _LOG.search(code)
         yield Piece(
             block=block,
@@ -179,7 +179,7 @@ def _transcript(block: Block, text: str) -> Piece:
         source, errors = _MAGIC.sub(r"\1", example.source), errors_in(example.want)
         if errors and errors[-1].kind in {"NameError", "SyntaxError", "IndentationError"}:
             continue  # The reporter made a typo.
-        if broken := syntax.fault(source):
+        if broken := syntax.error_message(source):
             return Piece(block=block, code=code + source, broken=broken, non_code=text)
         failed = errors or "Traceback (most" in example.want
         if any(map(is_about_versions, syntax.parse(source).body)):
@@ -227,7 +227,7 @@ def _print_last_value(source: str) -> str:
     before, _, after = source.rpartition(text)
     value = f"({text})" if isinstance(last.value, ast.Tuple) else text
     echoed = f"{before}print(repr({value})){after}"
-    return source if text.startswith("print(") or syntax.fault(echoed) else echoed
+    return source if text.startswith("print(") or syntax.error_message(echoed) else echoed
 
 
 def with_outputs(pieces: Sequence[Piece]) -> list[Piece]:

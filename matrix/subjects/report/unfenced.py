@@ -131,7 +131,7 @@ class Scanner:
         while end:
             self._spend(len(text := "\n".join(lines[:end])))
             try:
-                body = syntax.parse_once(text).body
+                body = syntax.parse_uncached(text).body
             except SyntaxError as error:
                 end = min(end, error.lineno or end) - 1
             else:

@@ -64,7 +64,7 @@ def is_script(path: Path, text: str) -> bool:
     A notebook's JSON is valid Python too, but it imports nothing.
     """
     return path.suffix.lower() == ".py" or (
-        not syntax.fault(text) and any(syntax.imports(syntax.parse(text)))
+        not syntax.error_message(text) and any(syntax.imports(syntax.parse(text)))
     )
 
 
@@ -101,7 +101,7 @@ def read_script(
         fields["sandbox"] = True  # The script would run an untrusted module.
     trees = [
         tree,
-        *(syntax.parse(source) for source in modules.values() if not syntax.fault(source)),
+        *(syntax.parse(source) for source in modules.values() if not syntax.error_message(source)),
     ]
 
     inferred = infer and "dependencies" not in fields

@@ -28,7 +28,7 @@ def preload_of(repro: Repro, files: Files) -> Preload | None:
     modules = []
     for name in _third_party(leading):
         modules += [
-            m for m in ecosystem.LOADS_ITSELF.get(syntax.root(name), ()) if m in repro.packages
+            m for m in ecosystem.IMPLICIT_IMPORTS.get(syntax.root(name), ()) if m in repro.packages
         ]
         modules += accumulate(name.removesuffix(".*").split("."), "{}.{}".format)
     later = set(map(syntax.root, _third_party(body[len(leading) :])))

@@ -53,7 +53,7 @@ def add_shims(draft: Draft, shims: Shims, quoted: str = "") -> None:
     A name that the `quoted` error mentions gets no shim, since its absence is the bug.
     """
     for path in shims.files:
-        if fault := syntax.fault(text := read_text(path)):
+        if fault := syntax.error_message(text := read_text(path)):
             raise InputError(f"--shim {path} is not valid Python ({fault}); correct it")
         draft.notes.append(f"the stand-ins of {path.name} were run before the script")
         draft.files[f"{OWN_SHIM}{len(draft.files)}.py"] = text

@@ -32,7 +32,7 @@ def _shrunk(text: str, spans: Sequence[range], fails: Callable[[str], bool | Non
         """Tell whether the rest still fails. Code that cannot even start is not run."""
         left = text_with(kept)
         if (
-            syntax.fault(left)
+            syntax.error_message(left)
             or not syntax.parse(left).body
             or names.undefined(syntax.parse(left)) - undefined
         ):

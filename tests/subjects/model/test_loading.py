@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from matrix.errors import InputError
-from matrix.subjects.model.entries import entry_of, listed
+from matrix.subjects.model.entries import entry_for_source, read_model_list
 from matrix.subjects.model.files import read_model
 from tests.support.project import ROOT, refusal
 
@@ -93,15 +93,17 @@ def test_external_data_and_the_torch_that_saved_it_are_found(project):
     ],
 )
 def test_names(source, name):
-    assert entry_of(source).name == name
+    assert entry_for_source(source).name == name
 
 
 def test_the_shipped_list_has_a_dozen_models_and_each_can_be_named_alone():
-    entries = listed("models.toml", ROOT / "repros")
+    entries = read_model_list("models.toml", ROOT / "repros")
     assert len(entries) >= 12
-    assert [listed(each.origin, ROOT / "repros") for each in entries] == [[e] for e in entries]
+    assert [read_model_list(each.origin, ROOT / "repros") for each in entries] == [
+        [e] for e in entries
+    ]
     with pytest.raises(InputError, match="did you mean piper"):
-        listed("models.toml::pipr", ROOT / "repros")
+        read_model_list("models.toml::pipr", ROOT / "repros")
 
 
 def test_the_schedule_gives_each_model_a_job(one_release):

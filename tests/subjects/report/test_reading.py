@@ -88,7 +88,7 @@ def notebook(*sources):
 )
 def test_every_form_gives_the_same_script(posted):
     assert code(posted).split() == CODE.split()
-    assert not syntax.fault(code(posted))
+    assert not syntax.error_message(code(posted))
 
 
 @pytest.mark.parametrize(
@@ -317,7 +317,7 @@ def test_any_text_gives_a_script_or_a_refusal(text, start):
     except InputError as error:
         assert str(error).startswith("nowhere/issue.md")
     else:
-        assert loaded and not any(syntax.fault(each.repro.text) for each in loaded)
+        assert loaded and not any(syntax.error_message(each.repro.text) for each in loaded)
 
 
 ROWS = [
