@@ -8,15 +8,17 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, TextIO
 
-from matrix.core.utils.progress import Progress
+from matrix.core.utils.progress import Count, Progress
 from matrix.core.utils.redact import redact
+from matrix.core.utils.text import joined
 
 if TYPE_CHECKING:
     from rich.console import RenderableType, RichCast
     from rich.live import Live
 
-_QUIET_SECONDS = 5
+_QUIET_SECONDS = 20
 """The minimum time between two progress counts when stderr is not a terminal."""
+_BAR_WIDTH = 30
 
 
 def write(stream: TextIO, texts: Iterable[str]) -> None:
@@ -35,9 +37,11 @@ class Console(Progress):
     def __init__(self) -> None:
         super().__init__()
         self._doing: dict[object, tuple[str, float]] = {}
-        self._status = self._count = ""
+        self._status = ""
+        self._count: Count | None = None
+        self._has_shown_verdict = False
         self._logged: set[str] = set()
-        self._last_line = 0.0
+        self._last_line = time.monotonic()
         self._live: Live | None = None
         self._guard = threading.RLock()
 
@@ -54,14 +58,17 @@ class Console(Progress):
             if changed and not sys.stderr.isatty():
                 self(text)
 
-    def count(self, done: int, total: int) -> None:
-        """Show how many runs are done, unless a search's more detailed status is showing."""
+    def count(self, count: Count | None) -> None:
+        """Move the bar. A log gets a line for the first verdict, and then one every so often."""
         with self._guard:
-            self._count = f"{done:,} of {total:,} runs done"
-            due = time.monotonic() - self._last_line > _QUIET_SECONDS
-            if due and not self._status and not sys.stderr.isatty():
+            self._count = count
+            if not count or sys.stderr.isatty():
+                return
+            first = count.latest and not self._has_shown_verdict
+            if first or time.monotonic() - self._last_line > _QUIET_SECONDS:
                 self._last_line = time.monotonic()
-                self(self._count)
+                self._has_shown_verdict |= bool(count.latest)
+                self(joined(str(count), count.latest, by="; "))
 
     def answer(self, shown: "RenderableType | RichCast") -> None:
         """Print a result, in colour in a terminal. Lines are unwrapped, so they can be pasted."""
@@ -108,6 +115,9 @@ class Console(Progress):
 
         now = time.monotonic()
         doing = [f"  {text} ({now - since:.0f} s)" for text, since in list(self._doing.values())]
-        return Text.assemble(
-            (self._status or self._count, "bold"), ("".join(f"\n{d}" for d in doing), "dim")
-        )
+        text = Text(self._status, "bold", no_wrap=True, overflow="ellipsis")
+        if not self._status and (count := self._count):
+            filled = round(count.share * _BAR_WIDTH)
+            text.append("━" * filled, "green").append("─" * (_BAR_WIDTH - filled), "dim")
+            text.append(f" {count}").append(count.latest and f"\n  {count.latest}", "not bold")
+        return text.append("".join(f"\n{line}" for line in doing), "dim not bold")

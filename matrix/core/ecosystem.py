@@ -157,8 +157,9 @@ COMPANION_ENDINGS = (".data", "_data")
 HEAVY = frozenset({"torch"})
 HEAVY_SERIES = 8
 
-# These take seconds to import in a fresh process, so the grid reruns their transitions only once.
-SLOW_TO_IMPORT = frozenset({"torch", "apache-tvm"})
+# These take seconds to import, so the grid reruns their transitions only once. Each has the seconds
+# that it adds to a run on average, for the progress bar.
+SLOW_TO_IMPORT = {"torch": 2.0, "apache-tvm": 0.7}
 
 # PyTorch's own index answers 403 for a package that it lacks.
 TORCH_INDEX_HOST = "download.pytorch.org"

@@ -88,7 +88,7 @@ class Job:
 
     repeat: int = 1
     at_least: int = 1
-    """How many observations are wanted, if that is more than `repeat`."""
+    """How many independent runs are wanted, if that is more than `repeat`."""
     alone: bool = False
     """Nothing else of ours may run beside it."""
     out: Path | None = None
@@ -104,11 +104,6 @@ class Job:
     @property
     def lists_cases(self) -> bool:
         return self.entry == "case" and self.arguments == LIST_CASES
-
-    @property
-    def needs_fresh_process(self) -> bool:
-        """Forks share a heap and a hash seed, so repeats in forks would not be independent."""
-        return self.at_least > 1 or self.repro.repeat > 1
 
     @property
     def readable(self) -> tuple[Path, ...]:

@@ -4,7 +4,7 @@ import contextlib
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 import msgspec
@@ -26,7 +26,7 @@ from matrix.envs.sources import Sources
 from matrix.envs.uv import DiskFullError, NoSolutionError, Uv
 from matrix.errors import MachineError
 
-LARGE_DOWNLOAD = 50 * 10**6
+LARGE_DOWNLOAD = 200 * 10**6
 UNPACKED_RATIO = 2
 """Bytes on disk per byte downloaded. torch's 3 GB of wheels unpack to 5 or 6 GB."""
 
@@ -64,6 +64,16 @@ class Installer:
         return lambda lock: any(
             pin[0] in packages and pin not in unpacked for pin in lock.distributions.items()
         )
+
+    def download_size(self, locks: Sequence[Lock]) -> int:
+        """Return the bytes that installing these locks would download, as far as indexes say."""
+        cached = self._disk.downloaded()
+        sizes: dict[tuple[str, str], int] = {}
+        for lock in locks:
+            if lock.distributions.items() - cached - sizes.keys():
+                with contextlib.suppress(MachineError):  # The install itself reports this.
+                    sizes |= self._sizes(lock)
+        return sum(sizes[pin] for pin in sizes.keys() - cached)
 
     def copy(self, lock: Lock, label: str, private: Environment) -> None:
         """Install the lock into `private`, as copies that share no file with the cache."""
@@ -114,7 +124,7 @@ class Installer:
                 )
             if download >= LARGE_DOWNLOAD:
                 self._progress(f"downloading {size(download)} for {label}")
-            with self._progress.doing(f"installing {label}", slow=True):
+            with self._progress.doing(f"installing {label}"):
                 try:
                     self._install(environment, lock, holding)
                 except DiskFullError:  # The size was only an estimate.
@@ -169,7 +179,8 @@ class Installer:
     def _download(self, lock: Lock) -> Iterator[int]:
         """Yield the download's size in bytes.
 
-        A download of large or unknown size holds a lock, so that the free-space check is accurate.
+        A download that may take a noticeable part of the free space holds a lock, so that the
+        free-space check is accurate.
         """
         sizes = self._sizes(lock)
 
@@ -177,9 +188,8 @@ class Installer:
             return [sizes[pin] for pin in sizes.keys() - self._disk.downloaded()]
 
         with contextlib.ExitStack() as stack:
-            small = min(LARGE_DOWNLOAD, self._disk.free() // 100)
             missing_sizes = missing()
-            if not all(missing_sizes) or sum(missing_sizes) >= small:
+            if not all(missing_sizes) or sum(missing_sizes) >= self._disk.free() // 100:
                 stack.enter_context(file_lock(self._disk.cache / "locks" / "download"))
             yield sum(missing())
 

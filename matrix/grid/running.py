@@ -9,7 +9,7 @@ from matrix.core import ecosystem
 from matrix.core.lock import Request, Resolution
 from matrix.core.store.keys import request_key
 from matrix.core.utils.text import plural
-from matrix.core.versions import version_key
+from matrix.core.versions import PLATFORM, version_key
 from matrix.engine.outputs import as_last_run, without_old_outputs
 from matrix.engine.session import Session
 from matrix.engine.subject import Restore, Subject
@@ -139,7 +139,10 @@ def _observe(
     ]
     for subject in subjects:
         job_runner.register(subject.repro, subject.files)
-    observed = job_runner.probe(jobs)
+    rules = {subject.repro.name: subject.rules() for subject in subjects}
+    observed = job_runner.probe(
+        jobs, lambda job, seen: rules[job.repro.name].judge(seen, PLATFORM).verdict
+    )
     plain: dict[str, list[Observed]] = defaultdict(list)
     for (job, _), result in zip(jobs, observed, strict=True):
         plain[job.repro.name] += [] if job.arguments else [result]
@@ -184,7 +187,7 @@ def _unconfirmed(job_runner: JobRunner, ran: GridResults) -> Iterator[tuple[Cell
         ):
             slow = (
                 sides[0].subject.traits.slow
-                or ecosystem.SLOW_TO_IMPORT & sides[0].setup.versions.keys()
+                or ecosystem.SLOW_TO_IMPORT.keys() & sides[0].setup.versions.keys()
             )
             tested = {n: cell.judgement for n, cell in enumerate(sides)}
             wanted = runs_wanted(tested, job_runner.settings.most_runs, 2 if slow else CONFIRMING)

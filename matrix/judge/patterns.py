@@ -39,6 +39,12 @@ def names_failure(run: Observation, repro: Repro) -> bool:
     return any(find("failure", pattern, run) for pattern in repro.failure)
 
 
+def fails_unexpectedly(run: Observation, job: Job) -> bool:
+    """Tell whether a run failed in a way that none of the job's patterns describes."""
+    described = (find(*each, run) for each in job.patterns if each[0] in {"failure", "unsupported"})
+    return run.failed and not any(described)
+
+
 def all_matches(unredacted: Observation, job: Job) -> dict[str, str]:
     """Return what the job's patterns find in a run, to be stored as `Observation.matches`."""
     return {digest(*each): find(*each, unredacted, job.repro.text) for each in job.patterns}

@@ -3,7 +3,7 @@
 An executor knows no store. It asks its `Caller` what is still to run, and hands back what it saw.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,6 +24,7 @@ class Batch:
     label: str
     """The lock in a few words, for progress."""
     jobs: list[Job]
+    """A job stands here once for each run of it."""
 
     @cached_property
     def key(self) -> str:
@@ -32,7 +33,7 @@ class Batch:
 
 class Caller(Protocol):
     def lacking(self, lock: Lock, jobs: Sequence[Job]) -> list[Job]:
-        """Return each job once for every run of it that is still needed."""
+        """Return the planned runs that are still needed, as another process may have made some."""
 
     def run_lock(self, lock: Lock, job: Job) -> AbstractContextManager[object]:
         """Return a file lock, held while the job's chunk runs, so that no one runs it twice."""
@@ -50,8 +51,3 @@ class Executor(Protocol):
 
     def keeping_warm(self) -> AbstractContextManager[object]:
         """Keep fork servers alive inside this block, so that later batches skip their imports."""
-
-
-def once_each(jobs: Iterable[Job]) -> list[Job]:
-    """Drop the repeats that `Caller.lacking` returns."""
-    return list({id(job): job for job in jobs}.values())

@@ -14,18 +14,23 @@ from matrix.core.repro import Repro
 from matrix.core.store.keys import lock_key
 from matrix.core.store.store import Store
 from matrix.core.utils.progress import Progress
+from matrix.core.utils.text import about, joined, plural, size
 from matrix.core.versions import Versions, format_versions
 from matrix.envs.environments import Environments
 from matrix.errors import InputError, MachineError
 from matrix.judge.trial import Observed
-from matrix.run.executor import Batch, Executor, once_each
+from matrix.run.executor import Batch, Executor
 from matrix.run.publishing import publishable
 from matrix.run.resolutions import Resolutions
 from matrix.run.reuse import Observations, Unstored
 from matrix.run.settings import Settings
+from matrix.run.tally import Describe, Tally
 
 T = TypeVar("T")
 Asked = tuple[Job, Request]
+
+_INSTALL_RATE = 40 * 10**6
+"""The bytes of wheels that are downloaded and unpacked in a second, on a fast connection."""
 
 
 class JobRunner:
@@ -70,17 +75,23 @@ class JobRunner:
             )
         return resolution
 
-    def probe(self, asked: Sequence[Asked]) -> list[Observed]:
+    def probe(self, asked: Sequence[Asked], describe: Describe | None = None) -> list[Observed]:
         """Resolve and run. A `MachineError` is raised only once all other runs are stored."""
         resolutions, faults = self.resolve([request for _, request in asked])
         pairs = zip(asked, resolutions, strict=True)
-        observed = self.observe([(job, resolution) for (job, _), resolution in pairs if resolution])
+        resolved = [(job, resolution) for (job, _), resolution in pairs if resolution]
+        observed = self.observe(resolved, describe)
         if faults:
             raise faults[0]
         return observed
 
-    def observe(self, resolved: Sequence[tuple[Job, Resolution]]) -> list[Observed]:
-        """Return each job's observations in its lock, running those that the store lacks."""
+    def observe(
+        self, resolved: Sequence[tuple[Job, Resolution]], describe: Describe | None = None
+    ) -> list[Observed]:
+        """Return each job's observations in its lock, running those that the store lacks.
+
+        With `describe`, the user is told what the runs will cost, and each verdict as it comes.
+        """
         batches: dict[str, Batch] = {}
         places: dict[str, list[int]] = defaultdict(list)
         for place, (job, resolution) in enumerate(resolved):
@@ -90,15 +101,32 @@ class JobRunner:
                 batches[key].jobs.append(job)
                 places[key].append(place)
         if lacking := [
-            replace(batch, jobs=once_each(jobs))
+            replace(batch, jobs=jobs)
             for batch in batches.values()
-            if (jobs := self.observations.lacking(batch.lock, batch.jobs))
+            if (jobs := self.observations.plan(batch.lock, batch.jobs))
         ]:
-            self._executor.execute(lacking, self.observations)
+            self._execute(lacking, describe)
         seen: dict[int, list[Observation]] = {}
         for key, batch in batches.items():
             seen.update(zip(places[key], self.observations.of(batch.lock, batch.jobs), strict=True))
         return [Observed(each, seen.get(place, ())) for place, (_, each) in enumerate(resolved)]
+
+    def _execute(self, batches: Sequence[Batch], describe: Describe | None) -> None:
+        tally = Tally(self.observations, batches, self.progress, describe)
+        if describe and not self._cluster:
+            self._announce(batches, tally.seconds / self.settings.jobs)
+        try:
+            self._executor.execute(batches, tally)
+        finally:
+            self.progress.count(None)
+
+    def _announce(self, batches: Sequence[Batch], seconds: float) -> None:
+        """Say what there is to run and to download, and roughly how long that will take."""
+        download = self.environments.installer.download_size([batch.lock for batch in batches])
+        repros = {job.repro.name for batch in batches for job in batch.jobs}
+        work = f"running {plural(len(repros), 'repro')} in {plural(len(batches), 'environment')}"
+        downloading = f"{size(download)} to download" if download else ""
+        self.progress(f"{joined(work, downloading)}: {about(seconds + download / _INSTALL_RATE)}")
 
     def make(self, job: Job, resolution: Resolution) -> Observation:
         """Run a job once and store nothing, as for a measurement or for the files it writes."""

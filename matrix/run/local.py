@@ -15,7 +15,7 @@ from matrix.core.utils.progress import Progress
 from matrix.envs.environments import Environments
 from matrix.errors import MachineError
 from matrix.judge.patterns import printed_line
-from matrix.run.executor import Batch, Caller, once_each
+from matrix.run.executor import Batch, Caller
 from matrix.run.queues import Queue, make_queues
 from matrix.run.servers import ServerPool, Servers
 from matrix.run.settings import Settings
@@ -28,8 +28,6 @@ class LocalExecutor:
         self._progress = progress
         self._cores = threading.Semaphore(settings.jobs)
         self._pool = ServerPool(settings)
-        self._done: list[Job] = []
-        self._total = 0
 
     def execute(self, batches: Sequence[Batch], caller: Caller) -> None:
         cores = self._settings.jobs
@@ -37,8 +35,6 @@ class LocalExecutor:
             self._settings.require_sandbox()
         queues = make_queues(batches, fork=self._settings.fork, warm=self._pool.keeps)
         queues = self._downloads_overlapped(queues)
-        self._total += sum(len(batch.jobs) for batch in batches)
-        self._progress.count(len(self._done), self._total)
         lanes = [(queue, False) for queue in queues]
         for queue in queues:
             helpers = (cores if queue.growing else min(cores, len(queue.chunks))) - 1
@@ -68,12 +64,12 @@ class LocalExecutor:
             pause()
         if not queue.chunks:
             return
-        batch, example = queue.batch, queue.example
+        batch = queue.batch
         try:
             with (
                 self._environments.installer.environment(batch.lock, batch.label) as environment,
                 self._core(),
-                self._pool.lend(environment, batch.lock, queue.preload, example) as servers,
+                self._pool.lend(environment, queue) as servers,
             ):
                 while chunk := queue.take():
                     try:
@@ -112,17 +108,14 @@ class LocalExecutor:
                 if not damaged:
                     break
                 servers.restart()  # Its servers may have imported the damaged files.
-        self._done += chunk
-        self._progress.count(len(self._done), self._total)
 
     def _was_damaged(self, seen: list[Observation], job: Job, servers: Servers, lock: Lock) -> bool:
         """Repair the environment, and tell whether its files differed from their wheels.
 
         This is checked only after a failure, or a run that is to confirm a transition.
         """
-        matters = any(
-            job.needs_fresh_process or each.failed or printed_line(each, job.repro) for each in seen
-        )
+        repeated = max(job.at_least, job.repro.repeat) > 1
+        matters = any(repeated or each.failed or printed_line(each, job.repro) for each in seen)
         return matters and self._environments.installer.repair(
             servers.environment, lock, servers.started
         )
@@ -135,8 +128,6 @@ class LocalExecutor:
         with machine_lock(self._environments.cache / "locks", self._progress, alone=job.alone):
             observation = servers.observe(job)
         if job.then:  # Cases run while their module is still loaded.
-            cases = once_each(caller.lacking(queue.batch.lock, job.then(observation)))
-            self._total += len(cases)
-            queue.add(cases)
+            queue.add(caller.lacking(queue.batch.lock, job.then(observation)))
             queue.growing = False
         return observation

@@ -3,7 +3,7 @@
 import sys
 import threading
 import time
-from collections import deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -27,6 +27,11 @@ class Queue:
     _loading: float = 0.0
     _warm_since: float | None = None
     _guard: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def confirms(self) -> bool:
+        """Tell whether it holds a repeat, which a server that has run the job must not run."""
+        return any(job.at_least > 1 for chunk in list(self.chunks) for job in chunk)
 
     def add(self, jobs: Iterable[Job]) -> None:
         chunks: dict[object, list[Job]] = {}
@@ -58,28 +63,28 @@ class Queue:
 def make_queues(batches: Sequence[Batch], *, fork: bool, warm: bool) -> list[Queue]:
     """Return the queues, with heavy environments first and grouped by their heavy release.
 
+    Forks of one server share a heap and a hash seed, so each repeat of a job joins another queue.
     A lone job is forked only if its server is to be kept `warm` for later ones.
     """
-    queues = []
+    rounds: dict[int, list[Queue]] = defaultdict(list)
     for batch in sorted(batches, key=lambda batch: _heavy_releases(batch.lock), reverse=True):
-        families: dict[object, list[Job]] = {}
+        families: dict[tuple[int, object], list[Job]] = {}
+        earlier: Counter[object] = Counter()
         for job in batch.jobs:
-            safe = fork and sys.platform == "linux" and not job.needs_fresh_process
-            family = (job.preload.family, job.server_needs) if safe and job.preload else None
-            families.setdefault(family, []).append(job)
-        for key, jobs in families.items():
+            key: tuple[int, object] = 0, None
+            if fork and sys.platform == "linux" and job.preload:
+                same = job.repro.code, job.arguments
+                key = earlier[same], (job.preload.family, job.server_needs)
+                earlier[same] += 1
+            families.setdefault(key, []).append(job)
+        for (repeat, family), jobs in families.items():
             growing = any(job.then for job in jobs)
-            shares = key and (len(jobs) > 1 or growing or warm)
-            queues.append(
-                Queue(
-                    batch=batch,
-                    example=jobs[0],
-                    preload=_common(jobs) if shares else None,
-                    growing=growing,
-                )
-            )
-            queues[-1].add(jobs)
-    return queues
+            shares = family and (len(jobs) > 1 or growing or warm)
+            preload = _common(jobs) if shares else None
+            queue = Queue(batch=batch, example=jobs[0], preload=preload, growing=growing)
+            queue.add(jobs)
+            rounds[repeat].append(queue)
+    return [queue for repeat in sorted(rounds) for queue in rounds[repeat]]
 
 
 def _common(jobs: Sequence[Job]) -> Preload:

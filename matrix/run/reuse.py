@@ -17,7 +17,7 @@ from matrix.core.utils.files import digest
 from matrix.core.utils.processes import file_lock
 from matrix.core.versions import PLATFORM, SYSTEM_VERSION, Versions
 from matrix.judge.machine import MachineFault, machine_fault
-from matrix.judge.patterns import can_be_searched
+from matrix.judge.patterns import can_be_searched, fails_unexpectedly
 from matrix.judge.validity import holds, unreplaced
 from matrix.judge.verdict import OUTVOTING, fault_of_staging
 from matrix.run.inputs import inputs_changed
@@ -59,15 +59,22 @@ class Observations:
 
         return list(map(valid_for, jobs))
 
-    def lacking(self, lock: Lock, jobs: Sequence[Job]) -> list[Job]:
-        found: list[Job] = []
-        coming: Counter[object] = Counter()  # Two repros may have the same code.
+    def plan(self, lock: Lock, jobs: Sequence[Job]) -> list[Job]:
+        """Return each job once for every run of it that is still needed."""
+        planned: dict[object, list[Job]] = {}
         for job, seen in zip(jobs, self.of(lock, jobs), strict=True):
-            same = job.repro.code, job.arguments, job.timeout, job.repro.fail_if_output
-            count = max(0, _shortfall(job, seen) - coming[same])
-            coming[same] += count
-            found += [job] * count
-        return found
+            same = _identity(job)
+            planned[same] = max(planned.get(same, []), _runs_needed(job, seen), key=len)
+        return [run for runs in planned.values() for run in runs]
+
+    def lacking(self, lock: Lock, jobs: Sequence[Job]) -> list[Job]:
+        kept: list[Job] = []
+        coming: Counter[object] = Counter()
+        for job, seen in zip(jobs, self.of(lock, jobs), strict=True):
+            if coming[_identity(job)] < len(_runs_needed(job, seen)):
+                coming[_identity(job)] += 1
+                kept.append(job)
+        return kept
 
     def run_lock(self, lock: Lock, job: Job) -> AbstractContextManager[object]:
         return file_lock(self._cache / "locks" / f"run-{digest(lock_key(lock), job.chunk)[:4]}")
@@ -131,11 +138,25 @@ class Unstored:
         self.seen += seen
 
 
-def _shortfall(job: Job, seen: Sequence[Observation]) -> int:
-    """Return how many more runs the job needs."""
+def _identity(job: Job) -> object:
+    """Return a key that is equal for jobs which share their runs, as two copies of a repro do."""
+    return job.repro.code, job.arguments, job.timeout, job.repro.fail_if_output
+
+
+def _runs_needed(job: Job, seen: Sequence[Observation]) -> list[Job]:
+    """Return the runs that the job still needs. Those with no `preload` get a fresh process.
+
+    Each repeat is forked from another server, with its own heap and addresses, so every fork is
+    an independent run. One fresh process then shows whether forking itself caused the result. More
+    than `OUTVOTING` runs are wanted only if runs disagree, and then only fresh ones count.
+    """
     wanted = 1 if job.lists_cases else max(job.repeat, job.at_least)
     if wanted == job.repeat and len(seen) >= wanted:
-        return 0
-    # Runs of format 1 do not count. Forks count as one run, unless fresh ones are to outvote them.
-    forked = [each.forked for each in seen if not each.legacy]
-    return wanted - forked.count(False) - (any(forked) and wanted <= OUTVOTING)
+        return []
+    counted = [run for run in seen if not run.legacy]
+    fresh_runs, fresh = sum(not run.forked for run in counted), replace(job, preload=None)
+    if wanted > OUTVOTING or job.repro.repeat > 1:
+        return [fresh] * (wanted - fresh_runs)
+    in_doubt = wanted == OUTVOTING or any(fails_unexpectedly(run, job) for run in counted)
+    first = [fresh] if in_doubt and not fresh_runs else []
+    return first + [job] * (wanted - len(counted) - len(first))

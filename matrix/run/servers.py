@@ -9,6 +9,7 @@ from matrix.core.job import Job, Preload
 from matrix.core.lock import Lock
 from matrix.core.observation import Observation
 from matrix.envs.environment import Environment
+from matrix.run.queues import Queue
 from matrix.run.settings import Settings
 from matrix.run.supervisor import Server
 
@@ -80,12 +81,11 @@ class ServerPool:
             self._close_all_but(0)
 
     @contextlib.contextmanager
-    def lend(
-        self, environment: Environment, lock: Lock, preload: Preload | None, example: Job
-    ) -> Iterator[Servers]:
-        key = environment, preload, example.server_needs
+    def lend(self, environment: Environment, queue: Queue) -> Iterator[Servers]:
+        lock, preload, unused = queue.batch.lock, queue.preload, queue.confirms
+        key = environment, preload, queue.example.server_needs
         with self._guard:
-            fitting = [n for n, (each, _) in enumerate(self._idle) if each == key]
+            fitting = [n for n, (each, _) in enumerate(self._idle) if each == key and not unused]
             kept = self._idle.pop(fitting[-1])[1] if fitting else None
         with contextlib.ExitStack() as lent:
             servers = kept or Servers(environment, lock, self._settings, preload)

@@ -2,8 +2,27 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from matrix.core.utils.redact import redact
+from matrix.core.utils.text import about, joined
+
+
+class Count(NamedTuple):
+    """The state of a progress bar."""
+
+    title: str
+    done: int
+    total: int
+    share: float
+    """The share of the work that is done, from 0 to 1. Slow runs weigh more."""
+    seconds_left: float | None
+    latest: str
+    """The newest result."""
+
+    def __str__(self) -> str:
+        left = f"{about(self.seconds_left)} left" if self.seconds_left else ""
+        return joined(f"{self.title}: {self.done:,} of {self.total:,} ({self.share:.0%})", left)
 
 
 class Progress:
@@ -24,8 +43,10 @@ class Progress:
         """Show a line that the next one replaces."""
         self(text)
 
-    def count(self, done: int, total: int) -> None:
-        self(f"{done:,} of {total:,} runs done")
+    def count(self, count: Count | None) -> None:
+        """Show how far the current runs have come. None says that they have ended."""
+        if count:
+            self(str(count))
 
     def close(self) -> None:
         """Stop the progress display, so that another program can use the terminal."""

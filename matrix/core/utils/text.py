@@ -28,6 +28,18 @@ def size(count: float) -> str:
     return f"{count / 1e3:.0f} kB"
 
 
+def about(seconds: float) -> str:
+    """Put an estimated time in words.
+
+    >>> about(20), about(100), about(3 * 3600)
+    ('under a minute', 'about 2 minutes', 'about 3 hours')
+    """
+    if seconds < 50:
+        return "under a minute"
+    count, unit = (seconds / 60, "minute") if seconds < 7200 else (seconds / 3600, "hour")
+    return f"about {plural(round(count), unit)}"
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -22,7 +22,7 @@ from matrix.run.cluster import worker as remote
 from matrix.run.cluster.payloads import Packer, Reply
 from matrix.run.cluster.placing import Worker, choose
 from matrix.run.cluster.pool import WorkerPool
-from matrix.run.executor import Batch, Caller, once_each
+from matrix.run.executor import Batch, Caller
 from matrix.run.local import LocalExecutor
 from matrix.run.queues import Queue, make_queues
 from matrix.run.settings import Settings
@@ -56,7 +56,6 @@ class ClusterExecutor:
         self._running: dict[Future[Reply], _Task] = {}
         self._ended: SimpleQueue[Future[Reply]] = SimpleQueue()
         self._durations: deque[float] = deque(maxlen=20)
-        self._done = self._total = 0
 
     def close(self) -> None:
         """Disconnect from the scheduler, which makes the workers cancel our remaining tasks."""
@@ -77,7 +76,6 @@ class ClusterExecutor:
         remote_batches = _select(batches, remotely=True)
         if local:
             self._local.execute(local, caller)
-        self._total += sum(len(batch.jobs) for batch in remote_batches)
         queues = make_queues(remote_batches, fork=self._settings.fork, warm=False)
         faults: list[MachineError] = []
         last_refresh, last_had_workers, workers = 0.0, time.monotonic(), list[Worker]()
@@ -133,7 +131,7 @@ class ClusterExecutor:
             self._pool.supply(worker, {name: self._packer.files[name] for name in payload.contents})
         except OSError as error:  # The worker has gone, or its disk is full.
             self._failed(task, f"its files could not be sent: {error}")
-            task.queue.add(job for chunk in task.chunks for job in once_each(chunk))
+            task.queue.add(job for chunk in task.chunks for job in chunk)
             return
         worker.took(task.queue.batch.key, batch.lock)
         future = self._pool.client.submit(
@@ -172,11 +170,9 @@ class ClusterExecutor:
             self._failed(task, reply.fault)
         if reply.fault or reply.misplaced:
             task.worker.contents.clear()
-            task.queue.add(job for chunk in task.chunks for job in once_each(chunk))
+            task.queue.add(job for chunk in task.chunks for job in chunk)
             return
         self._durations.append((time.monotonic() - task.started) / len(task.chunks))
-        self._done += sum(len(once_each(chunk)) for chunk in task.chunks)
-        self._progress.count(self._done, self._total)
 
     def _failed(self, task: _Task, fault: str) -> None:
         task.worker.faults[task.queue.batch.key] = fault

@@ -96,7 +96,7 @@ class Suite(Script):
             job = replace(self.job(("",)), loading=2 * listed.seconds, at_least=at_least)
             return [replace(job, arguments=(name,)) for name in choose(listed.cases)]
 
-        return replace(self.job(LIST_CASES), then=cases, at_least=at_least)
+        return replace(self.job(LIST_CASES), then=cases)
 
     def by_hand(self, case: str | None) -> tuple[list[str], dict[str, str]]:
         runner = {_CASE_RUNNER: read_text(shipped("site") / "templates" / _CASE_RUNNER)}
