@@ -12,6 +12,7 @@ import sys
 import tomllib
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import nox
 
@@ -50,14 +51,24 @@ def tool(session: nox.Session, *command: str, group: str = "") -> None:
     session.run(folder / "bin" / command[0], *command[1:], env=variables, stderr=None, log=False)
 
 
+def combinations() -> list[Any]:
+    """Return a session's pins for each combination, or one session's for the whole grid.
+
+    `nox -s matrix` asks for them all. One session then plans them together, so that they share
+    imports, overlap on the cores, and have one progress bar.
+    """
+    axes = [[f"{name}=={version}" for version in AXES[name]] for name in AXES]
+    words = set(itertools.takewhile("--".__ne__, sys.argv))
+    choosing = ("-l", "--list", "-k", "--keywords", "matrix(")
+    if "matrix" in words and not any(word.startswith(choosing) for word in words):
+        return [nox.param(tuple(itertools.chain(*axes)), id="the whole grid")]
+    return [
+        nox.param(pins, id=", ".join(pins).replace("==", " ")) for pins in itertools.product(*axes)
+    ]
+
+
 @nox.session(python=False, allow_parallel=True)
-@nox.parametrize(
-    "pins",
-    [
-        nox.param(pins, id=", ".join(pin.replace("==", " ") for pin in pins))
-        for pins in itertools.product(*([f"{n}=={v}" for v in AXES[n]] for n in AXES))
-    ],
-)
+@nox.parametrize("pins", combinations())
 def matrix(session: nox.Session, pins: tuple[str, ...]) -> None:
     """Run every repro on this combination."""
     note = Path(os.environ[NOTES], str(os.getpid()) + session.name)
@@ -68,14 +79,17 @@ def matrix(session: nox.Session, pins: tuple[str, ...]) -> None:
 
 
 def end_on_the_answer(notes: Path, started: str) -> None:
-    """After nox's own list of sessions, if they all ended well. Under `nox -j` each is a process
-    of its own, so they leave notes: empty at the start, and then where the results are."""
+    """Print the summary after nox's own list of sessions, if they all ended well.
+
+    Under `nox -j` each session is a process of its own, so they leave notes. A note is empty at the
+    start, and then says where the results are.
+    """
     said = [note.read_text() for note in notes.glob("*")]
     shutil.rmtree(notes, ignore_errors=True)
     if said and all(said) and (TOOLS / "bin" / "matrix").exists():
-        for command in (["show"], ["summary", f"--since={started}", "--site=site/public"]):
-            print(flush=True)
-            subprocess.run([TOOLS / "bin" / "matrix", *command, *json.loads(said[0])], cwd=ROOT)
+        print(flush=True)
+        summary = ["summary", f"--since={started}", "--site=site/public", *json.loads(said[0])]
+        subprocess.run([TOOLS / "bin" / "matrix", *summary], cwd=ROOT)
 
 
 if NOTES not in os.environ:
@@ -142,7 +156,7 @@ def bench(session: nox.Session) -> None:
 
 
 def _results_flag(arguments: list[str]) -> list[str]:
-    """So that the table is read from where the sessions wrote."""
+    """Return the --results flag among the arguments, if any."""
     pairs = itertools.pairwise(["", *arguments])
     return [
         word if word.startswith("--results=") else f"--results={word}"

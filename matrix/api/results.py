@@ -99,11 +99,14 @@ def write_junit(path: Path, cells: Iterable[Cell]) -> None:
 
 def summary_text(session: Session, since: datetime | None) -> Text:
     """Summarise the stored results, compared with the store as it was at `since` if given."""
-    now, before = open_reader(session), None
+    reader, before = open_reader(session), None
     if since:
         earlier = Store(session.store.folder, session.progress.warn, until=since.timestamp())
         before = overview(Reader(earlier, restore))
-    return Text("\n").join(summary_lines(overview(now), before))
+    axes, cells = list(session.config.axes), _script_cells(reader)
+    cells = usable_cells(reader, [cell for cell in cells if cell.setup.view.platform == PLATFORM])
+    stack = best_stack(cells, general_repros(cells, axes), axes=axes, strict=False)
+    return Text("\n").join(summary_lines(overview(reader), before, stack))
 
 
 def site(out: StrPath = "site/public", **options: Unpack[Options]) -> list[Path]:
@@ -148,8 +151,7 @@ def recommend(
         for subject in reader.subjects:
             if subject.repro.name in chosen and subject.traits.not_a_script:
                 raise InputError(f"{subject.repro.name} {subject.traits.not_a_script}")
-        scripts = [subject for subject in reader.subjects if not subject.traits.not_a_script]
-        stored = [cell for subject in scripts for cell in reader.results_of(subject).cells]
+        stored = _script_cells(reader)
         cells = usable_cells(reader, [c for c in stored if c.setup.view.platform == platform])
 
     counted = chosen or general_repros(cells, axes)
@@ -164,6 +166,11 @@ def recommend(
     notes += () if chosen else advice.uncounted(stack, cells, counted)
     text = advice.requirements(stack, platform, notes)
     return Advice(lock=stack.lock, python=stack.python, text=text)
+
+
+def _script_cells(reader: Reader) -> list[Cell]:
+    scripts = [subject for subject in reader.subjects if not subject.traits.not_a_script]
+    return [cell for subject in scripts for cell in reader.results_of(subject).cells]
 
 
 def _stored_results(session: Session, reader: Reader, repros: Sequence[str]) -> Iterator[Results]:

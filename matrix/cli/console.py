@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from rich.live import Live
 
 _QUIET_SECONDS = 20
-"""The minimum time between two progress counts when stderr is not a terminal."""
+"""How long a log stays without a line before it gets one about progress."""
 _BAR_WIDTH = 30
 
 
@@ -47,15 +47,16 @@ class Console(Progress):
 
     def __call__(self, text: str) -> None:
         with self._guard:
+            self._last_line = time.monotonic()
             if self._live:
                 self._live.console.print(redact(text), markup=False, highlight=False)
             else:
                 write(sys.stderr, [redact(text), "\n"])
 
-    def status(self, text: str) -> None:
+    def status(self, text: str, *, frequent: bool = False) -> None:
         with self._guard:
             changed, self._status = text != self._status, text
-            if changed and not sys.stderr.isatty():
+            if changed and not sys.stderr.isatty() and (not frequent or self._has_been_quiet()):
                 self(text)
 
     def count(self, count: Count | None) -> None:
@@ -65,10 +66,12 @@ class Console(Progress):
             if not count or sys.stderr.isatty():
                 return
             first = count.latest and not self._has_shown_verdict
-            if first or time.monotonic() - self._last_line > _QUIET_SECONDS:
-                self._last_line = time.monotonic()
+            if first or self._has_been_quiet():
                 self._has_shown_verdict |= bool(count.latest)
                 self(joined(str(count), count.latest, by="; "))
+
+    def _has_been_quiet(self) -> bool:
+        return time.monotonic() - self._last_line > _QUIET_SECONDS
 
     def answer(self, shown: "RenderableType | RichCast") -> None:
         """Print a result, in colour in a terminal. Lines are unwrapped, so they can be pasted."""
@@ -115,7 +118,7 @@ class Console(Progress):
 
         now = time.monotonic()
         doing = [f"  {text} ({now - since:.0f} s)" for text, since in list(self._doing.values())]
-        text = Text(self._status, "bold", no_wrap=True, overflow="ellipsis")
+        text = Text(self._status, "bold")
         if not self._status and (count := self._count):
             filled = round(count.share * _BAR_WIDTH)
             text.append("━" * filled, "green").append("─" * (_BAR_WIDTH - filled), "dim")

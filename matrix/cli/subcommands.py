@@ -133,7 +133,7 @@ def summary(
     with Session(options) as session:
         text = summary_text(session, since)
     if site:
-        text.append(f"\n\nThe site: {api.site(site, **options)[0]}")
+        text.append(f"\nThe site: {api.site(site, **options)[0].absolute().as_uri()}")
     console.answer(text)
     return EXIT_OK
 

@@ -60,6 +60,7 @@ class Uv:
         self._sources = sources
         self._program = find_uv_bin()  # This is looked up once, since the call is not thread-safe.
         self._pythons: dict[str, str | None] = {}
+        self._files: dict[tuple[str, ...], dict[tuple[str, str], WheelFiles]] = {}
         self._find_lock = threading.Lock()
         self.cache = Path(os.environ.get("UV_CACHE_DIR") or cache / "uv").absolute()
         usual = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "uv")
@@ -114,14 +115,21 @@ class Uv:
     def files(
         self, packages: Versions, python: str, pages: Sequence[str] = ()
     ) -> dict[str, WheelFiles]:
-        """Identify the wheels that the indexes now serve for these versions, by hash or URL."""
-        pins = as_pins(packages)
-        options = [
-            "--no-deps",
-            "--format=pylock.toml",
-            *self._index_options(pages, backend=_has_cpu_build(pins)),
-        ]
-        files = {}
+        """Identify the wheels that the indexes now serve for these versions, by hash or URL.
+
+        uv is asked about each version once, since the locks of one command share most of theirs.
+        """
+        indexes = self._index_options(pages, backend=_has_cpu_build(as_pins(packages)))
+        known = self._files.setdefault((python, *indexes), {})
+        if new := {name: v for name, v in packages.items() if (name, v) not in known}:
+            found = self._ask_for_files(as_pins(new), python, indexes)
+            known |= {(name, new[name]): files for name, files in found.items()}
+        return {name: known[name, version] for name, version in packages.items()}
+
+    def _ask_for_files(
+        self, pins: Sequence[str], python: str, indexes: Sequence[str]
+    ) -> dict[str, WheelFiles]:
+        options, files = ["--no-deps", "--format=pylock.toml", *indexes], {}
         for package in tomllib.loads(self._compile(pins, python, *options)).get("packages", ()):
             wheels = package.get("wheels", ())
             names = sorted(

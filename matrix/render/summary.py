@@ -1,4 +1,4 @@
-"""Summarise a grid run in a few lines: what is broken, and what is new."""
+"""Summarise a grid run in a few lines: what is broken, what is new, and what to install."""
 
 import textwrap
 from collections import Counter
@@ -8,6 +8,8 @@ from itertools import groupby
 from rich.text import Text
 
 from matrix.core.utils.text import joined, plural
+from matrix.core.versions import format_versions
+from matrix.grid.advice import Stack
 from matrix.grid.cells import Cell
 from matrix.grid.changes import GridTransition
 from matrix.grid.operators import Support
@@ -20,8 +22,8 @@ from matrix.search.history import Kind
 _NEWS: dict[Kind, str] = {"broke": "broken", "fixed": "fixed"}
 
 
-def summary_lines(now: Overview, before: Overview | None) -> Iterator[Text]:
-    """Yield what is broken now and, if `before` is given, what has changed since then."""
+def summary_lines(now: Overview, before: Overview | None, best: Stack | None) -> Iterator[Text]:
+    """Yield what is broken now, what has changed since `before`, and the best stack to install."""
     if not now.repros and not now.suites:
         yield Text(NO_RESULTS)
         return
@@ -34,9 +36,20 @@ def summary_lines(now: Overview, before: Overview | None) -> Iterator[Text]:
     if now.suites:
         yield Text("Suites on the newest release tested", "bold")
         yield from (_suite_line(suite, now.transitions) for suite in now.suites)
-    if before is None:
-        return
+    if before:
+        yield Text()
+        yield from _news(now, before)
+    if best and best.versions:
+        passing = len(best.cells) - len(best.failing)
+        counted = plural(len(best.cells) + len(best.not_run), "repro")
+        yield Text()
+        yield Text(f"Best stack tested: {format_versions(best.versions)}", "bold")
+        yield Text(f"  It passes {passing} of {counted}; `matrix recommend` prints its lock.")
     yield Text()
+    yield Text("The full table: matrix show")
+
+
+def _news(now: Overview, before: Overview) -> Iterator[Text]:
     if not before.repros and not before.suites:
         yield Text("This was the first run.", "bold")
         return

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from matrix.core.job import MOST_RUNS
 from matrix.core.utils.text import plural
 from matrix.core.versions import version_key
 from matrix.judge.trial import Trial
@@ -128,5 +129,14 @@ def progress_line(line: Line, trials: Mapping[str, Trial]) -> str:
         f"{plural(right - left - 1, 'release')} left between {versions[left]} and {versions[right]}"
         for left, right in open_gaps(tested)
     ]
-    state = "; ".join(gaps) or ("narrowed" if tested else plural(len(versions), "release"))
+    unconfirmed = [
+        f"{change.kind} between {versions[change.before]} and {versions[change.after]}"
+        for change in changes(tested)
+    ]
+    if gaps or not tested:
+        state = "; ".join(gaps) or plural(len(versions), "release")
+    elif runs_wanted(tested, MOST_RUNS):
+        state = f"{'; '.join(unconfirmed)} (not yet confirmed)"
+    else:
+        state = "narrowed"
     return f"{line.package} {versions[0]} [{marks}] {versions[-1]}: {state}"

@@ -39,8 +39,8 @@ class Progress:
     def warn(self, text: str) -> None:
         self(f"warning: {text}")
 
-    def status(self, text: str) -> None:
-        """Show a line that the next one replaces."""
+    def status(self, text: str, *, frequent: bool = False) -> None:
+        """Show a line that the next one replaces. A log gets only a few `frequent` ones."""
         self(text)
 
     def count(self, count: Count | None) -> None:

@@ -114,7 +114,8 @@ class Measurement(Subject):
     def _meter(self, runner: SubjectRunner) -> Meter:
         job = replace(self.job(runner.arguments), alone=True)
         run = partial(runner.session.job_runner.make, job)
-        return Meter(run, self.measure, runner.budget, runner.session.progress.status)
+        watch = partial(runner.session.progress.status, frequent=True)
+        return Meter(run, self.measure, runner.budget, watch)
 
     def _store(self, runner: SubjectRunner, series: Series, line: Mapping[str, Resolution]) -> None:
         dated = replace(series, locks=_lock_keys(line), time=time.time())
