@@ -77,14 +77,22 @@ def make_queues(batches: Sequence[Batch], *, fork: bool, warm: bool) -> list[Que
                 key = earlier[same], (job.preload.family, job.server_needs)
                 earlier[same] += 1
             families.setdefault(key, []).append(job)
-        for (repeat, family), jobs in families.items():
-            growing = any(job.then for job in jobs)
-            shares = family and (len(jobs) > 1 or growing or warm)
-            preload = _common(jobs) if shares else None
-            queue = Queue(batch=batch, example=jobs[0], preload=preload, growing=growing)
-            queue.add(jobs)
-            rounds[repeat].append(queue)
+        unshared = families.pop((0, None), [])
+        for (repeat, _), jobs in families.items():
+            if len(jobs) > 1 or jobs[0].then or warm:
+                rounds[repeat].append(_queue(batch, jobs, _common(jobs)))
+            else:
+                unshared += jobs
+        if unshared:
+            rounds[0].append(_queue(batch, unshared, None))
     return [queue for repeat in sorted(rounds) for queue in rounds[repeat]]
+
+
+def _queue(batch: Batch, jobs: Sequence[Job], preload: Preload | None) -> Queue:
+    growing = any(job.then for job in jobs)
+    queue = Queue(batch=batch, example=jobs[0], preload=preload, growing=growing)
+    queue.add(jobs)
+    return queue
 
 
 def _common(jobs: Sequence[Job]) -> Preload:

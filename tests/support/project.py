@@ -115,8 +115,8 @@ class Project:
         """How many locks a repro ran in."""
         return len(list(self.results.glob("observations/*/*")))
 
-    def observations(self):
-        files = self.results.glob("observations/*/*/*.json")
+    def observations(self, folder=None):
+        files = folder.glob("*.json") if folder else self.results.glob("observations/*/*/*.json")
         return [run for f in files for run in json.loads(f.read_text())["record"]["observations"]]
 
 
