@@ -194,6 +194,10 @@ IMPLICIT_IMPORTS = {"torch": ("numpy",)}
 # Module -> the slow imports that it makes lazily. A fork server imports them once, in advance.
 WARM_IMPORTS = {"torch.export": ("torch._dynamo", "torch.export._trace")}
 
+# A helper script that an import starts -> the package that it needs. Without that package, the
+# helper takes seconds to fail, and the import carries on. A fork server makes it fail at once.
+OPTIONAL_HELPERS = {"_build_optional_torch_c_dlpack.py": "setuptools"}
+
 # Set for every run: no GPU, no telemetry, and one thread, which is what makes forking safe.
 RUN_VARIABLES = {
     "CUDA_VISIBLE_DEVICES": "",

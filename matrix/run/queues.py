@@ -64,7 +64,8 @@ def make_queues(batches: Sequence[Batch], *, fork: bool, warm: bool) -> list[Que
     """Return the queues, with heavy environments first and grouped by their heavy release.
 
     Forks of one server share a heap and a hash seed, so each repeat of a job joins another queue.
-    A lone job is forked only if its server is to be kept `warm` for later ones.
+    A lone job is forked only if its server is to be kept `warm` for later ones, or if it imports a
+    heavy package, which a server does faster.
     """
     rounds: dict[int, list[Queue]] = defaultdict(list)
     for batch in sorted(batches, key=lambda batch: _heavy_releases(batch.lock), reverse=True):
@@ -79,8 +80,10 @@ def make_queues(batches: Sequence[Batch], *, fork: bool, warm: bool) -> list[Que
             families.setdefault(key, []).append(job)
         unshared = families.pop((0, None), [])
         for (repeat, _), jobs in families.items():
-            if len(jobs) > 1 or jobs[0].then or warm:
-                rounds[repeat].append(_queue(batch, jobs, _common(jobs)))
+            preload = _common(jobs)
+            heavy = not ecosystem.HEAVY.isdisjoint(preload.modules)
+            if len(jobs) > 1 or jobs[0].then or warm or heavy:
+                rounds[repeat].append(_queue(batch, jobs, preload))
             else:
                 unshared += jobs
         if unshared:

@@ -147,8 +147,9 @@ def _runs_needed(job: Job, seen: Sequence[Observation]) -> list[Job]:
     """Return the runs that the job still needs. Those with no `preload` get a fresh process.
 
     Each repeat is forked from another server, with its own heap and addresses, so every fork is
-    an independent run. One fresh process then shows whether forking itself caused the result. More
-    than `OUTVOTING` runs are wanted only if runs disagree, and then only fresh ones count.
+    an independent run. One fresh process then shows whether forking itself hid a failure, or caused
+    one that the repro does not describe. More than `OUTVOTING` runs are wanted only if runs
+    disagree, and then only fresh ones count.
     """
     wanted = 1 if job.lists_cases else max(job.repeat, job.at_least)
     if wanted == job.repeat and len(seen) >= wanted:
@@ -157,6 +158,7 @@ def _runs_needed(job: Job, seen: Sequence[Observation]) -> list[Job]:
     fresh_runs, fresh = sum(not run.forked for run in counted), replace(job, preload=None)
     if wanted > OUTVOTING or job.repro.repeat > 1:
         return [fresh] * (wanted - fresh_runs)
-    in_doubt = wanted == OUTVOTING or any(fails_unexpectedly(run, job) for run in counted)
+    final_pass = wanted == OUTVOTING and not any(run.failed for run in counted)
+    in_doubt = final_pass or any(fails_unexpectedly(run, job) for run in counted)
     first = [fresh] if in_doubt and not fresh_runs else []
     return first + [job] * (wanted - len(counted) - len(first))

@@ -17,6 +17,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Literal, Self
 
+from matrix.core import ecosystem
 from matrix.core.job import LOADING_TIMEOUT, Files, Job, Preload
 from matrix.core.lock import Lock
 from matrix.core.observation import Observation
@@ -64,6 +65,11 @@ class Server:
         self._secrets: list[str] = []
         """The secrets in those side files."""
         self._scratch = Scratch()
+        self._failing_helpers = [
+            helper
+            for helper, needed in ecosystem.OPTIONAL_HELPERS.items()
+            if needed not in lock.packages and not ecosystem.HEAVY.isdisjoint(lock.packages)
+        ]
         self._key = settings.key(example, lock)
         self._sandboxed = settings.sandboxes(example.repro, lock)
         self._recorder = Recorder(environment, self._scratch, sandboxed=self._sandboxed)
@@ -128,7 +134,13 @@ class Server:
         if whole:
             self._scratch.prepare(example)
         started = time.monotonic()
-        self._send(preload=preload.modules, warm=preload.warm, whole=whole, script=str(script))
+        self._send(
+            preload=preload.modules,
+            warm=preload.warm,
+            whole=whole,
+            script=str(script),
+            failing_helpers=self._failing_helpers,
+        )
         reply = self._await(started + (LOADING_TIMEOUT if whole else example.timeout))
         self._preloading = time.monotonic() - started
         self._scratch.keep_present_files()

@@ -58,7 +58,7 @@ def test_the_work_of_a_bisection(project, index, imports):
     assert "broke between 4.0 and 5.0 (not yet confirmed)" in done.stderr
     assert "not yet" not in done.stdout
     assert imports() == len(project.observations()) == 8 + 2 * 3
-    assert fresh_runs(project) == 8 + 2 * 3
+    assert fresh_runs(project) == 1
     assert resolutions(project) == 8
     assert queries(index) == 3 * 8 + 1
 
@@ -96,3 +96,17 @@ def test_a_failure_that_only_forks_show_is_no_regression(project, index):
         project.repro(name, code, ["lib", "torch"], "package = 'lib'")
     project.matrix("run", "--fail-on-regression")
     assert {cell["verdict"] for cell in project.cells()} == {"pass"}
+
+
+@pytest.mark.parametrize(("needs", "started"), [([], False), (["setuptools"], True)])
+def test_a_helper_that_can_only_fail_is_not_started(project, index, tmp_path, needs, started):
+    helper = tmp_path / "_build_optional_torch_c_dlpack.py"
+    helper.write_text("open(__file__ + '.ran', 'w')\nimport setuptools")
+    call = f"built = not subprocess.run([sys.executable, {str(helper)!r}]).returncode"
+    index.add("torch", "1.0", f"import subprocess, sys\n{call}")
+    index.add("setuptools", "1.0")
+    project.grid(torch=["1.0"])
+    code = f"import gc, torch\nassert torch.built is {started} and gc.get_threshold()[0]"
+    project.repro(code=code, needs=["torch", *needs], header="package = 'torch'")
+    assert project.verdicts() == {"bug": ("pass", "")}
+    assert (tmp_path / f"{helper.name}.ran").exists() is started

@@ -29,7 +29,7 @@ import types
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, NoReturn
+    from typing import Any, Iterator, NoReturn
 
 SCRIPT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "script.py")
 KEPT = 32 * 1024
@@ -120,6 +120,35 @@ class Stream:
         return (self.head + gap + self.tail).decode("utf-8", "replace")
 
 
+@contextlib.contextmanager
+def no_collection() -> Iterator[None]:
+    """Pause garbage collection, which takes a fifth of a large import and frees next to nothing."""
+    usual = gc.get_threshold()
+    gc.set_threshold(0)
+    yield
+    gc.freeze()  # Otherwise a child's garbage collection would copy the whole heap.
+    if gc.get_threshold()[0] == 0:  # An import may have set its own.
+        gc.set_threshold(*usual)
+
+
+@contextlib.contextmanager
+def failing_at_once(helpers: list[str]) -> Iterator[None]:
+    """Make `subprocess.run` fail for these scripts without starting them, as they would fail."""
+    if not helpers:
+        yield
+        return
+    import subprocess
+
+    def run(args: Any, *more: Any, **options: Any) -> Any:
+        if isinstance(args, list) and any(str(word).endswith(tuple(helpers)) for word in args):
+            return subprocess.CompletedProcess(args, 1)
+        return real(args, *more, **options)
+
+    real, subprocess.run = subprocess.run, run
+    yield
+    subprocess.run = real
+
+
 class Server:
     def __init__(self, scratch: str) -> None:
         self.scratch = scratch
@@ -166,17 +195,8 @@ class Server:
         sys.path.insert(0, os.getcwd())
         sys.argv = [request["script"]]
         try:
-            for dotted in request["preload"]:
-                parent, _, name = dotted.rpartition(".")
-                __import__(parent or name, fromlist=[name] if parent else [])
-            for module in request["warm"]:
-                with contextlib.suppress(ImportError):
-                    __import__(module)
-            if request["whole"]:
-                suite = self.harness.load(request["script"], "suite")
-                suite.cases()
-                with contextlib.suppress(Exception):  # `warm_up` is optional.
-                    suite.warm_up()
+            with no_collection(), failing_at_once(request["failing_helpers"]):
+                self.import_shared(request)
             sys.stdout.flush()
             sys.stderr.flush()
         except BaseException:
@@ -188,8 +208,20 @@ class Server:
         for number, log in enumerate(logs):
             with open(log, "rb") as file:
                 self.preamble[number] = file.read(KEPT)
-        gc.freeze()  # Otherwise a child's garbage collection would copy the whole heap.
         return all(len(text) < KEPT for text in self.preamble)
+
+    def import_shared(self, request: dict[str, Any]) -> None:
+        for dotted in request["preload"]:
+            parent, _, name = dotted.rpartition(".")
+            __import__(parent or name, fromlist=[name] if parent else [])
+        for module in request["warm"]:
+            with contextlib.suppress(ImportError):
+                __import__(module)
+        if request["whole"]:
+            suite = self.harness.load(request["script"], "suite")
+            suite.cases()
+            with contextlib.suppress(Exception):  # `warm_up` is optional.
+                suite.warm_up()
 
     def start(self, job: dict[str, Any]) -> bool:
         """Run a job to its end. Returns True in the forked child, which must run the script."""
