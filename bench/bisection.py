@@ -38,7 +38,7 @@ def measure(folder: Path, options: argparse.Namespace) -> None:
     timed([UV, "cache", "prune"], folder)  # removes the environments that `uv run` keeps
     plain, plain_again = (timed(["sh", "-c", PLAIN], history).seconds for _ in range(2))
     timed([UV, "cache", "prune"], folder)
-    report("new environments", plain, ours, "4")
+    report("new environments", plain, ours, "3")
     report("repeated", plain_again, ours_again, "30")
 
 

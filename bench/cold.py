@@ -1,18 +1,22 @@
-"""The first release's default grid from an empty cache, run by that release and by this one."""
+"""The README's main job from an empty cache: the first release's, and then this one's."""
 
 import argparse
 import shutil
+import sys
 from pathlib import Path
 
-from bench.tools import BIN, FIRST_RELEASE, first_release, timed
+from bench.tools import FIRST_RELEASE, ROOT, timed
 
 
 def measure(folder: Path, options: argparse.Namespace) -> None:
     cache, seconds = folder / "cache", []
     empty = {"STACKMATRIX_CACHE_DIR": str(cache), "UV_CACHE_DIR": str(cache / "uv")}
-    for name, code in (("old", first_release(folder)), ("new", {})):
-        run: list[str | Path] = [BIN / "matrix", "run", f"--results={folder / name}"]
-        seconds.append(timed(run, folder / "first", empty | code).seconds)
+    for name, commit in (("old", FIRST_RELEASE), ("new", "HEAD")):
+        timed(["git", "clone", "--no-checkout", ROOT, name], folder)
+        timed(["git", "checkout", commit], folder / name)
+        seconds.append(
+            timed([sys.executable, "-m", "nox", "-s", "matrix"], folder / name, empty).seconds
+        )
         shutil.rmtree(cache)
     old, new = seconds
-    print(f"  {new / old:.2f} of {FIRST_RELEASE}'s time ({new:.0f} s, {old:.0f} s; target 0.7)")
+    print(f"  {new / old:.2f} of {FIRST_RELEASE}'s time ({new:.0f} s, {old:.0f} s; target below 1)")

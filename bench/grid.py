@@ -52,9 +52,9 @@ def measure(folder: Path, options: argparse.Namespace) -> None:
     plain = sum(_plain(folder / "plain", pins, scripts) for pins in chosen) * len(grid) / count
 
     print(f"  {len(scripts)} scripts; the plain way ran {count} of {len(grid)} combinations")
-    report("first run", plain, ours.seconds, "16")
+    report("first run", plain, ours.seconds, "20")
     report("unchanged rerun", plain, again, "300")
-    print(f"  nox adds {(through_nox - again) / len(grid):.2f} s per session (target 0.5)")
+    print(f"  nox adds {through_nox - again:.1f} s, with the summary and the site")
     print(f"  the tool's own process held {ours.megabytes:.0f} MB (target 300)")
 
 

@@ -93,7 +93,10 @@ class LocalExecutor:
 
     def _run(self, chunk: list[Job], queue: Queue, servers: Servers, caller: Caller) -> None:
         lock, doing = queue.batch.lock, f"running {chunk[0].repro.name} on {queue.batch.label}"
-        with caller.run_lock(lock, chunk[0]), self._progress.doing(doing):
+        with self._progress.doing(doing), contextlib.ExitStack() as running:
+            # The import comes before the lock, so that it overlaps another repeat of this chunk.
+            self._warm_up(chunk[0], queue, servers)
+            running.enter_context(caller.run_lock(lock, chunk[0]))
             # If the environment is damaged again after a repair, the repro itself does that.
             for last_try in (False, True):
                 seen: list[Observation] = []
@@ -120,11 +123,13 @@ class LocalExecutor:
             servers.environment, lock, servers.started
         )
 
-    def _observe(self, job: Job, queue: Queue, servers: Servers, caller: Caller) -> Observation:
+    def _warm_up(self, job: Job, queue: Queue, servers: Servers) -> None:
         started = time.monotonic()
         with machine_lock(self._environments.cache / "locks", self._progress):
             servers.warm_up(job)
         queue.warmed_up(time.monotonic() - started)
+
+    def _observe(self, job: Job, queue: Queue, servers: Servers, caller: Caller) -> Observation:
         with machine_lock(self._environments.cache / "locks", self._progress, alone=job.alone):
             observation = servers.observe(job)
         if job.then:  # Cases run while their module is still loaded.

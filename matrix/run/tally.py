@@ -20,7 +20,7 @@ Describe = Callable[[Job, Sequence[Observation]], str]
 
 _SECONDS_FOR_SCRIPT = 0.5
 _SECONDS_FOR_CASE = 0.1
-_USUAL_CASES = 1500
+_USUAL_CASES = 2000
 _RELIABLE = 0.1
 """The share of the work that must be done before the time left is estimated from it."""
 
@@ -28,8 +28,8 @@ _RELIABLE = 0.1
 class Tally:
     """A `Caller` that counts the runs as they are stored.
 
-    The unit is one repro in one environment. A suite is one unit too, since its cases are unknown
-    until it has loaded, and they move the bar by fractions.
+    Each repro in each environment has a fixed part of the bar. A suite's cases are unknown until it
+    has loaded, so they divide that part among them, and no total is shown.
     """
 
     def __init__(
@@ -49,7 +49,9 @@ class Tally:
                 unit = batch.key, job.repro.code
                 self._planned[unit] += 1
                 self._seconds[unit] = self._seconds.get(unit, 0) + _seconds(job, batch.lock)
-        repeats = all(job.at_least > 1 for batch in batches for job in batch.jobs)
+        jobs = [job for batch in batches for job in batch.jobs]
+        self._total = None if any(job.then for job in jobs) else len(jobs)
+        repeats = all(job.at_least > 1 for job in jobs)
         self._title = "confirming" if repeats else "running"
         self._started, self._guard = time.monotonic(), threading.Lock()
 
@@ -80,8 +82,8 @@ class Tally:
         elapsed = time.monotonic() - self._started
         return Count(
             title=self._title,
-            done=sum(part == 1 for part in shares.values()),
-            total=len(shares),
+            done=self._made.total(),
+            total=self._total,
             share=share,
             seconds_left=elapsed * (1 - share) / share if share >= _RELIABLE else None,
             latest=latest,

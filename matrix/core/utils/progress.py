@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from matrix.core.utils.redact import redact
-from matrix.core.utils.text import about, joined
+from matrix.core.utils.text import about, joined, plural
 
 
 class Count(NamedTuple):
@@ -13,7 +13,7 @@ class Count(NamedTuple):
 
     title: str
     done: int
-    total: int
+    total: int | None
     share: float
     """The share of the work that is done, from 0 to 1. Slow runs weigh more."""
     seconds_left: float | None
@@ -22,7 +22,8 @@ class Count(NamedTuple):
 
     def __str__(self) -> str:
         left = f"{about(self.seconds_left)} left" if self.seconds_left else ""
-        return joined(f"{self.title}: {self.done:,} of {self.total:,} ({self.share:.0%})", left)
+        runs = f"{self.done:,} of {self.total:,} runs" if self.total else plural(self.done, "run")
+        return joined(f"{self.title}: {self.share:.0%}", runs, left)
 
 
 class Progress:
