@@ -228,4 +228,4 @@ def _read(path: Path) -> str:
     if path.is_symlink() or not path.is_file():
         return ""
     with path.open(encoding="utf-8", errors="replace") as file:
-        return file.read(_MAX_REPORT)
+        return file.read(min(path.stat().st_size, _MAX_REPORT))  # `read` allocates its whole limit.
