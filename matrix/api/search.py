@@ -1,9 +1,11 @@
 """The steps of `bisect`: load the subject, search, and narrow down the result."""
 
 from dataclasses import replace
+from functools import partial
 
 from matrix.api.bisect_options import BisectOptions
 from matrix.builds.narrowing import narrowed
+from matrix.core.config import axis_version
 from matrix.core.lock import Request
 from matrix.core.repro import Repro
 from matrix.core.versions import Versions, exact_version
@@ -40,7 +42,9 @@ def load_subject(options: BisectOptions, session: Session, projects: Projects) -
         block=options.block,
         shim=options.shim,
         no_shim=options.no_shim,
-        failing=lambda repro: _failing_request(options, repro),
+        python=options.python and axis_version("python", options.python, "--python"),
+        plan=partial(_plan, options),
+        bad_environment=partial(_bad_environment, options) if options.bad_env else None,
     )
     subject = loader.load_one(options.repro)
     subject.check_options(case=options.case, fail_if_output=options.fail_if_output)
@@ -89,19 +93,10 @@ def _with_flags(options: BisectOptions, subject: Subject) -> Subject:
     )
 
 
-def _failing_request(options: BisectOptions, repro: Repro) -> Request:
-    """Return a request on which the bug shows, according to the user or else the report."""
+def _bad_environment(options: BisectOptions, repro: Repro) -> Request:
+    assert options.bad_env
     python = options.python_for(repro)
-    if options.bad_env:
-        return Request(
-            python=python, mode="exact", pins=read_freeze(options.bad_env, python).packages
-        )
-    wanted = {req.name for req in options.parsed_requirements if req.specifier}
-    held = {name: version for name, version in repro.reported.items() if name not in wanted}
-    held |= {repro.package: options.bad} if options.bad else {}
-    return replace(
-        repro.request(python), held=held, extra=tuple(map(str, options.parsed_requirements))
-    )
+    return Request(python=python, mode="exact", pins=read_freeze(options.bad_env, python).packages)
 
 
 def _plan(options: BisectOptions, runner: SubjectRunner) -> bisection.Plan:

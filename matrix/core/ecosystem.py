@@ -51,7 +51,10 @@ IMPORTS: dict[str, tuple[str, ...]] = {
     "lightgbm": ("lightgbm",),
     "numba": ("numba",),
     "einops": ("einops",),
+    "skimage": ("scikit-image",),
     "sklearn": ("scikit-learn",),
+    **{name: (name,) for name in ("statsmodels", "seaborn", "astropy", "xarray", "dask", "polars")},
+    **{name: (name,) for name in ("duckdb", "shapely", "networkx", "fastapi", "flask", "django")},
     "scipy": ("scipy",),
     "pandas": ("pandas",),
     "pyarrow": ("pyarrow",),
@@ -63,6 +66,16 @@ IMPORTS: dict[str, tuple[str, ...]] = {
     "cv2": ("opencv-python-headless",),
     "matplotlib": ("matplotlib",),
     "h5py": ("h5py",),
+    **{name: (name,) for name in ("pydantic", "sqlalchemy", "typer", "click", "rich", "jinja2")},
+    **{
+        name: (name,)
+        for name in ("httpx", "urllib3", "attrs", "openpyxl", "lxml", "mpmath", "pytz")
+    },
+    **{name: (name,) for name in ("tzdata", "numexpr", "joblib", "flatbuffers", "setuptools")},
+    "attr": ("attrs",),
+    "pkg_resources": ("setuptools",),
+    "dateutil": ("python-dateutil",),
+    "bs4": ("beautifulsoup4",),
     "cloudpickle": ("cloudpickle",),
     "requests": ("requests",),
     "yaml": ("pyyaml",),
@@ -75,22 +88,25 @@ IMPORTS: dict[str, tuple[str, ...]] = {
 
 PACKAGES = frozenset(name for names in IMPORTS.values() for name in names)
 
-# Conventional name -> the import that defines it, which a bug report may leave out.
+# Conventional alias -> the import that defines it, which a bug report may leave out. Any other name
+# is looked up in the packages themselves.
 CONVENTIONAL = {
     "np": "import numpy as np",
     "pd": "import pandas as pd",
     "sp": "import scipy as sp",
+    "pa": "import pyarrow as pa",
+    "pl": "import polars as pl",
+    "xr": "import xarray as xr",
+    "nx": "import networkx as nx",
+    "plt": "import matplotlib.pyplot as plt",
     "jnp": "import jax.numpy as jnp",
     "tf": "import tensorflow as tf",
-    "nn": "from torch import nn",
     "F": "import torch.nn.functional as F",
     "ort": "import onnxruntime as ort",
     "Path": "from pathlib import Path",
     "I": "from tvm.script import ir as I",
     "R": "from tvm.script import relax as R",
     "T": "from tvm.script import tir as T",
-    **{name: f"from tvm import {name}" for name in ("relax", "te", "topi")},
-    **{name: f"from onnx import {name}" for name in ("helper", "numpy_helper", "TensorProto")},
 }
 
 # Old name -> new name, for pure renames only: the same thing, called in the same way.

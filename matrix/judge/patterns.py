@@ -6,13 +6,14 @@ patterns are also tried before the removal, and the results are stored in `match
 
 import re
 from collections.abc import Callable
+from itertools import product
 
 from matrix.core.job import Job, Role
 from matrix.core.observation import Observation
 from matrix.core.repro import Repro
 from matrix.core.utils.files import digest
-from matrix.core.utils.text import plain
-from matrix.judge.signature import summary
+from matrix.core.utils.text import one_line, plain
+from matrix.judge.signature import summary, tidy
 
 _MATCHED = "matched"
 _NUMBER = re.compile(r"-?(?:\d{1,3}(?:,\d{3})+|\d+|(?=\.\d))(?:\.\d*)?(?:[eE][-+]?\d+)?")
@@ -37,6 +38,31 @@ def printed_line(run: Observation, repro: Repro) -> str:
 def names_failure(run: Observation, repro: Repro) -> bool:
     """Tell whether --match or the header's `failure` matches how the run failed."""
     return any(find("failure", pattern, run) for pattern in repro.failure)
+
+
+def swallowed_bug(run: Observation, repro: Repro) -> str:
+    """Return an error that `failure` matches, though the script caught it.
+
+    One that the script has a fallback for counts only if the bug may show with exit code 0.
+    """
+    caught = (each for each in run.caught or () if each.swallowed or repro.fail_if_output)
+    errors = (str(each.errors[0]) for each in caught)
+    return next((e for e in errors if any(re.search(p, e, re.M) for p in repro.failure)), "")
+
+
+def showing_the_match(summary: str, run: Observation, repro: Repro) -> str:
+    """Return the summary of a failure, unless it lacks the text that `failure` matched."""
+    if not run.errors or any(re.search(pattern, summary) for pattern in repro.failure):
+        return summary
+    for error, pattern in product(run.errors, repro.failure):
+        if match := re.search(
+            pattern, text := f"{error.type}: {tidy(error.message)}", re.MULTILINE
+        ):
+            if one_line(match[0])[:40] in summary:
+                break
+            rest = text[match.start() :]
+            return one_line(f"{error.type}: ... {rest}" if match.start() else rest)
+    return summary
 
 
 def fails_unexpectedly(run: Observation, job: Job) -> bool:

@@ -16,7 +16,13 @@ from matrix.judge.denials import denial_summary, denials, fatal_denial
 from matrix.judge.drift import Drift, drift_in, printed_drift
 from matrix.judge.machine import machine_fault
 from matrix.judge.needs import Need, shown_need, suspected_need
-from matrix.judge.patterns import find, names_failure, printed_line
+from matrix.judge.patterns import (
+    find,
+    names_failure,
+    printed_line,
+    showing_the_match,
+    swallowed_bug,
+)
 from matrix.judge.signature import normalise, signature, summary
 
 Verdict = Literal["pass", "bug", "other", "untestable"]
@@ -141,7 +147,10 @@ class Rules:
             return cannot_tell(summary(run).replace(f"exit {SKIP}", "the repro skipped itself"))
         if run.failed and fault_of_staging(run):
             return cannot_tell(summary(run))
-        printed = printed_line(run, self.repro)
+        named = run.failed and names_failure(run, self.repro)
+        printed = "" if named else printed_line(run, self.repro)
+        if not named and not printed and (caught := swallowed_bug(run, self.repro)):
+            return Judgement(verdict="bug", summary=one_line(f"caught: {caught}"), observation=run)
         if not printed and self._passes(run):
             if skipped := self.deciding.intersection(run.skipped_tests):
                 return cannot_tell(one_line(f"it skipped {', '.join(sorted(skipped))}"))
@@ -152,8 +161,8 @@ class Rules:
         message = one_line(f"printed: {printed}") if printed else summary(real, self.repro.text)
         failure = "" if printed else signature(real, self.repro.text)
         bug = Judgement(verdict="bug", summary=message, failure=failure, observation=run)
-        if run.failed and not printed and names_failure(run, self.repro):
-            return replace(bug, failure="")
+        if named:
+            return replace(bug, summary=showing_the_match(message, real, self.repro), failure="")
         if fault := machine_fault(run):
             return cannot_tell(f"{fault}: {message}")
         if needs := shown_need(run):
@@ -173,7 +182,7 @@ class Rules:
         output = plain(run.stdout)
         if find("pass-if-output", self.repro.pass_if_output, run):
             return Judgement(verdict="pass", observation=run)
-        message = one_line(f"printed neither the bug nor the right output: {output[-120:]}")
+        message = one_line(f"printed something else: {output[-120:]}")
         return Judgement(
             verdict="other", summary=message, failure=normalise(output), observation=run
         )
@@ -191,6 +200,8 @@ class Rules:
             return False
         if self.reference:
             return failure == self.reference
+        if self.repro.sandbox and any(e.type == "ModuleNotFoundError" for e in run.errors):
+            return False  # A stranger's script may not list all that it needs.
         printing = self.repro.fail_if_output or self.repro.only_prints
         return not (printing or failed_importing(run) or _fault_of_script(run))
 

@@ -30,6 +30,8 @@ def finding(answer: Answer) -> str:
         return "cannot tell: no test that failed does so steadily"
     if answer.culprits:
         return _culprit_line(answer, answer.culprits)
+    if len(answer.output_changes) == 1 and not _notable(answer):
+        return _only_change(answer, *answer.output_changes)
     first, more = answer.output_changes[:3], answer.output_changes[3:]
     changes = ", and ".join(
         [*map(output_change, first), *([f"{len(more)} more times"] if more else [])]
@@ -61,12 +63,9 @@ def event(transition: Transition, *, name_failure: bool = False) -> str:
         text = f"changed {span(transition)} by API drift ({new.summary})"
     elif old.missing:
         text = f"changed {span(transition)} by API drift ({old.summary})"
-    elif old.verdict == "pass":
-        text = f"changed {span(transition)}: a pass gives way to a different failure"
-    elif new.verdict == "pass":
-        text = f"changed {span(transition)}: a different failure gives way to a pass"
     else:
-        text = f"changed {span(transition)}: {brief(old)} gives way to a different failure"
+        before, after = (shortened(text, 60) for text in contrast(old, new))
+        text = f"changed {span(transition)}, from {before} to {after}"
     blame = transition.blame
     if blame.status == "elsewhere":
         joint = f" together with {transition.package}" if blame.together else ""
@@ -131,8 +130,12 @@ def brief(judgement: Judgement) -> str:
     run = judgement.observation
     if run and run.signal:
         return run.signal
-    text = one_line(judgement.summary)
-    return text if len(text) <= 60 else f"{text[:57]}..."
+    return shortened(judgement.summary, 60)
+
+
+def shortened(text: str, length: int) -> str:
+    line = one_line(text)
+    return line if len(line) <= length else f"{line[: length - 3]}..."
 
 
 def contrast(old: Judgement, new: Judgement) -> list[str]:
@@ -160,6 +163,17 @@ class HistoryRow:
 
 
 def history_rows(answer: Answer) -> Iterator[HistoryRow]:
+    """Yield the rows of a history. For a reported bug, a run of other failures is one row."""
+    for verdict, group in groupby(_history_rows(answer), key=lambda row: row.verdict):
+        rows = list(group)
+        if answer.known_to_fail and verdict == "other" and len(rows) > 2:
+            detail = f"{len(rows)} releases fail for other reasons; the last: {rows[-1].detail}"
+            yield HistoryRow(_range([row.releases for row in rows]), verdict, detail)
+        else:
+            yield from rows
+
+
+def _history_rows(answer: Answer) -> Iterator[HistoryRow]:
     """Yield a row for each tested release, and one for each range of untested releases."""
     inferred = {} if answer.series else answer.inferred
     for tested, group in groupby(answer.versions, key=answer.trials.__contains__):
@@ -196,6 +210,26 @@ def output_change(change: OutputChange) -> str:
     )
 
 
+def _only_change(answer: Answer, change: OutputChange) -> str:
+    """Return the finding of a search in which nothing happens but one change of output."""
+    lines = change.diff.split("\n")
+    old, new = (" ".join(x[1:] for x in lines if x.startswith(sign)) or "nothing" for sign in "-+")
+    difference = f"from {shortened(old, 60)} to {shortened(new, 60)}"
+    doubt = "cannot tell which is right" if answer.repro.only_prints else "it passes on both"
+    return f"its output changes {output_change(change)}, {difference}; {doubt}"
+
+
+def _notable(answer: Answer) -> Sequence[Transition]:
+    """Return the transitions for the headline.
+
+    For a reported bug, it is no news that the oldest releases cannot run the script.
+    """
+    first = answer.transitions[:1]
+    if answer.known_to_fail and first and first[0].old.judgement.verdict == "other":
+        return answer.transitions[1:]
+    return answer.transitions
+
+
 def _history_line(answer: Answer) -> str:
     """Return the finding of a search along one package's releases."""
     several = len(answer.failures) > 1
@@ -209,9 +243,9 @@ def _history_line(answer: Answer) -> str:
     verdicts = [judgement.verdict for judgement in tested]
     scope = f"of {len(answer.versions)} {answer.package} releases ({_range(answer.versions)})"
     unseen_here = answer.repro.reported_elsewhere(PLATFORM) and "bug" not in verdicts
-    if answer.transitions and not unseen_here:
-        events = "; ".join(event(change) for change in answer.transitions[:3])
-        more = f"; and {len(answer.transitions) - 3} more" if answer.transitions[3:] else ""
+    if (notable := _notable(answer)) and not unseen_here:
+        events = "; ".join(event(change) for change in notable[:3])
+        more = f"; and {len(notable) - 3} more" if notable[3:] else ""
         if "bug" not in verdicts:
             return f"{events}{more}; the bug itself was not seen"
         last = next(verdict for verdict in reversed(verdicts) if verdict != "untestable")
@@ -225,7 +259,8 @@ def _history_line(answer: Answer) -> str:
         how = "in some runs (flaky)" if any(result.flaky for result in tested) else "in every run"
         own, held = answer.repro.package, answer.held
         doubt = f"; the cause may be the held {own} {held[own]}" if own in held else ""
-        return f"still broken: fails {how}, on {verdicts.count('bug')} {scope}{doubt}"
+        older = "; older ones fail for another reason" if answer.transitions else ""
+        return f"still broken: fails {how}, on {verdicts.count('bug')} {scope}{older}{doubt}"
     if "pass" in verdicts:
         if where := next((result.summary for result in tested if result.elsewhere), ""):
             system = answer.repro.reported_system

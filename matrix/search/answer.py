@@ -131,6 +131,8 @@ class Answer:
     transitions: tuple[Transition, ...] = ()
     open_ended: bool = False
     """Whether the last candidate is the newest release."""
+    known_to_fail: bool = False
+    """Whether somebody has seen the bug, so that other failures matter little."""
     held: Versions = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     culprits: Culprits | None = None

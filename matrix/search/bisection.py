@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from msgspec import structs
+
 from matrix.core import ecosystem
 from matrix.core.lock import Request
 from matrix.core.release import Release, nearest, newest_on, no_wheel, stand_in_notes
@@ -12,8 +14,9 @@ from matrix.core.utils.text import plural
 from matrix.core.versions import Versions, allows, names_of
 from matrix.errors import InputError
 from matrix.judge.trial import Trial
+from matrix.judge.verdict import Judgement
 from matrix.search.answer import Answer, transitions
-from matrix.search.candidates import FEW, Scope, candidates, is_cheap, sample
+from matrix.search.candidates import FEW, Scope, candidates, going_back, is_cheap, sample
 from matrix.search.search import Search
 
 
@@ -70,6 +73,7 @@ def plan(search: Search, base: Request, scope: Scope) -> Plan:
 
 def bisect(search: Search, planned: Plan) -> Answer:
     """Run the planned search, and return its answer."""
+    planned = _without_distant_past(search, planned)
     scope, candidate_releases, requests_for = planned.scope, planned.found, planned.at
     repro, package = search.repro, scope.package
     line = search.line(scope, list(planned.pins))
@@ -79,7 +83,8 @@ def bisect(search: Search, planned: Plan) -> Answer:
         return search.tester(rules)(requests, runs)
 
     def test_builds(wanted: Mapping[str, int]) -> list[Trial]:
-        return test(requests_for(wanted), list(wanted.values()))
+        trials = test(requests_for(wanted), list(wanted.values()))
+        return list(map(_as_one_failure, trials)) if search.known_to_fail else trials
 
     rules = search.rules
     search.runner.show(line, {})
@@ -130,8 +135,49 @@ def bisect(search: Search, planned: Plan) -> Answer:
         transitions=transitions(line, trials, test, search.runner.budget),
         open_ended=not any(release.final and not release.yanked for release in later),
         held=held_in(trials, package),
+        known_to_fail=search.known_to_fail,
         notes=(*planned.notes, *_notes(package, line.builds, trials)),
     )
+
+
+def _without_distant_past(search: Search, planned: Plan) -> Plan:
+    """Drop the releases that are too old to bear on a bug that somebody saw on a known release.
+
+    The search goes back from that release until the behaviour ends in a pass, or the script no
+    longer runs.
+    """
+    scope, labels = planned.scope, list(planned.pins)
+    reported = planned.label(scope.reported)
+    given = scope.first or scope.good or scope.bad or scope.everything
+    already_few = len(labels) <= FEW or scope.package in ecosystem.HEAVY
+    if given or already_few or not (search.known_to_fail and reported):
+        return planned
+    results: list[Judgement] = []
+
+    def far_enough(position: int) -> bool:
+        (trial,) = search.tester(search.rules)(planned.at([labels[position]]))
+        results.append(trial.judgement)
+        start, *older = results
+        if trial.judgement.verdict != "pass":
+            return len(older) > 1 and all(
+                each.verdict not in {"pass", "bug"} for each in older[-2:]
+            )
+        runs = start.observation, trial.judgement.observation
+        prints_other = search.repro.only_prints and len({run and run.stdout for run in runs}) > 1
+        return start.verdict != "pass" or prints_other
+
+    far_enough(position := labels.index(reported))
+    if not (oldest := going_back(position, far_enough)):
+        return planned
+    note = f"releases before {labels[oldest]} were left out; --from {labels[0]} includes them"
+    return replace(planned, found=planned.found[oldest:], notes=[*planned.notes, note])
+
+
+def _as_one_failure(trial: Trial) -> Trial:
+    """Make all failures that are not the bug alike, so that no change among them is looked for."""
+    if trial.judgement.verdict != "other":
+        return trial
+    return Trial(trial.resolution, structs.replace(trial.judgement, failure="other", varies=False))
 
 
 def held_in(trials: Mapping[str, Trial], package: str) -> Versions:

@@ -1,7 +1,7 @@
 """Choose which releases a search covers, and which it tests first. The functions are pure."""
 
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -89,6 +89,18 @@ def is_cheap(package: str, count: int, runs: Iterable[Observation]) -> bool:
     if package in ecosystem.HEAVY or not seconds:
         return False
     return count * (statistics.median(seconds) + _INSTALL_SECONDS) <= _CHEAP_SECONDS
+
+
+def going_back(start: int, far_enough: Callable[[int], bool]) -> int:
+    """Step back from a position in ever longer steps, and return where that is far enough.
+
+    >>> going_back(20, lambda position: position < 15)
+    12
+    """
+    step = 1
+    while start - step > 0 and not far_enough(start - step):
+        step *= 2
+    return max(0, start - step)
 
 
 def series(release: Release) -> tuple[int, int]:

@@ -13,17 +13,26 @@ from matrix.core.repro import Repro
 from matrix.core.utils.files import STDIN, read_input
 from matrix.core.versions import Versions
 from matrix.engine.outputs import as_last_run
+from matrix.engine.runner import SubjectRunner
 from matrix.engine.session import Session
 from matrix.engine.subject import Subject, shared_fields
 from matrix.errors import InputError
+from matrix.search import bisection
+from matrix.search.candidates import Scope
 from matrix.subjects.measure.subject import with_measure
 from matrix.subjects.model.subject import refuse_several_models, refuse_unused_flags
 from matrix.subjects.project.projects import Projects
 from matrix.subjects.script.loading import find, scripts_in
 
 
-def _as_reported(repro: Repro) -> Request:
-    return repro.reported_request(repro.default_python())
+def _all_releases(runner: SubjectRunner) -> bisection.Plan:
+    repro = runner.subject.repro
+    if not repro.package:
+        raise InputError(f"{repro.name} depends on no package")
+    request = repro.request(runner.python)
+    return bisection.plan(
+        runner.search(), request, Scope(package=repro.package, within=request.wanted)
+    )
 
 
 @dataclass(kw_only=True)
@@ -47,8 +56,11 @@ class Loader:
     block: int | None = None
     shim: Sequence[Path] | None = None
     no_shim: bool = False
-    failing: Callable[[Repro], Request] = _as_reported
-    """A function that returns the environment where a repro's bug is known to show."""
+    python: str | None = None
+    plan: Callable[[SubjectRunner], bisection.Plan] = _all_releases
+    """A function that returns the releases in which a subject's bug is to be looked for."""
+    bad_environment: Callable[[Repro], Request] | None = None
+    """A function that returns the environment that shows the bug, if the user gave one."""
     _texts: dict[Path, str] = field(default_factory=dict)
 
     @property

@@ -1,11 +1,13 @@
 """Split a report into blocks of code and prose: from Markdown, mail, plain text or a notebook."""
 
 import re
+import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from matrix.core.utils import syntax
 from matrix.core.utils.mail import read_mail
 from matrix.errors import InputError
 from matrix.subjects.report.unfenced import Scanner
@@ -82,7 +84,8 @@ def _markdown_blocks(text: str, where: str) -> Iterator[Block]:
 
     if text.count("\n") > MOST_LINES:
         raise InputError(f"{where} has over {MOST_LINES:,} lines; cut its logs")
-    numbers, lines = zip(*_cleaned_lines(text), strict=True)
+    numbers, cleaned = zip(*_cleaned_lines(text), strict=True)
+    lines = _without_unclosed_fences(cleaned)
     parser = MarkdownIt("commonmark").disable(["html_block", "code", "reference", "inline"])
     fences = [t for t in parser.parse("\n".join(lines)) if t.type == "fence" and t.map]
     scanner, done = Scanner(where), 0
@@ -121,6 +124,31 @@ def _cleaned_lines(text: str) -> Iterator[tuple[int, str]]:
             yield from ((number, glued[1]), (number, glued[2]))
         else:
             yield number, line
+
+
+def _without_unclosed_fences(lines: Sequence[str]) -> list[str]:
+    """Blank out each fence that is never closed, so that its code is found like unfenced code."""
+    if any("````" in line for line in lines):  # A longer fence may hold shorter ones as text.
+        return list(lines)
+    fences = [n for n, line in enumerate(lines) if re.fullmatch(r" *```[^`]*", line)]
+    unclosed, opening = set(), None
+    for place, number in enumerate(fences):
+        if opening is None:
+            opening = number
+            continue
+        ran_into_prose = (len(fences) - place) % 2 == 0 and syntax.error_message(
+            textwrap.dedent("\n".join(lines[opening + 1 : number]))
+        )
+        if lines[number].strip() != "```" or (ran_into_prose and "```py" in lines[opening]):
+            unclosed.add(opening)
+            opening = number
+        else:
+            opening = None
+    if opening is not None and syntax.error_message(
+        textwrap.dedent("\n".join(lines[opening + 1 :]))
+    ):
+        unclosed.add(opening)
+    return ["" if number in unclosed else line for number, line in enumerate(lines)]
 
 
 def _without_comments(text: str) -> str:

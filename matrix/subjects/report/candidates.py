@@ -6,7 +6,7 @@ The report's prose may raise a doubt about a script, but never chooses one.
 import ast
 import re
 from collections.abc import Container, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from matrix.core import ecosystem
 from matrix.core.utils import names, syntax
@@ -20,8 +20,6 @@ class Candidate:
     """One script of a report, made of one or more pieces of code."""
 
     pieces: list[Piece]
-    repeats: list[Piece] = field(default_factory=list)
-    """Later pieces that repeat this script, or quote lines from it."""
 
     @property
     def broken(self) -> str:
@@ -30,6 +28,11 @@ class Candidate:
     @property
     def code(self) -> str:
         return _code(self.pieces)
+
+    @property
+    def is_alternative(self) -> bool:
+        """Whether it is introduced as something that works."""
+        return _is_alternative(self.pieces[-1])
 
     @property
     def place(self) -> str:
@@ -48,16 +51,14 @@ class Candidates:
         for piece in [each for each in pieces if each.code]:
             if piece.broken:
                 self._candidates.append(Candidate([piece]))
-            elif twin := next((each for each in self._candidates if _repeats(piece, each)), None):
-                twin.repeats.append(piece)
-            else:
+            elif not any(_repeats(piece, each) for each in self._candidates):
                 self._assign(piece)
         active = [each for each in self._candidates if each.broken or _does_something(each.code)]
         self.scripts = active or self._candidates[:1]
 
     def may_be_a_workaround(self, script: Candidate) -> bool:
         """Tell whether a script is introduced as a workaround, and loose code may be the bug."""
-        return bool(self.loose) and _is_alternative(script.pieces[-1])
+        return bool(self.loose) and script.is_alternative
 
     def continuations(self, script: Candidate) -> list[Piece]:
         """Return the loose pieces that use names which the script defines.

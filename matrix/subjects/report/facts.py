@@ -5,24 +5,32 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby, takewhile
+from itertools import groupby
 from typing import NamedTuple
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
-from packaging.version import Version
 
 from matrix.core import ecosystem
 from matrix.core.utils.text import one_line
-from matrix.core.versions import exact_version
 from matrix.subjects.report.blocks import PROSE
+from matrix.subjects.report.evidence import Evidence
 from matrix.subjects.report.pieces import Piece
-from matrix.subjects.report.stated import WORKING, Line, Stated, stated_version
+from matrix.subjects.report.stated import WORKING, Line, Stated, stated_version, working_versions
 from matrix.subjects.report.symptoms import Quoted, errors_in, signals_in, warnings_in
 
 _EXAMPLE = re.compile(r"\(\W{0,2}(e\.g\.|for example)[^()]*\)", re.IGNORECASE)
 _WORKAROUND = re.compile(r"(?i)workaround|downgrad|\b(fixe[sd]|solve[sd]|helps)\b")
 _EXPECTATION = re.compile(r"(?i)\W*(expected|workaround)")
+_REGRESSION = re.compile(
+    r"(?i)regress|used to|no longer|any ?more|previous(ly| version| release)|upgrad"
+    r"|(older|earlier) version|since (v|\d)|stopped|\bworked\b"
+)
+_WRONG_VALUE = re.compile(
+    r"(?i)wrong|incorrect|mismatch|differ|inconsisten|instead of|\bnan\b|garbage|output|prints"
+    r"|returns|result"
+)
+_FAILS = re.compile(r"(?i)\b(rais\w+|throws?|crash\w*|fail\w*|exception|errors?\b(?! message))")
 _SYSTEMS = {
     "linux": r"(?i:linux|ubuntu|debian|fedora|centos|\bwsl|colab)",
     "macos": r"(?i:\bmac ?os\b|\bos ?x\b|darwin|macosx|^mac$)",
@@ -109,10 +117,9 @@ class Facts:
     @cached_property
     def warning(self) -> tuple[Quoted, Piece] | None:
         """The warning that the report is about, as opposed to one that merely is in its log."""
-        mentions_warnings = re.search(r"(?i)warn", self.prose)
         for piece in self._actual:
             for warning in warnings_in(piece.non_code):
-                if mentions_warnings or "error" in piece.block.heading.lower():
+                if self.speaks_of_a_warning or "error" in piece.block.heading.lower():
                     return warning, piece
         return None
 
@@ -121,14 +128,27 @@ class Facts:
         return bool(self.failure.errors or self.signals or self.warning)
 
     @cached_property
-    def expected(self) -> list[str]:
-        """The values that the report gives as the correct ones."""
-        pieces = [p for p in self.pieces if _is_expectation(p) and not p.code]
-        spans = (
-            re.findall(r"`([^`]+)`", p.non_code) if p.block.language == PROSE else [p.non_code]
-            for p in pieces
-        )
-        return [span.strip() for group in spans for span in group]
+    def evidence(self) -> Evidence:
+        return Evidence(self.subject, self.pieces)
+
+    @property
+    def speaks_of_a_warning(self) -> bool:
+        return bool(re.search(r"(?i)warn", self.prose))
+
+    @property
+    def speaks_of_a_regression(self) -> bool:
+        return bool(_REGRESSION.search(self.prose))
+
+    @property
+    def speaks_only_of_values(self) -> bool:
+        """Whether the bug seems to be a wrong result, so that an exception is another failure."""
+        return bool(_WRONG_VALUE.search(self.prose)) and not _FAILS.search(self.prose)
+
+    @cached_property
+    def absent_modules(self) -> set[str]:
+        """The modules that the report says are missing."""
+        text = "\n".join(piece.non_code for piece in self._actual)
+        return set(re.findall(r"No module named '?(\w+)\b(?!\.\w)", text))
 
     @cached_property
     def installs(self) -> list[Requirement]:
@@ -152,12 +172,6 @@ class Facts:
             if counts[n] == 1 and n not in reserved and not re.search("[$/~]", v)
         }
 
-    def installed_before(self, piece: Piece) -> Version | None:
-        """Return the version that the last install command before this piece pins."""
-        earlier = takewhile(lambda each: each is not piece, self.pieces)
-        pins = [exact_version(each) for before in earlier for each in _requirements(before)]
-        return next((Version(pin) for pin in reversed(pins) if pin), None)
-
     @cached_property
     def _without_workarounds(self) -> list[Piece]:
         """The pieces that lead to the bug. A workaround's commands would hide it."""
@@ -169,9 +183,18 @@ class Facts:
             and (piece.block in with_code or not WORKING.search(piece.block.intro))
         ]
 
-    def stated(self, package: str) -> Stated | None:
+    def stated(self, package: str, *, bare: bool = False) -> Stated | None:
         """Return the version of a package that the reporter says they have."""
-        return stated_version(package, self._lines)
+        return stated_version(package, self._lines, bare=bare)
+
+    def working(self, package: str) -> list[str]:
+        """Return the versions of a package that are said to work."""
+        return working_versions(package, self._lines)
+
+    @cached_property
+    def stated_packages(self) -> list[str]:
+        """The well-known packages whose version the report gives."""
+        return [name for name in sorted(ecosystem.PACKAGES) if self.stated(name)]
 
     @cached_property
     def _lines(self) -> list[Line]:
@@ -179,7 +202,7 @@ class Facts:
             Line(piece.block.heading, _EXAMPLE.sub("", text[:500]).strip())
             for piece in self.pieces
             for text in piece.non_code.split("\n")
-            if text.strip()
+            if text.strip() and "pip install" not in text  # `installs` reads those.
         ]
 
     @cached_property
@@ -189,7 +212,7 @@ class Facts:
         Adjacent lines of prose are joined, since an error's message may start on the next line.
         """
         actual: list[Piece] = []
-        pieces = (piece for piece in self.pieces if not _is_expectation(piece))
+        pieces = (piece for piece in self.pieces if not is_expectation(piece))
         for is_prose, group in groupby(
             pieces, key=lambda p: p.block.language == PROSE and not self._is_title(p)
         ):
@@ -216,7 +239,7 @@ def _requirements(piece: Piece) -> Iterator[Requirement]:
             yield requirement
 
 
-def _is_expectation(piece: Piece) -> bool:
+def is_expectation(piece: Piece) -> bool:
     """Tell whether a piece says what should have happened, or how to work around the bug."""
     block = piece.block
     opening = block.text if block.language == PROSE else block.intro

@@ -1,7 +1,6 @@
 """Work out a report's dependencies, the package that it is about, and the reported versions."""
 
 import ast
-import re
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,7 +51,13 @@ def packages_for(facts: Facts, draft: Draft, given: Given, path: Path) -> dict[s
     by_first_mention = sorted(
         stated.keys() - ecosystem.HELPERS - fixed, key=lambda n: (stated[n].line, ordered.index(n))
     )
-    package = given.package or next(iter([*linked, *compared, *by_first_mention, *ordered]), "")
+    # The code may reach the package whose version is given only through another.
+    behind = [name for name in facts.stated_packages if name not in ecosystem.HELPERS]
+    behind = behind if len(behind) == 1 and not (needed and {*needed} <= ecosystem.HELPERS) else []
+    likeliest = [*linked, *compared, *by_first_mention, *([] if stated else behind), *ordered]
+    package = given.package or next(iter([*likeliest, *facts.stated_packages]), "")
+    if package not in pins and (statement := facts.stated(package, bare=True)):
+        stated[package] = statement
 
     # A pin of a searched package says where the bug was seen. Any other pin is a requirement.
     searched = {package, *compared}
@@ -78,8 +83,7 @@ def _needed(
     A module that the quoted error says is missing is left out, since its absence is the bug.
     """
     trees, local = _modules(draft, given, path)
-    quoted = str(facts.failure)
-    absent = set(re.findall(r"No module named '(\w+)'", quoted))
+    absent = facts.absent_modules
     if absent:
         draft.notes.append(
             f"did not add {', '.join(sorted(absent))}, whose absence is the quoted error"

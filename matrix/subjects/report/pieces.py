@@ -4,8 +4,8 @@ import ast
 import doctest
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from matrix.core.utils import syntax
 from matrix.core.utils.text import plain
@@ -28,9 +28,6 @@ _MAGIC = re.compile(
 _ABOUT_VERSIONS = re.compile(
     r"__version__|\bversion\(|sys\.version|show_(runtime|versions|config)|collect_env|platform\.\w+\("
 )
-_PRINTS = re.compile(
-    r"#\s*(?:(?:it |this )?(?:prints|outputs?|gives|returns|result|got)\b:?|[-=]>)\s*(\S.*)", re.I
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,8 +42,6 @@ class Piece:
     """All the text that is not code, where an error or a version may be quoted."""
     shown: str = ""
     """The output that the code printed for the reporter."""
-    ran: bool = False
-    """Whether the code is shown together with its result, as at a prompt."""
     file: tuple[str, str] | None = None
     """The name and text of a file that the piece writes or shows."""
     installs: tuple[str, ...] = ()
@@ -96,7 +91,6 @@ def _shell_pieces(block: Block, text: str) -> Iterator[Piece]:
             broken=syntax.error_message(code),
             non_code="" if command.file else command.output,
             shown=command.output if command.runs_python and "-m" not in command.words else "",
-            ran=True,
             file=command.file,
             installs=tuple(command.installs),
             variables=command.variables if command.runs_python or not command.words else {},
@@ -137,9 +131,6 @@ def _python_pieces(block: Block, text: str) -> Iterator[Piece]:
         yield Piece(block=block, non_code=output if block.language == "cell" else text)
         return
     comments = [line.partition("#")[2].strip() for line in code.split("\n") if "#" in line]
-    shown = output or "\n".join(_PRINTS.findall(code) if "print" in code else ())
-    if output and block.language == "cell" and not errors_in(output):
-        code = _print_last_value(code)
     non_code = "\n".join([*comments, output])
     if block.language not in _PYTHON and not _IMPORT_LINE.search(code):
         non_code = text  # It may be output, such as `ValueError: f(x)` or `tensor([1.])`.
@@ -147,8 +138,7 @@ def _python_pieces(block: Block, text: str) -> Iterator[Piece]:
         block=block,
         code=code,
         non_code=non_code,
-        shown=shown,
-        ran=bool(output),
+        shown=output,
         changes=tuple(changes),
     )
 
@@ -174,7 +164,7 @@ def _transcript(block: Block, text: str) -> Piece:
         examples = doctest.DocTestParser().get_examples(_as_doctest(text))
     except ValueError as error:
         return Piece(block=block, code=text, broken=str(error), non_code=text)
-    code, shown, non_code, echoed = "", [], [], False
+    code, shown, non_code = "", [], []
     for example in examples:
         source, errors = _MAGIC.sub(r"\1", example.source), errors_in(example.want)
         if errors and errors[-1].kind in {"NameError", "SyntaxError", "IndentationError"}:
@@ -190,9 +180,6 @@ def _transcript(block: Block, text: str) -> Piece:
             non_code.append(example.want)
             if not failed:
                 shown.append(example.want)
-                printing = _print_last_value(source)
-                echoed |= printing != source
-                source = printing
         code += source
         if failed:
             break
@@ -203,9 +190,7 @@ def _transcript(block: Block, text: str) -> Piece:
         code=code.strip("\n") + "\n",
         non_code="".join(non_code),
         shown="".join(shown),
-        ran=True,
         installs=tuple(installs),
-        changes=("added print(repr(...)) where the transcript shows a value",) if echoed else (),
     )
 
 
@@ -216,39 +201,3 @@ def _as_doctest(text: str) -> str:
     text = re.sub(r"(?m)^Out ?\[\d*\]: ?", "", text).replace("# doctest:", "#")
     lines = (re.sub(r"^(>>>|\.\.\.)(?=[^\s.])", r"\1 ", line) for line in text.split("\n"))
     return "\n".join(filter(str.strip, lines)) + "\n"
-
-
-def _print_last_value(source: str) -> str:
-    """Return the source with its last expression printed, as a prompt would show it."""
-    last = next(reversed(syntax.parse(source).body), None)
-    if not isinstance(last, ast.Expr):
-        return source
-    text = ast.get_source_segment(source, last) or "print("
-    before, _, after = source.rpartition(text)
-    value = f"({text})" if isinstance(last.value, ast.Tuple) else text
-    echoed = f"{before}print(repr({value})){after}"
-    return source if text.startswith("print(") or syntax.error_message(echoed) else echoed
-
-
-def with_outputs(pieces: Sequence[Piece]) -> list[Piece]:
-    """Return the pieces, with a block that is introduced as output attached to its code."""
-    result = list(pieces)
-    last = None
-    for number, piece in enumerate(pieces):
-        block = piece.block
-        called_output = re.search(
-            r"(?i)\b(outputs?|print(s|ed)?|results?|gives|get|got|actual)\b", block.intro
-        )
-        if piece.code and piece.non_code != textwrap.dedent(block.text).strip("\n") + "\n":
-            last = number
-        elif last is not None and block.language != PROSE and not result[last].shown:
-            called_expected = re.search(
-                r"(?i)expect|should|correct\b|before|workaround", f"{block.heading} {block.intro}"
-            )
-            if (
-                "print" in result[last].code
-                and (piece.shown or called_output)
-                and not called_expected
-            ):
-                result[last] = replace(result[last], shown=piece.non_code)
-    return result

@@ -4,6 +4,7 @@ import ast
 import os
 import re
 import textwrap
+from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 
 from matrix.core import ecosystem
@@ -11,10 +12,11 @@ from matrix.core.utils import names, syntax
 from matrix.errors import InputError
 from matrix.subjects.report.blocks import PROSE, read_document
 from matrix.subjects.report.candidates import Candidate, Candidates, is_module
-from matrix.subjects.report.checks import checks_for
-from matrix.subjects.report.facts import Facts
+from matrix.subjects.report.checks import Oracle, calls_nothing, first_guess
+from matrix.subjects.report.echo import echo_values
+from matrix.subjects.report.facts import Facts, is_expectation
 from matrix.subjects.report.packages import Given, packages_for
-from matrix.subjects.report.pieces import Piece, pieces_of, with_outputs
+from matrix.subjects.report.pieces import Piece, pieces_of
 from matrix.subjects.report.saved import saved_files
 from matrix.subjects.script.header import has_header, written_header
 from matrix.subjects.script.shims import Draft, add_shims
@@ -29,6 +31,19 @@ _WRITING = re.compile(
 )
 
 
+@dataclass(kw_only=True)
+class Learned:
+    """What running a report's script has shown about it."""
+
+    imports: list[str] = field(default_factory=list)
+    packages: list[str] = field(default_factory=list)
+    python: str = ""
+    oracle: Oracle | None = None
+    seen_here: bool = False
+    """Whether the bug showed on this machine, so that the report's platform does not matter."""
+    notes: list[str] = field(default_factory=list)
+
+
 class Report:
     def __init__(self, text: str, path: Path) -> None:
         """Parse a report. `path` names it in messages, and its data files are in that folder."""
@@ -36,13 +51,16 @@ class Report:
         subject, blocks = read_document(text, str(path))
         if sum(block.language != PROSE for block in blocks) > MOST_BLOCKS:
             raise InputError(f"{path} has over {MOST_BLOCKS} blocks; keep those of the bug")
-        pieces = with_outputs([piece for block in blocks for piece in pieces_of(block)])
+        pieces = [piece for block in blocks for piece in pieces_of(block)]
         self._files = saved_files(pieces)
         pieces = [piece for piece in pieces if piece not in self._files.values()]
         self.facts = Facts(subject, pieces)
         self._installed = {each.name.replace("-", "_") for each in self.facts.installs}
         self._candidates = Candidates(pieces, self._installed)
         scripts = self._candidates.scripts
+        if not scripts and self.facts.stated_packages:  # Its names may be that package's.
+            scripts = [Candidate([piece]) for piece in self._candidates.loose]
+        scripts = [each for each in scripts if not is_expectation(each.pieces[0])] or scripts
         self.scripts = [each for each in scripts if has_header(each.code)] or scripts
         # Code inside a commit belongs to the package, so it is not a script.
         if _PATCH.search(text) and (not scripts or _COMMIT.search(text)):
@@ -63,24 +81,7 @@ class Report:
                 return f" (the code at {piece.block.place} never defines {', '.join(lacking[:5])})"
         return ""
 
-    @property
-    def is_unambiguous(self) -> bool:
-        """Whether the first script is the only choice.
-
-        A valid script after a broken one may be its workaround, so it is not chosen by default.
-        """
-        first, *others = self.scripts
-        doubtful = not first.broken and self._candidates.may_be_a_workaround(first)
-        return all(each.broken for each in others) and not doubtful
-
-    @property
-    def shown_failing(self) -> Candidate | None:
-        """The script that is shown giving the quoted error or warning, as in a transcript."""
-        source = self.facts.failure.source or (self.facts.warning and self.facts.warning[1])
-        shown = (each for each in self.scripts if any(p is source and p.ran for p in each.pieces))
-        return next(shown, None)
-
-    def draft(self, script: Candidate, given: Given) -> Draft:
+    def draft(self, script: Candidate, given: Given, learned: Learned) -> Draft:
         """Return the script ready to run, with a header and with a note for every change."""
         if script.broken:
             raise InputError(
@@ -100,14 +101,29 @@ class Report:
             draft.notes.append(f"did not run the code at {', '.join(dict.fromkeys(skipped))}")
         if has_header(script.code):
             return draft
-        self._add_imports(draft)
+        echo_values(draft, calls=not self.facts.failure.errors and not self.facts.signals)
+        self._add_imports(draft, learned.imports)
+        if self.facts.warning:
+            # This also keeps the script out of a fork server, where imports have already warned.
+            draft.prepend(["import warnings", 'warnings.simplefilter("default")'])
+            draft.notes.append(
+                'added warnings.simplefilter("default"), so that every warning shows'
+            )
         self._add_variables(draft)
         _keep_out_of_tmp(draft)
         self._find_models(draft)
         header = packages_for(self.facts, draft, given, self.path)
-        header |= checks_for(self.facts, script, draft, header.get("reported", {}).values())
-        header |= {"only-prints": True} if continuations else {}
-        header |= {"upstream": self.facts.link, "platform": self.facts.platform}
+        oracle = learned.oracle or first_guess(self.facts, script.code)
+        draft.notes += [*learned.notes, *filter(None, [oracle.note])]
+        header |= oracle.keys | {"upstream": self.facts.link}
+        if learned.python:
+            header["requires-python"] = f"=={learned.python}.*"
+        if not learned.seen_here:
+            header["platform"] = self.facts.platform
+            doubtful = self._candidates.may_be_a_workaround(script) or calls_nothing(script.code)
+            header |= {"only-prints": True} if continuations or doubtful else {}
+            if self._candidates.may_be_a_workaround(script):
+                draft.notes.append("that code is introduced as working, so it may not be the bug")
         add_shims(draft, given.shims, str(self.facts.failure))
         draft.code = written_header(header) + self._docstring(draft) + draft.code
         return draft
@@ -117,14 +133,14 @@ class Report:
             return ""
         return f"{syntax.docstring(self.facts.title)}\n\n"
 
-    def _add_imports(self, draft: Draft) -> None:
+    def _add_imports(self, draft: Draft, looked_up: list[str]) -> None:
         undefined = sorted(names.undefined(syntax.parse(draft.code)))
         lines = [
             ecosystem.CONVENTIONAL.get(name, f"import {name}")
             for name in undefined
             if is_module(name, draft.code, self._installed)
         ]
-        if lines:
+        if lines := lines + looked_up:
             draft.prepend(lines)
             draft.notes.append(f"added {'; '.join(lines)}")
 

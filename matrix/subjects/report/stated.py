@@ -14,13 +14,15 @@ _VERSION = r"v?(\d{1,4}(?:\.\d{1,8}){1,3}(?:[. ]?(?:a|b|rc|post|dev)\d{0,12}(?![
 _BETWEEN = r"(?:[\s:=*`'\"|(\[_]|version|release|installed|\bis\b){1,12}"
 _LEAD = r"^(?:[\s|*+\u2022`-]|\[(?:pip3?|conda)\]|\d\.){0,12}"
 _ENVIRONMENT = re.compile(r"(?i)version|environment|system|setup")
-_FAILING = re.compile(
-    r"(?i)\b(using|use|have|running|reported|seen|happens|fails?|crash\w*|broken|installed)\b"
-)
 WORKING = re.compile(
-    r"(?i)\b(work(s|ed|ing|around)?|ran|fine|pass(es|ed)|silent|before|up to"
+    r"(?i)\b(work(s|ed|ing|around)?|ran|fine|good|ok|correct(ly)?|pass(es|ed)|silent|before|up to"
     r"|used to|previous\w*|older|downgrad\w+|fix(es|ed)?|solv\w+|instead|avoid|expected)\b"
 )
+_NOT_WORKING = re.compile(
+    r"(?i)(n't|\bnot|no longer|stopped|never) (\w+ )?(work|run|pass|correct)"
+    r"|\b(before|prior to) \S* ?v?\d"
+)
+_SENTENCE = re.compile(r"[.;!] |,? \b(?:but|however|whereas|while)\b")
 _PYTHON = re.compile(r"3\.([6-9]|\d\d)\b")
 
 
@@ -37,7 +39,9 @@ class Trust(IntEnum):
     DESCRIBED = 1
     """The version is in a sentence under a heading such as Environment."""
     MENTIONED = 2
-    """The version is in a sentence about what fails."""
+    """The version follows the package's name in a sentence."""
+    BARE = 3
+    """The version stands in a sentence with no package's name."""
 
 
 class Stated(NamedTuple):
@@ -46,33 +50,58 @@ class Stated(NamedTuple):
     version: str
 
 
-def stated_version(package: str, lines: Sequence[Line]) -> Stated | None:
-    """Return the most reliable stated version, but never one that is said to work."""
-    for stated in sorted([*_in_fields(package, lines), *_by_name(package, lines)]):
-        with contextlib.suppress(InvalidVersion):
-            return stated._replace(version=str(Version(stated.version.replace(" ", "."))))
-    return None
+def stated_version(package: str, lines: Sequence[Line], *, bare: bool = False) -> Stated | None:
+    """Return the most reliable stated version, but never one that is said to work.
 
-
-def _by_name(package: str, lines: Sequence[Line]) -> Iterator[Stated]:
-    """Yield the versions that follow the package's name."""
-    spellings = [
-        package,
-        *(spelling for spelling, name in ecosystem.SPELLINGS.items() if name == package),
+    A version with no name before it counts only with `bare`, for the package that is searched.
+    """
+    found = [
+        *_in_fields(package, lines),
+        *(s for s, works in _mentions(package, lines) if not works),
     ]
+    working = set(map(Version, working_versions(package, lines)))
+    valid = (each._replace(version=v) for each in sorted(found) if (v := _normalised(each.version)))
+    named = (each for each in valid if each.trust < Trust.BARE or bare)
+    return next((each for each in named if Version(each.version) not in working), None)
+
+
+def working_versions(package: str, lines: Sequence[Line]) -> list[str]:
+    """Return the versions that are said to work. One with no name before it may be another's."""
+    found = (_normalised(each.version) for each, works in _mentions(package, lines) if works)
+    return list(filter(None, found))
+
+
+def _normalised(version: str) -> str:
+    with contextlib.suppress(InvalidVersion):
+        return str(Version(version.replace(" ", ".")))
+    return ""
+
+
+def _mentions(package: str, lines: Sequence[Line]) -> Iterator[tuple[Stated, bool]]:
+    """Yield the versions in lists and sentences, each with whether it is said to work."""
+    spellings = [package, *(s for s, name in ecosystem.SPELLINGS.items() if name == package)]
     name = "|".join(re.escape(spelling).replace(r"\-", "[-_ ]") for spelling in spellings)
     listed = re.compile(rf"(?i){_LEAD}(?:{name}){_BETWEEN}{_VERSION}")
-    mention = re.compile(rf"(?i)(?<![\w./-])(?:{name}){_BETWEEN}{_VERSION}")
+    named = re.compile(rf"(?i)(?<![\w./-])(?:{name}){_BETWEEN}{_VERSION}")
+    bare = re.compile(rf"(?i)(?:^|\b(?:in|on|with|since|version|have|to) )`?{_VERSION}(?=\W*( |$))")
     for number, (heading, text) in enumerate(lines):
         if (match := listed.match(text)) and len(text.split()) < 8 and not WORKING.search(text):
-            yield Stated(Trust.LISTED, number, match[1])
-        for sentence in re.split(r"[.;!] |, but ", text):
-            if not (match := mention.search(sentence)) or WORKING.search(sentence):
-                continue
-            if _ENVIRONMENT.search(heading):
-                yield Stated(Trust.DESCRIBED, number, match[1])
-            elif _FAILING.search(sentence):
-                yield Stated(Trust.MENTIONED, number, match[1])
+            yield Stated(Trust.LISTED, number, match[1]), False
+            continue
+        for clause in _clauses(text):
+            works = bool(WORKING.search(clause)) and not _NOT_WORKING.search(clause)
+            if match := named.search(clause):
+                trust = Trust.DESCRIBED if _ENVIRONMENT.search(heading) else Trust.MENTIONED
+                yield Stated(trust, number, match[1]), works
+            elif (match := bare.search(clause)) and re.search(r"[a-z]{2} ", f"{clause} "):
+                yield Stated(Trust.BARE, number, match[1]), works
+
+
+def _clauses(text: str) -> Iterator[str]:
+    """Split a line into sentences, and further where one sentence names several versions."""
+    for sentence in _SENTENCE.split(text):
+        several = len(re.findall(_VERSION, sentence)) > 1
+        yield from re.split(r", | and ", sentence) if several else [sentence]
 
 
 def _in_fields(package: str, lines: Sequence[Line]) -> Iterator[Stated]:

@@ -1,20 +1,15 @@
-"""Load a bug report as a script. If it holds several scripts, choose one by the evidence."""
+"""Load a bug report as a script: get its code to run, and learn from the runs what its bug is."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from matrix.core.utils.text import joined, one_line, plural
 from matrix.engine.subject import Subject
 from matrix.errors import InputError
-from matrix.judge.verdict import Judgement
-from matrix.subjects.report.candidates import Candidate
-from matrix.subjects.report.packages import Given
+from matrix.subjects.report.reading import Reading
 from matrix.subjects.report.report import Report
-from matrix.subjects.script.header import as_untrusted
 from matrix.subjects.script.loading import is_script
-from matrix.subjects.script.shims import Shims
-from matrix.subjects.script.subject import from_draft
 
 if TYPE_CHECKING:
     from matrix.subjects.loader import Loader
@@ -31,71 +26,46 @@ def load(argument: str, loader: "Loader") -> list[Subject] | None:
 
 def _choose(report: Report, loader: "Loader") -> Subject:
     scripts = report.scripts
-    if loader.block:
-        if not 0 < loader.block <= len(scripts):
-            raise _ask_for_a_block(report, f"none is number {loader.block}", {})
-        return _subject(report, scripts[loader.block - 1], loader)
-    if report.is_unambiguous:
-        return _subject(report, scripts[0], loader)
-    if report.shown_failing:
-        return _subject(
-            report, report.shown_failing, loader, "the report shows it giving what it quotes"
-        )
-    return _choose_by_running(report, loader)
+    if loader.block and not 0 < loader.block <= len(scripts):
+        raise _ask_for_a_block(report, f"none is number {loader.block}", {})
+    if loader.block or all(each.broken for each in scripts[1:]):
+        return _only(Reading(report, scripts[(loader.block or 1) - 1], loader))
+    if len(scripts) > _MOST_TRIED:
+        raise _ask_for_a_block(report, "that is too many to try", {})
+    return _by_evidence(report, [Reading(report, each, loader) for each in scripts])
 
 
-def _choose_by_running(report: Report, loader: "Loader") -> Subject:
-    """Run every script on the reported versions, and return the one that gives the quoted failure.
+def _only(reading: Reading) -> Subject:
+    if not reading.finds_quoted_symptom():
+        reading.finds_described_behaviour()
+    return reading.subject()
 
-    A script that only extends one which already shows the bug does not count as a second match.
-    """
-    if not report.facts.quotes_a_symptom or len(report.scripts) > _MOST_TRIED:
-        raise _ask_for_a_block(report, "nothing tells which shows the bug", {})
-    results, reproducing = {}, []
-    for number, script in enumerate(report.scripts, start=1):
+
+def _by_evidence(report: Report, readings: Sequence[Reading]) -> Subject:
+    """Return the first script that gives what the report quotes, or the only one that fits it."""
+    results, runnable = {}, []
+    for number, reading in enumerate(readings, start=1):
         try:
-            where, judgement = _run(_subject(report, script, loader), loader)
+            if reading.finds_quoted_symptom():
+                return _chosen(reading, f"it gives the quoted failure on {reading.place}")
+            results[number] = reading.result
+            runnable.append(reading)
         except InputError as error:
             results[number] = f"cannot run: {error}"
-            continue
-        if judgement.verdict == "bug":
-            results[number] = f"on {where}, the quoted failure"
-            reproducing.append((script, where))
-        else:
-            results[number] = f"on {where}, {judgement.summary or 'passes'}"
-    if not reproducing:
-        raise _ask_for_a_block(report, "none gives the quoted failure", results)
-    first, where = reproducing[0]
-    if not all(script.code.startswith(first.code) for script, _ in reproducing):
-        raise _ask_for_a_block(report, "several give the quoted failure", results)
-    return _subject(
-        report, first, loader, f"it is the one that gives the quoted failure on {where}"
+    fitting = [each for each in runnable if each.finds_described_behaviour()]
+    fitting = [each for each in fitting if each.changes] or fitting
+    fitting = [each for each in fitting if not each.script.is_alternative] or fitting
+    if len(fitting) == 1:
+        return _chosen(fitting[0], "it alone behaves as the report says")
+    why = "none gives the quoted failure" if report.facts.quotes_a_symptom else "none fits it"
+    raise _ask_for_a_block(report, "several fit what it says" if fitting else why, results)
+
+
+def _chosen(reading: Reading, why: str) -> Subject:
+    subject, count = reading.subject(), plural(len(reading.report.scripts), "script")
+    return replace(
+        subject, notes=(f"{subject.notes[0]}, out of {count}: {why}", *subject.notes[1:])
     )
-
-
-def _run(subject: Subject, loader: "Loader") -> tuple[str, Judgement]:
-    """Run a script where its bug is known to show. Return that release and the judgement."""
-    repro = subject.repro
-    (observed,) = loader.session.job_runner.probe([(subject.job(), loader.failing(repro))])
-    trial = observed.judge(subject.rules())
-    version = trial.labelled.get(repro.package)
-    return f"{repro.package} {version}" if version else "this machine", trial.judgement
-
-
-def _subject(report: Report, chosen: Candidate, loader: "Loader", why: str = "") -> Subject:
-    given = Given(
-        package=loader.package,
-        packages=loader.all_packages,
-        pinned=loader.pins.keys() - {loader.package},
-        infer=loader.infer,
-        shims=Shims(ours=not loader.no_shim, files=loader.shim or ()),
-    )
-    draft = report.draft(chosen, given)
-    draft.code = as_untrusted(draft.code, str(report.path))
-    if why:
-        draft.notes[0] += f", out of {plural(len(report.scripts), 'script')}: {why}"
-    subject = from_draft(report.path, draft, loader)
-    return loader.finish(replace(subject, known_to_fail=True, inferred=loader.infer))
 
 
 def _ask_for_a_block(report: Report, why: str, results: Mapping[int, str]) -> InputError:

@@ -13,10 +13,10 @@ _KIND = rf"(?:\w+\.){{0,8}}(\w*(?:{_ENDINGS}))"
 _ERROR = re.compile(rf"(?:^(?:E {{3}}|#+ )?|`|(?<=: )|(?<=\] ))\s*{_KIND}(?:: *(.*)|:?$)")
 _AFTER_TRACEBACK = re.compile(r"(?:\w+\.){0,8}([A-Z]\w+)(?:: *(.*)|$)")
 _WARNING = re.compile(r"\b(\w*Warning): *(.*)|\[(W):onnxruntime[^\]]*\] (.*)")
-_SIGNALS = {
-    "SIGSEGV": r"seg(mentation)?[ -]?fault|sigsegv",
-    "SIGFPE": r"floating point exception|sigfpe",
-    "SIGABRT": r"aborted \(core dumped\)|sigabrt",
+SIGNALS = {
+    "SIGSEGV": r"seg(mentation)?[ -]?fault|sigsegv|signal 11\b|exit code 139|access violation",
+    "SIGFPE": r"floating[ -]point exception|sigfpe",
+    "SIGABRT": r"aborted \(core dumped\)|abort trap|zsh: abort|sigabrt|signal 6\b|exit code 134",
     "SIGBUS": r"bus error|sigbus",
     "SIGILL": r"illegal instruction|sigill",
 }
@@ -24,6 +24,7 @@ _VARYING = re.compile(
     r"(?:[A-Za-z]:|[\w.~<>-]*)(?:[\\/][\w.+@~-]+){2,}|\b0x[0-9a-fA-F]+\b|\b(?:s|u|lv|gv|val_)\d+\b"
     r"|(?<![\w.])[-+]?\d[\d.]*(?:e[-+]?\d+)?\w{0,6}"
 )
+_MASKED = re.compile(r"<(?:version|address|clock)>")
 _GAP = re.compile(r"\.\.\.|\u2026|\S+\.(?:cc|cpp|cu|h|hpp)\"?:\d+")
 _NUMBER = re.compile(
     r"(?<![\w.])(-?\d+\.\d+(?:e[-+]?\d+)?|-?\d+e[-+]?\d+|-?\d+\.?|True|False|nan|-?inf)(?![\w.])"
@@ -83,43 +84,33 @@ def warnings_in(text: str) -> Iterator[Quoted]:
 
 
 def signals_in(text: str) -> list[str]:
-    return [name for name, words in _SIGNALS.items() if re.search(words, text, re.IGNORECASE)]
+    return [name for name, words in SIGNALS.items() if re.search(words, text, re.IGNORECASE)]
 
 
-def output_lines(shown: str, versions: Iterable[str]) -> list[str]:
-    """Return the last lines of output, without the reporter's remarks or release-specific lines."""
-    unstable = "|".join(
-        [r"\d\.\d+\.\d|Warning|0x[0-9a-f]{6}|\d\d:\d\d:\d\d|^\.\.\.$", *map(re.escape, versions)]
-    )
-    lines = (re.split(r"\s+(?:<-+|#|\u2190) ", line)[0].strip() for line in _lines(shown))
-    after_warning = {n + 1 for n, line in enumerate(_lines(shown)) if "Warning" in line}
-    raw = _lines(shown)
-    return [
-        line
-        for number, line in enumerate(lines)
-        if line
-        and not re.search(unstable, line)
-        and not (number in after_warning and raw[number].startswith("  "))
-    ][-6:]
+def output_pattern(lines: Iterable[str], *, exact: bool = False) -> str:
+    """Return a pattern for these lines in order, ignoring spacing and numpy 2's reprs.
 
-
-def output_pattern(lines: Iterable[str]) -> str:
-    """Return a pattern for these lines in order, ignoring spacing, rounding and numpy 2's reprs."""
+    Unless `exact`, the last digits of floats are ignored too. A masked part, such as `<version>`,
+    matches any text.
+    """
     return r"[\s\S]*?".join(
-        rf"^[ \t]*{_line_pattern(line[:_LONGEST])}{'' if line[_LONGEST:] else r'[ ]*$'}"
+        rf"^[ \t]*{'.*'.join(_line_pattern(part, exact) for part in _MASKED.split(line[:2000]))}"
+        + ("" if line[2000:] else "[ ]*$")
         for line in lines
     )
 
 
-def _line_pattern(line: str) -> str:
+def _line_pattern(line: str, exact: bool) -> str:
     """Return the pattern for one line of output."""
-    parts = _NUMBER.split(re.sub(r"np\.\w+\(([^()]*)\)", r"\1", line))
+    parts = _NUMBER.split(re.sub(r"np\.\w+\(([^()]*)\)|np\.(True|False)_", r"\1\2", line))
     parts[::2] = (
         r"\s*".join(["", *map(_escaped, re.findall(r"\w+|\S", p)), ""]) for p in parts[::2]
     )
     in_repr = re.search(r"[\[({]", line) or not "".join(parts[::2]).replace(r"\s*", "")
     spelling = r"(np\.\w*\(?)?{}[)_]?" if in_repr else "{}"
-    parts[1::2] = (spelling.format(_number_pattern(part)) for part in parts[1::2])
+    parts[1::2] = (
+        spelling.format(_escaped(part) if exact else _number_pattern(part)) for part in parts[1::2]
+    )
     return "".join(parts).removeprefix(r"\s*").removesuffix(r"\s*")
 
 

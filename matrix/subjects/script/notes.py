@@ -1,6 +1,7 @@
 """Write the notes that an answer carries about a script's output and data files."""
 
 import re
+import shlex
 from collections.abc import Iterator
 
 from matrix.core.job import Files
@@ -43,6 +44,30 @@ def notes_on_printing(answer: Answer) -> Iterator[str]:
             )
         elif "print(" in text and not re.search("assert|raise|exit", text):
             yield "it checks nothing that it prints; add an assert, or use --fail-if-output"
+
+
+def settling_command(answer: Answer) -> Iterator[str]:
+    """Yield the command that would settle a search which cannot tell what the reported bug is."""
+    if not answer.known_to_fail or any(each.verdict == "bug" for each in answer.tested):
+        return
+    command = ["bisect", "--repro", answer.repro.origin]
+    runs = [run for each in answer.tested if (run := each.observation) and not each.missing]
+    newest_fails = answer.tested and answer.tested[-1].verdict == "other"
+    if changes := [change.transition for change in answer.output_changes]:
+        before, after = changes[-1].before, changes[-1].after
+        again = shlex.join([*command, "--good", before, "--bad", after])
+        yield f"if {after} is wrong, run `{again}`; if {before} is, swap the two"
+    elif newest_fails and (failures := [run for run in runs if run.errors or run.signal]):
+        text = failures[-1].signal or str(failures[-1].errors[0])
+        again = shlex.join([*command, "--match", _as_pattern(text)])
+        yield f"if that failure is the bug, run `{again}`"
+    elif answer.repro.only_prints and runs and (lines := plain(runs[-1].stdout).split("\n")[:-1]):
+        again = shlex.join([*command, "--fail-if-output", _as_pattern(lines[-1])])
+        yield f"if its last line is wrong, run `{again}`"
+
+
+def _as_pattern(text: str) -> str:
+    return re.escape(text.strip().partition("\n")[0][:60]).replace(r"\ ", " ")
 
 
 def side_file_notes(repro: Repro, files: Files) -> Iterator[str]:

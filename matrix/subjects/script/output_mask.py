@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from matrix.core.observation import Observation
 from matrix.core.utils.text import plain
@@ -24,7 +25,7 @@ class Mask:
     varying: frozenset[LineKey] = frozenset()
     """Lines that differ between two runs on some release."""
     versions: frozenset[tuple[LineKey, str]] = frozenset()
-    """Lines that hold a package's version on every release, paired with that package."""
+    """Lines that hold a package's version on every release that prints them, with with that package."""
     unordered: bool = False
     """Whether the order of the lines differs between runs."""
 
@@ -33,7 +34,7 @@ class Mask:
         """Build a mask from the runs on several releases."""
         varying: set[LineKey] = set()
         unordered = False
-        version_lines: list[set[tuple[LineKey, str]]] = []
+        holds_version: dict[tuple[LineKey, str], bool] = {}
         packages = [_packages(each) for each in observed if each.observations]
         changing = {
             name for each in packages for name, v in each.items() if v != packages[0].get(name)
@@ -43,13 +44,11 @@ class Mask:
             varying |= {place for other in others for place, _ in first.items() ^ other.items()}
             unordered |= any(list(first) != list(o) and first.keys() == o.keys() for o in others)
             patterns = {n: _version_pattern(v) for n, v in _packages(each).items() if n in changing}
-            version_lines.append(
-                {(at, n) for n in patterns for at in first if patterns[n].search(first[at])}
-            )
+            for at, name in product(first, changing):
+                found = name in patterns and bool(patterns[name].search(first[at]))
+                holds_version[at, name] = holds_version.get((at, name), True) and found
         return cls(
-            frozenset(varying),
-            frozenset(set.intersection(*version_lines) if version_lines else ()),
-            unordered,
+            frozenset(varying), frozenset(filter(holds_version.get, holds_version)), unordered
         )
 
     def stable_lines(self, observed: Observed) -> list[str]:

@@ -17,7 +17,12 @@ from matrix.judge.trial import Trial
 from matrix.search.answer import Answer
 from matrix.search.bisection import Plan, bisect
 from matrix.subjects.script.loading import with_side_files
-from matrix.subjects.script.notes import notes_on_printing, own_side_files, side_file_notes
+from matrix.subjects.script.notes import (
+    notes_on_printing,
+    own_side_files,
+    settling_command,
+    side_file_notes,
+)
 from matrix.subjects.script.output_changes import with_output_changes
 from matrix.subjects.script.preloading import preload_of
 from matrix.subjects.script.shrinker import ScriptShrinker
@@ -51,7 +56,11 @@ class Script(Subject):
         return with_output_changes(runner.search(), plan, super().search_releases(runner, plan))
 
     def describe(self, answer: Answer) -> Answer:
-        notes = *notes_on_printing(answer), *side_file_notes(self.repro, self.files)
+        notes = (
+            *notes_on_printing(answer),
+            *settling_command(answer),
+            *side_file_notes(self.repro, self.files),
+        )
         return replace(answer, notes=(*notes, *answer.notes), side_files=own_side_files(self.files))
 
     def shrinker(self, session: Session, failing: Trial, *, guarded: bool) -> Shrinker:

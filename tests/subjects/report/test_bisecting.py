@@ -35,14 +35,14 @@ def test_the_evidence_picks_the_bug_and_not_its_workaround(posted):
     answer = json.loads(done.stdout)
     assert story(answer) == BROKE
     assert answer["notes"][0] == (
-        "ran lines 7 to 8 of issue.md, out of 2 scripts: it is the one that gives the quoted failure on demo 3.0"
+        "ran lines 7 to 8 of issue.md, out of 2 scripts: it gives the quoted failure on demo 3.0"
     )
     assert all(run["sandboxed"] for run in project.observations())
     assert story(project.answer(repro="issue.md")) == BROKE and project.matrix("show").stderr == ""
 
 
 def test_without_evidence_it_asks(posted):
-    project = posted(f"{CURE}or\n{BUG}- demo: 3.0", *ONLY_G_IS_MENDED)
+    project = posted(f"{CURE}or\n{BUG}```\npip install demo\n```", *ONLY_G_IS_MENDED)
     said = project.bisect("--repro=issue.md", code=2).stderr
     assert "  2. lines 7 to 8, ending in `demo.f()`" in said and "--block N" in said
     assert story(project.answer("--block=2", repro="issue.md")) == BROKE
@@ -91,17 +91,17 @@ def test_another_value_than_the_expected_one_is_no_fix(posted):
         (
             "The result is wrong.\n```\nimport demo\nprint(demo.f())\n```",
             "def f(): return 1",
-            "cannot tell: it runs on 4 of 4",
+            "its output changes between demo 2.0 and 3.0, from 1 to 2; cannot tell which is right",
         ),
         (
             "The result is wrong.\n```\nimport demo\nprint(demo.f())\n```",
             "def f(): 1 / 0",
-            "the bug itself was not seen",
+            "cannot tell: it runs on 2 of 4",
         ),
         (
             ">>> import demo\n>>> demo.f()\n7\n",
             "def f(): return 1",
-            "never prints what the report shows",
+            "cannot tell which is right",
         ),
         (
             "```\nimport demo\ndef main(): assert demo.f() == 9\n```",
@@ -129,7 +129,7 @@ def test_new_writes_a_script_that_gives_the_same_answer(posted):
     assert project.matrix("new", "issue.md").stdout.startswith(
         "wrote repros/issue.py\n  and repros/in.txt\n"
     )
-    assert (project.folder / "repros/issue.py").read_text().splitlines()[1:11] == [
+    assert (project.folder / "repros/issue.py").read_text().splitlines()[1:12] == [
         '# dependencies = ["demo"]',
         "#",
         "# [tool.stackmatrix]",
@@ -137,6 +137,7 @@ def test_new_writes_a_script_that_gives_the_same_answer(posted):
         f'# upstream = "{link}"',
         '# reported = { demo = "3.0" }',
         r"# failure = ['ValueError:\s.*bad shape']",
+        r"# fail-if-output = 'ValueError:\s.*bad shape'",
         "# sandbox = true",
         "# ///",
         r'"""A \"shape\" is refused"""',
@@ -206,16 +207,11 @@ def test_a_dependency_that_stopped_coming_along(project, index):
     assert "zones came along with demo 2.0, and does not with demo 3.0" in answer["notes"]
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        f"```\ndemo.f(my_model)\n```\nA workaround:\n{CURE}",
-        f"{BUG}The only way that I found:\n```\ndemo.g()\n```\n",
-    ],
-)
-def test_a_workaround_is_never_run_for_the_bug_in_silence(posted, text):
-    project = posted(f"{text}- demo: 3.0", *ONLY_G_IS_MENDED)
-    assert "choose one with --block N" in refusal(project.bisect("--repro=issue.md", code=2))
+def test_a_workaround_is_never_run_for_the_bug_in_silence(posted):
+    text = f"```\ndemo.f(my_model)\n```\nA workaround:\n{CURE}- demo: 3.0"
+    answer = posted(text, *ONLY_G_IS_MENDED).answer(repro="issue.md", code=1)
+    assert "cannot tell" in answer["answer"]
+    assert "that code is introduced as working, so it may not be the bug" in answer["notes"]
 
 
 def test_a_setup_whose_use_cannot_run_is_no_pass(posted):

@@ -14,7 +14,8 @@ from matrix.core.utils import syntax
 from matrix.envs.freeze import read_freeze
 from matrix.errors import InputError
 from matrix.subjects.report.packages import Given
-from matrix.subjects.report.report import Report
+from matrix.subjects.report.report import Learned, Report
+from matrix.subjects.report.symptoms import output_pattern
 from matrix.subjects.script import loading as script
 from matrix.subjects.script.header import parse_header, without_header
 from matrix.subjects.script.shims import Shims
@@ -26,7 +27,7 @@ GIVEN = Given(shims=Shims(ours=True))
 
 def drafts(text, name="nowhere/issue.md"):
     report = Report(text, Path(name))
-    return [report.draft(each, GIVEN) for each in report.scripts]
+    return [report.draft(each, GIVEN, Learned()) for each in report.scripts]
 
 
 def code(text):
@@ -71,6 +72,8 @@ def notebook(*sources):
         f"Code:\n`{CODE.strip()}`\nThanks",
         f"```{CODE.strip()}```\nThanks",
         f"```\n{CODE}{LOG}```",
+        f"```python\n{CODE}\nIt says:\n\n```\n{LOG}```",
+        f"```python\n{CODE}\nThat is all there is to it.",
         f"<!-- Like so:\n```python\nimport onnx\nonnx.load('m.onnx')\n```\n-->\n```\n{CODE}```",
         f"```python\n!pip install onnx\n%matplotlib inline\n{CODE}```",
         f"```python\nimport onnx\nprint(onnx.__version__)\n```\n```python\n{CODE}```",
@@ -212,15 +215,18 @@ def test_a_transcript_ends_at_its_error_and_skips_a_slip():
 
 
 def test_a_shown_value_is_matched_however_numpy_spells_it():
-    pattern = header(">>> import onnx\n>>> onnx.f()\n[0.123456789, 2]\n")["fail_if_output"]
+    pattern = output_pattern(["[0.123456789, 2]"])
     assert re.search(pattern, "x\n[np.float32(0.12345), np.int64(2)]\n", re.MULTILINE)
     assert not re.search(pattern, "[0.123456789, 21]\n", re.MULTILINE)
 
 
 def test_a_workaround_that_goes_on_from_the_script_is_a_script_of_its_own():
     setup, bug, cure = "import onnx\nm = onnx.make()\n", "m.run()\n", "m.run(safe=True)\n"
-    found = drafts(f"```\n{setup}```\nthen\n```\n{bug}```\nThis works:\n```\n{cure}```")
-    assert [without_header(each.code) for each in found] == [f"{setup}\n{bug}", f"{setup}\n{cure}"]
+    text = f"```\n{setup}```\nthen\n```\n{bug}```\nThis works:\n```\n{cure}```"
+    assert [each.code for each in Report(text, Path("issue.md")).scripts] == [
+        f"{setup}\n{bug}",
+        f"{setup}\n{cure}",
+    ]
 
 
 def test_a_stand_in_is_not_given_for_the_name_that_the_report_misses():

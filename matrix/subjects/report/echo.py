@@ -1,0 +1,34 @@
+"""Make a script show its bare expressions, as they were shown at the reporter's prompt. Pure."""
+
+import ast
+import re
+
+from matrix.core.utils import syntax
+from matrix.subjects.script.shims import Draft
+
+_DUMPS_VERSIONS = re.compile(r"[\w.]*(show_(runtime|versions|config)|collect_env\.main)\(.*\)")
+
+
+def echo_values(draft: Draft, *, calls: bool) -> None:
+    """Print the value of each top-level expression, or without `calls`, of all but calls.
+
+    A call that lists the environment's versions is left out, since it differs on every release.
+    """
+    source, echoed = draft.code.encode(), False
+    starts = [0, *(match.end() for match in re.finditer(b"\n", source))]
+    for node in reversed(syntax.parse(draft.code).body):
+        if not isinstance(node, ast.Expr) or isinstance(node.value, ast.Constant):
+            continue
+        first = starts[node.lineno - 1] + node.col_offset
+        last = starts[(node.end_lineno or 0) - 1] + (node.end_col_offset or 0)
+        text = source[first:last].decode(errors="replace")
+        if _DUMPS_VERSIONS.fullmatch(text):
+            source = source[:first] + b"pass" + source[last:]
+        elif not text.startswith("print(") and (calls or not isinstance(node.value, ast.Call)):
+            value = f"({text})" if isinstance(node.value, ast.Tuple) else text
+            source, echoed = source[:first] + f"displayhook({value})".encode() + source[last:], True
+    if not syntax.error_message(code := source.decode(errors="replace")):
+        draft.code = code
+        if echoed:
+            draft.prepend(["from sys import displayhook"])
+            draft.notes.append("added displayhook(...), which prints a value as a prompt does")

@@ -1,0 +1,162 @@
+"""Look for what a run printed or raised in a report's own text. Pure.
+
+The report is never parsed for its result. The runs say what there is to find, and this says whether
+the report has it, as something that happened or as something that should have.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from typing import Literal, NamedTuple
+
+from matrix.core.utils.text import plain
+from matrix.subjects.report.blocks import PROSE
+from matrix.subjects.report.pieces import Piece
+from matrix.subjects.report.symptoms import Quoted, errors_in
+
+Role = Literal["actual", "expected"]
+
+_EXPECTED = re.compile(
+    r"(?i)\b(expect\w*|should|must|ought|want\w*|desired|used to|previously|before|workaround"
+    r"|correct (\w+ )?(is|be)\b|correct:)"
+)
+_ACTUAL = re.compile(
+    r"(?i)\b(actual\w*|now|but|gives?|gets?|got|prints?|returns?|yields?|outputs?|results?|wrong\w*"
+    r"|incorrect\w*)\b|[-=]>"
+)
+_CONTRAST = re.compile(r"(?i)(instead of|rather than|not)\b")
+_CLAUSE = re.compile(
+    r"(?i)(?<=[a-z`][.;]) |(?=\b(?:but|instead of|rather than|whereas|however|now|actual|got"
+    r"|expected|should|must)\b|(?<=, )not\b)"
+)
+_TOKEN = re.compile(r"\d+(?:\.\d+){2,}|-?\d+\.?\d*(?:e[-+]?\d+)?|\w+|[^\s,'\"`]")
+_VALUE = re.compile(r"-?\d+\.?\d*(e[-+]?\d+)?|True|False|None|(?i:nan|inf)")
+_WORD = re.compile(r"[^\W\d]\w+")
+_NOISE = 1e-5
+_DISTINCTIVE = 4
+"""The number of tokens or words from which a text does not turn up in a report by chance."""
+
+
+class Passage(NamedTuple):
+    """A line of a report, or a clause of one."""
+
+    text: str
+    role: Role
+    gives_a_value: bool
+    """Whether its words say so, as in "should be 5"."""
+
+
+class Evidence:
+    def __init__(self, subject: str, pieces: Sequence[Piece]) -> None:
+        self._passages = [*_clauses(subject, "actual"), *(p for x in pieces for p in _passages(x))]
+        actual = (piece.non_code for piece in pieces if _default_role(piece) == "actual")
+        self._text = plain("\n".join([subject, *actual]))
+
+    def roles(self, line: str, *, exact: bool = False) -> set[Role]:
+        """Return the roles in which the report shows this line of output."""
+        wanted, numbers = tokens(line, exact=exact), values(line, exact=exact)
+
+        def shows(passage: Passage) -> bool:
+            found = tokens(passage.text, exact=exact)
+            if len(wanted) < _DISTINCTIVE and not passage.gives_a_value:
+                return found == wanted
+            same_values = numbers and numbers == values(passage.text, exact=exact)
+            return _contains(found, wanted) or bool(passage.gives_a_value and same_values)
+
+        return {passage.role for passage in self._passages if wanted and shows(passage)}
+
+    def contradicts(self, line: str) -> bool:
+        """Tell whether the report shows this line of output, but only with other values."""
+        shape = _shape(line)
+        alike = (p for p in self._passages if p.role == "actual" and _shape(p.text) == shape)
+        return bool(_WORD.search(shape)) and any(alike) and "actual" not in self.roles(line)
+
+    def quotation(self, error: Quoted) -> Quoted | None:
+        """Return the part of an error that the report quotes, if that is enough to know it by.
+
+        The class and the words around that part may differ, as they do between builds.
+        """
+        words = list(_WORD.finditer(error.message[:5000]))
+        matcher = SequenceMatcher(None, [w[0] for w in words], _WORD.findall(self._text), False)
+        first, _, count = matcher.find_longest_match()
+        if count < _DISTINCTIVE:
+            return error if _contains(tokens(self._text), tokens(str(error))) else None
+        quoted = [len(_WORD.findall(each.message)) for each in errors_in(self._text)]
+        if 2 * count < min([len(words), *(n for n in quoted if n >= count)]):
+            return None  # Many errors of one library begin alike.
+        part = error.message[words[first].start() : words[first + count - 1].end()]
+        return Quoted(error.kind, max(part.split("\n"), key=len)[:300].strip())
+
+
+def tokens(text: str, *, exact: bool = False) -> list[str]:
+    """Split printed text, so that it compares equal however numpy spells or rounds its numbers.
+
+    >>> tokens("[np.float64(0.123456), 2]") == tokens("[0.12346 2]") != tokens("[0.12346, 2.0]")
+    True
+    """
+    text = re.sub(r"np\.\w+\(([^()]*)\)|np\.(True|False)_|<\w+>", r"\1\2", text)
+    return [each if exact else _rounded(each) for each in _TOKEN.findall(text)]
+
+
+def values(text: str, *, exact: bool = False) -> list[str]:
+    """Return the numbers, booleans and the like in a text, with 2.0 as 2."""
+    found = filter(_VALUE.fullmatch, tokens(text, exact=exact))
+    return [re.sub(r"\.0*$", "", each).lower() for each in found]
+
+
+def _rounded(token: str) -> str:
+    if not re.fullmatch(r"-?\d+(\.\d*|\.?\d*e[-+]?\d+)", token):
+        return token
+    number = float(token)
+    return repr(0.0 if abs(number) < _NOISE else float(f"{number:.4g}"))
+
+
+def _shape(text: str) -> str:
+    return " ".join("#" if _VALUE.fullmatch(token) else token for token in tokens(text))
+
+
+def _contains(whole: Sequence[str], part: Sequence[str]) -> bool:
+    return f" {' '.join(part)} " in f" {' '.join(whole)} "
+
+
+def _passages(piece: Piece) -> Iterator[Passage]:
+    """Yield the piece's lines and comments. A label such as `Expected:` holds for what follows."""
+    comments = [line.partition("#")[2].strip() for line in piece.code.split("\n") if "#" in line]
+    text = [line for line in plain(piece.non_code).split("\n") if line not in comments]
+    for lines in (comments, text):
+        current = _default_role(piece)
+        for line in filter(str.strip, lines):
+            clauses = list(_clauses(line[:2000].strip(" #"), current))
+            yield from clauses
+            if len(clauses) > 1:
+                yield Passage(line, clauses[0].role, gives_a_value=False)
+            if clauses and clauses[-1].gives_a_value and not values(line):
+                current = clauses[-1].role
+
+
+def _clauses(line: str, default: Role) -> Iterator[Passage]:
+    role = default
+    for clause in filter(str.strip, _CLAUSE.split(line)):
+        said = True
+        if _CONTRAST.match(clause):
+            role = "actual" if role == "expected" else "expected"
+        elif _EXPECTED.search(clause):
+            role = "expected"
+        elif re.match(r"(?i)\W*(but|now|however|actual|got)\b", clause):
+            role = "actual"
+        else:
+            role, said = default, bool(_ACTUAL.search(clause))
+        yield Passage(clause, role, said)
+        yield from (Passage(span, role, False) for span in re.findall(r"`([^`]+)`", clause))
+
+
+def _default_role(piece: Piece) -> Role:
+    """Return the role that a piece has by its heading, or by the sentence that introduces it."""
+    block = piece.block
+    role: Role = (
+        "expected" if re.match(r"(?i)\W*(expected|workaround)", block.heading) else "actual"
+    )
+    if block.language == PROSE:
+        return role
+    said = [clause.role for clause in _clauses(block.intro, role) if clause.gives_a_value]
+    return said[-1] if said else role

@@ -1,0 +1,44 @@
+"""Find what a report's script lacks in order to run: imports, packages, or another Python."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from matrix.core import ecosystem
+from matrix.core.repro import Repro
+from matrix.core.utils import syntax
+from matrix.core.utils.files import read_text
+from matrix.core.versions import version_key
+from matrix.envs.index import Index
+from matrix.subjects.report.survey import Behaviour
+from matrix.subjects.script.header import written_header
+from matrix.subjects.script.imports import imported
+
+_PYTHONS = tuple(f"3.{minor}" for minor in range(15, 7, -1))
+
+
+def lookup_script(repro: Repro, names: Iterable[str]) -> str:
+    """Return a script that prints an import for each name that the repro's packages define."""
+    own = [m for m, packages in ecosystem.IMPORTS.items() if packages[0] == repro.package]
+    used = sorted(m for m in imported([syntax.parse(repro.text)]) if not syntax.is_standard(m))
+    modules = [*(own[:1] or [repro.package.replace("-", "_")]), *map(syntax.root, used)]
+    call = f"main({json.dumps(sorted(names))}, {json.dumps(list(dict.fromkeys(modules)))})\n"
+    header = written_header({"dependencies": list(repro.dependencies), "sandbox": True})
+    return f"{header}{read_text(Path(__file__).with_name('lookup.py'))}\n{call}"
+
+
+def missing_modules(behaviour: Behaviour) -> Iterator[str]:
+    """Yield the top-level modules for want of which a run failed."""
+    for error in behaviour.run.errors:
+        if error.type == "ModuleNotFoundError" and error.missing.isidentifier():
+            yield error.missing
+
+
+def pythons_with_wheel(index: Index, package: str, version: str) -> Sequence[str]:
+    """Return the Python versions for which a release has a wheel here, newest first."""
+    wanted = version_key(version)
+    return [
+        python
+        for python in _PYTHONS
+        if any(version_key(each.version) == wanted for each in index.releases(package, python))
+    ]

@@ -1,0 +1,222 @@
+"""Decide which behaviour of a script a report describes, and write that as header keys.
+
+The evidence, in order: an error, crash or warning that the report quotes; a failure on the release
+that it is about; and the output, by the releases that it calls good and the values that it shows.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from typing import Any, NamedTuple
+
+from matrix.core.observation import Observation
+from matrix.core.repro import Repro
+from matrix.core.utils.text import one_line, plain
+from matrix.core.versions import version_key
+from matrix.judge.patterns import names_failure, printed_line, swallowed_bug
+from matrix.subjects.report.checks import Oracle, for_errors, for_warning
+from matrix.subjects.report.evidence import tokens, values
+from matrix.subjects.report.facts import Facts
+from matrix.subjects.report.survey import Behaviour, Survey
+from matrix.subjects.report.symptoms import output_pattern
+
+_MOST_LINES = 8
+_NOTHING = "(?!)"
+"""A pattern that matches no output, for when no output is known to be right."""
+
+
+def quoted_symptom(facts: Facts, guess: Oracle, survey: Survey) -> Oracle | None:
+    """Return the oracle for an error, crash or warning that the report quotes and a run gave."""
+    repro, seen = survey.runner.subject.repro, survey.behaviours
+    if any(
+        (b.run.failed and names_failure(b.run, repro)) or printed_line(b.run, repro) for b in seen
+    ):
+        return guess
+    errors = [part for b in seen for each in b.errors if (part := facts.evidence.quotation(each))]
+    if errors:
+        return for_errors([max(errors, key=lambda error: len(error.message))])
+    warnings = [
+        part for b in seen for each in b.warnings if (part := facts.evidence.quotation(each))
+    ]
+    return for_warning(warnings[0]) if warnings and facts.speaks_of_a_warning else None
+
+
+def _gives_what_is_quoted(run: Observation, repro: Repro) -> bool:
+    raised = run.failed and names_failure(run, repro)
+    return bool(raised or printed_line(run, repro) or swallowed_bug(run, repro))
+
+
+def described_behaviour(facts: Facts, survey: Survey, shown: Sequence[str]) -> Oracle | None:
+    """Return the oracle for a bug that the report does not quote, or not as any run gives it.
+
+    `shown` is the output that the report gives as its script's own, as in a transcript.
+    """
+    bad = survey.at(survey.bad)
+    good = [each for each in survey.behaviours if each.release in survey.good]
+    good = [each for each in good if not each.run.failed]
+    if bad and bad.run.failed:
+        return _by_failure(facts, bad, vouched=bool(good))
+    if facts.failure.errors and not good:
+        return None  # The bug is an error that no run gave, so no output can stand for it.
+    ran = [each for each in survey.behaviours if not each.run.failed]
+    for exact in (False, True):
+        if oracle := _Outputs(facts, ran, good, exact).oracle(bad, shown):
+            return oracle
+    if bad and (new := [w for w in bad.warnings if good and not any(g.warnings for g in good)]):
+        return for_warning(new[0])
+    if bad and (new := [e for e in bad.errors if good and not any(g.errors for g in good)]):
+        return for_errors(new[:1])
+    return _Outputs(facts, ran, good, exact=False).unchanging(bad, shown)
+
+
+def _by_failure(facts: Facts, bad: Behaviour, *, vouched: bool) -> Oracle | None:
+    """Take the failure on the reported release for the bug, unless the report tells of another."""
+    kinds = {error.kind for error in facts.failure.errors if not error.message}
+    named = any(error.type in kinds for error in bad.run.errors)
+    checks = any(error.type == "AssertionError" for error in bad.run.errors[:1])
+    fits = not facts.quotes_a_symptom and (checks or not facts.speaks_only_of_values)
+    if bad.judgement.verdict == "bug" and (vouched or named or fits):
+        return Oracle({}, f"the bug is how it fails on {bad.release}: {bad.judgement.summary}")
+    return None
+
+
+class _Outputs(NamedTuple):
+    """The outputs of the releases on which the script runs to its end."""
+
+    facts: Facts
+    ran: Sequence[Behaviour]
+    said_to_work: Sequence[Behaviour]
+    exact: bool
+    """Whether the last digits count. They do only where nothing else differs."""
+
+    def oracle(self, bad: Behaviour | None, shown: Sequence[str]) -> Oracle | None:
+        """Return the oracle for a bug whose output differs between releases."""
+        candidates = [bad] if bad else sorted(self.ran, key=self._times_shown, reverse=True)[:1]
+        for bug in candidates:
+            others = [each for each in self.ran if self._differ(bug, each)]
+            good = [each for each in self.said_to_work if each in others and bad]
+            if not others or not (good or self._fits(bug, shown)):
+                continue
+            good += [each for each in others if self._is_expected(each, bug)]
+            if not (self._times_shown(bug) or (bad and (good or self._is_new(bug, others)))):
+                continue
+            lines = self._symptom(bug, good or others)
+            if lines and (oracle := self._written(bug, lines, good)):
+                return oracle
+        return None
+
+    def unchanging(self, bad: Behaviour | None, shown: Sequence[str]) -> Oracle | None:
+        """Return the oracle for a bug whose output the report shows, though none other is known."""
+        for bug in [bad] if bad else self.ran[-1:]:
+            lines = [line for line in bug.lines if self._roles(line) == {"actual"}]
+            if lines and self._fits(bug, shown):
+                return self._written(bug, lines, [])
+        return None
+
+    def _written(
+        self, bug: Behaviour, lines: Sequence[str], good: list[Behaviour]
+    ) -> Oracle | None:
+        """Return header keys for the bug's lines, and for the outputs that are known to be good."""
+        pattern = self._pattern(lines)
+        if any(_prints(each, pattern) for each in good):
+            pattern = self._pattern(bug.lines)
+        if not _prints(bug, pattern) or any(_prints(each, pattern) for each in good):
+            return None
+        others = [each for each in self.ran if not _prints(each, pattern)]
+        good = [*good, *self._before(bug, others, good), *self._put_right(bug, others)]
+        passing = dict.fromkeys(self._pass_pattern(each, bug) for each in good if each.lines)
+        keys: dict[str, Any] = {
+            "fail-if-output": pattern,
+            "pass-if-output": "|".join(passing) or _NOTHING,
+            "only-prints": True,
+        }
+        return Oracle(keys, f"the bug is what {bug.release} prints: {one_line(' '.join(lines))}")
+
+    def _symptom(self, bug: Behaviour, others: Sequence[Behaviour]) -> list[str]:
+        """Return the lines in which the bug differs from the others, preferring those shown."""
+        own = {line for each in others for line in self._changed(bug, each)}
+        lines = [line for line in bug.lines if line in own and "expected" not in self._roles(line)]
+        if all(each in self.said_to_work for each in others):
+            lines = lines or [line for line in bug.lines if line in own]
+        return [line for line in lines if self._roles(line)] or lines
+
+    def _before(
+        self, bug: Behaviour, others: Sequence[Behaviour], good: Sequence[Behaviour]
+    ) -> list[Behaviour]:
+        """Return the release from which the bug set in, unless it too may be wrong.
+
+        A change in words alone may be a new way to print the same result.
+        """
+        older = [each for each in others if self.ran.index(each) < self.ran.index(bug)][-1:]
+        if self.exact or any(self._is_expected(each, bug) for each in good):
+            return []
+        return [
+            each for each in older if self._values_differ(bug, each) or self._is_new(bug, others)
+        ]
+
+    def _put_right(self, bug: Behaviour, others: Sequence[Behaviour]) -> Iterator[Behaviour]:
+        """Yield the releases that only flip a boolean, or now agree with the script's control."""
+        flipped = {"True": "False", "False": "True"}
+        for each in others:
+            new, old = self._changed(each, bug), self._changed(bug, each)
+            opposite = [[flipped.get(token, token) for token in tokens(line)] for line in old]
+            as_control = all(line in bug.lines and line not in old for line in new)
+            if new and (as_control or list(map(tokens, new)) == opposite):
+                yield each
+
+    def _is_new(self, bug: Behaviour, others: Sequence[Behaviour]) -> bool:
+        """Tell whether the output came and went again, or came recently as a "regression"."""
+        position = self.ran.index(bug)
+        older = [each for each in others if self.ran.index(each) < position]
+        if self.exact or not older:
+            return False
+        came = self.ran[self.ran.index(older[-1]) + 1]
+        went = any(not self._differ(older[-1], each) for each in self.ran[position:])
+        (major, minor), now = _series(came.release), _series(bug.release)
+        return went or (self.facts.speaks_of_a_regression and now <= (major, minor + 1))
+
+    def _is_expected(self, other: Behaviour, bug: Behaviour) -> bool:
+        return any("expected" in self._roles(line) for line in self._changed(other, bug))
+
+    def _times_shown(self, one: Behaviour) -> int:
+        """Count the lines that not every release prints, and that the report says were printed."""
+        own = {line for each in self.ran for line in self._changed(one, each)}
+        return sum(self._roles(line) == {"actual"} for line in own)
+
+    def _fits(self, bug: Behaviour, shown: Sequence[str]) -> bool:
+        """Tell whether the report shows nothing that speaks against this output."""
+        printed = [tokens(line) for line in bug.lines]
+        missing = [line for line in shown if values(line) and tokens(line) not in printed]
+        return 4 * len(missing) <= len(shown) and not any(
+            map(self.facts.evidence.contradicts, bug.lines)
+        )
+
+    def _pass_pattern(self, good: Behaviour, bug: Behaviour) -> str:
+        pattern = self._pattern(self._changed(good, bug))
+        return self._pattern(good.lines) if _prints(bug, pattern) else pattern
+
+    def _changed(self, one: Behaviour, other: Behaviour) -> list[str]:
+        """Return the lines of `one` that a diff against `other` would show."""
+        ours, theirs = ([repr(tokens(x, exact=self.exact)) for x in b.lines] for b in (one, other))
+        edits = SequenceMatcher(None, ours, theirs).get_opcodes()
+        return [line for edit, a, b, _, _ in edits if edit != "equal" for line in one.lines[a:b]]
+
+    def _differ(self, one: Behaviour, other: Behaviour) -> bool:
+        return bool(self._changed(one, other) or self._changed(other, one))
+
+    def _values_differ(self, one: Behaviour, other: Behaviour) -> bool:
+        return values("\n".join(one.lines)) != values("\n".join(other.lines))
+
+    def _roles(self, line: str) -> set[str]:
+        return {*self.facts.evidence.roles(line, exact=self.exact)}
+
+    def _pattern(self, lines: Sequence[str]) -> str:
+        return output_pattern(lines[-_MOST_LINES:], exact=self.exact)
+
+
+def _prints(behaviour: Behaviour, pattern: str) -> bool:
+    return bool(re.search(pattern, plain(behaviour.run.stdout), re.MULTILINE))
+
+
+def _series(release: str) -> tuple[int, int]:
+    return version_key(release).major, version_key(release).minor

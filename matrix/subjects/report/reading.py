@@ -1,0 +1,196 @@
+"""Try one script of a report: mend it until it runs, and find the report's bug in its runs."""
+
+import re
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from matrix.core import ecosystem
+from matrix.core.utils import names, syntax
+from matrix.core.versions import version_key
+from matrix.engine.runner import SubjectRunner
+from matrix.engine.subject import Subject
+from matrix.errors import InputError
+from matrix.subjects.report import oracle
+from matrix.subjects.report.candidates import Candidate
+from matrix.subjects.report.checks import Oracle, first_guess
+from matrix.subjects.report.mending import lookup_script, missing_modules, pythons_with_wheel
+from matrix.subjects.report.packages import Given
+from matrix.subjects.report.report import Learned, Report
+from matrix.subjects.report.survey import Survey
+from matrix.subjects.script.header import as_untrusted, has_header
+from matrix.subjects.script.shims import Draft, Shims
+from matrix.subjects.script.subject import from_draft
+
+if TYPE_CHECKING:
+    from matrix.subjects.loader import Loader
+
+
+class Reading:
+    """One script of a report, and what running it has taught so far."""
+
+    def __init__(self, report: Report, script: Candidate, loader: "Loader") -> None:
+        self.report, self.script, self._loader = report, script, loader
+        self._learned = Learned()
+        self._guess = first_guess(report.facts, script.code if not script.broken else "")
+        self._survey: Survey | None = None
+
+    def subject(self) -> Subject:
+        """Return the script with all that is known so far in its header."""
+        loader, path = self._loader, self.report.path
+        given = Given(
+            package=loader.package,
+            packages=[*loader.all_packages, *self._learned.packages],
+            pinned=loader.pins.keys() - {loader.package},
+            infer=loader.infer,
+            shims=Shims(ours=not loader.no_shim, files=loader.shim or ()),
+        )
+        draft = self.report.draft(self.script, given, self._learned)
+        draft.code = as_untrusted(draft.code, str(path))
+        subject = replace(
+            from_draft(path, draft, loader), known_to_fail=True, inferred=loader.infer
+        )
+        return loader.finish(subject)
+
+    def finds_quoted_symptom(self) -> bool:
+        """Run the script where the bug was seen. Tell whether it gives what the report quotes."""
+        self._survey = self._started_survey()
+        return bool(self._survey) and self._accept(self._quoted())
+
+    def finds_described_behaviour(self) -> bool:
+        """Run the script across the releases, and tell whether the report describes one of them."""
+        if not self._survey:
+            return False
+        self._survey.spread()
+        while self._add_missing_package(self._survey):
+            self._survey = self._new_survey(self.subject()) or self._survey
+            self._survey.start()
+            self._survey.spread()
+        facts, survey = self.report.facts, self._survey
+        if self._accept(self._quoted() or oracle.described_behaviour(facts, survey, self._shown)):
+            return True
+        if self._change_python():
+            return self.finds_quoted_symptom() or self.finds_described_behaviour()
+        fails = any(each.judgement.verdict == "bug" for each in survey.behaviours)
+        if fails and not (survey.bad or facts.quotes_a_symptom or facts.speaks_only_of_values):
+            self._learned.oracle = Oracle({})  # With nothing else to go by, a failure is the bug.
+        return False
+
+    @property
+    def place(self) -> str:
+        """The release on which the script was first run."""
+        assert self._survey
+        return f"{self._survey.runner.subject.repro.package} {self._survey.starting_point}"
+
+    @property
+    def result(self) -> str:
+        first = self._survey and self._survey.at(self._survey.starting_point)
+        return f"on {self.place}, {first.judgement.summary or 'passes'}" if first else "not run"
+
+    @property
+    def changes(self) -> bool:
+        """Whether the releases that can run the script differ in what it does."""
+        keys = {each.key for each in self._survey.behaviours} if self._survey else set()
+        return len(keys - {"cannot run"}) > 1
+
+    @cached_property
+    def _shown(self) -> list[str]:
+        shown = "\n".join(piece.shown for piece in self.script.pieces)
+        return [re.split(r"\s+(?:<-+|#|\u2190) ", line)[0] for line in shown.split("\n") if line]
+
+    def _quoted(self) -> Oracle | None:
+        assert self._survey
+        return oracle.quoted_symptom(self.report.facts, self._guess, self._survey)
+
+    def _accept(self, found: Oracle | None) -> bool:
+        if found:
+            self._learned.oracle, self._learned.seen_here = found, True
+        return bool(found)
+
+    def _started_survey(self) -> Survey | None:
+        """Mend the script until it runs where the bug was seen. None if runs can teach nothing."""
+        subject = self.subject()
+        if has_header(self.script.code) or "measure" in self._guess.keys:
+            return None
+        survey = self._new_survey(subject)
+        if not survey:
+            return self._started_survey() if self._change_python() else None
+        if self._look_up_names(survey):
+            return self._started_survey()
+        survey.start()
+        return self._started_survey() if self._add_missing_package(survey) else survey
+
+    def _new_survey(self, subject: Subject) -> Survey | None:
+        loader, repro = self._loader, subject.repro
+        runner = SubjectRunner(loader.session, subject, loader.python or repro.default_python())
+        if loader.bad_environment:
+            request, name = loader.bad_environment(repro), "in the bad environment"
+            return Survey(runner=runner, releases=[name], requests=lambda _: [request], bad=name)
+        try:
+            plan = loader.plan(runner)
+        except InputError:  # If it matters to the command, its own search says so.
+            return None
+        labels = {version_key(release.version): release.label for release in plan.found}
+        bad = plan.scope.bad or repro.reported.get(repro.package)
+        good = [plan.scope.good] if plan.scope.good else self.report.facts.working(repro.package)
+        return Survey(
+            runner=runner,
+            releases=list(plan.pins),
+            requests=plan.at,
+            plan=plan,
+            bad=labels.get(version_key(bad)) if bad else None,
+            good=[labels[key] for key in map(version_key, good) if key in labels],
+        )
+
+    def _look_up_names(self, survey: Survey) -> bool:
+        """Import the names that the script never defines, if its packages have them."""
+        repro = survey.runner.subject.repro
+        undefined = names.undefined(syntax.parse(repro.text))
+        if not undefined or self._learned.imports:
+            return False
+        draft = Draft(code=lookup_script(repro, undefined))
+        job = from_draft(self.report.path, draft, self._loader).job()
+        (request,) = survey.requests([survey.starting_point])
+        (observed,) = self._loader.session.job_runner.probe([(job, request)])
+        printed = "".join(run.stdout for run in observed.observations[:1])
+        found = re.findall(r"(?m)^(from [\w.]+ import (\w+))$", printed)
+        self._learned.imports = [line for line, name in found if name in undefined]
+        return bool(self._learned.imports)
+
+    def _add_missing_package(self, survey: Survey) -> bool:
+        """Add a package that a run lacked, unless the report says that its absence is the bug."""
+        repro, quoted = survey.runner.subject.repro, self.report.facts.absent_modules
+        for behaviour in survey.behaviours if self._loader.infer else ():
+            for module in set(missing_modules(behaviour)) - quoted:
+                package = ecosystem.IMPORTS.get(module, [""])[0]
+                if package and package not in repro.packages:
+                    self._learned.packages.append(package)
+                    self._learned.notes.append(f"added {package}, which a run turned out to need")
+                    return True
+                if not package and behaviour.release == survey.starting_point:
+                    raise InputError(
+                        f"{self.report.path} needs the module {module}, which none of its packages "
+                        "provides; name the one that does with --with PACKAGE"
+                    )
+        return False
+
+    def _change_python(self) -> bool:
+        """Switch to a Python that the reported release has a wheel for, or note how to get one."""
+        repro, environments = self.subject().repro, self._loader.session.environments
+        version, python = repro.reported.get(repro.package), repro.default_python()
+        if not version or self._loader.python or self._learned.python or not self._loader.infer:
+            return False
+        try:
+            pythons = pythons_with_wheel(environments.index, repro.package, version)
+        except InputError:
+            return False
+        if not pythons or python in pythons:
+            return False
+        lacking = f"{repro.package} {version} has no wheel for Python {python}"
+        if installed := next(filter(environments.uv.find_python, pythons), None):
+            self._learned.python = installed
+            self._learned.notes.append(f"{lacking}, so Python {installed} was used")
+        else:
+            step = f"`uv python install {pythons[0]}`, and run again with --python {pythons[0]}"
+            self._learned.notes.append(f"{lacking}; to test it, run {step}")
+        return bool(installed)

@@ -1,0 +1,131 @@
+"""Run a report's script across releases, to see in which ways they behave."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from matrix.core import ecosystem
+from matrix.core.lock import Request
+from matrix.core.observation import Observation
+from matrix.core.repro import Repro
+from matrix.core.utils.text import plain
+from matrix.engine.runner import SubjectRunner
+from matrix.judge.signature import tidy
+from matrix.judge.trial import Observed
+from matrix.judge.verdict import Judgement, Rules
+from matrix.search.bisection import Plan
+from matrix.search.candidates import going_back, is_cheap, sample
+from matrix.search.history import narrow
+from matrix.subjects.report.evidence import tokens
+from matrix.subjects.report.symptoms import Quoted, errors_in, warnings_in
+from matrix.subjects.script.output_mask import Mask
+
+
+@dataclass(frozen=True, kw_only=True)
+class Behaviour:
+    """What the script did on one release."""
+
+    release: str
+    run: Observation
+    judgement: Judgement
+    """Its judgement as a plain script, for which any failure of its own is the bug."""
+    lines: tuple[str, ...]
+    """What it printed, without what varies from run to run."""
+
+    @property
+    def errors(self) -> list[Quoted]:
+        """The errors that it raised anywhere: also caught, logged, or in a thread or a child."""
+        run = self.run
+        caught = [each.errors[0] for each in run.caught or () if each.swallowed]
+        raised = [Quoted(error.type, tidy(error.message)) for error in (*run.errors, *caught)]
+        return [*raised, *errors_in(f"{run.stdout}\n{run.stderr}")]
+
+    @property
+    def warnings(self) -> list[Quoted]:
+        return list(warnings_in(plain(self.run.stderr)))
+
+    @property
+    def key(self) -> str:
+        """Equal for releases that behave alike."""
+        if self.run.failed:
+            return str(self.judgement.state) if self.judgement.verdict == "bug" else "cannot run"
+        return repr([tokens(line) for line in self.lines])
+
+
+@dataclass(kw_only=True)
+class Survey:
+    """The runs of one script on the releases that a search would cover."""
+
+    runner: SubjectRunner
+    releases: Sequence[str]
+    requests: Callable[[Iterable[str]], list[Request]]
+    plan: Plan | None = None
+    """None if the user gave the one environment to run in."""
+    bad: str | None = None
+    """The release that is said to have the bug."""
+    good: Sequence[str] = ()
+    """The releases that are said to work."""
+    _observed: dict[str, Observed] = field(default_factory=dict)
+
+    @property
+    def behaviours(self) -> list[Behaviour]:
+        """The behaviour of each release that has been tested so far, oldest first."""
+        repro = self.runner.subject.repro
+        rules = Rules(repro=Repro(name=repro.name, text=repro.text))
+        judged = {name: each.judge(rules).judgement for name, each in self._observed.items()}
+        mask = Mask.of([self._observed[n] for n in judged if judged[n].verdict == "pass"])
+        return [
+            Behaviour(
+                release=name,
+                run=run,
+                judgement=judged[name],
+                lines=tuple(filter(str.strip, mask.stable_lines(self._observed[name]))),
+            )
+            for name in self.releases
+            if name in judged and (run := judged[name].observation)
+        ]
+
+    def at(self, release: str | None) -> Behaviour | None:
+        return next((each for each in self.behaviours if each.release == release), None)
+
+    def start(self) -> None:
+        self._run([self.starting_point])
+
+    def spread(self) -> None:
+        """Run outward from the start, and narrow down each change of behaviour."""
+        if (first := self.at(self.starting_point)) and first.lines:
+            self._run([first.release], runs=2)  # A second run shows which lines vary anyway.
+        if not self.plan:
+            return
+        count, package = len(self.releases), self.plan.scope.package
+        self._run([*self.good, self.releases[-1]])
+        oldest = 0
+        if self.bad:
+            own = self._keys([position := self.releases.index(self.bad)])
+            oldest = going_back(position, lambda n: self._keys([n]) != own)
+        runs = [each.run for each in self.behaviours]
+        seeds = set() if package in ecosystem.HEAVY else sample(self.plan.found, self.plan.scope)
+        if not self.plan.scope.plain and is_cheap(package, count - oldest, runs):
+            seeds = set(range(count))
+        tested = {self.releases.index(name) for name in self._observed}
+
+        def probe(offsets: Sequence[int]) -> list[Judgement]:
+            keys = self._keys([oldest + offset for offset in offsets])
+            return [Judgement(verdict="other", failure=key) for key in keys]
+
+        narrow(count - oldest, [n - oldest for n in seeds | tested if n >= oldest], probe)
+
+    @property
+    def starting_point(self) -> str:
+        """The release that has the bug, or else the one nearest to it, or the newest."""
+        nearest = self.plan and self.plan.label(self.plan.scope.reported)
+        return self.bad or nearest or self.releases[-1]
+
+    def _keys(self, positions: Sequence[int]) -> list[str]:
+        names = [self.releases[position] for position in positions]
+        self._run(names)
+        keys = {each.release: each.key for each in self.behaviours}
+        return [keys.get(name, "cannot run") for name in names]
+
+    def _run(self, releases: Sequence[str], runs: int = 1) -> None:
+        observed = self.runner.observe(self.requests(releases), [runs] * len(releases))
+        self._observed.update(zip(releases, observed, strict=True))

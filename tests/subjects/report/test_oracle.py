@@ -1,0 +1,165 @@
+"""Which behaviour a report describes. Each test gives the body of `demo.f` on every release."""
+
+import pytest
+
+from tests.support.project import refusal, story
+
+pytestmark = pytest.mark.fakes("uv", "python")
+
+ERROR = "raise ValueError('the shape has too many axes')"
+QUOTE = "```\nValueError: the shape has too many axes\n```\n"
+PRINT = "```python\nimport demo\nprint(demo.f())\n```\n"
+
+
+@pytest.fixture
+def answer(project, index):
+    def run(report, *bodies, flags=(), code=None):
+        for number, body in enumerate(bodies, start=1):
+            index.add("demo", f"{number}.0", f"def f():\n    {body}")
+        project.write("issue.md", f"```\npip install demo\n```\n{report}")
+        return project.answer(*flags, repro="issue.md", code=code)
+
+    return run
+
+
+def printing(*values):
+    return [f"return {value!r}" for value in values]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "import traceback\ntry: demo.f()\nexcept Exception: traceback.print_exc()",
+        "import logging\ntry: demo.f()\nexcept Exception: logging.exception('oh')",
+        "try: demo.f()\nexcept Exception: pass",
+        "import threading\nthreading.Thread(target=demo.f).start()",
+        "import os, sys\nos.system(sys.executable + ' -c \"import demo; demo.f()\"')",
+        "import asyncio\nasync def g(): demo.f()\nasync def main():\n"
+        "    asyncio.create_task(g())\n    await asyncio.sleep(0.01)\nasyncio.run(main())",
+    ],
+)
+@pytest.mark.fakes("uv")
+def test_the_error_counts_wherever_it_is_raised(answer, call):
+    found = answer(f"```python\nimport demo\n{call}\n```\n{QUOTE}", "pass", ERROR)
+    assert story(found) == ["broke 1.0 2.0"]
+
+
+def test_an_error_is_known_by_its_distinctive_text(answer):
+    reworded = (
+        f"raise TypeError('{'In some long place: ' * 12}Op(f) says the shape has too many axes')"
+    )
+    report = f"{PRINT}```\nValueError: f says the shape has too many axes\n```"
+    found = answer(report, "raise KeyError('no')", reworded, "pass")
+    assert story(found)[-1] == "fixed 2.0 3.0"
+    assert "the shape has too many axes" in found["transitions"][-1]["summary"]
+
+
+def test_errors_that_only_begin_alike_are_not_the_same(answer):
+    start = "status code returned while running"
+    other = f"raise OSError('{start} Add: its two inputs cannot be broadcast to one common shape')"
+    report = (
+        f"{PRINT}```\nOSError: {start} Pad: a negative amount is never allowed in this mode\n```"
+    )
+    assert "bug" not in [each["verdict"] for each in answer(report, other, "pass")["releases"]]
+
+
+@pytest.mark.parametrize(
+    ("said", "values", "expected"),
+    [
+        ("Good on demo 1.0, bad on demo 2.0.", "aba", ["broke 1.0 2.0", "fixed 2.0 3.0"]),
+        ("demo 3.0 is fine, but demo 2.0 is not.", "bba", ["fixed 2.0 3.0"]),
+        ("demo 2.0 returns a mess.", "aba", ["broke 1.0 2.0", "fixed 2.0 3.0"]),
+        ("It used to work. I have demo 2.0.", "abb", ["broke 1.0 2.0"]),
+        ("It gives 3, but should be 5.", [3, 3, 5], ["fixed 2.0 3.0"]),
+        ("I expect 5 instead of 3.", [5, 3, 4], ["broke 1.0 2.0", "changed 2.0 3.0"]),
+        ("demo 2.0\n```\nFalse\n```", [False, False, True], ["fixed 2.0 3.0"]),
+        (
+            "demo 2.0\n```\nmax diff: 3.2512\n```",
+            ["max diff: 0.0", "max diff: 3.2512", "max diff: 2.871"],
+            ["broke 1.0 2.0", "changed 2.0 3.0"],
+        ),
+        (
+            "demo 2.0 returns 0.30000000000000004, and should give 0.3",
+            [0.1 + 0.2, 0.1 + 0.2, 0.3],
+            ["fixed 2.0 3.0"],
+        ),
+        # The same values in other words may be a new repr, and not where the bug began.
+        (
+            "demo 2.0\n```\nIndex([1, 2])\n```",
+            ["Int([1, 2])", "Index([1, 2])"],
+            ["changed 1.0 2.0"],
+        ),
+        # What the reporter saw does not happen here, so no change can be theirs.
+        (
+            "A regression in demo 2.0\n```\nmax diff: 3.2\n```",
+            ["max diff: 1.0", "max diff: 0.0"],
+            [],
+        ),
+    ],
+)
+def test_the_output_that_the_report_describes(answer, said, values, expected):
+    assert story(answer(f"{said}\n\n{PRINT}", *printing(*values))) == expected
+
+
+def test_a_version_in_the_output_is_no_change(answer):
+    script = "```python\nimport demo\nprint('%d.%d' % demo.version, 'match:', demo.f())\n```\n"
+    found = answer(f"{script}```\n2.0 match: False\n```\ndemo 2.0", *printing(True, False, False))
+    assert story(found) == ["broke 1.0 2.0"] and found["affected"] == ">=2.0"
+
+
+def test_a_bare_expression_is_printed_and_a_comment_is_read(answer):
+    report = "```python\nimport demo\ndemo.f()  # gives [1.], must be [8.]\n```"
+    assert story(answer(report, "return [1.0]", "return [8.0]")) == ["fixed 1.0 2.0"]
+
+
+def test_the_command_that_would_settle_it_does(answer, project):
+    found = answer(f"Is this right?\n{PRINT}", *printing(1, 1, 2), code=1)
+    assert "changes between demo 2.0 and 3.0, from 1 to 2; cannot tell" in found["answer"]
+    assert any("`bisect --repro issue.md --good 2.0 --bad 3.0`" in note for note in found["notes"])
+    assert story(project.answer("--good=2.0", "--bad=3.0", repro="issue.md")) == ["broke 2.0 3.0"]
+
+
+def test_a_missing_module_is_installed_or_asked_for(answer, project, index):
+    index.add("psutil", "1.0", day=1)
+    found = answer("```\nimport demo\nassert demo.f()\n```", *["import psutil; return 1"] * 2)
+    assert "not reproduced in 2 of 2" in found["answer"]
+    index.add("demo", "3.0", "def f(): import rare")
+    said = refusal(project.bisect("--repro=issue.md", "--refresh", code=2))
+    assert "needs the module rare" in said and "--with" in said
+
+
+def test_the_package_whose_version_is_given_is_searched(project, index):
+    index.add("onnxscript", "1.0", "from onnxruntime import f", day=1)
+    index.add("onnxruntime", "1.0", f"def f(): {ERROR}")
+    index.add("onnxruntime", "2.0", "def f(): pass")
+    report = f"```\nimport onnxscript\nonnxscript.f()\n```\n{QUOTE}### ONNX Runtime Version\n1.0"
+    project.write("issue.md", report)
+    found = project.answer(repro="issue.md")
+    assert (found["package"], story(found)) == ("onnxruntime", ["fixed 1.0 2.0"])
+
+
+@pytest.mark.fakes("uv")
+def test_an_undefined_name_is_looked_up_in_the_package(project, index):
+    for version, body in (("1.0", "pass"), ("2.0", ERROR)):
+        index.add("sympy", version, files={"sympy/solvers.py": f"def solve(): {body}"})
+    project.write("issue.md", f"With sympy 2.0:\n```python\nsolve()\n```\n{QUOTE}")
+    found = project.answer(repro="issue.md")
+    assert story(found) == ["broke 1.0 2.0"]
+    assert "added from sympy.solvers import solve" in found["notes"]
+
+
+def test_it_says_how_to_get_the_python_that_the_reported_release_needs(project, index):
+    index.add("demo", "1.0", tag="cp315-none-any")
+    index.add("demo", "2.0", "def f(): pass")
+    project.write("issue.md", f"{PRINT}{QUOTE}- demo: 1.0")
+    found = project.answer(repro="issue.md", code=1)
+    assert any("`uv python install 3.15`" in note for note in found["notes"])
+
+
+def test_the_search_stays_near_the_reported_release(answer, project):
+    old = [f"raise KeyError('{'x' * n}')" for n in range(1, 12)]
+    found = answer(f"{PRINT}{QUOTE}- demo: 15.0", *old, "pass", "pass", ERROR, ERROR)
+    assert story(found) == ["broke 13.0 14.0"] and found["releases"][0]["version"] == "13.0"
+    shown = project.bisect("--repro=issue.md", "--from=1.0").stdout
+    assert shown.startswith("issue: broke between demo 13.0 and 14.0\n")
+    assert "11 releases fail for other reasons" in shown
