@@ -28,9 +28,7 @@ _NOTHING = "(?!)"
 def quoted_symptom(facts: Facts, guess: Oracle, survey: Survey) -> Oracle | None:
     """Return the oracle for an error, crash or warning that the report quotes and a run gave."""
     repro, seen = survey.runner.subject.repro, survey.behaviours
-    if any(
-        (b.run.failed and names_failure(b.run, repro)) or printed_line(b.run, repro) for b in seen
-    ):
+    if any(_gives_what_is_quoted(each.run, repro) for each in seen):
         return guess
     errors = [part for b in seen for each in b.errors if (part := facts.evidence.quotation(each))]
     if errors:

@@ -25,7 +25,7 @@ class Mask:
     varying: frozenset[LineKey] = frozenset()
     """Lines that differ between two runs on some release."""
     versions: frozenset[tuple[LineKey, str]] = frozenset()
-    """Lines that hold a package's version on every release that prints them, with with that package."""
+    """Lines that hold a package's version wherever they are printed, each with that package."""
     unordered: bool = False
     """Whether the order of the lines differs between runs."""
 
