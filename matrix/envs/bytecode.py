@@ -44,8 +44,15 @@ def share_bytecode(environment: Environment) -> tuple[Wheel, ...]:
 
 
 def precompile(environment: Environment) -> None:
-    """Compile all bytecode ahead for the sandbox, which cannot write it. No wheel's code runs."""
-    done = environment.folder / "compiled"
+    """Compile all bytecode ahead for the sandbox, which cannot write it. No wheel's code runs.
+
+    This takes several times as long as one import without bytecode, and a search runs most releases
+    only once. So it waits for an environment's second use.
+    """
+    used, done = environment.folder / "used", environment.folder / "compiled"
+    if not used.exists():
+        used.touch()
+        return
     with file_lock(environment.folder / "compiling"):
         if not done.exists():
             options = ["-IS", "-m", "compileall", "-qq", "-j0", "-x", "/tests?/"]
