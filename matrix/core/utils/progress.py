@@ -22,7 +22,11 @@ class Count(NamedTuple):
 
     def __str__(self) -> str:
         left = f"{about(self.seconds_left)} left" if self.seconds_left else ""
-        runs = f"{self.done:,} of {plural(self.total, 'run')}" if self.total else plural(self.done, "run")
+        runs = (
+            f"{self.done:,} of {plural(self.total, 'run')}"
+            if self.total
+            else plural(self.done, "run")
+        )
         return joined(f"{self.title}: {self.share:.0%}", runs, left)
 
 

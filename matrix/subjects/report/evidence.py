@@ -7,6 +7,7 @@ the report has it, as something that happened or as something that should have.
 import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from matrix.core.utils.text import plain
@@ -52,9 +53,12 @@ class Evidence:
         actual = (piece.non_code for piece in pieces if _default_role(piece) == "actual")
         self._text = plain("\n".join([subject, *actual]))
 
-    def roles(self, line: str, *, exact: bool = False) -> set[Role]:
-        """Return the roles in which the report shows this line of output."""
-        wanted, numbers = tokens(line, exact=exact), values(line, exact=exact)
+    def roles(self, line: str, *, exact: bool = False, by_value: bool = True) -> set[Role]:
+        """Return the roles in which the report shows this line of output.
+
+        With `by_value`, "should be 5" also shows the line `result: [5.0]`.
+        """
+        wanted, numbers = tokens(line, exact=exact), by_value and values(line, exact=exact)
 
         def shows(passage: Passage) -> bool:
             found = tokens(passage.text, exact=exact)
@@ -88,6 +92,7 @@ class Evidence:
         return Quoted(error.kind, max(part.split("\n"), key=len)[:300].strip())
 
 
+@lru_cache(maxsize=50_000)
 def tokens(text: str, *, exact: bool = False) -> list[str]:
     """Split printed text, so that it compares equal however numpy spells or rounds its numbers.
 
@@ -98,6 +103,7 @@ def tokens(text: str, *, exact: bool = False) -> list[str]:
     return [each if exact else _rounded(each) for each in _TOKEN.findall(text)]
 
 
+@lru_cache(maxsize=50_000)
 def values(text: str, *, exact: bool = False) -> list[str]:
     """Return the numbers, booleans and the like in a text, with 2.0 as 2."""
     found = filter(_VALUE.fullmatch, tokens(text, exact=exact))
@@ -111,6 +117,7 @@ def _rounded(token: str) -> str:
     return repr(0.0 if abs(number) < _NOISE else float(f"{number:.4g}"))
 
 
+@lru_cache(maxsize=50_000)
 def _shape(text: str) -> str:
     return " ".join("#" if _VALUE.fullmatch(token) else token for token in tokens(text))
 

@@ -13,6 +13,7 @@ from packaging.utils import canonicalize_name
 
 from matrix.core import ecosystem
 from matrix.core.utils.text import one_line
+from matrix.core.versions import exact_version, version_key
 from matrix.subjects.report.blocks import PROSE
 from matrix.subjects.report.evidence import Evidence
 from matrix.subjects.report.pieces import Piece
@@ -188,8 +189,10 @@ class Facts:
         return stated_version(package, self._lines, bare=bare)
 
     def working(self, package: str) -> list[str]:
-        """Return the versions of a package that are said to work."""
-        return working_versions(package, self._lines)
+        """Return the versions of a package that are said to work, or that a newer pin replaces."""
+        pins = {exact_version(each) for each in self.installs if each.name == package}
+        replaced = sorted(filter(None, pins), key=version_key)[:-1]
+        return [*working_versions(package, self._lines), *replaced]
 
     @cached_property
     def stated_packages(self) -> list[str]:

@@ -93,7 +93,7 @@ class _Outputs(NamedTuple):
         for bug in candidates:
             others = [each for each in self.ran if self._differ(bug, each)]
             good = [each for each in self.said_to_work if each in others and bad]
-            if not others or not (good or self._fits(bug, shown)):
+            if not others or not (good or self._times_shown(bug) or self._fits(bug, shown)):
                 continue
             good += [each for each in others if self._is_expected(each, bug)]
             if not (self._times_shown(bug) or (bad and (good or self._is_new(bug, others)))):
@@ -206,7 +206,10 @@ class _Outputs(NamedTuple):
         return values("\n".join(one.lines)) != values("\n".join(other.lines))
 
     def _roles(self, line: str) -> set[str]:
-        return {*self.facts.evidence.roles(line, exact=self.exact)}
+        numbers, exact = values(line, exact=self.exact), self.exact
+        alike = {x for each in self.ran for x in each.lines if values(x, exact=exact) == numbers}
+        by_value = all(tokens(each) == tokens(line) for each in alike)  # 41 is not always 41.0.
+        return {*self.facts.evidence.roles(line, exact=exact, by_value=by_value)}
 
     def _pattern(self, lines: Sequence[str]) -> str:
         return output_pattern(lines[-_MOST_LINES:], exact=self.exact)

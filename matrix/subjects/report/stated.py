@@ -62,7 +62,10 @@ def stated_version(package: str, lines: Sequence[Line], *, bare: bool = False) -
     working = set(map(Version, working_versions(package, lines)))
     valid = (each._replace(version=v) for each in sorted(found) if (v := _normalised(each.version)))
     named = (each for each in valid if each.trust < Trust.BARE or bare)
-    return next((each for each in named if Version(each.version) not in working), None)
+    failing = [each for each in named if Version(each.version) not in working]
+    if failing and failing[0].trust >= Trust.MENTIONED:  # People report what the newer one does.
+        return max(failing, key=lambda each: (-each.trust, Version(each.version)))
+    return next(iter(failing), None)
 
 
 def working_versions(package: str, lines: Sequence[Line]) -> list[str]:
@@ -83,7 +86,9 @@ def _mentions(package: str, lines: Sequence[Line]) -> Iterator[tuple[Stated, boo
     name = "|".join(re.escape(spelling).replace(r"\-", "[-_ ]") for spelling in spellings)
     listed = re.compile(rf"(?i){_LEAD}(?:{name}){_BETWEEN}{_VERSION}")
     named = re.compile(rf"(?i)(?<![\w./-])(?:{name}){_BETWEEN}{_VERSION}")
-    bare = re.compile(rf"(?i)(?:^|\b(?:in|on|with|since|version|have|to) )`?{_VERSION}(?=\W*( |$))")
+    bare = re.compile(
+        rf"(?i)(?:^(?=\S+ [a-z]+ )|\b(?:in|on|with|since|version|have|to) )`?{_VERSION}"
+    )
     for number, (heading, text) in enumerate(lines):
         if (match := listed.match(text)) and len(text.split()) < 8 and not WORKING.search(text):
             yield Stated(Trust.LISTED, number, match[1]), False
@@ -93,7 +98,7 @@ def _mentions(package: str, lines: Sequence[Line]) -> Iterator[tuple[Stated, boo
             if match := named.search(clause):
                 trust = Trust.DESCRIBED if _ENVIRONMENT.search(heading) else Trust.MENTIONED
                 yield Stated(trust, number, match[1]), works
-            elif (match := bare.search(clause)) and re.search(r"[a-z]{2} ", f"{clause} "):
+            elif (match := bare.search(clause)) and not _PYTHON.match(match[1]):
                 yield Stated(Trust.BARE, number, match[1]), works
 
 

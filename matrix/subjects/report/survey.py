@@ -19,6 +19,8 @@ from matrix.subjects.report.evidence import tokens
 from matrix.subjects.report.symptoms import Quoted, errors_in, warnings_in
 from matrix.subjects.script.output_mask import Mask
 
+_MOST_LINES = 200
+
 
 @dataclass(frozen=True, kw_only=True)
 class Behaviour:
@@ -78,7 +80,9 @@ class Survey:
                 release=name,
                 run=run,
                 judgement=judged[name],
-                lines=tuple(filter(str.strip, mask.stable_lines(self._observed[name]))),
+                lines=tuple(filter(str.strip, mask.stable_lines(self._observed[name])))[
+                    -_MOST_LINES:
+                ],
             )
             for name in self.releases
             if name in judged and (run := judged[name].observation)

@@ -42,7 +42,11 @@ def notes_on_printing(answer: Answer) -> Iterator[str]:
                 f"it exits 0, but prints {one_line(error_lines[-1])!r}; "
                 "if such a line marks the bug, say so with --fail-if-output"
             )
-        elif "print(" in text and not re.search("assert|raise|exit", text):
+        elif (
+            "print(" in text
+            and not answer.known_to_fail
+            and not re.search("assert|raise|exit", text)
+        ):
             yield "it checks nothing that it prints; add an assert, or use --fail-if-output"
 
 
