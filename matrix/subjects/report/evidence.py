@@ -62,7 +62,7 @@ class Evidence:
 
         def shows(passage: Passage) -> bool:
             found = tokens(passage.text, exact=exact)
-            if len(wanted) < _DISTINCTIVE and not passage.gives_a_value:
+            if len(wanted) + line.count("<version>") < _DISTINCTIVE and not passage.gives_a_value:
                 return found == wanted
             same_values = numbers and numbers == values(passage.text, exact=exact)
             return _contains(found, wanted) or bool(passage.gives_a_value and same_values)
