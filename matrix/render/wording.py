@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from itertools import groupby, takewhile
 
 from matrix.core.measure import Series
-from matrix.core.utils.text import joined, one_line, plural
+from matrix.core.utils.text import joined, one_line, plain, plural
 from matrix.core.versions import PLATFORM, version_key
 from matrix.judge.verdict import Judgement
 from matrix.render import measures
@@ -139,7 +140,14 @@ def shortened(text: str, length: int) -> str:
 
 
 def contrast(old: Judgement, new: Judgement) -> list[str]:
-    """Describe two results. If their summaries match, quote the failures from where they differ."""
+    """Describe two results. Outputs, and failures with one summary, show where they differ."""
+    runs = [run for side in (old, new) if (run := side.observation) and not run.failed]
+    if len(runs) == 2 and runs[0].stdout != runs[1].stdout:
+        before, after = (plain(run.stdout).split("\n") for run in runs)
+        edits = [x for x in SequenceMatcher(None, before, after).get_opcodes() if x[0] != "equal"]
+        removed = [line for _, a, b, _, _ in edits for line in before[a:b]]
+        added = [line for _, _, _, a, b in edits for line in after[a:b]]
+        return [one_line(f"printing {' '.join(each) or 'less'}") for each in (removed, added)]
     if old.summary != new.summary or not (old.failure and new.failure):
         return [side.summary or "a pass" for side in (old, new)]
     words = old.failure.split(), new.failure.split()
@@ -269,7 +277,7 @@ def _history_line(answer: Answer) -> str:
         passing = f"{verdicts.count('pass')} {scope}"
         if answer.repro.only_prints and not answer.repro.pass_if_output:
             shown = (
-                "never prints what the report shows"
+                "never does what the report shows"
                 if answer.repro.fail_if_output
                 else "checks nothing"
             )

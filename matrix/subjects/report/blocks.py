@@ -113,9 +113,11 @@ def _markdown_blocks(text: str, where: str) -> Iterator[Block]:
 def _cleaned_lines(text: str) -> Iterator[tuple[int, str]]:
     """Yield numbered lines without a reply's `>` quoting, with every fence on its own line."""
     lines = _without_comments(text.replace("\xa0", " ")).split("\n")
-    for number, line in enumerate(lines, start=1):
-        line = _QUOTING.sub("", line)
+    in_plain_fence = False  # There a line may really start with `>`, as in ONNX's text format.
+    for number, posted in enumerate(lines, start=1):
+        line = posted if in_plain_fence else _QUOTING.sub("", posted)
         bare = line.strip()
+        in_plain_fence ^= line == posted and bare.count("```") == 1
         if bare.count("```") != 1 or "````" in bare:
             yield number, line
         elif re.match(r"```(import|from) ", bare):

@@ -11,7 +11,7 @@ from matrix.core.utils.text import one_line
 from matrix.subjects.report.facts import Facts
 from matrix.subjects.report.symptoms import SIGNALS, Quoted
 
-_CHECKS = re.compile(r"assert|\braise\b|exit\(|check_model")
+CHECKS = re.compile(r"assert|\braise\b|exit\(|check_model")
 _CLOCK = re.compile(r"\b(time\.time|perf_counter|monotonic|process_time)(_ns)?\(\)")
 _SPEED = re.compile(r"(?i)slow|speed|faster|performance|longer")
 
@@ -32,7 +32,7 @@ def first_guess(facts: Facts, code: str) -> Oracle:
     if _CLOCK.search(code) and _SPEED.search(facts.prose):
         note = "the report is about speed, so the script's time is measured"
         return Oracle({"measure": TIME}, note)
-    return Oracle({"only-prints": not _CHECKS.search(code)})
+    return Oracle({"only-prints": not CHECKS.search(code)})
 
 
 def for_errors(errors: Sequence[Quoted], signals: Sequence[str] = ()) -> Oracle:

@@ -143,7 +143,9 @@ class Facts:
     @property
     def speaks_only_of_values(self) -> bool:
         """Whether the bug seems to be a wrong result, so that an exception is another failure."""
-        return bool(_WRONG_VALUE.search(self.prose)) and not _FAILS.search(self.prose)
+        traceback = any("Traceback (most" in piece.non_code for piece in self._actual)
+        fails = traceback or _FAILS.search(self.prose)
+        return bool(_WRONG_VALUE.search(self.prose)) and not fails
 
     @cached_property
     def absent_modules(self) -> set[str]:
@@ -198,6 +200,13 @@ class Facts:
     def stated_packages(self) -> list[str]:
         """The well-known packages whose version the report gives."""
         return [name for name in sorted(ecosystem.PACKAGES) if self.stated(name)]
+
+    @cached_property
+    def named_packages(self) -> list[str]:
+        """The well-known packages that the report names, the likeliest subject first."""
+        words = Counter(re.findall(r"[a-z][\w-]+", self.prose.lower()))
+        named = [word for word, _ in words.most_common() if word in ecosystem.PACKAGES]
+        return list(dict.fromkeys([*self.stated_packages, *named]))
 
     @cached_property
     def _lines(self) -> list[Line]:

@@ -1,6 +1,7 @@
 """Find what a report's script lacks in order to run: imports, packages, or another Python."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from matrix.core.utils import syntax
 from matrix.core.utils.files import read_text
 from matrix.core.versions import version_key
 from matrix.envs.index import Index
+from matrix.judge.chains import raised_by_script
 from matrix.subjects.report.survey import Behaviour
 from matrix.subjects.script.header import written_header
 from matrix.subjects.script.imports import imported
@@ -27,11 +29,19 @@ def lookup_script(repro: Repro, names: Iterable[str]) -> str:
     return f"{header}{read_text(Path(__file__).with_name('lookup.py'))}\n{call}"
 
 
-def missing_modules(behaviour: Behaviour) -> Iterator[str]:
-    """Yield the top-level modules for want of which a run failed."""
+def missing_modules(behaviour: Behaviour, script: str) -> Iterator[str]:
+    """Yield the top-level modules for want of which a run failed.
+
+    A package that lacks an optional dependency may only name it in its own error, or trip over its
+    undefined alias. The script then asks for it by name, as in `engine="pyarrow"`.
+    """
     for error in behaviour.run.errors:
         if error.type == "ModuleNotFoundError" and error.missing.isidentifier():
             yield error.missing
+        elif error.type in {"ImportError", "NameError"} and not raised_by_script(error):
+            named = error.message if error.type == "ImportError" else script
+            if not error.missing:
+                yield from ecosystem.IMPORTS.keys() & re.findall(r"\w+", named)
 
 
 def pythons_with_wheel(index: Index, package: str, version: str) -> Sequence[str]:

@@ -89,19 +89,21 @@ class _Outputs(NamedTuple):
 
     def oracle(self, bad: Behaviour | None, shown: Sequence[str]) -> Oracle | None:
         """Return the oracle for a bug whose output differs between releases."""
-        candidates = [bad] if bad else sorted(self.ran, key=self._times_shown, reverse=True)[:1]
-        for bug in candidates:
-            others = [each for each in self.ran if self._differ(bug, each)]
-            good = [each for each in self.said_to_work if each in others and bad]
-            if not others or not (good or self._times_shown(bug) or self._fits(bug, shown)):
-                continue
-            good += [each for each in others if self._is_expected(each, bug)]
-            if not (self._times_shown(bug) or (bad and (good or self._is_new(bug, others)))):
-                continue
-            lines = self._symptom(bug, good or others)
-            if lines and (oracle := self._written(bug, lines, good)):
-                return oracle
-        return None
+        bug = bad or self._best_match(shown)
+        if not bug or not (others := [each for each in self.ran if self._differ(bug, each)]):
+            return None
+        good = [each for each in self.said_to_work if each in others and bad]
+        if not (good or self._fits(bug, shown) or (bad and self._times_shown(bug))):
+            return None
+        good += [each for each in others if self._is_expected(each, bug)]
+        alone_in_transcript = self._follows(bug, shown) and not all(
+            self._follows(each, shown) for each in others
+        )
+        is_shown = alone_in_transcript or self._times_shown(bug)
+        if not (is_shown or (bad and (good or self._is_new(bug, others)))):
+            return None
+        lines = self._symptom(bug, good or others)
+        return self._written(bug, lines, good) if lines else None
 
     def unchanging(self, bad: Behaviour | None, shown: Sequence[str]) -> Oracle | None:
         """Return the oracle for a bug whose output the report shows, though none other is known."""
@@ -110,6 +112,22 @@ class _Outputs(NamedTuple):
             if lines and self._fits(bug, shown):
                 return self._written(bug, lines, [])
         return None
+
+    def _best_match(self, shown: Sequence[str]) -> Behaviour | None:
+        """Return the newest release whose output the report shows better than any other."""
+        scores = [(self._follows(each, shown), self._times_shown(each)) for each in self.ran]
+        best = [each for each, score in zip(self.ran, scores, strict=True) if score == max(scores)]
+        if not best:
+            return None
+        own = [{x for x in each.lines if self._roles(x) == {"actual"}} for each in best]
+        agree = all(sorted(map(tokens, lines)) == sorted(map(tokens, own[0])) for lines in own)
+        return best[-1] if agree else None
+
+    def _follows(self, one: Behaviour, shown: Sequence[str]) -> bool:
+        """Tell whether it prints the values of the report's transcript, in their order."""
+        printed = (tokens(line, exact=self.exact) for line in one.lines)
+        wanted = [tokens(line, exact=self.exact) for line in shown]
+        return bool(wanted) and all(line in printed for line in wanted)
 
     def _written(
         self, bug: Behaviour, lines: Sequence[str], good: list[Behaviour]
@@ -178,13 +196,13 @@ class _Outputs(NamedTuple):
 
     def _times_shown(self, one: Behaviour) -> int:
         """Count the lines that not every release prints, and that the report says were printed."""
-        own = {line for each in self.ran for line in self._changed(one, each)}
+        own = {x for each in self.ran for x in self._changed(one, each) if x not in each.lines}
         return sum(self._roles(line) == {"actual"} for line in own)
 
     def _fits(self, bug: Behaviour, shown: Sequence[str]) -> bool:
         """Tell whether the report shows nothing that speaks against this output."""
         printed = [tokens(line) for line in bug.lines]
-        missing = [line for line in shown if values(line) and tokens(line) not in printed]
+        missing = [line for line in shown if tokens(line) not in printed]
         return 4 * len(missing) <= len(shown) and not any(
             map(self.facts.evidence.contradicts, bug.lines)
         )

@@ -55,7 +55,7 @@ def packages_for(facts: Facts, draft: Draft, given: Given, path: Path) -> dict[s
     behind = [name for name in facts.stated_packages if name not in ecosystem.HELPERS]
     behind = behind if len(behind) == 1 and not (needed and {*needed} <= ecosystem.HELPERS) else []
     likeliest = [*linked, *compared, *by_first_mention, *([] if stated else behind), *ordered]
-    package = given.package or next(iter([*likeliest, *facts.stated_packages]), "")
+    package = given.package or next(iter([*likeliest, *facts.named_packages]), "")
     if package not in pins and (statement := facts.stated(package, bare=True)):
         stated[package] = statement
 

@@ -13,7 +13,8 @@ from matrix.engine.subject import Subject
 from matrix.errors import InputError
 from matrix.subjects.report import oracle
 from matrix.subjects.report.candidates import Candidate
-from matrix.subjects.report.checks import Oracle, first_guess
+from matrix.subjects.report.checks import CHECKS, Oracle, first_guess
+from matrix.subjects.report.evidence import values
 from matrix.subjects.report.mending import lookup_script, missing_modules, pythons_with_wheel
 from matrix.subjects.report.packages import Given
 from matrix.subjects.report.report import Learned, Report
@@ -71,6 +72,11 @@ class Reading:
             return True
         if self._change_python():
             return self.finds_quoted_symptom() or self.finds_described_behaviour()
+        if facts.quotes_a_symptom and not CHECKS.search(self.script.code):
+            # Perhaps the script lacks a step, and it checks nothing else. So it cannot pass.
+            self._learned.oracle = self._guess._replace(
+                keys=self._guess.keys | {"only-prints": True}
+            )
         fails = any(each.judgement.verdict == "bug" for each in survey.behaviours)
         if fails and not (survey.bad or facts.quotes_a_symptom or facts.speaks_only_of_values):
             self._learned.oracle = Oracle({})  # With nothing else to go by, a failure is the bug.
@@ -96,7 +102,8 @@ class Reading:
     @cached_property
     def _shown(self) -> list[str]:
         shown = "\n".join(piece.shown for piece in self.script.pieces)
-        return [re.split(r"\s+(?:<-+|#|\u2190) ", line)[0] for line in shown.split("\n") if line]
+        lines = (re.split(r"\s+(?:<-+|#|\u2190) ", line)[0] for line in shown.split("\n"))
+        return [line for line in lines if values(line) and "Warning" not in line]
 
     def _quoted(self) -> Oracle | None:
         assert self._survey
@@ -161,7 +168,7 @@ class Reading:
         """Add a package that a run lacked, unless the report says that its absence is the bug."""
         repro, quoted = survey.runner.subject.repro, self.report.facts.absent_modules
         for behaviour in survey.behaviours if self._loader.infer else ():
-            for module in set(missing_modules(behaviour)) - quoted:
+            for module in set(missing_modules(behaviour, repro.text)) - quoted:
                 package = ecosystem.IMPORTS.get(module, [""])[0]
                 if package and package not in repro.packages:
                     self._learned.packages.append(package)

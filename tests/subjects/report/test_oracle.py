@@ -163,3 +163,19 @@ def test_the_search_stays_near_the_reported_release(answer, project):
     shown = project.bisect("--repro=issue.md", "--from=1.0").stdout
     assert shown.startswith("issue: broke between demo 13.0 and 14.0\n")
     assert "11 releases fail for other reasons" in shown
+
+
+def test_a_transcript_is_matched_as_a_whole(answer):
+    report = ">>> import demo\n>>> 1 == 1\nTrue\n>>> demo.f()\nFalse\n"
+    assert story(answer(report, *printing(True, False, True))) == ["broke 1.0 2.0", "fixed 2.0 3.0"]
+
+
+def test_a_quoted_error_that_never_comes_is_no_pass(answer):
+    assert "cannot tell" in answer(f"{PRINT}{QUOTE}", "pass", "pass", code=1)["answer"]
+
+
+def test_an_optional_dependency_that_an_error_names_is_installed(answer, index):
+    index.add("pyarrow", "1.0", day=1)
+    needs = "import importlib.util as u\n    if not u.find_spec('pyarrow'): raise ImportError('pyarrow is needed')"
+    found = answer(f"{PRINT}{QUOTE}", needs, f"{needs}\n    {ERROR}")
+    assert story(found) == ["broke 1.0 2.0"]

@@ -200,6 +200,11 @@ def test_an_unknown_import_is_resolved_by_the_reports_own_lines():
     assert (found["package"], found["dependencies"]) == ("rare", ("rare", "dep==1.0"))
 
 
+def test_a_line_of_code_that_starts_like_a_quotation_is_kept():
+    script = "import onnx\nonnx.parse('''<\n  ir_version: 8\n>''')\nassert onnx\n"
+    assert script in code(f"```\n{script}```\nValueError: no")
+
+
 def test_an_export_gets_what_it_needs():
     assert (
         "onnxscript"
