@@ -13,6 +13,8 @@ from matrix.core.utils.files import digest, file_digest
 from matrix.core.utils.processes import capture, file_lock
 from matrix.envs.environment import Environment, Wheel, name_and_version
 
+_USES_WITHOUT_BYTECODE = 3
+
 
 def share_bytecode(environment: Environment) -> tuple[Wheel, ...]:
     """Link each `__pycache__` to its shared folder, and return the installed wheels."""
@@ -47,12 +49,12 @@ def precompile(environment: Environment) -> None:
     """Compile all bytecode ahead for the sandbox, which cannot write it. No wheel's code runs.
 
     This takes several times as long as one import without bytecode, and a search runs most releases
-    only once. So it waits for an environment's second use.
+    only once. So it waits until an environment has had a few uses.
     """
     used, done = environment.folder / "used", environment.folder / "compiled"
-    if not used.exists():
-        used.touch()
-        return
+    with used.open("a") as tally:
+        if tally.tell() + tally.write("|") <= _USES_WITHOUT_BYTECODE:
+            return
     with file_lock(environment.folder / "compiling"):
         if not done.exists():
             options = ["-IS", "-m", "compileall", "-qq", "-j0", "-x", "/tests?/"]
