@@ -111,7 +111,8 @@ def bisect(search: Search, planned: Plan) -> Answer:
     if scope.everything or package not in ecosystem.HEAVY or len(states) < 2:
         seeds |= sampled
     # A reported bug is known to exist. If the sample misses it, it may be in one patch release.
-    thorough = search.known_to_fail and package not in ecosystem.HEAVY
+    recognisable = not repro.only_prints or repro.failure or repro.fail_if_output
+    thorough = search.known_to_fail and recognisable and package not in ecosystem.HEAVY
     # One release's run can change how another's is judged, so repeat until the rules are stable.
     while True:
         trials = search.along(line, sorted(seeds), test_builds, good)

@@ -46,9 +46,10 @@ def for_errors(errors: Sequence[Quoted], signals: Sequence[str] = ()) -> Oracle:
     )
 
 
-def for_warning(warning: Quoted) -> Oracle:
-    note = f"the bug is the warning {one_line(str(warning))}"
-    return Oracle({"fail-if-output": warning.pattern, "only-prints": True}, note)
+def for_warning(*wordings: Quoted) -> Oracle:
+    pattern = "|".join(each.pattern for each in wordings)
+    note = f"the bug is the warning {one_line(str(wordings[0]))}"
+    return Oracle({"fail-if-output": pattern, "only-prints": True}, note)
 
 
 def calls_nothing(code: str) -> bool:

@@ -50,6 +50,7 @@ class Passage(NamedTuple):
 class Evidence:
     def __init__(self, subject: str, pieces: Sequence[Piece]) -> None:
         self._passages = [*_clauses(subject, "actual"), *(p for x in pieces for p in _passages(x))]
+        self._blocks = [(_default_role(piece), plain(piece.non_code)) for piece in pieces]
         actual = (piece.non_code for piece in pieces if _default_role(piece) == "actual")
         self._text = plain("\n".join([subject, *actual]))
 
@@ -68,6 +69,12 @@ class Evidence:
             return _contains(found, wanted) or bool(passage.gives_a_value and same_values)
 
         return {passage.role for passage in self._passages if wanted and shows(passage)}
+
+    def roles_of_whole(self, lines: Sequence[str]) -> set[Role]:
+        """Return the roles in which the report shows all these lines in a row, as for a table."""
+        wanted = tokens("\n".join(lines))
+        found = {role for role, text in self._blocks if _contains(tokens(text), wanted)}
+        return found if len(lines) > 1 and len(wanted) >= _DISTINCTIVE else set()
 
     def contradicts(self, line: str) -> bool:
         """Tell whether the report shows this line of output, but only with other values."""

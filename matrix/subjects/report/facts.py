@@ -137,6 +137,11 @@ class Facts:
         return bool(re.search(r"(?i)warn", self.prose))
 
     @property
+    def is_about_a_warning(self) -> bool:
+        fails = self.failure.errors or self.signals
+        return not fails and bool(self.warning or self.speaks_of_a_warning)
+
+    @property
     def speaks_of_a_regression(self) -> bool:
         return bool(_REGRESSION.search(self.prose))
 

@@ -20,7 +20,7 @@ from matrix.subjects.report.facts import Facts
 from matrix.subjects.report.survey import Behaviour, Survey
 from matrix.subjects.report.symptoms import output_pattern
 
-_MOST_LINES = 8
+_MOST_LINES = 20
 _NOTHING = "(?!)"
 """A pattern that matches no output, for when no output is known to be right."""
 
@@ -28,15 +28,15 @@ _NOTHING = "(?!)"
 def quoted_symptom(facts: Facts, guess: Oracle, survey: Survey) -> Oracle | None:
     """Return the oracle for an error, crash or warning that the report quotes and a run gave."""
     repro, seen = survey.runner.subject.repro, survey.behaviours
+    quoted = facts.evidence.quotation
+    if facts.is_about_a_warning:  # A release that words the warning in another way still has it.
+        wordings = [part for b in seen for each in b.warnings if (part := quoted(each))]
+        if wordings:
+            return for_warning(*dict.fromkeys(reversed(wordings)))
     if any(_gives_what_is_quoted(each.run, repro) for each in seen):
         return guess
-    errors = [part for b in seen for each in b.errors if (part := facts.evidence.quotation(each))]
-    if errors:
-        return for_errors([max(errors, key=lambda error: len(error.message))])
-    warnings = [
-        part for b in seen for each in b.warnings if (part := facts.evidence.quotation(each))
-    ]
-    return for_warning(warnings[0]) if warnings and facts.speaks_of_a_warning else None
+    errors = [part for b in seen for each in b.errors if (part := quoted(each))]
+    return for_errors([max(errors, key=lambda error: len(error.message))]) if errors else None
 
 
 def _gives_what_is_quoted(run: Observation, repro: Repro) -> bool:
@@ -152,6 +152,9 @@ class _Outputs(NamedTuple):
         """Return the lines in which the bug differs from the others, preferring those shown."""
         own = {line for each in others for line in self._changed(bug, each)}
         lines = [line for line in bug.lines if line in own and "expected" not in self._roles(line)]
+        whole = self.facts.evidence.roles_of_whole(bug.lines) == {"actual"}
+        if whole and not lines:  # The right output has the same lines in another order.
+            return list(bug.lines)
         if all(each in self.said_to_work for each in others):
             lines = lines or [line for line in bug.lines if line in own]
         return [line for line in lines if self._roles(line)] or lines
@@ -192,12 +195,17 @@ class _Outputs(NamedTuple):
         return went or (self.facts.speaks_of_a_regression and now <= (major, minor + 1))
 
     def _is_expected(self, other: Behaviour, bug: Behaviour) -> bool:
-        return any("expected" in self._roles(line) for line in self._changed(other, bug))
+        new = [line for line in self._changed(other, bug) if line not in bug.lines]
+        whole = self.facts.evidence.roles_of_whole(other.lines)
+        return "expected" in whole or any("expected" in self._roles(line) for line in new)
 
     def _times_shown(self, one: Behaviour) -> int:
         """Count the lines that not every release prints, and that the report says were printed."""
         own = {x for each in self.ran for x in self._changed(one, each) if x not in each.lines}
-        return sum(self._roles(line) == {"actual"} for line in own)
+        lines = sum(self._roles(line) == {"actual"} for line in own)
+        return lines + len(one.lines) * (
+            self.facts.evidence.roles_of_whole(one.lines) == {"actual"}
+        )
 
     def _fits(self, bug: Behaviour, shown: Sequence[str]) -> bool:
         """Tell whether the report shows nothing that speaks against this output."""

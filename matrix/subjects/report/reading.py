@@ -56,7 +56,12 @@ class Reading:
     def finds_quoted_symptom(self) -> bool:
         """Run the script where the bug was seen. Tell whether it gives what the report quotes."""
         self._survey = self._started_survey()
-        return bool(self._survey) and self._accept(self._quoted())
+        if not self._survey or not self._accept(self._quoted()):
+            return False
+        if self.report.facts.is_about_a_warning:  # Its other wordings would look like a pass.
+            self._survey.spread()
+            self._accept(self._quoted())
+        return True
 
     def finds_described_behaviour(self) -> bool:
         """Run the script across the releases, and tell whether the report describes one of them."""

@@ -45,8 +45,11 @@ class Learned:
 
 
 class Report:
-    def __init__(self, text: str, path: Path) -> None:
-        """Parse a report. `path` names it in messages, and its data files are in that folder."""
+    def __init__(self, text: str, path: Path, package: str = "") -> None:
+        """Parse a report. `path` names it in messages, and its data files are in that folder.
+
+        `package` is the one that the user says it is about.
+        """
         self.path = path
         subject, blocks = read_document(text, str(path))
         if sum(block.language != PROSE for block in blocks) > MOST_BLOCKS:
@@ -58,7 +61,9 @@ class Report:
         self._installed = {each.name.replace("-", "_") for each in self.facts.installs}
         self._candidates = Candidates(pieces, self._installed)
         scripts = self._candidates.scripts
-        if not scripts and self.facts.named_packages:  # Its names may be that package's.
+        if not scripts and (
+            package or self.facts.named_packages
+        ):  # Its names may be that package's.
             scripts = [Candidate([piece]) for piece in self._candidates.loose]
         scripts = [each for each in scripts if not is_expectation(each.pieces[0])] or scripts
         self.scripts = [each for each in scripts if has_header(each.code)] or scripts
@@ -69,9 +74,10 @@ class Report:
                 "and the script that shows the bug to --repro"
             )
         if not scripts:
+            why = self._why_no_script()
+            step = "name its package with --package, or save" if why else "save"
             raise InputError(
-                f"{path}: no code block holds a script{self._why_no_script()}; "
-                "save the script as a .py file"
+                f"{path}: no code block holds a script{why}; {step} the script as a .py file"
             )
 
     def _why_no_script(self) -> str:

@@ -21,7 +21,7 @@ _MOST_TRIED = 8
 
 def load(argument: str, loader: "Loader") -> list[Subject] | None:
     path, text = loader.read(argument)
-    return None if is_script(path, text) else [_choose(Report(text, path), loader)]
+    return None if is_script(path, text) else [_choose(Report(text, path, loader.package), loader)]
 
 
 def _choose(report: Report, loader: "Loader") -> Subject:

@@ -50,7 +50,7 @@ class Behaviour:
         """Equal for releases that behave alike."""
         if self.run.failed:
             return str(self.judgement.state) if self.judgement.verdict == "bug" else "cannot run"
-        return repr([tokens(line) for line in self.lines])
+        return repr([*map(tokens, self.lines), *sorted({each.kind for each in self.warnings})])
 
 
 @dataclass(kw_only=True)

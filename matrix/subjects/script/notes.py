@@ -24,7 +24,8 @@ def notes_on_printing(answer: Answer) -> Iterator[str]:
                 continue
             broke = change.kind == "broke"
             version, passing = (change.before, change.old) if broke else (change.after, change.new)
-            if (run := passing.judgement.observation) and run.stdout.strip():
+            run, failing = passing.judgement.observation, change.failing.judgement.observation
+            if run and failing and run.stdout.strip() and run.stdout != failing.stdout:
                 printed = one_line(plain(run.stdout)[-120:])
                 yield f"a pass is any other output, so check it: {version} prints {printed!r}"
     if answer.repro.fail_if_output:

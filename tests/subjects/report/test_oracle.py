@@ -179,3 +179,17 @@ def test_an_optional_dependency_that_an_error_names_is_installed(answer, index):
     needs = "import importlib.util as u\n    if not u.find_spec('pyarrow'): raise ImportError('pyarrow is needed')"
     found = answer(f"{PRINT}{QUOTE}", needs, f"{needs}\n    {ERROR}")
     assert story(found) == ["broke 1.0 2.0"]
+
+
+def test_a_table_in_the_wrong_order(answer):
+    wrong, right, other = "a 2\nb 1\nc 3", "b 1\na 2\nc 3", "c 3\nb 1\na 2"
+    report = f"{PRINT}gives\n```\n{wrong}\n```\n### Expected\n```\n{right}\n```"
+    found = answer(report, *printing(wrong, right, other))
+    assert story(found) == ["fixed 1.0 2.0", "changed 2.0 3.0"]
+
+
+def test_a_warning_in_other_words_is_no_pass(answer):
+    ending = "should return a frame to follow the output API"
+    old, new = (f"import warnings; warnings.warn('{start} {ending}')" for start in ("It", "Now f"))
+    report = f"demo 3.0 warns.\n{PRINT}```\nUserWarning: Now f {ending}\n```"
+    assert story(answer(report, "pass", old, new)) == ["broke 1.0 2.0"]
