@@ -146,7 +146,11 @@ class _Outputs(NamedTuple):
             "pass-if-output": "|".join(passing) or _NOTHING,
             "only-prints": True,
         }
-        return Oracle(keys, f"the bug is what {bug.release} prints: {one_line(' '.join(lines))}")
+        note = f"the bug is what {bug.release} prints: {one_line(' '.join(lines))}"
+        for each in good[:1]:
+            right = one_line(" ".join(self._changed(each, bug)))
+            note += f"; {each.release} is taken as right: {right}"
+        return Oracle(keys, note)
 
     def _symptom(self, bug: Behaviour, others: Sequence[Behaviour]) -> list[str]:
         """Return the lines in which the bug differs from the others, preferring those shown."""

@@ -61,9 +61,8 @@ class Report:
         self._installed = {each.name.replace("-", "_") for each in self.facts.installs}
         self._candidates = Candidates(pieces, self._installed)
         scripts = self._candidates.scripts
-        if not scripts and (
-            package or self.facts.named_packages
-        ):  # Its names may be that package's.
+        if not scripts and (package or self.facts.named_packages):
+            # Code with no imports may use the names of that package.
             scripts = [Candidate([piece]) for piece in self._candidates.loose]
         scripts = [each for each in scripts if not is_expectation(each.pieces[0])] or scripts
         self.scripts = [each for each in scripts if has_header(each.code)] or scripts
