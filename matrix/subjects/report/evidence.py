@@ -50,7 +50,11 @@ class Passage(NamedTuple):
 class Evidence:
     def __init__(self, subject: str, pieces: Sequence[Piece]) -> None:
         self._passages = [*_clauses(subject, "actual"), *(p for x in pieces for p in _passages(x))]
-        self._blocks = [(_default_role(piece), plain(piece.non_code)) for piece in pieces]
+        self._blocks = [
+            (_default_role(piece), plain(piece.non_code))
+            for piece in pieces
+            if piece.block.language != PROSE
+        ]
         actual = (piece.non_code for piece in pieces if _default_role(piece) == "actual")
         self._text = plain("\n".join([subject, *actual]))
 
@@ -70,11 +74,18 @@ class Evidence:
 
         return {passage.role for passage in self._passages if wanted and shows(passage)}
 
-    def roles_of_whole(self, lines: Sequence[str]) -> set[Role]:
-        """Return the roles in which the report shows all these lines in a row, as for a table."""
-        wanted = tokens("\n".join(lines))
-        found = {role for role, text in self._blocks if _contains(tokens(text), wanted)}
-        return found if len(lines) > 1 and len(wanted) >= _DISTINCTIVE else set()
+    def blocks_in(self, lines: Sequence[str], role: Role) -> set[str]:
+        """Return the report's blocks of this role that are part of this output, or hold all of it.
+
+        A table may be wrong only in the order of its lines.
+        """
+        printed = tokens("\n".join(lines))
+        return {
+            text
+            for own_role, text in self._blocks
+            for part, whole in [sorted([tokens(text), printed], key=len)]
+            if own_role == role and len(part) >= _DISTINCTIVE and _contains(whole, part)
+        }
 
     def contradicts(self, line: str) -> bool:
         """Tell whether the report shows this line of output, but only with other values."""

@@ -15,7 +15,7 @@ from matrix.core.utils.text import one_line, plain
 from matrix.core.versions import version_key
 from matrix.judge.patterns import names_failure, printed_line, swallowed_bug
 from matrix.subjects.report.checks import Oracle, for_errors, for_warning
-from matrix.subjects.report.evidence import tokens, values
+from matrix.subjects.report.evidence import Role, tokens, values
 from matrix.subjects.report.facts import Facts
 from matrix.subjects.report.survey import Behaviour, Survey
 from matrix.subjects.report.symptoms import output_pattern
@@ -156,8 +156,7 @@ class _Outputs(NamedTuple):
         """Return the lines in which the bug differs from the others, preferring those shown."""
         own = {line for each in others for line in self._changed(bug, each)}
         lines = [line for line in bug.lines if line in own and "expected" not in self._roles(line)]
-        whole = self.facts.evidence.roles_of_whole(bug.lines) == {"actual"}
-        if whole and not lines:  # The right output has the same lines in another order.
+        if not lines and self._alone_in_a_block(bug, others, "actual"):
             return list(bug.lines)
         if all(each in self.said_to_work for each in others):
             lines = lines or [line for line in bug.lines if line in own]
@@ -200,16 +199,20 @@ class _Outputs(NamedTuple):
 
     def _is_expected(self, other: Behaviour, bug: Behaviour) -> bool:
         new = [line for line in self._changed(other, bug) if line not in bug.lines]
-        whole = self.facts.evidence.roles_of_whole(other.lines)
-        return "expected" in whole or any("expected" in self._roles(line) for line in new)
+        return self._alone_in_a_block(other, [bug], "expected") or any(
+            "expected" in self._roles(line) for line in new
+        )
 
     def _times_shown(self, one: Behaviour) -> int:
         """Count the lines that not every release prints, and that the report says were printed."""
         own = {x for each in self.ran for x in self._changed(one, each) if x not in each.lines}
         lines = sum(self._roles(line) == {"actual"} for line in own)
-        return lines + len(one.lines) * (
-            self.facts.evidence.roles_of_whole(one.lines) == {"actual"}
-        )
+        return lines + len(one.lines) * self._alone_in_a_block(one, self.ran, "actual")
+
+    def _alone_in_a_block(self, one: Behaviour, others: Sequence[Behaviour], role: Role) -> bool:
+        """Tell whether a block of the report shows this output, and not that of all the others."""
+        blocks = self.facts.evidence.blocks_in
+        return any(blocks(one.lines, role) - blocks(each.lines, role) for each in others)
 
     def _fits(self, bug: Behaviour, shown: Sequence[str]) -> bool:
         """Tell whether the report shows nothing that speaks against this output."""

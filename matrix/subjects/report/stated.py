@@ -11,11 +11,12 @@ from packaging.version import InvalidVersion, Version
 from matrix.core import ecosystem
 
 _VERSION = r"v?(\d{1,4}(?:\.\d{1,8}){1,3}(?:[. ]?(?:a|b|rc|post|dev)\d{0,12}(?![a-z]))*)"
-_BETWEEN = r"(?:[\s:=*`'\"|(\[_]|version|release|installed|\bis\b){1,12}"
+_BETWEEN = r"(?:[\s:=*`'\"|(\[_-]|version|release|installed|\bis\b){1,12}"
 _LEAD = r"^(?:[\s|*+\u2022`-]|\[(?:pip3?|conda)\]|\d\.){0,12}"
 _ENVIRONMENT = re.compile(r"(?i)version|environment|system|setup")
 WORKING = re.compile(
-    r"(?i)\b(work(s|ed|ing|around)?|ran|fine|good|ok|correct(ly)?|pass(es|ed)|silent|before|up to"
+    r"(?i)\b(work(s|ed|ing|around)?|ran|fine|good|ok|correct(ly)?|pass(es|ed)|silent"
+    r"|no (issue|problem)s?|before|up to"
     r"|used to|previous\w*|older|downgrad\w+|fix(es|ed)?|solv\w+|instead|avoid|expected)\b"
 )
 _NOT_WORKING = re.compile(

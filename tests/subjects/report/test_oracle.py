@@ -193,3 +193,10 @@ def test_a_warning_in_other_words_is_no_pass(answer):
     old, new = (f"import warnings; warnings.warn('{start} {ending}')" for start in ("It", "Now f"))
     report = f"demo 3.0 warns.\n{PRINT}```\nUserWarning: Now f {ending}\n```"
     assert story(answer(report, "pass", old, new)) == ["broke 1.0 2.0"]
+
+
+def test_a_block_that_shows_only_part_of_the_output(answer):
+    wrong, right = "[\n  true,\n  true\n]", "[\n  false,\n  true\n]"
+    report = f"demo-1.0\n{PRINT}produces\n```\n{wrong}\n```\nIt should be\n```\n{right}\n```"
+    found = answer(report, *printing(f"<Array>\n{wrong}", f"<Array>\n{right}"))
+    assert story(found) == ["fixed 1.0 2.0"]
