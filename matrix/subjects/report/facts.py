@@ -25,7 +25,7 @@ _WORKAROUND = re.compile(r"(?i)workaround|downgrad|\b(fixe[sd]|solve[sd]|helps)\
 _EXPECTATION = re.compile(r"(?i)\W*(expected|workaround)")
 _REGRESSION = re.compile(
     r"(?i)regress|used to|no longer|any ?more|previous(ly| version| release)|upgrad"
-    r"|(older|earlier) version|since (v|\d)|stopped|\bworked\b"
+    r"|(older|earlier) version|since (v\w* ?)?\d+\.\d|stopped|\bworked\b"
 )
 _WRONG_VALUE = re.compile(
     r"(?i)wrong|incorrect|mismatch|differ|inconsisten|instead of|\bnan\b|garbage|output|prints"

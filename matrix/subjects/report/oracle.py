@@ -153,14 +153,20 @@ class _Outputs(NamedTuple):
         return Oracle(keys, note)
 
     def _symptom(self, bug: Behaviour, others: Sequence[Behaviour]) -> list[str]:
-        """Return the lines in which the bug differs from the others, preferring those shown."""
+        """Return the lines in which the bug differs from the others, preferring those shown.
+
+        If some differ in their values, those that differ only in words or brackets are ignored.
+        """
+        others = [each for each in others if self._values_differ(bug, each)] or others
         own = {line for each in others for line in self._changed(bug, each)}
-        lines = [line for line in bug.lines if line in own and "expected" not in self._roles(line)]
-        if not lines and self._alone_in_a_block(bug, others, "actual"):
+        lines = [line for line in bug.lines if line in own]
+        if not all(each in self.said_to_work for each in others):
+            lines = [line for line in lines if self._roles(line) != {"expected"}]
+        only_actual = [line for line in lines if self._roles(line) == {"actual"}]
+        reordered = any(sorted(each.lines) == sorted(bug.lines) for each in others)
+        if reordered and self._alone_in_a_block(bug, others, "actual"):
             return list(bug.lines)
-        if all(each in self.said_to_work for each in others):
-            lines = lines or [line for line in bug.lines if line in own]
-        return [line for line in lines if self._roles(line)] or lines
+        return only_actual or [line for line in lines if self._roles(line)] or lines
 
     def _before(
         self, bug: Behaviour, others: Sequence[Behaviour], good: Sequence[Behaviour]

@@ -200,3 +200,9 @@ def test_a_block_that_shows_only_part_of_the_output(answer):
     report = f"demo-1.0\n{PRINT}produces\n```\n{wrong}\n```\nIt should be\n```\n{right}\n```"
     found = answer(report, *printing(f"<Array>\n{wrong}", f"<Array>\n{right}"))
     assert story(found) == ["fixed 1.0 2.0"]
+
+
+def test_new_brackets_in_a_right_line_are_not_where_the_bug_began(answer):
+    report = f"demo 2.0\n{PRINT}```\n0\n2*(g(x, 1))\n```\nExpected:\nNot that, since 0 is wrong."
+    found = answer(report, *printing("0\n2*g(x, 1)", "0\n2*(g(x, 1))", "2.5*x\n2*(g(x, 1))"))
+    assert story(found) == ["changed 2.0 3.0"]
