@@ -133,7 +133,7 @@ def summary(
     with Session(options) as session:
         text = summary_text(session, since)
     if site:
-        text.append(f"\nThe site: {api.site(site, **options)[0].absolute().as_uri()}")
+        text.append(f"\nThe site: {api.site(site, **options)[0]} (open it in a browser)")
     console.answer(text)
     return EXIT_OK
 

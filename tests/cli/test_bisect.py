@@ -74,7 +74,7 @@ def test_a_whole_history(project, index):
         ("ss", "", 1, "cannot tell: none of 2"),
         ("pd", "", 1, "changed between lib 1.0 and 1.1 by API drift (lib 1.1 has no `lib.check`)"),
         ("bd", "", 1, "cannot tell whether the bug is gone"),
-        ("co", 'failure = ["SIGSEGV"]', 1, "SIGSEGV gives way to a different failure"),
+        ("co", 'failure = ["SIGSEGV"]', 1, "from SIGSEGV in string_at to KeyError"),
         ("ip", "", 1, "the bug itself was not seen"),
         ("bop", 'reported = { lib = "1.0" }', 0, "fixed between lib 1.0 and 1.2"),
         ("bop", "", 0, "fixed between lib 1.1 and 1.2 (KeyError: 'something else')"),

@@ -324,6 +324,10 @@ def test_the_summary_says_what_is_broken_and_what_is_new(project, index):
         "fixed between lib 1.0 and 1.1",
         "  bug",
         "",
-        "The site: out/index.html",
+        "Best stack tested: lib 1.1",
+        "  It passes 1 of 2 repros; `matrix recommend` prints its lock.",
+        "",
+        "The full table: matrix show",
+        "The site: out/index.html (open it in a browser)",
     ]
     assert "Nothing has changed since the last run." in run()

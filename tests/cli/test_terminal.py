@@ -50,7 +50,7 @@ def test_the_summary_says_what_the_suites_show(project, index):
     code = "import lib\ncases = lambda: ['a', 'b', 'c']\ndef run(name): name != 'a' or lib.check()"
     project.repro("suites/ops", code, header="suite = true")
     project.matrix("run", "--repro=ops")
-    assert project.matrix("summary").stdout.splitlines() == [
+    assert project.matrix("summary").stdout.splitlines()[:2] == [
         "Suites on the newest release tested",
         "  ops on lib 1.1: 2 of 3 cases work, 1 error, 1 newly broken",
     ]

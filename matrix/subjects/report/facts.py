@@ -145,11 +145,15 @@ class Facts:
     def speaks_of_a_regression(self) -> bool:
         return bool(_REGRESSION.search(self.prose))
 
+    @cached_property
+    def traceback(self) -> str:
+        """The text of the tracebacks that it shows, whole or not."""
+        return "\n".join(p.non_code for p in self._actual if "Traceback (most" in p.non_code)
+
     @property
     def speaks_only_of_values(self) -> bool:
         """Whether the bug seems to be a wrong result, so that an exception is another failure."""
-        traceback = any("Traceback (most" in piece.non_code for piece in self._actual)
-        fails = traceback or _FAILS.search(self.prose)
+        fails = self.traceback or _FAILS.search(self.prose)
         return bool(_WRONG_VALUE.search(self.prose)) and not fails
 
     @cached_property

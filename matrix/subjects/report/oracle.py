@@ -7,6 +7,7 @@ that it is about; and the output, by the releases that it calls good and the val
 import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from matrix.core.observation import Observation
@@ -53,7 +54,9 @@ def described_behaviour(facts: Facts, survey: Survey, shown: Sequence[str]) -> O
     good = [each for each in survey.behaviours if each.release in survey.good]
     good = [each for each in good if not each.run.failed]
     if bad and bad.run.failed:
-        return _by_failure(facts, bad, vouched=bool(good))
+        return _by_failure(facts, bad, vouched=bool(good) or survey.bad_is_given)
+    if not bad and not facts.quotes_a_symptom and (oracle := _by_any_failure(facts, survey)):
+        return oracle
     if facts.failure.errors and not good:
         return None  # The bug is an error that no run gave, so no output can stand for it.
     ran = [each for each in survey.behaviours if not each.run.failed]
@@ -75,6 +78,36 @@ def _by_failure(facts: Facts, bad: Behaviour, *, vouched: bool) -> Oracle | None
     fits = not facts.quotes_a_symptom and (checks or not facts.speaks_only_of_values)
     if bad.judgement.verdict == "bug" and (vouched or named or fits):
         return Oracle({}, f"the bug is how it fails on {bad.release}: {bad.judgement.summary}")
+    return None
+
+
+def _by_any_failure(facts: Facts, survey: Survey) -> Oracle | None:
+    """Find the bug of a report that names neither its error nor its release.
+
+    A failure must be in the report's traceback, be one of its script's checks, or follow a pass.
+    Any other is likely that of a release which is too old for the script.
+    """
+    seen = survey.behaviours
+    for number, each in reversed(list(enumerate(seen))):
+        run = each.run
+        if facts.traceback:
+            inside = [frame for frame in run.frames if frame.origin == "package"]
+            places = (
+                rf"{re.escape(PurePath(f.file).name)}\b.*\b{re.escape(f.function)}\b"
+                for f in inside
+            )
+            fits = any(re.search(place, facts.traceback) for place in places)
+        else:
+            checks = any(error.type == "AssertionError" for error in run.errors[:1])
+            after_a_pass = any(not older.run.failed for older in seen[:number])
+            fits = not facts.speaks_only_of_values and (checks or after_a_pass)
+        if fits and each.judgement.verdict == "bug" and (run.errors or run.signal):
+            error = each.errors[0] if run.errors else None
+            line = error and error._replace(message=error.message.partition("\n")[0][:300])
+            note = (
+                f"the bug is taken to be how it fails on {each.release}: {each.judgement.summary}"
+            )
+            return Oracle({"failure": [line.pattern if line else run.signal]}, note)
     return None
 
 

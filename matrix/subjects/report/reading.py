@@ -82,9 +82,6 @@ class Reading:
             self._learned.oracle = self._guess._replace(
                 keys=self._guess.keys | {"only-prints": True}
             )
-        fails = any(each.judgement.verdict == "bug" for each in survey.behaviours)
-        if fails and not (survey.bad or facts.quotes_a_symptom or facts.speaks_only_of_values):
-            self._learned.oracle = Oracle({})  # With nothing else to go by, a failure is the bug.
         return False
 
     @property
@@ -151,6 +148,7 @@ class Reading:
             requests=plan.at,
             plan=plan,
             bad=labels.get(version_key(bad)) if bad else None,
+            bad_is_given=bool(plan.scope.bad),
             good=[labels[key] for key in map(version_key, good) if key in labels],
         )
 

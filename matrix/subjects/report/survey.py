@@ -64,6 +64,8 @@ class Survey:
     """None if the user gave the one environment to run in."""
     bad: str | None = None
     """The release that is said to have the bug."""
+    bad_is_given: bool = False
+    """Whether the user says so, and not only the report."""
     good: Sequence[str] = ()
     """The releases that are said to work."""
     _observed: dict[str, Observed] = field(default_factory=dict)

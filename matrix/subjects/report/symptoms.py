@@ -10,7 +10,7 @@ from matrix.judge.signature import tidy
 _LONGEST = 300
 _ENDINGS = "Error|Exception|Fail|NotImplemented|InvalidArgument|InvalidGraph|Unsupported"
 _KIND = rf"(?:\w+\.){{0,8}}(\w*(?:{_ENDINGS}))"
-_ERROR = re.compile(rf"(?:^(?:E {{3}}|#+ )?|`|(?<=: )|(?<=\] ))\s*{_KIND}(?:: *(.*)|:?$)")
+_ERROR = re.compile(rf"(?:^(?:E {{3}}|#+ )?|`|(?<=: )|(?<=\] )|(?<=-- ))\s*{_KIND}(?:: *(.*)|:?$)")
 _AFTER_TRACEBACK = re.compile(r"(?:\w+\.){0,8}([A-Z]\w+)(?:: *(.*)|$)")
 _WARNING = re.compile(r"\b(\w*Warning): *(.*)|\[(W):onnxruntime[^\]]*\] (.*)")
 SIGNALS = {

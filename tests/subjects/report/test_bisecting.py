@@ -42,10 +42,11 @@ def test_the_evidence_picks_the_bug_and_not_its_workaround(posted):
 
 
 def test_without_evidence_it_asks(posted):
-    project = posted(f"{CURE}or\n{BUG}```\npip install demo\n```", *ONLY_G_IS_MENDED)
+    text = f"{CURE}or\n{BUG}```\npip install demo\n```\nThe result is wrong."
+    project = posted(text, *ONLY_G_IS_MENDED)
     said = project.bisect("--repro=issue.md", code=2).stderr
     assert "  2. lines 7 to 8, ending in `demo.f()`" in said and "--block N" in said
-    assert story(project.answer("--block=2", repro="issue.md")) == BROKE
+    assert story(project.answer("--block=2", "--bad=3.0", repro="issue.md")) == BROKE
     assert "holds 2 scripts" in refusal(project.bisect("--repro=issue.md", "--block=3", code=2))
 
 

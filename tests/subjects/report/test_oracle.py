@@ -206,3 +206,13 @@ def test_new_brackets_in_a_right_line_are_not_where_the_bug_began(answer):
     report = f"demo 2.0\n{PRINT}```\n0\n2*(g(x, 1))\n```\nExpected:\nNot that, since 0 is wrong."
     found = answer(report, *printing("0\n2*g(x, 1)", "0\n2*(g(x, 1))", "2.5*x\n2*(g(x, 1))"))
     assert story(found) == ["changed 2.0 3.0"]
+
+
+def test_a_release_that_is_too_old_for_the_script_has_not_the_bug(answer):
+    found = answer(f"It fails.\n{PRINT}", "raise ValueError('not supported yet')", "pass", code=1)
+    assert "cannot tell" in found["answer"]
+
+
+def test_a_traceback_that_is_cut_short_still_tells_the_failure(answer):
+    cut = '```\nTraceback (most recent call last):\n  File "/x/demo/__init__.py", line 2, in f\n```'
+    assert story(answer(f"{PRINT}{cut}", ERROR, "pass")) == ["fixed 1.0 2.0"]
