@@ -3,15 +3,16 @@
 import ast
 import re
 from collections.abc import Sequence
+from signal import Signals, strsignal
 from typing import Any, NamedTuple
 
 from matrix.core.measure import TIME
 from matrix.core.utils import syntax
 from matrix.core.utils.text import one_line
 from matrix.subjects.report.facts import Facts
-from matrix.subjects.report.symptoms import SIGNALS, Quoted
+from matrix.subjects.report.symptoms import Quoted
 
-CHECKS = re.compile(r"assert|\braise\b|exit\(|check_model")
+_CHECKS = re.compile(r"assert|\braise\b|exit\(|check_model")
 _CLOCK = re.compile(r"\b(time\.time|perf_counter|monotonic|process_time)(_ns)?\(\)")
 _SPEED = re.compile(r"(?i)slow|speed|faster|performance|longer")
 
@@ -32,13 +33,25 @@ def first_guess(facts: Facts, code: str) -> Oracle:
     if _CLOCK.search(code) and _SPEED.search(facts.prose):
         note = "the report is about speed, so the script's time is measured"
         return Oracle({"measure": TIME}, note)
-    return Oracle({"only-prints": not CHECKS.search(code)})
+    return Oracle({"only-prints": not _CHECKS.search(code)})
+
+
+def unseen(guess: Oracle, code: str) -> Oracle:
+    """Return the oracle for a bug that no run has shown, so that no other failure stands for it.
+
+    A script that checks nothing may merely lack a step, so it cannot pass either.
+    """
+    if not _CHECKS.search(code):
+        return guess._replace(keys=guess.keys | {"only-prints": True})
+    return guess if guess.note else Oracle({"failure": ["^AssertionError"]})
 
 
 def for_errors(errors: Sequence[Quoted], signals: Sequence[str] = ()) -> Oracle:
     """An error counts wherever it shows: also in the output, where a thread or a child puts it."""
     patterns = [error.pattern for error in errors]
-    printed = [*patterns, *(f"(?i:{SIGNALS[name]})" for name in signals)]
+    # An older release may warn in the very words of the error.
+    printed = [rf"^(?!.*Warning:).*({'|'.join(patterns)})"] if patterns else []
+    printed += [rf"^{strsignal(Signals[name])}( \(core dumped\))?$" for name in signals]
     symptom = one_line(" or ".join([*map(str, errors[-1:]), *signals]))
     return Oracle(
         {"failure": [*patterns, *signals], "fail-if-output": "|".join(printed)},

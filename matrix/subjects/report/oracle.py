@@ -74,8 +74,7 @@ def _by_failure(facts: Facts, bad: Behaviour, *, vouched: bool) -> Oracle | None
     """Take the failure on the reported release for the bug, unless the report tells of another."""
     kinds = {error.kind for error in facts.failure.errors if not error.message}
     named = any(error.type in kinds for error in bad.run.errors)
-    checks = any(error.type == "AssertionError" for error in bad.run.errors[:1])
-    fits = not facts.quotes_a_symptom and (checks or not facts.speaks_only_of_values)
+    fits = not facts.quotes_a_symptom and (bad.fails_a_check or not facts.speaks_only_of_values)
     if bad.judgement.verdict == "bug" and (vouched or named or fits):
         return Oracle({}, f"the bug is how it fails on {bad.release}: {bad.judgement.summary}")
     return None
@@ -98,9 +97,8 @@ def _by_any_failure(facts: Facts, survey: Survey) -> Oracle | None:
             )
             fits = any(re.search(place, facts.traceback) for place in places)
         else:
-            checks = any(error.type == "AssertionError" for error in run.errors[:1])
             after_a_pass = any(not older.run.failed for older in seen[:number])
-            fits = not facts.speaks_only_of_values and (checks or after_a_pass)
+            fits = each.fails_a_check or (after_a_pass and not facts.speaks_only_of_values)
         if fits and each.judgement.verdict == "bug" and (run.errors or run.signal):
             error = each.errors[0] if run.errors else None
             line = error and error._replace(message=error.message.partition("\n")[0][:300])

@@ -13,7 +13,7 @@ from matrix.engine.subject import Subject
 from matrix.errors import InputError
 from matrix.subjects.report import oracle
 from matrix.subjects.report.candidates import Candidate
-from matrix.subjects.report.checks import CHECKS, Oracle, first_guess
+from matrix.subjects.report.checks import Oracle, first_guess, unseen
 from matrix.subjects.report.evidence import values
 from matrix.subjects.report.mending import lookup_script, missing_modules, pythons_with_wheel
 from matrix.subjects.report.packages import Given
@@ -77,11 +77,7 @@ class Reading:
             return True
         if self._change_python():
             return self.finds_quoted_symptom() or self.finds_described_behaviour()
-        if facts.quotes_a_symptom and not CHECKS.search(self.script.code):
-            # Perhaps the script lacks a step, and it checks nothing else. So it cannot pass.
-            self._learned.oracle = self._guess._replace(
-                keys=self._guess.keys | {"only-prints": True}
-            )
+        self._learned.oracle = unseen(self._guess, self.script.code)
         return False
 
     @property

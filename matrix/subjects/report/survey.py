@@ -1,5 +1,6 @@
 """Run a report's script across releases, to see in which ways they behave."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -9,7 +10,7 @@ from matrix.core.observation import Observation
 from matrix.core.repro import Repro
 from matrix.core.utils.text import plain
 from matrix.engine.runner import SubjectRunner
-from matrix.judge.signature import tidy
+from matrix.judge.signature import script_line, tidy
 from matrix.judge.trial import Observed
 from matrix.judge.verdict import Judgement, Rules
 from matrix.search.bisection import Plan
@@ -20,6 +21,7 @@ from matrix.subjects.report.symptoms import Quoted, errors_in, warnings_in
 from matrix.subjects.script.output_mask import Mask
 
 _MOST_LINES = 200
+_RAISING = re.compile(r"raise\b|(sys\.)?exit\(")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +42,14 @@ class Behaviour:
         caught = [each.errors[0] for each in run.caught or () if each.swallowed]
         raised = [Quoted(error.type, tidy(error.message)) for error in (*run.errors, *caught)]
         return [*raised, *errors_in(f"{run.stdout}\n{run.stderr}")]
+
+    @property
+    def fails_a_check(self) -> bool:
+        """Whether it fails by an assertion, or by an error that the script raises itself."""
+        return any(
+            e.type == "AssertionError" or _RAISING.match(script_line(e.frames[-1:]))
+            for e in self.run.errors[:1]
+        )
 
     @property
     def warnings(self) -> list[Quoted]:

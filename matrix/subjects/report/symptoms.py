@@ -13,10 +13,10 @@ _KIND = rf"(?:\w+\.){{0,8}}(\w*(?:{_ENDINGS}))"
 _ERROR = re.compile(rf"(?:^(?:E {{3}}|#+ )?|`|(?<=: )|(?<=\] )|(?<=-- ))\s*{_KIND}(?:: *(.*)|:?$)")
 _AFTER_TRACEBACK = re.compile(r"(?:\w+\.){0,8}([A-Z]\w+)(?:: *(.*)|$)")
 _WARNING = re.compile(r"\b(\w*Warning): *(.*)|\[(W):onnxruntime[^\]]*\] (.*)")
-SIGNALS = {
+_SIGNALS = {
     "SIGSEGV": r"seg(mentation)?[ -]?fault|sigsegv|signal 11\b|exit code 139|access violation",
     "SIGFPE": r"floating[ -]point exception|sigfpe",
-    "SIGABRT": r"aborted \(core dumped\)|abort trap|zsh: abort|sigabrt|signal 6\b|exit code 134",
+    "SIGABRT": r"aborted( \(core|$)|abort trap|(zsh:|\d) +(abort|iot)\b|sigabrt|signal 6\b|code 134",
     "SIGBUS": r"bus error|sigbus",
     "SIGILL": r"illegal instruction|sigill",
 }
@@ -84,7 +84,7 @@ def warnings_in(text: str) -> Iterator[Quoted]:
 
 
 def signals_in(text: str) -> list[str]:
-    return [name for name, words in SIGNALS.items() if re.search(words, text, re.IGNORECASE)]
+    return [name for name, words in _SIGNALS.items() if re.search(words, text, re.I | re.M)]
 
 
 def output_pattern(lines: Iterable[str], *, exact: bool = False) -> str:

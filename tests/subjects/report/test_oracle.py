@@ -216,3 +216,14 @@ def test_a_release_that_is_too_old_for_the_script_has_not_the_bug(answer):
 def test_a_traceback_that_is_cut_short_still_tells_the_failure(answer):
     cut = '```\nTraceback (most recent call last):\n  File "/x/demo/__init__.py", line 2, in f\n```'
     assert story(answer(f"{PRINT}{cut}", ERROR, "pass")) == ["fixed 1.0 2.0"]
+
+
+def test_a_warning_in_the_words_of_the_error_is_not_the_error(answer):
+    warns = "import warnings; warnings.warn('the shape has too many axes')"
+    assert story(answer(f"{PRINT}{QUOTE}", "pass", warns, ERROR)) == ["broke 2.0 3.0"]
+
+
+@pytest.mark.parametrize("wording", ["Aborted", "zsh: abort python a.py", "Abort trap: 6"])
+def test_a_crash_in_a_shells_words(answer, wording):
+    report = f"```\nimport demo\ndemo.f()\nprint('not aborted')\n```\n```\n{wording}\n```"
+    assert story(answer(report, "import os; os.abort()", "pass")) == ["fixed 1.0 2.0"]
