@@ -50,7 +50,7 @@ def for_errors(errors: Sequence[Quoted], signals: Sequence[str] = ()) -> Oracle:
     """An error counts wherever it shows: also in the output, where a thread or a child puts it."""
     patterns = [error.pattern for error in errors]
     # An older release may warn in the very words of the error.
-    printed = [rf"^(?!.*Warning:).*({'|'.join(patterns)})"] if patterns else []
+    printed = [rf"^(?!.*[Ww]arn(ing:|[(])).*({'|'.join(patterns)})"] if patterns else []
     printed += [rf"^{strsignal(Signals[name])}( \(core dumped\))?$" for name in signals]
     symptom = one_line(" or ".join([*map(str, errors[-1:]), *signals]))
     return Oracle(

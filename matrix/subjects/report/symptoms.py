@@ -16,7 +16,8 @@ _WARNING = re.compile(r"\b(\w*Warning): *(.*)|\[(W):onnxruntime[^\]]*\] (.*)")
 _SIGNALS = {
     "SIGSEGV": r"seg(mentation)?[ -]?fault|sigsegv|signal 11\b|exit code 139|access violation",
     "SIGFPE": r"floating[ -]point exception|sigfpe",
-    "SIGABRT": r"aborted( \(core|$)|abort trap|(zsh:|\d) +(abort|iot)\b|sigabrt|signal 6\b|code 134",
+    "SIGABRT": r"aborted( \(core|$)|abort trap|(zsh:|\d) +(abort|iot)\b|sigabrt"
+    r"|signal 6\b|exit code 134",
     "SIGBUS": r"bus error|sigbus",
     "SIGILL": r"illegal instruction|sigill",
 }

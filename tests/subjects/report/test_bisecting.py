@@ -138,7 +138,7 @@ def test_new_writes_a_script_that_gives_the_same_answer(posted):
         f'# upstream = "{link}"',
         '# reported = { demo = "3.0" }',
         r"# failure = ['ValueError:\s.*bad shape']",
-        r"# fail-if-output = '^(?!.*Warning:).*(ValueError:\s.*bad shape)'",
+        r"# fail-if-output = '^(?!.*[Ww]arn(ing:|[(])).*(ValueError:\s.*bad shape)'",
         "# sandbox = true",
         "# ///",
         r'"""A \"shape\" is refused"""',
