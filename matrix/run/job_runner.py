@@ -29,6 +29,8 @@ from matrix.run.tally import Describe, Tally
 T = TypeVar("T")
 Asked = tuple[Job, Request]
 
+_WITH_CONFIRMATION = 1.5
+"""How much longer a grid takes than its first runs, once its changes are confirmed."""
 _INSTALL_RATE = 40 * 10**6
 """The bytes of wheels that are downloaded and unpacked in a second, on a fast connection."""
 
@@ -114,7 +116,7 @@ class JobRunner:
     def _execute(self, batches: Sequence[Batch], describe: Describe | None) -> None:
         tally = Tally(self.observations, batches, self.progress, describe)
         if describe and not self._cluster:
-            self._announce(batches, tally.seconds / self.settings.jobs)
+            self._announce(batches, _WITH_CONFIRMATION * tally.seconds / self.settings.jobs)
         try:
             self._executor.execute(batches, tally)
         finally:
