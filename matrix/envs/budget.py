@@ -7,6 +7,7 @@ a uv cache that is the user's own.
 """
 
 import functools
+import glob
 import shutil
 import uuid
 from collections.abc import Callable, Iterable
@@ -95,7 +96,9 @@ class Disk:
                 shutil.rmtree(draft, ignore_errors=True)
 
     def _unpacked(self) -> list[tuple[tuple[str, str], Path]]:
-        infos = self._uv.cache.glob("archive-v*/*/*.dist-info")
+        # Unlike `Path.glob`, this skips a folder that an eviction removes meanwhile.
+        found = glob.glob("archive-v*/*/*.dist-info", root_dir=self._uv.cache)
+        infos = (self._uv.cache / name for name in found)
         return [(name_and_version(info), info.parent) for info in infos]
 
     def _drop_wheels(self, wheels: set[tuple[str, str]]) -> None:
