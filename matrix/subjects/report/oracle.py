@@ -51,15 +51,14 @@ def described_behaviour(facts: Facts, survey: Survey, shown: Sequence[str]) -> O
     `shown` is the output that the report gives as its script's own, as in a transcript.
     """
     bad = survey.at(survey.bad)
-    good = [each for each in survey.behaviours if each.release in survey.good]
-    good = [each for each in good if not each.run.failed]
+    ran = [each for each in survey.behaviours if not each.run.failed]
+    good = [each for each in ran if each.release in survey.good]
     if bad and bad.run.failed:
         return _by_failure(facts, bad, vouched=bool(good) or survey.bad_is_given)
     if not bad and not facts.quotes_a_symptom and (oracle := _by_any_failure(facts, survey)):
         return oracle
     if facts.failure.errors and not good:
         return None  # The bug is an error that no run gave, so no output can stand for it.
-    ran = [each for each in survey.behaviours if not each.run.failed]
     for exact in (False, True):
         if oracle := _Outputs(facts, ran, good, exact).oracle(bad, shown):
             return oracle
@@ -147,9 +146,10 @@ class _Outputs(NamedTuple):
     def _best_match(self, shown: Sequence[str]) -> Behaviour | None:
         """Return the newest release whose output the report shows better than any other."""
         scores = [(self._follows(each, shown), self._times_shown(each)) for each in self.ran]
-        best = [each for each, score in zip(self.ran, scores, strict=True) if score == max(scores)]
-        if not best:
+        if not scores:
             return None
+        highest = max(scores)
+        best = [each for each, score in zip(self.ran, scores, strict=True) if score == highest]
         own = [{x for x in each.lines if self._roles(x) == {"actual"}} for each in best]
         agree = all(sorted(map(tokens, lines)) == sorted(map(tokens, own[0])) for lines in own)
         return best[-1] if agree else None

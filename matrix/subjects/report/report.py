@@ -125,9 +125,10 @@ class Report:
             header["requires-python"] = f"=={learned.python}.*"
         if not learned.seen_here:
             header["platform"] = self.facts.platform
-            doubtful = self._candidates.may_be_a_workaround(script) or calls_nothing(script.code)
-            header |= {"only-prints": True} if continuations or doubtful else {}
-            if self._candidates.may_be_a_workaround(script):
+            workaround = self._candidates.may_be_a_workaround(script)
+            if workaround or continuations or calls_nothing(script.code):
+                header["only-prints"] = True
+            if workaround:
                 draft.notes.append("that code is introduced as working, so it may not be the bug")
         add_shims(draft, given.shims, str(self.facts.failure))
         draft.code = written_header(header) + self._docstring(draft) + draft.code
