@@ -39,6 +39,7 @@ def test_a_runs_downloads_and_command_show_it_again(
         "link", name=state
     ).first.click()
     card = page.locator(":target")
+    expect(card.locator(".command")).to_be_visible()  # evaluate_all does not wait for the page.
     for address in card.locator("a[download]").evaluate_all("links => links.map(a => a.href)"):
         file = Path(url2pathname(urlsplit(address).path))
         (tmp_path / file.name).write_bytes(file.read_bytes())
