@@ -59,6 +59,9 @@ def runner_files(tmp_path_factory):
                 py_compile.compile(file.locate(), compiled, invalidation_mode=UNCHECKED)
                 files[importlib.util.cache_from_source(file)] = compiled.read_bytes()
                 files[str(file)] = Path(file.locate()).read_bytes()
+    files["pytest-9.0.dist-info/entry_points.txt"] = (
+        "[console_scripts]\npytest = pytest:console_main"
+    )
     return files
 
 

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 from rich.text import Text
 
 from matrix.api.bisection import Transition, public_transition
-from matrix.api.selection import choose, plain_loader
+from matrix.api.selection import choose, configured_project, plain_loader
 from matrix.core.config import check_size, positive
 from matrix.core.utils.text import joined
 from matrix.core.versions import format_versions
@@ -123,12 +123,17 @@ def chosen_grid(
     """Return the grid and the subjects that the command's flags select."""
     given = pinned_axes(pins or {})
     paths, extra = split_paths(requirements)
+    tests, configured = "", bool(session.config.project) and not shipped
+    if configured and not (repros or paths or tags):
+        own, tests = configured_project(session)
+        paths, extra = split_paths([*own, *requirements])
     projects = Projects(session, paths, next(iter(given.get("python", ())), None))
     loader = plain_loader(
         session, pins={name: versions[0] for name, versions in given.items()}, projects=projects
     )
-    if projects and not (repros or shipped or script.scripts_in(session.config.repros)):
-        repros = projects.default_tests
+    has_scripts = not configured and script.scripts_in(session.config.repros)
+    if projects and not (repros or shipped or has_scripts):
+        repros = tests or projects.default_tests
     config, subjects, left_out = choose(loader, texts(repros), shipped, texts(tags), texts(without))
     used = {
         name for subject in subjects for name in (*subject.repro.packages, subject.repro.package)
@@ -138,11 +143,15 @@ def chosen_grid(
         name = next(iter(unused))
         raise InputError(f"--pin: no repro depends on {name}; {suggest(name, sorted(used))}")
     axes = config.axes | given
-    check_size(axes, "the axes")
+    singly = configured and bool(projects) and not given.keys() - {"python"}
+    if configured and projects and not singly:
+        axes = {name: axes[name] for name in axes if name in given or name == "python"}
+    check_size({} if singly else axes, "the axes")
 
     grid = Combinations(
         axes=axes,
-        pinned=frozenset(given),
+        pinned=frozenset(axes if singly else given),
+        singly=singly,
         extra=tuple(sorted(map(str, extra))),
         without=left_out,
         sample=positive(sample, "--sample"),

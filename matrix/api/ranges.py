@@ -7,6 +7,7 @@ from typing import Unpack
 
 from rich.text import Text
 
+from matrix.api.selection import configured_project
 from matrix.core.config import axis_version, positive
 from matrix.core.versions import applying, names_of, package_name
 from matrix.engine.runner import SubjectRunner
@@ -14,6 +15,7 @@ from matrix.engine.session import Options, Session, StrPath, texts
 from matrix.errors import InputError, suggest
 from matrix.subjects.loader import specialised
 from matrix.subjects.project import range_text as wording
+from matrix.subjects.project.floors import floor_edit, floor_lines, headline
 from matrix.subjects.project.histories import TestSearches
 from matrix.subjects.project.projects import Projects, split_paths
 from matrix.subjects.project.ranges import Range, find_range
@@ -35,8 +37,12 @@ class Dependency:
 class Ranges:
     """The tested ranges of a project's dependencies. `str()` gives what the command prints."""
 
-    def __init__(self, name: str, python: str, found: Sequence[Range]) -> None:
+    def __init__(
+        self, name: str, python: str, found: Sequence[Range], edit: str | None = None
+    ) -> None:
         self._found = name, python, found
+        self.edit: str | None = edit
+        """With `floors`, the diff that corrects pyproject.toml, which may be empty."""
         self.dependencies: tuple[Dependency, ...] = tuple(
             Dependency(
                 package=tested.package,
@@ -48,10 +54,14 @@ class Ranges:
         )
 
     def json(self) -> str:
-        return wording.ranges_json(*self._found)
+        if self.edit is None:
+            return wording.ranges_json(*self._found)
+        return wording.ranges_json(*self._found, answer=headline(self._found[2]), edit=self.edit)
 
     def __rich__(self) -> Text:
-        return Text("\n").join(wording.range_lines(*self._found))
+        if self.edit is None:
+            return Text("\n").join(wording.range_lines(*self._found))
+        return Text("\n").join(floor_lines(*self._found, self.edit))
 
     def __str__(self) -> str:
         return self.__rich__().plain
@@ -64,12 +74,19 @@ def ranges(
     packages: Sequence[str] = (),
     python: str | None = None,
     all: bool = False,
+    floors: bool = False,
     timeout: float | None = None,
     **options: Unpack[Options],
 ) -> Ranges:
     """Test a project (by default the working folder's) on its dependencies' releases."""
+    if all and floors:
+        raise InputError("--all and --floors contradict each other; keep one")
     paths, extra = split_paths(texts(requirements))
     with Session(options) as session:
+        if session.config.project and not paths:
+            own, configured = configured_project(session)
+            repro = repro or configured
+            paths, extra = split_paths([*own, *texts(requirements)])
         python = python and axis_version("python", python, "--python")
         projects = Projects(session, paths or ["."], python)
         name = os.fspath(repro or projects.default_tests)
@@ -87,10 +104,17 @@ def ranges(
         tests = TestSearches(SubjectRunner(session, subject, base.python))
         chosen = _packages_to_test(texts(packages), applying(projects.direct, base.python))
         today = session.job_runner.locked(base)
-        found = [
-            find_range(tests, today, package, projects.direct, every=all) for package in chosen
-        ]
-    return Ranges(projects.names[0], base.python, found)
+        found = []
+        for number, package in enumerate(chosen, start=1):
+            session.progress(f"testing {package}, dependency {number} of {len(chosen)}")
+            found.append(
+                find_range(tests, today, package, projects.direct, every=all, floor_only=floors)
+            )
+    edit, path = None, projects.folder / "pyproject.toml"
+    if floors:
+        text = path.read_bytes().decode() if path.exists() else ""
+        edit = floor_edit(os.path.relpath(path), text, base.python, found)
+    return Ranges(projects.names[0], base.python, found, edit)
 
 
 def _packages_to_test(given: Sequence[str], direct: Sequence[str]) -> list[str]:

@@ -116,9 +116,7 @@ def site(out: StrPath = "site/public", **options: Unpack[Options]) -> list[Path]
     with Session(options) as session:
         if os.path.exists(out) and not os.path.isdir(out):
             raise InputError(f"--out: {out} is a file; name a folder")
-        return render_site(
-            open_reader(session), list(session.config.axes), Path(out), session.progress.warn
-        )
+        return render_site(open_reader(session), session.config, Path(out), session.progress.warn)
 
 
 @dataclass(frozen=True, kw_only=True)

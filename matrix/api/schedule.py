@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from matrix.api.grid import chosen_grid
 from matrix.api.results import open_reader
 from matrix.api.selection import plain_loader
 from matrix.core.measure import Measure
@@ -54,6 +55,10 @@ def run_job(session: Session, text: str) -> None:
         planned = msgspec.json.decode(text, type=PlannedJob)
     except msgspec.DecodeError as error:
         raise InputError(f"that is no job ({error}); pass one that `matrix plan` printed") from None
+    if planned.project:
+        grid, subjects = chosen_grid(session, (), planned.axes, None, False, (), ())
+        run_grid(session, grid, subjects, restore)
+        return
     subjects = plain_loader(session).load_all(planned.repros)
     grid = Combinations(axes=planned.axes, latest=planned.latest)
     # Today's locks change between runs, so suites and models would be rerun every time.
@@ -115,6 +120,9 @@ def merge(session: Session, stores: Sequence[Path], *, compare: bool) -> tuple[i
 
 
 def _scheduled(session: Session) -> list[Subject]:
+    """Return the scheduled repros and suites. A project's jobs load its tests themselves."""
+    if session.config.project:
+        return []
     loader, suites = plain_loader(session), session.config.suites
     return loader.load_all([]) + (loader.load_all(suites) if suites else [])
 

@@ -64,8 +64,8 @@ def answer_to(
         session, subject, python, arguments, stored if options.makes_cells else None
     )
     if options.good_env and options.bad_env:
-        backend = session.environments.sources.torch_backend
-        files = read_pair(options.good_env, options.bad_env, python, backend, projects.needs)
+        index = session.environments.index
+        files = read_pair(options.good_env, options.bad_env, python, index, projects.needs)
         answer = subject.search_environments(runner, Sides.exactly(*files, python), pre=options.pre)
     else:
         answer = subject.search_releases(runner, _plan(options, runner))

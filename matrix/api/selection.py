@@ -1,5 +1,6 @@
 """Select a command's repros, the user's or the shipped ones, by name, tag and package."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Unpack
@@ -13,6 +14,7 @@ from matrix.engine.subject import Subject
 from matrix.errors import InputError, suggest
 from matrix.render.terminal import repro_lines
 from matrix.subjects.loader import Loader
+from matrix.subjects.project.project import is_path
 from matrix.subjects.project.projects import Projects
 from matrix.subjects.script import loading as script
 
@@ -21,6 +23,17 @@ def plain_loader(session: Session, **overrides: Any) -> Loader:
     """Return a loader for `repros/` with no project, unless `overrides` says otherwise."""
     defaults: dict[str, Any] = {"projects": Projects(session, ()), "folder": session.config.repros}
     return Loader(session=session, **(defaults | overrides))
+
+
+def configured_project(session: Session) -> tuple[list[str], str]:
+    """Return the `--with` and `--repro` that `[tool.stackmatrix.project]` stands for."""
+    config = session.config
+    assert config.project
+    given = config.project.requirements
+    requirements = [os.path.join(config.folder, x) if is_path(x) else x for x in given]
+    return requirements, config.project.tests and os.path.relpath(
+        config.folder / config.project.tests
+    )
 
 
 def choose(

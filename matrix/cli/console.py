@@ -63,7 +63,8 @@ class Console(Progress):
         """Move the bar. A log gets a line for the first verdict, and then one every so often."""
         with self._guard:
             self._count = count
-            if not count or sys.stderr.isatty():
+            # A search's status says more than the count of its latest few runs.
+            if not count or sys.stderr.isatty() or self._status:
                 return
             first = count.latest and not self._has_shown_verdict
             if first or self._has_been_quiet():

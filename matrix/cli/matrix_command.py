@@ -137,10 +137,21 @@ def parser() -> Parser:
     add("--package", dest="packages", metavar="NAME", action="append", help="only this dependency")
     add("--python", metavar="X.Y", help="default: the one that runs this tool")
     add("--all", action="store_true", help="run every release, and not a sample of them")
+    add("--floors", action="store_true", help="check only the lower bounds, and print their edit")
     add("--timeout", type=float, metavar="S", help="seconds per test (default: 300)")
     add("--fail-on-bug", action="store_true", help="exit 1 if a declared release fails")
     add("--json", action="store_true", help="for programs")
     add_running(ranges)
+
+    init = command("init", "set your repository up to test its dependencies and publish a page")
+    add_with(init)
+    init.add_argument(
+        "--from",
+        dest="install",
+        metavar="SOURCE",
+        help="where CI installs stackmatrix from (default: where this copy came from)",
+    )
+    add_sources(init)
 
     new = command("new", "write a report's or a model's script into repros/, to read and edit")
     add = new.add_argument

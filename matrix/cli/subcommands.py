@@ -48,6 +48,13 @@ def ranges(console: Console, json: bool, fail_on_bug: bool, **keywords: Any) -> 
     return EXIT_FAILED if fail_on_bug and any(dep.wrong for dep in result.dependencies) else EXIT_OK
 
 
+def init(console: Console, **keywords: Any) -> int:
+    from matrix.api.init import init
+
+    console.answer(printable("\n".join(init(**keywords))))
+    return EXIT_OK
+
+
 def shell(console: Console, pin: Sequence[str], words: Sequence[str], **keywords: Any) -> int:
     from matrix.api.shell import open_shell  # The import is late because it loads uv.
 

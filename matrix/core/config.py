@@ -20,6 +20,7 @@ MAX_COMBINATIONS = 5_000
 _TOP: Schema = {
     "axes": (dict, '{ onnx = ["1.22.0", "latest"] }'),
     "schedule": (dict, '{ split = "torch" }'),
+    "project": (dict, "{ publish = true }"),
     "torch-backend": (Literal["cpu"], '"cpu"'),
     "disk-budget": (str, '"40GB"'),
 }
@@ -29,11 +30,28 @@ _SCHEDULE: Schema = {
     "suites": (tuple[str, ...], '["suites/onnx_ops_tvm.py"]'),
     "models": (tuple[str, ...], '["suites/models.toml"]'),
 }
+_PROJECT: Schema = {
+    "with": (tuple[str, ...], '[".[onnx]"]'),
+    "tests": (str, '"tests"'),
+    "publish": (bool, "true"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProjectConfig:
+    """The project whose tests `matrix run` and the schedule run. Paths are from the config."""
+
+    requirements: tuple[str, ...]
+    """The values of `--with`."""
+    tests: str
+    publish: bool
+    """Whether the site may show its tests' names and errors."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
     folder: Path
+    project: ProjectConfig | None = None
     axes: Axes = field(default_factory=dict)
     torch_backend: str = ""
     disk_budget: int = DEFAULT_DISK_BUDGET
@@ -64,7 +82,8 @@ def shipped_config(user_config: Config) -> Config:
     It keeps the user's settings, and uses the shipped axes only if the user has none.
     """
     defaults = _read(shipped("pyproject.toml"))
-    return replace(user_config, folder=defaults.folder, axes=user_config.axes or defaults.axes)
+    axes = {} if user_config.project else user_config.axes  # A project's axes are its dependencies.
+    return replace(user_config, folder=defaults.folder, axes=axes or defaults.axes, project=None)
 
 
 def _read(path: Path) -> Config:
@@ -76,6 +95,9 @@ def _read(path: Path) -> Config:
     schedule = checked(values.get("schedule", {}), _SCHEDULE, f"{where} schedule")
     axes = _axes(values.get("axes", {}), f"{where} axes")
     schedule_axes = axes | _axes(schedule.get("axes", {}), f"{where} schedule.axes")
+    if "project" not in values:  # A project varies one axis at a time.
+        check_size(axes, f"{where} axes")
+        check_size(schedule_axes, f"{where} schedule.axes")
     split = schedule.get("split", "")
     if split and split not in schedule_axes:
         raise InputError(
@@ -84,6 +106,7 @@ def _read(path: Path) -> Config:
     budget = values.get("disk_budget")
     return Config(
         folder=path.parent,
+        project=_project(values["project"], f"{where} project") if "project" in values else None,
         axes=axes,
         torch_backend=values.get("torch_backend", ""),
         disk_budget=parse_size(budget, f"{where} disk-budget") if budget else DEFAULT_DISK_BUDGET,
@@ -91,6 +114,15 @@ def _read(path: Path) -> Config:
         split=split,
         suites=schedule.get("suites", ()),
         models=schedule.get("models", ()),
+    )
+
+
+def _project(table: object, where: str) -> ProjectConfig:
+    values = checked(table, _PROJECT, where)
+    return ProjectConfig(
+        requirements=values.get("with", (".",)),
+        tests=values.get("tests", ""),
+        publish=values.get("publish", False),
     )
 
 
@@ -103,7 +135,6 @@ def _axes(table: dict[str, object], where: str) -> Axes:
             )
         name = package_name(key, where)
         axes[name] = tuple(dict.fromkeys(axis_version(name, v, f"{where}.{key}") for v in versions))
-    check_size(axes, where)
     return axes
 
 

@@ -143,8 +143,13 @@ CONDA_NAMES = {
     "python-tzdata": "tzdata",
     "python-flatbuffers": "flatbuffers",
     "brotli-python": "brotli",
+    "msgpack-python": "msgpack",
+    "pyarrow-core": "pyarrow",
     **dict.fromkeys(("numpy-base", "mkl-service", "mkl_fft", "mkl_random", "conda"), ""),
 }
+
+NO_EDITABLE_BUILDS = frozenset({"mesonpy"})
+"""Build back ends whose editable installs compile on import, with tools that are gone by then."""
 
 MODEL_ENDINGS = (".onnx", ".ort", ".pt", ".pt2", ".pth", ".pb", ".safetensors", ".tflite")
 

@@ -125,6 +125,8 @@ class Freeze:
     """The same pins as requirement strings, with their extras."""
     left_out: dict[str, str] = field(default_factory=dict)
     """A line that cannot be installed from an index -> its location in the file."""
+    unlisted: list[str] = field(default_factory=list)
+    """The pins of a conda list that the index does not have."""
     stand_ins: list[str] = field(default_factory=list)
     """Notes on builds that were replaced by another build of the same release."""
 
@@ -142,3 +144,5 @@ class ProjectNeeds:
     for_tests: tuple[str, ...]
     extras: frozenset[str]
     groups: tuple[str, ...]
+    named: bool
+    """False for a project that the user did not name, but that a named one depends on."""

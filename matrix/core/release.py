@@ -16,6 +16,8 @@ class Release:
     yanked: bool = False
     usable: bool = True
     """False for a release that has no wheel for this platform and Python."""
+    pure_sdist: bool = False
+    """True if it has only an sdist, and no release of the package has had a compiled wheel."""
     build: str = ""
     """The digest of a wheel from --find-links."""
     address: str = ""

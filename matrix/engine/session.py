@@ -18,7 +18,8 @@ from matrix.core.versions import package_name
 from matrix.envs.artifacts import ArtifactCache
 from matrix.envs.environment import cache_folder
 from matrix.envs.environments import Environments
-from matrix.envs.sources import Sources
+from matrix.envs.sources import ProjectSettings, Sources
+from matrix.envs.uv_config import read_uv_config
 from matrix.errors import InputError, suggest
 from matrix.run.executor import Executor
 from matrix.run.job_runner import JobRunner
@@ -64,7 +65,14 @@ class Session(contextlib.ExitStack):
         self.options = options
         callback = options.get("progress")
         self.progress = callback if isinstance(callback, Progress) else Progress(callback)
+        self._project: tuple[Path | None, ProjectSettings] = None, ProjectSettings()
         self.enter_context(os_errors_as_machine_errors())
+
+    def use_project(self, folder: Path, settings: ProjectSettings) -> None:
+        """Resolve and install with a project's uv settings from now on."""
+        self._project = folder, settings
+        for made in ("environments", "job_runner"):
+            vars(self).pop(made, None)
 
     @cached_property
     def config(self) -> Config:
@@ -88,6 +96,8 @@ class Session(contextlib.ExitStack):
             torch_backend=backend or self.config.torch_backend,
             offline=options.get("offline", False),
             refresh=bool(options.get("refresh") or options.get("rerun")),
+            uv_config=read_uv_config(self._project[0]),
+            project=self._project[1],
         )
         made = Environments(sources, cache_folder(), self.disk_budget, self.progress)
         self.callback(made.index.close)

@@ -65,6 +65,10 @@ class Traits:
     """The ending of some cases' names -> what holds in those cases."""
     reference: str = ""
     """What its outputs are compared with. This puts it on the site's page of models."""
+    project: str = ""
+    """The name of the project whose tests it runs. This gives it a project's page on the site."""
+    requires: tuple[str, ...] = ()
+    """The requirements that this project declares."""
     not_a_script: str = ""
     """Why it can be neither shrunk nor given a recommended lock, and what to do instead."""
 

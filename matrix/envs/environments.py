@@ -58,7 +58,7 @@ class Environments:
                 from matrix.envs.resolve import Resolver
                 from matrix.envs.uv import Uv
 
-                uv = Uv(self.sources, self.cache)
+                uv = Uv(self.sources, self.cache, self.index.may_build)
                 disk = Disk(self.cache, uv, self._budget)
                 self._lazy_parts = (
                     Resolver(self.sources, self.index, uv),

@@ -9,9 +9,14 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from matrix.core.lock import Freeze, ProjectNeeds
+from matrix.core.utils.git import read_versioned
+from matrix.core.utils.processes import in_threads
 from matrix.core.utils.redact import redact
-from matrix.core.versions import applying, exact_version, parse_requirement
-from matrix.envs.listings import requirement_lines
+from matrix.core.versions import applying, exact_version, names_of, parse_requirement
+from matrix.envs.index import Index
+from matrix.envs.listings import is_from_conda, requirement_lines
+from matrix.envs.lock_files import registries
+from matrix.envs.sources import Sources
 from matrix.errors import InputError
 
 _BUILD = re.compile(r"\+(cpu|cu\d+|rocm[\d.]+|xpu)$")
@@ -19,13 +24,20 @@ _BUILD = re.compile(r"\+(cpu|cu\d+|rocm[\d.]+|xpu)$")
 
 
 def read_pair(
-    good: Path, bad: Path, python: str, backend: str = "", projects: Sequence[ProjectNeeds] = ()
+    good: Path,
+    bad: Path,
+    python: str,
+    index: Index | None = None,
+    projects: Sequence[ProjectNeeds] = (),
 ) -> tuple[Freeze, Freeze]:
-    """Read the good and the bad environment.
+    """Read the good and the bad environment, to be installed from `index`.
 
     A line that cannot be installed is left out only if both files contain it.
     """
-    pair = read_freeze(good, python, backend, projects), read_freeze(bad, python, backend, projects)
+    sources = index.sources if index else None
+    pair = read_freeze(good, python, sources, projects), read_freeze(bad, python, sources, projects)
+    if index:
+        _drop_unlisted(pair, index, python)
     for one, other in (pair, pair[::-1]):
         for line, where in one.left_out.items():
             if line not in other.left_out:
@@ -43,14 +55,14 @@ def read_pair(
 
 
 def read_freeze(
-    path: Path, python: str, backend: str = "", projects: Sequence[ProjectNeeds] = ()
+    path: Path, python: str, sources: Sources | None = None, projects: Sequence[ProjectNeeds] = ()
 ) -> Freeze:
     """Read one environment file.
 
-    `backend` is the build of torch to install, if not the default index's. The user's `projects`
-    are installed from their folders, so the lines that name them are skipped.
+    The user's `projects` are installed from their folders, so the lines that name them are skipped.
     """
     freeze = Freeze(path=path)
+    backend, own_index = (sources.torch_backend, sources.project.indexes) if sources else ("", {})
     for where, line in requirement_lines(path, python, projects):
         if any(_is_own(line, project.name) for project in projects):
             continue
@@ -63,7 +75,8 @@ def read_freeze(
         name, version = requirement.name, exact_version(requirement)
         if version is None:
             raise InputError(f"{where}: `{line}` names no one version; write {name}==VERSION")
-        if (usable := _BUILD.sub(f"+{backend}" if backend else "", version)) != version:
+        usable = _BUILD.sub(f"+{backend}" if backend else "", version)
+        if usable != version and name not in own_index:
             freeze.stand_ins.append(f"{name} {usable} stands in for {version}")
             version, requirement.specifier = usable, SpecifierSet(f"=={usable}")
         if freeze.packages.setdefault(name, version) != version:
@@ -74,7 +87,49 @@ def read_freeze(
         first = next(iter(freeze.left_out), None)
         named = "" if first is None else f" (`{first}` cannot be installed)"
         raise InputError(f"{path} pins no package{named}; write it with `pip freeze`")
+    if sources and freeze.is_uv_lock:
+        _refuse_namesakes(freeze, sources)
     return freeze
+
+
+def _refuse_namesakes(freeze: Freeze, sources: Sources) -> None:
+    """Refuse to install the default index's package in place of one from an explicit index."""
+    explicit = {
+        t["url"].rstrip("/") for t in sources.uv_config.get("index", ()) if t.get("explicit")
+    }
+    replaced = {note.partition(" ")[0] for note in freeze.stand_ins}
+    for name, url in registries(read_versioned(freeze.path), freeze.path).items():
+        wanted = name in freeze.packages.keys() - replaced - sources.project.indexes.keys()
+        if wanted and url.rstrip("/") in explicit:
+            raise InputError(
+                f"{freeze.path} takes {name} from an explicit index; "
+                "add --with . for the project whose [tool.uv.sources] says so"
+            )
+
+
+def _drop_unlisted(pair: tuple[Freeze, Freeze], index: Index, python: str) -> None:
+    """Leave out of both environments each conda package that the index lacks in either version.
+
+    The search is still sound, since it checks that the good one passes and the bad one fails.
+    """
+
+    def is_unlisted(pin: tuple[str, str]) -> bool:
+        try:
+            return not index.named(*pin, python).usable
+        except InputError:
+            return True
+
+    pins = sorted(
+        {pin for each in pair if is_from_conda(each.path) for pin in each.packages.items()}
+    )
+    names = {
+        pin[0] for pin, lacks in zip(pins, in_threads(is_unlisted, pins, 8), strict=True) if lacks
+    }
+    for freeze in pair:
+        freeze.unlisted = [
+            f"{n} {freeze.packages.pop(n)}" for n in sorted(names & freeze.packages.keys())
+        ]
+        freeze.requirements = [r for r in freeze.requirements if names_of([r])[0] not in names]
 
 
 def _is_own(line: str, project: str) -> bool:

@@ -33,7 +33,7 @@ class UnknownPackageError(InputError):
 
 class Index:
     def __init__(self, sources: Sources, cache: Path) -> None:
-        self._sources = sources
+        self.sources = sources
         self._cache = cache
         self._folder = cache / "index" / sources.index_id
         self._listed: dict[tuple[str, str], list[Release]] = {}
@@ -59,6 +59,12 @@ class Index:
             if release.yanked or not release.usable
         } | dict.fromkeys(self._replaced.get((package, python), ()), "replaced by your wheel")
 
+    def may_build(self, package: str, python: str) -> bool:
+        """Tell whether uv may build a package from source where it has no wheel."""
+        return self.sources.project.builds_sdists and any(
+            release.pure_sdist for release in self._all(package, python)
+        )
+
     def has_listed(self, package: str, python: str) -> bool:
         """Tell whether the package's releases are already loaded, so that listing them is free."""
         return (package, python) in self._listed
@@ -71,7 +77,7 @@ class Index:
             nightlies |= {version_key(v.public): nightlies[v] for v in nightlies}
             if version_key(version) in nightlies:
                 return nightlies[version_key(version)]
-        spellings = {version_key(version), version_key(self._sources.public(version))}
+        spellings = {version_key(version), version_key(self.sources.public(version))}
         for fresh in (False, True):  # The release, or its wheel, may be newer than our cached list.
             for release in reversed(self._all(package, python, fresh=fresh)):
                 matches = not spellings.isdisjoint(
@@ -79,7 +85,7 @@ class Index:
                 )
                 if matches and (release.usable or fresh):
                     return release
-        if version.endswith("+cpu") and not self._sources.torch_backend:
+        if version.endswith("+cpu") and not self.sources.torch_backend:
             raise InputError(f"{package} {version} is on PyTorch's index; pass --torch-backend cpu")
         near = nearest(self.releases(package, python), version)
         hint = f"the nearest with a wheel is {near.version}" if near else "check --index-url"
@@ -105,7 +111,7 @@ class Index:
         raise InputError(f"{no_wheel(package, python)}; try another Python")
 
     def has_nightlies(self, package: str) -> bool:
-        return package in ecosystem.NIGHTLIES or bool(self._sources.nightly_index)
+        return package in ecosystem.NIGHTLIES or bool(self.sources.nightly_index)
 
     def nightlies(self, package: str, python: str) -> list[Release]:
         """Return the nightly builds that have a usable wheel, oldest first."""
@@ -114,7 +120,7 @@ class Index:
                 f"no nightly builds of {package} are known, only of "
                 f"{', '.join(ecosystem.NIGHTLIES)}; name their index with --nightly-index"
             )
-        name, page = self._sources.nightly_home(package)
+        name, page = self.sources.nightly_home(package)
         with self._package_locks[package]:
             if (package, python) not in self._nightlies:
                 listed = self._on_index(name, python, fresh=False, optional=False, page=page) or ()
@@ -137,7 +143,7 @@ class Index:
     def _pages(self) -> "Pages":
         from matrix.envs.pages import Pages
 
-        return Pages(self._sources, self._cache)
+        return Pages(self.sources, self._cache)
 
     def _all(self, package: str, python: str, *, fresh: bool = False) -> list[Release]:
         key = package, python
@@ -148,7 +154,7 @@ class Index:
 
     def _local(self, package: str, python: str) -> list[Release]:
         key = package, python
-        if self._sources.find_links and key not in self._from_find_links:
+        if self.sources.find_links and key not in self._from_find_links:
             self._from_find_links[key] = list(self._pages.in_find_links(package, python))
         return self._from_find_links.get(key, [])
 
@@ -158,6 +164,8 @@ class Index:
         wheels = self._on_index(package, python, fresh=fresh, optional=bool(local))
         if wheels is None and not local:
             raise UnknownPackageError(package)
+        if wheels and self.sources.project.builds_sdists:
+            wheels = [replace(each, usable=each.usable or each.pure_sdist) for each in wheels]
         own = {release.version for release in local if release.version != release.label}
         self._replaced[package, python] = own & {release.version for release in wheels or ()}
         return _distinct([*(wheels or []), *local]) if local else wheels or []
@@ -169,12 +177,12 @@ class Index:
         cached = self._folder / f"{package}{page and digest(page)}-{python}-{PLATFORM}.json"
         try:
             current = time.time() - cached.stat().st_mtime < SHORT_LIVED
-            if self._sources.offline or (current and not fresh and not self._sources.refresh):
+            if self.sources.offline or (current and not fresh and not self.sources.refresh):
                 return msgspec.json.decode(cached.read_bytes(), type=list[Release])
         except (FileNotFoundError, msgspec.DecodeError):
-            if self._sources.offline and optional:
+            if self.sources.offline and optional:
                 return None
-            if self._sources.offline:
+            if self.sources.offline:
                 raise MachineError(
                     f"the releases of {package} are not cached; run once without --offline"
                 ) from None

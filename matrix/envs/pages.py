@@ -58,7 +58,7 @@ class Pages:
             trusted_hosts=[host.rpartition("://")[2] for host in insecure],
             mounts=proxies | dict.fromkeys(f"all://*{host}" for host in config.get("no-proxy", ())),
         )
-        urls = [index.url for index in self._indexes]
+        urls = [index.url for index in (*self._indexes, *sources.project.indexes.values())]
         self._client.auth = MultiDomainBasicAuth(prompting=False, index_urls=urls)
 
     def close(self) -> None:
@@ -68,19 +68,14 @@ class Pages:
         """List a package's wheels on the indexes, or on `page` if given. None if it is unknown."""
         links: list[Link] = []
         any_file = Evaluator(package, ignore_compatibility=True, allow_yanked=True)
-        for index in [PackageIndex(page, flat=True)] if page else self._indexes:
+        only = PackageIndex(page, flat=True) if page else self._sources.project.indexes.get(package)
+        for index in [only] if only else self._indexes:
             url = f"{index.url.rstrip('/')}/{'' if index.flat else f'{package}/'}"
             links += filter(any_file.evaluate_link, self._links(url, index))
             if links and self._sources.first_index_only:
                 break
-        usable = [
-            Release(
-                version=version,
-                uploaded=link.upload_time.timestamp() if link.upload_time else None,
-                yanked=link.yank_reason is not None,
-            )
-            for version, link in _usable(links, package, python)
-        ]
+        usable = [_release(version, link) for version, link in _usable(links, package, python)]
+        usable += _pure_sdists(links, package, python)
         files = filter(None, map(any_file.evaluate_link, links))
         others = {file.version or "" for file in files} - {release.version for release in usable}
         return usable + [Release(version=v, usable=False) for v in sorted(others)] or None
@@ -166,6 +161,22 @@ def _usable(links: list[Link], package: str, python: str) -> Iterator[tuple[str,
     for link in links:
         if link.is_wheel and evaluator.evaluate_link(link):
             yield str(parse_wheel_filename(link.filename)[1]), link
+
+
+def _pure_sdists(links: list[Link], package: str, python: str) -> Iterator[Release]:
+    """Yield the releases that have only an sdist, unless the package has compiled wheels."""
+    wheels = [link.filename for link in links if link.is_wheel]
+    if all(name.endswith("-any.whl") for name in wheels):
+        evaluator = Evaluator(package, _target(python), allow_yanked=True)
+        with_wheel = {name.split("-")[1] for name in wheels}
+        for link in (link for link in links if not link.is_wheel):
+            if (file := evaluator.evaluate_link(link)) and file.version not in with_wheel:
+                yield replace(_release(file.version or "", link), usable=False, pure_sdist=True)
+
+
+def _release(version: str, link: Link) -> Release:
+    uploaded = link.upload_time.timestamp() if link.upload_time else None
+    return Release(version=version, uploaded=uploaded, yanked=link.yank_reason is not None)
 
 
 @cache  # A TargetPython computes its tags only once, so it is worth reusing.

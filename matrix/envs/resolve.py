@@ -13,7 +13,7 @@ from packaging.utils import parse_wheel_filename
 
 from matrix.core.lock import Lock, Request, Resolution
 from matrix.core.release import Release, nearest, no_wheel, preferred, stand_in_notes
-from matrix.core.versions import Versions, allows, as_pins, version_key
+from matrix.core.versions import Versions, allows, as_pins, names_of, version_key
 from matrix.envs import dating
 from matrix.envs.index import Index
 from matrix.envs.sources import Sources
@@ -84,7 +84,12 @@ class Resolver:
         pinned = self._pinned(result)
         nightlies = {n: self._sources.nightly_home(n)[0] for n in pinned if pinned[n].nightly}
         compile = partial(
-            self._compile, nightlies, python=request.python, preferences={}, afresh=afresh
+            self._compile,
+            nightlies,
+            pinned=result.pins,
+            python=request.python,
+            preferences={},
+            afresh=afresh,
         )
         if request.mode == "exact":
             return replace(result, lock=self._lock(result.pins, request, nightlies))
@@ -122,7 +127,7 @@ class Resolver:
         if self._sources.torch_backend and "torch" in packages:
             # The torch index's dates are not release dates, so it is used only to swap the chosen
             # versions for its builds.
-            packages = compile(requirements, within=packages, backend=True)
+            packages = compile(requirements, constraints=as_pins(packages), backend=True)
         return replace(result, lock=self._lock(packages, request, nightlies))
 
     def _compile(
@@ -130,9 +135,24 @@ class Resolver:
         nightlies: Mapping[str, str],
         requirements: Sequence[str],
         instead: Sequence[str] = (),
+        *,
+        pinned: Versions,
+        python: str,
+        constraints: Sequence[str] = (),
         **options: Any,
     ) -> Versions:
-        """Run uv's resolver. A nightly with its own name replaces its package everywhere."""
+        """Run uv's resolver. A nightly with its own name replaces its package everywhere.
+
+        The project's overrides and constraints apply, but give way to the `pinned` releases.
+        """
+        project = self._sources.project
+        overridden = {name: pinned[name] for name in names_of(project.overrides) if name in pinned}
+        instead = [*instead, *_not_on(pinned, project.overrides), *as_pins(overridden)]
+        undated = [
+            name
+            for name in project.indexes
+            if not any(release.uploaded for release in self._index.releases(name, python))
+        ]
         renamed = {name: other for name, other in nightlies.items() if other != name}
         pins = (text.partition("==") for text in requirements)
         versions = self._uv.compile(
@@ -140,6 +160,9 @@ class Resolver:
                 renamed.get(name, name) + equals + version if equals else name
                 for name, equals, version in pins
             ],
+            python,
+            constraints=[*constraints, *_not_on(pinned, project.constraints)],
+            undated=undated,
             overrides=[*instead, *(f"{name}; python_version < '0'" for name in renamed)],
             pages=self._sources.nightly_pages(nightlies),
             **options,
@@ -157,6 +180,7 @@ class Resolver:
             packages = self._compile(
                 nightlies,
                 [*map(self._sources.public, request.wanted), *pins, package],
+                pinned=start.pins,
                 python=request.python,
                 preferences=start.lock.packages,
                 backend=True,
@@ -198,6 +222,10 @@ class Resolver:
             python=request.python,
             platform=request.platform,
         )
+
+
+def _not_on(packages: Versions, requirements: Sequence[str]) -> list[str]:
+    return [text for text in requirements if names_of([text])[0] not in packages]
 
 
 def _move(request: Request, compile: Callable[[Versions], Versions]) -> Versions:

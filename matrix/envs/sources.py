@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,31 @@ SHORT_LIVED = 600
 
 
 @dataclass(frozen=True, kw_only=True)
+class ProjectSettings:
+    """What the user's project says about where packages come from, and which releases may."""
+
+    indexes: dict[str, PackageIndex] = field(default_factory=dict)
+    """Package -> the only index that it may come from."""
+    overrides: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()
+    builds_sdists: bool = False
+    """Whether a pure-Python release with no wheel is built, which runs its code unconfined."""
+
+    @property
+    def id(self) -> list[object]:
+        """What to add to the digest of the sources. It is empty for most projects."""
+        indexes = {name: index.public_url for name, index in self.indexes.items()}
+        parts = [indexes, self.overrides, self.constraints]
+        return [parts] if any(parts) else []
+
+    @property
+    def portable(self) -> "ProjectSettings":
+        """A copy for another machine, which lacks the variables that hold the logins."""
+        indexes = {name: i._replace(url=i.url_with_login) for name, i in self.indexes.items()}
+        return replace(self, indexes=indexes)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Sources:
     index_url: str = ""
     """The value of --index-url."""
@@ -30,6 +55,7 @@ class Sources:
     offline: bool = False
     refresh: bool = False
     uv_config: dict[str, Any] = field(default_factory=read_uv_config)
+    project: ProjectSettings = field(default_factory=ProjectSettings)
 
     def __post_init__(self) -> None:
         for url in (self.nightly_index, *(index.url for index in self.indexes)):
@@ -80,7 +106,7 @@ class Sources:
     @cached_property
     def index_id(self) -> str:
         """A digest of the indexes, without their credentials."""
-        urls = [redact(index.url).replace("***@", "").rstrip("/") for index in self.indexes]
+        urls = [*(index.public_url for index in self.indexes), *self.project.id]
         return digest(*urls) if self.first_index_only else digest(*urls, "all")
 
     @cached_property
@@ -101,9 +127,8 @@ class Sources:
     @property
     def secrets(self) -> dict[str, str]:
         """The credentials in the URLs -> their replacement. A lone user name counts as a token."""
-        parts = map(
-            urlsplit, [*(index.url for index in self.indexes), *self.find_links, self.nightly_index]
-        )
+        urls = [index.url for index in (*self.indexes, *self.project.indexes.values())]
+        parts = map(urlsplit, [*urls, *self.find_links, self.nightly_index])
         secrets = [part.password or part.username or "" for part in parts]
         return {
             form: "***"

@@ -8,7 +8,7 @@ import sys
 import tempfile
 import threading
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -22,7 +22,7 @@ from matrix.core.utils.files import digest
 from matrix.core.utils.processes import capture
 from matrix.core.utils.redact import redact
 from matrix.core.utils.text import joined
-from matrix.core.versions import Versions, as_pins, version_key
+from matrix.core.versions import PYTHON, Versions, as_pins, version_key
 from matrix.envs.sources import Sources
 from matrix.errors import MachineError
 
@@ -37,6 +37,7 @@ _INDEX_UNAVAILABLE = re.compile(
     r"\b(401 Unauthorized|403 Forbidden)\b|network was disabled|in the cache"
 )
 _MACHINE_FAULT = re.compile(r"Failed to (fetch|download)|network was disabled|No space left")
+_LACKS_WHEELS = re.compile(r"Wheels are required for `([\w.-]+)`")
 _NOISE_PREFIXES = ("warning:", "Using ", "Resolved ", "Downloading ", " Downloaded ")
 
 
@@ -56,7 +57,11 @@ class DiskFullError(MachineError):
 
 
 class Uv:
-    def __init__(self, sources: Sources, cache: Path) -> None:
+    def __init__(
+        self, sources: Sources, cache: Path, may_build: Callable[[str, str], bool] | None = None
+    ) -> None:
+        """`may_build` tells whether a package may be built from its sdist, for some Python."""
+        self._may_build = may_build
         self._sources = sources
         self._program = find_uv_bin()  # This is looked up once, since the call is not thread-safe.
         self._pythons: dict[str, str | None] = {}
@@ -82,27 +87,29 @@ class Uv:
         *,
         preferences: Versions,
         cutoff: float | None = None,
-        within: Versions | None = None,
+        constraints: Sequence[str] = (),
+        undated: Sequence[str] = (),
         backend: bool = False,
         afresh: bool = False,
         overrides: Sequence[str] = (),
         pages: Sequence[str] = (),
     ) -> Versions:
-        """Resolve as the index stood at `cutoff`, constrained to the versions in `within`.
+        """Resolve as the index stood at `cutoff`, except for the `undated` packages.
 
         A package that an override takes from a file is left out of the result.
         """
         with tempfile.TemporaryDirectory(prefix="stackmatrix-") as folder:
-            output, constraints = Path(folder, "lock.txt"), Path(folder, "constraints.txt")
+            output, limits = Path(folder, "lock.txt"), Path(folder, "constraints.txt")
             # uv prefers the versions that the output file already holds.
             output.write_text("\n".join(as_pins(preferences)), encoding="utf-8")
-            constraints.write_text("\n".join(as_pins(within or {})), encoding="utf-8")
-            options = ["--no-annotate", f"--output-file={output}", f"--constraints={constraints}"]
+            limits.write_text("\n".join(constraints), encoding="utf-8")
+            options = ["--no-annotate", f"--output-file={output}", f"--constraints={limits}"]
             if overrides:
                 Path(folder, "overrides.txt").write_text("\n".join(overrides), encoding="utf-8")
                 options.append(f"--overrides={folder}/overrides.txt")
             if cutoff is not None:
                 options += ["--exclude-newer", datetime.fromtimestamp(cutoff, UTC).isoformat()]
+                options += [f"--exclude-newer-package={name}=false" for name in undated]
             if (self._sources.refresh or afresh) and not self._sources.offline:
                 options.append("--refresh")
             self._compile(
@@ -131,7 +138,7 @@ class Uv:
     ) -> dict[str, WheelFiles]:
         options, files = ["--no-deps", "--format=pylock.toml", *indexes], {}
         for package in tomllib.loads(self._compile(pins, python, *options)).get("packages", ()):
-            wheels = package.get("wheels", ())
+            wheels = package.get("wheels") or [package["sdist"]]
             names = sorted(
                 wheel.get("hashes", {}).get("sha256")
                 or redact(wheel.get("url") or wheel["path"]).replace("***@", "").partition("?")[0]
@@ -150,13 +157,13 @@ class Uv:
 
     def _compile(self, requirements: Sequence[str], python: str, *options: str) -> str:
         arguments = ["--no-header", "--python", self.find_python(python) or python, *options]
-        done = self._run("pip", "compile", "-", *arguments, given="\n".join(requirements))
+        done = self._pip("compile", requirements, python, arguments)
         message = self._error_text(done)
-        if (
-            done.returncode == 1
-            and "No solution" in message
-            and not _INDEX_UNAVAILABLE.search(message)
-        ):
+        unsolved = done.returncode == 1 and "No solution" in message
+        unbuilt = "Failed to build" in message and not _MACHINE_FAULT.search(message)
+        if done.returncode and unbuilt:
+            raise NoSolutionError(message[message.index("Failed to build") :][:300])
+        if unsolved and not _INDEX_UNAVAILABLE.search(message):
             raise NoSolutionError(re.sub(r"^.*?dependencies:? *(cause:)? *| hint: .*", "", message))
         self._check(done, "resolve")
         return done.stdout
@@ -175,7 +182,8 @@ class Uv:
         done = self._run("venv", "--no-project", "-p", interpreter, folder, holding=holding)
         self._check(done, "create an environment")
         if wheels:
-            self.install(folder / "bin" / "python", wheels, pages, *options, holding=holding)
+            own = folder / "bin" / "python"
+            self.install(own, wheels, pages, *options, holding=holding, version=python)
 
     def install(
         self,
@@ -184,15 +192,73 @@ class Uv:
         pages: Sequence[str],
         *options: str,
         holding: Sequence[int] = (),
+        version: str = PYTHON,
     ) -> None:
+        """Install exactly these wheels for the interpreter `python`, which has this `version`."""
         arguments = [
             "--no-deps",
             f"--python={python}",
             *self._index_options(pages, backend=_has_cpu_build(wheels)),
         ]
-        self._check(
-            self._run("pip", "install", *arguments, *options, *wheels, holding=holding), "install"
-        )
+        done = self._pip("install", wheels, version, [*arguments, *options], holding)
+        self._check(done, "install")
+
+    def install_from_source(
+        self, python: str, source: Path, out: Path, *, editable: bool
+    ) -> subprocess.CompletedProcess[str]:
+        """Install a project's folder, or a wheel, into `out` without its dependencies.
+
+        A failed build is returned as a result, unless the network or the disk caused it.
+        """
+        options = [f"--find-links={location}" for location in self._sources.find_links]
+        options += ["--no-deps", "--link-mode=copy", f"--target={out}"]
+        options += [f"--python={self.find_python(python) or python}", *["-e"] * editable]
+        done = self._run("pip", "install", *options, source)
+        if _MACHINE_FAULT.search(self._error_text(done)):
+            self._check(done, "build")
+        return done
+
+    def _pip(
+        self,
+        command: str,
+        requirements: Sequence[str],
+        python: str,
+        options: Sequence[str],
+        holding: Sequence[int] = (),
+    ) -> subprocess.CompletedProcess[str]:
+        """Run `uv pip compile` or `install`, allowing the sdists that prove to be needed."""
+        with tempfile.TemporaryDirectory(prefix="stackmatrix-") as folder:
+            listing = self._listing(requirements, Path(folder))
+            arguments = [*["-r"] * (command == "install"), str(listing), *options]
+            while True:
+                done = self._run("pip", command, *arguments, holding=holding)
+                lacking = [
+                    f"--no-binary={name}"
+                    for name in _LACKS_WHEELS.findall(done.stderr if done.returncode else "")
+                    if self._may_build and self._may_build(name, python)
+                ]
+                if set(lacking) <= set(arguments):
+                    return done
+                arguments += lacking
+
+    def _listing(self, requirements: Sequence[str], folder: Path) -> Path:
+        """Write requirements to a file. Only a pyproject.toml can tie a package to an index."""
+        indexes = self._sources.project.indexes
+        if not indexes:
+            (path := folder / "requirements.txt").write_text("\n".join(requirements), "utf-8")
+            return path
+        tables = {
+            index.name: {"name": index.name, "url": index.url, "explicit": True}
+            | {"format": "flat" if index.flat else "simple"}
+            for index in indexes.values()
+        }
+        sources = {name: {"index": index.name} for name, index in indexes.items()}
+        document = {
+            "project": {"name": "stackmatrix-run", "version": "0", "dependencies": requirements},
+            "tool": {"uv": {"sources": sources, "index": list(tables.values())}},
+        }
+        (path := folder / "pyproject.toml").write_bytes(msgspec.toml.encode(document))
+        return path
 
     def build(self, tree: Path, python: str, out: Path) -> subprocess.CompletedProcess[str]:
         """Build a wheel with the project's own build back end.

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
 
 from matrix.core.utils.files import read_text
+from matrix.core.utils.redact import redact
 from matrix.core.utils.toml_tables import parse_toml
 from matrix.errors import InputError
 
@@ -52,16 +53,23 @@ class PackageIndex(NamedTuple):
         return (user, password) if user or password else None
 
     @property
+    def public_url(self) -> str:
+        return redact(self.url).replace("***@", "").rstrip("/")
+
+    @property
     def url_with_login(self) -> str:
         if not self.login or "@" in urlsplit(self.url).netloc:
             return self.url
         return self.url.replace("://", f"://{':'.join(quote(x, safe='') for x in self.login)}@", 1)
 
 
-def read_uv_config() -> dict[str, Any]:
-    """Merge uv's config files. The nearer file wins for a value, and lists are concatenated."""
+def read_uv_config(start: Path | None = None) -> dict[str, Any]:
+    """Merge the config files that uv finds from `start`, by default the working folder.
+
+    The nearer file wins for a value, and lists are concatenated.
+    """
     merged: dict[str, Any] = {}
-    tables = list(_tables())
+    tables = list(_tables(start or Path.cwd()))
     for folder, table in [*((f, t.get("pip", {})) for f, t in tables), *tables]:
         for key in table.keys() & (_INDEXES | _NETWORK):
             value = _with_absolute_urls(key, table[key], folder)
@@ -95,6 +103,11 @@ def extra_indexes(config: Mapping[str, Any]) -> list[PackageIndex]:
     ]
 
 
+def named_index(table: Mapping[str, Any], folder: Path) -> PackageIndex:
+    """Return the index that a `[[tool.uv.index]]` table in this folder describes."""
+    return _index_from_table(_with_absolute_urls("index", table, folder))
+
+
 def default_index(given: str, config: Mapping[str, Any]) -> PackageIndex:
     """Return the default index. An empty URL leaves the choice to uv and unearth."""
     if chosen := given or os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL"):
@@ -107,14 +120,14 @@ def default_index(given: str, config: Mapping[str, Any]) -> PackageIndex:
     )
 
 
-def _tables() -> Iterator[tuple[Path, dict[str, Any]]]:
+def _tables(start: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
     """Yield the folder and settings of each config file: project, then user, then system."""
     if chosen := os.environ.get("UV_CONFIG_FILE"):
         yield Path(chosen).parent, _read(Path(chosen))
         return
     if _is_on("UV_NO_CONFIG"):
         return
-    for folder in (Path.cwd(), *Path.cwd().parents):
+    for folder in (start, *start.parents):
         if (folder / "uv.toml").is_file():
             yield folder, _read(folder / "uv.toml")
             break

@@ -20,6 +20,8 @@ class Combinations:
     axes: Axes
     pinned: frozenset[str] = frozenset()
     """The axes that the user named. A model takes minutes to run, so it varies only along these."""
+    singly: bool = False
+    """Whether to vary one axis at a time, as suits a project with many dependencies."""
     today: bool = False
     extra: tuple[str, ...] = ()
     """Requirements to add to every repro's own."""
@@ -44,6 +46,10 @@ class Combinations:
                 for name, versions in self.axes.items()
                 if name in wanted
             }
+            if self.singly and choices:
+                pins = ({name: v} for name in choices for v in dict.fromkeys(choices[name]))
+                yield from (replace(base, pins=pin) for pin in pins)
+                continue
             if repro.package and repro.package not in choices:
                 choices[repro.package] = self._reported_and_latest(repro, python, index)
             for versions in product(*map(dict.fromkeys, choices.values())):

@@ -19,6 +19,8 @@ class PlannedJob:
     runner: str
     axes: Axes
     repros: tuple[str, ...]
+    project: bool = False
+    """Whether to run the tests of the configured project, and not `repros`."""
     latest: Versions = field(default_factory=dict)
     """The version that `latest` means for each package that is not an axis."""
 
@@ -30,7 +32,7 @@ def plan_jobs(
 
     There is one job for each release on the `split` axis, one for the repros that do not use that
     package, one for each model, and one on macOS for the repros reported there. `models` maps each
-    model's name to its `--repro` argument.
+    model's name to its `--repro` argument. A project has instead one job for each dependency.
     """
     python = config.schedule_axes.get("python", (PYTHON,))[0]
     axes = {
@@ -47,6 +49,15 @@ def plan_jobs(
         )
         return [planned] if members else []
 
+    if config.project:
+        shared = {name: axes.pop(name) for name in ["python"] if name in axes}
+        parts = {name: {name: versions} for name, versions in axes.items()} or {"tests": {}}
+        return [
+            PlannedJob(
+                name=name, runner=RUNNERS["linux"], axes=shared | part, repros=(), project=True
+            )
+            for name, part in parts.items()
+        ]
     split = config.split
     using = [repro for repro in repros if split and split in {*repro.packages, repro.package}]
     jobs = [

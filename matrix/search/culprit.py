@@ -22,6 +22,7 @@ def find_culprit(
     *,
     pre: bool,
     confirmed: tuple[Trial, Trial, Tester] | None = None,
+    show_suspects: Callable[[Subset], object] = lambda names: None,
 ) -> Answer:
     """Find the changes that cause the failure. If there is only one, bisect that package.
 
@@ -35,7 +36,7 @@ def find_culprit(
         test, [passing.judgement, failing.judgement], search.runner.budget
     )
     mixer = _Mixer(base, passing, failing, retrying_test, search.runner.resolve)
-    groups = mixer.culprits(declared=repro.packages)
+    groups = mixer.culprits(repro.packages, show_suspects)
     differing, start = len(mixer.changes), passing
     if len(groups) == 1 and (sole_fix := mixer.sole_fix(groups[0])):
         # The group's other changes only expose the bug, so the search starts with them applied.
@@ -155,10 +156,10 @@ class _Mixer:
         self._resolve_only = resolve
         self._resolved = cache(self._resolve)
 
-    def culprits(self, declared: Sequence[str]) -> list[Subset]:
+    def culprits(self, declared: Sequence[str], show: Callable[[Subset], object]) -> list[Subset]:
         """Return groups of changed packages. Each group is enough to cause the failure."""
         # Resolved environments come first: being consistent, they more often give a clear result.
-        requested = reduce_to_one(tuple(self.changes), self._flips_resolved)
+        requested = reduce_to_one(tuple(self.changes), self._flips_resolved, show)
         trial = self._resolved(requested)
         moved = tuple(n for n in differences(self._good, trial.packages) if n in self.changes)
         if not self._flips_exactly(moved):

@@ -36,7 +36,9 @@ def reduce(changes: Sequence[T], flips: Callable[[tuple[T, ...]], bool | None]) 
 
 
 def reduce_to_one(
-    changes: Sequence[T], flips: Callable[[tuple[T, ...]], bool | None]
+    changes: Sequence[T],
+    flips: Callable[[tuple[T, ...]], bool | None],
+    show: Callable[[tuple[T, ...]], object] = lambda remaining: None,
 ) -> tuple[T, ...]:
     """Reduce by plain bisection, for when a single change is the likely cause.
 
@@ -44,9 +46,11 @@ def reduce_to_one(
     tests. The last change is then tested, and `reduce` takes over if the assumption was wrong.
     """
     current = tuple(changes)
+    show(current)
     while len(current) > 1:
         half = len(current) // 2
         current = current[:half] if flips(current[:half]) else current[half:]
+        show(current)
     return current if len(changes) == 1 or flips(current) else reduce(changes, flips)
 
 

@@ -28,6 +28,8 @@ class Sides:
             f"left out of both environments, as it cannot be installed: {entry}"
             for entry in good.left_out
         ]
+        if unlisted := sorted({*good.unlisted, *bad.unlisted}):
+            left_out.append(f"left out, as the index has no such wheel: {', '.join(unlisted)}")
         return cls(
             files=(good, bad),
             good=Request(python=python, mode="exact", pins=good.packages),
@@ -104,7 +106,8 @@ def confirm_both(search: Search, sides: Sides) -> tuple[Trial, Trial, Tester]:
     passing, failing = trials["good"], trials["bad"]
     sides.refuse_untestable(passing, failing)
     good, bad = sides.files
-    hint = f" (left out: {', '.join(good.left_out)})" if good.left_out else ""
+    left_out = [*good.left_out, *bad.unlisted]
+    hint = f" (left out: {', '.join(left_out)})" if left_out else ""
     if passing.judgement.verdict != "pass":
         raise InputError(
             f"--good-env {good.path} fails ({passing.judgement.summary}){hint}; "

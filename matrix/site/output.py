@@ -32,6 +32,7 @@ _MANIFEST = ".stackmatrix-files"
 _TOP_NAMES = frozenset(
     {
         *("assets", "badges", "data", "locks", "operators", "releases", "repros", "runs", "source"),
+        "projects",
         *("data.html", "index.html", "models.html", "operators.html", "stack.html", "upgrade.html"),
         *("feed.xml", "requirements.txt"),
     }

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from matrix.core.config import Config
 from matrix.core.utils.processes import alongside
 from matrix.core.utils.text import size
 from matrix.grid.cells import Cell, Reader, Results, without_log
@@ -13,7 +14,8 @@ from matrix.site import data_files
 from matrix.site.downloads import Downloads, write_downloads
 from matrix.site.front_page import write_front
 from matrix.site.model_page import write_models
-from matrix.site.output import Output
+from matrix.site.output import Output, slug
+from matrix.site.project_page import write_project
 from matrix.site.repro_pages import write_repro
 from matrix.site.runs import RunPages, distinct_results, state_of
 from matrix.site.search_index import SearchIndex
@@ -23,18 +25,43 @@ from matrix.site.upgrade_pages import list_anchor, view_key, write_upgrades
 LARGE = 500 * 10**6
 """The size in bytes above which to warn. It is half of what GitHub Pages allows."""
 _FEED_ENTRIES = 500
+_SECTIONS = [
+    ("index.html", "Bugs"),
+    ("operators.html", "Operators"),
+    ("models.html", "Models"),
+    ("upgrade.html", "Upgrade"),
+]
+
+_NOT_PUBLISHED = (
+    "a project's results are left out, as its tests' names and errors may be private; to show "
+    "them, set publish = true under [tool.stackmatrix.project], as `matrix init` does"
+)
 
 
 def render_site(
-    reader: Reader, axes: Sequence[str], folder: Path, warn: Callable[[str], None]
+    reader: Reader, config: Config, folder: Path, warn: Callable[[str], None]
 ) -> list[Path]:
     """Write the site to `folder`, and return its pages, the front page first."""
-    out, index = Output(folder), SearchIndex()
+    out, index, axes = Output(folder), SearchIndex(), list(config.axes)
+    projects = _projects(reader, config)
+    only_projects = bool(projects) and all(subject.repro.private for subject in reader.subjects)
+    left_out = not projects and any(subject.traits.project for subject in reader.subjects)
+    if left_out:
+        warn(_NOT_PUBLISHED)
+    paths = [f"projects/{slug(results.repro.name)}.html" for results in projects]
+    paths[:only_projects] = ["index.html"][:only_projects]
+    menu = [(path, each.subject.traits.project) for path, each in zip(paths, projects, strict=True)]
+    out.templates.globals.update(
+        menu=menu if only_projects else [*_SECTIONS, *menu],
+        only_projects=only_projects,
+        left_out=left_out,
+    )
     runs = RunPages(out)
     out.templates.filters.update(link=runs.link, chip=runs.chip, state=state_of)
     out.templates.globals.update(list_anchor=list_anchor, view_key=view_key)
     published: list[tuple[Results, Downloads]] = []
-    for results in (stored for stored in reader.results() if not stored.repro.private):
+    public = (reader.results_of(s) for s in reader.subjects if not s.repro.private)
+    for results in (stored for stored in public if stored.cells):
         downloads = write_downloads(out, results.subject, reader.side_files(results.repro))
         distinct = distinct_results(results.cells)
         runs.write(distinct, downloads)
@@ -42,10 +69,12 @@ def render_site(
             index.add(group, runs.link(group[0]))
         published.append((replace(results, cells=list(map(without_log, results.cells))), downloads))
     index.write(out)
-    cells = [cell for results, _ in published for cell in results.cells]
+    cells = [cell for each in (*(r for r, _ in published), *projects) for cell in each.cells]
 
     with alongside(lambda: data_files.write_data(out, cells)):
         _write_pages(out, reader, published, axes, runs.link)
+        for results, path in zip(projects, paths, strict=True):
+            write_project(out, reader, results, path)
     out.written = out.written.difference(data_files.PLAIN) | data_files.offered(out)
     plain = data_files.JSON in out.written
     out.page("data.html", "data.html", plain=plain, results=len(cells))
@@ -60,6 +89,16 @@ def render_site(
         )
     pages = sorted(path for path in out.written if path.endswith(".html"))
     return [folder / path for path in dict.fromkeys(["index.html", *pages])]
+
+
+def _projects(reader: Reader, config: Config) -> list[Results]:
+    """Return the results of the project's tests, if its config asks to publish them."""
+    if not (config.project and config.project.publish):
+        return []
+    named = config.project.tests and Path(config.project.tests).name
+    tests = [s for s in reader.subjects if s.traits.project and "::" not in s.repro.name]
+    chosen = [s for s in tests if Path(s.repro.name).name == named] or tests
+    return [results for results in map(reader.results_of, chosen) if results.cells]
 
 
 def _write_pages(

@@ -21,14 +21,15 @@ marker = "sys_platform == 'win32'"
 
 UV_LOCK = """
 version = 1
+requires-python = ">=3.8"
 [[package]]
 name = "app"
 version = "0.1"
 source = { virtual = "." }
 dependencies = [
     { name = "colorama", marker = "sys_platform == 'win32'" },
-    { name = "numpy", version = "1.20.0", marker = "python_full_version < '3.9'" },
-    { name = "numpy", version = "1.26.4", extra = ["more"], marker = "python_full_version >= '3.9'" },
+    { name = "numpy", version = "1.20.0", source = { registry = "index" }, marker = "python_full_version < '3.9'" },
+    { name = "numpy", version = "1.26.4", source = { registry = "index" }, extra = ["more"], marker = "python_full_version >= '3.9'" },
 ]
 [[package]]
 name = "colorama"
@@ -48,6 +49,32 @@ version = "1.26.4"
 source = { registry = "index" }
 [package.optional-dependencies]
 more = [{ name = "ml-dtypes" }]
+"""
+POETRY_LOCK = """
+package = [
+    { name = "ml_dtypes", version = "0.5.0", groups = ["main", "dev"], markers = { dev = "os_name == 'nt'" } },
+    { name = "numpy", version = "1.20.0", groups = ["main"], markers = "python_version < '3.9'" },
+    { name = "numpy", version = "1.26.4", groups = ["main"], markers = "python_version >= '3.9'" },
+    { name = "torch", version = "2.0", groups = ["main"], optional = true, markers = "extra == 'gpu'" },
+]
+[metadata]
+lock-version = "2.1"
+"""
+OLD_POETRY_LOCK = """
+[[package]]
+name = "colorama"
+version = "0.4"
+[[package]]
+name = "ml-dtypes"
+version = "0.5.0"
+[package.dependencies]
+colorama = { version = "*", markers = "sys_platform == 'win32'" }
+numpy = ">1"
+[[package]]
+name = "numpy"
+version = "1.26.4"
+[metadata]
+lock-version = "2.0"
 """
 
 
@@ -73,7 +100,10 @@ def saved(tmp_path):
         '[{"name": "ml_dtypes", "version": "0.5.0"}, {"name": "numpy", "version": "1.26.4"}]',
         "# packages in environment at /x:\n#\n# Name  Version  Build  Channel\nlibgcc-ng 11.2.0 h1234567_1\nml-dtypes 0.5.0 pypi_0 pypi\nnumpy 1.26.4 py311h08b1b3b_0\nnumpy-base 1.26.4 py311hf175353_0\npython 3.11.9 h955ad1f_0\ntzdata 2024a h04d1e81_0",
         "Collecting environment information...\nOS: Ubuntu\n\nVersions of relevant libraries:\n[pip3] ml_dtypes==0.5.0\n[pip3] numpy==1.26.4\n[conda] numpy 1.20.0 py311_0\n[conda] mkl 2023.1.0 h213fc3f_46344",
+        "Package   Version Location      Installer\n--------- ------- ------------- ---------\nml_dtypes 0.5.0   /env/site-packages pip\nnumpy     1.26.4  C:\\Program Files\\env uv",
+        "Package Version Editable project location Location Installer\n--- --- --- --- ---\napp 1 /src/app /env pip\nml_dtypes 0.5.0  /env pip\nnumpy 1.26.4  /env",
         UV_LOCK,
+        OLD_POETRY_LOCK,
     ],
 )
 def test_a_freeze_as_people_have_it(saved, text):
@@ -96,6 +126,10 @@ def test_a_pylock_gives_its_default_groups(saved):
 def test_an_empty_lock_is_called_empty(saved):
     with pytest.raises(InputError, match=r"uv\.lock is empty"):
         read_freeze(saved("", "uv.lock"), "3.11")
+
+
+def test_a_poetry_lock_gives_the_packages_whose_markers_hold(saved):
+    assert read_freeze(saved(POETRY_LOCK, "poetry.lock"), "3.11").packages == PACKAGES
 
 
 def test_pylock(saved):

@@ -92,6 +92,9 @@ def _become(python):
     sys.meta_path[:] = [BuiltinImporter, FrozenImporter, PathFinder]
     sys.executable, sys.prefix, sys.exec_prefix = str(python), str(folder), str(folder)
     sys.dont_write_bytecode, tempfile.tempdir = True, None
+    sys.path_importer_cache.clear()
+    if PathFinder.find_spec("sitecustomize", sys.path[:1]):
+        __import__("sitecustomize")
 
 
 def in_a_fork(work, folder, variables):

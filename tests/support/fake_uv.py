@@ -10,6 +10,7 @@ import io
 import os
 import subprocess
 import sys
+import tempfile
 import tomllib
 import zipfile
 from datetime import datetime
@@ -66,7 +67,7 @@ class FakeUv:
         }
 
     def take_over(self):
-        for name in ("find_python", "compile", "files", "create", "install", "build"):
+        for name in ("find_python", "compile", "files", "create", "build", "install_from_source"):
             setattr(Uv, name, _if_easy(getattr(self, name), getattr(Uv, name)))
 
     def find_python(self, python):
@@ -105,15 +106,20 @@ class FakeUv:
         for each in uploads:
             _unpack(io.BytesIO(each.data), site_packages)
 
-    def install(self, python, wheels, pages, *options, holding=()):
-        """Unpack a project's own wheel into a folder. Its commands are left out."""
-        targets = [x.removeprefix("--target=") for x in options if x.startswith("--target=")]
-        _need(targets and all(map(os.path.isfile, wheels)))
-        for each in wheels:
-            _unpack(each, targets[0])
+    def install_from_source(self, python, source, out, *, editable):
+        """Build a project's wheel and unpack it. Its commands are left out."""
+        _need(
+            source.is_dir()
+            and "build_editable" not in "".join(map(Path.read_text, source.glob("back_end.py")))
+        )
+        with tempfile.TemporaryDirectory() as dist:
+            self.build(source, python, Path(dist))
+            _unpack(next(Path(dist).glob("*.whl")), out)
+        return subprocess.CompletedProcess([], 0, "", "")
 
     def build(self, tree, python, out):
         """Call a build back end that stands in the tree. uv words the failure of one."""
+        _need((tree / "pyproject.toml").exists())
         system = tomllib.loads((tree / "pyproject.toml").read_text()).get("build-system", {})
         _need(system.get("backend-path") == ["."] and not system["requires"])
 

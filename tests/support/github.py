@@ -11,12 +11,13 @@ import shutil
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import yaml
 
 from tests.support.project import ROOT
 
-JOBS = yaml.safe_load((ROOT / ".github/workflows/matrix.yml").read_text())["jobs"]
+JOBS = yaml.safe_load((ROOT / ".github/workflows/grid.yml").read_text())["jobs"]
 _FOR_THE_MACHINE = ("pip install", "apt-get")
 
 
@@ -65,13 +66,13 @@ class Machine:
         self.values = {
             "github.run_attempt": github.attempt,
             "github.token": "token",
+            "inputs.python": "3.11",
             "runner.os": "Linux",
         }
         project = github.project
         shutil.copytree(project.folder, folder, ignore=shutil.ignore_patterns(".matrix"))
-        shutil.copytree(ROOT / ".github", folder / ".github")
         self.env = project.env | {
-            "GITHUB_OUTPUT": str(folder / "output"),
+            "GITHUB_OUTPUT": f"{folder}.output",
             "GITHUB_SERVER_URL": github.folder.as_uri(),
             "GITHUB_REPOSITORY": "owner/name",
             "GITHUB_API_URL": github.url,
@@ -110,10 +111,7 @@ class Machine:
     def _step(self, step):
         given, uses, github = self._filled(step.get("with", {})), step.get("uses", ""), self.github
         outputs = {}
-        if uses.startswith("./"):
-            self.values |= {f"inputs.{name}": value for name, value in given.items()}
-            self.steps(yaml.safe_load((ROOT / uses / "action.yml").read_text())["runs"]["steps"])
-        elif uses.startswith("actions/upload-") and (self.folder / given["path"]).exists():
+        if uses.startswith("actions/upload-") and (self.folder / given["path"]).exists():
             if given["name"] in github.artifacts:
                 return False
             github.artifacts[given["name"]] = self.folder / given["path"]
@@ -125,7 +123,7 @@ class Machine:
                     github.artifacts[name], self.folder / given["path"], dirs_exist_ok=True
                 )
         elif "run" in step:
-            (self.folder / "output").write_text("")
+            (output := Path(self.env["GITHUB_OUTPUT"])).write_text("")
             matrix = f'matrix() {{ {shlex.join(github.project.command("matrix"))} "$@"; }}\n'
             done = subprocess.run(
                 ["bash", "-ec", matrix + step["run"]],
@@ -137,9 +135,7 @@ class Machine:
             self.log += done.stdout + done.stderr
             if done.returncode:
                 return False
-            outputs = dict(
-                line.split("=", 1) for line in (self.folder / "output").read_text().splitlines()
-            )
+            outputs = dict(line.split("=", 1) for line in output.read_text().splitlines())
         self.values |= {f"steps.{step.get('id')}.outputs.{k}": v for k, v in outputs.items()}
         return True
 

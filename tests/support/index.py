@@ -6,6 +6,7 @@ import hashlib
 import io
 import json
 import re
+import tarfile
 import threading
 import time
 import zipfile
@@ -83,9 +84,24 @@ class LoopbackIndex:
 
     def add(self, name, version, code="", *, day=None, yanked=False, **options):
         """Uploaded on that day of 2020, or ten days after the package's last release."""
+        self._upload(name, *wheel(name, version, code, **options), day, yanked)
+
+    def add_sdist(self, name, version):
+        """A release with no wheel. Its build back end writes one."""
+        built, data = wheel(name, version)
+        files = {
+            "pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "back_end"\nbackend-path = ["."]',
+            "back_end.py": f"def build_wheel(folder, *_, **__):\n open(f'{{folder}}/{built}', 'wb').write({data!r})\n return {built!r}",
+        }
+        with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz") as archive:
+            for path, text in files.items():
+                (info := tarfile.TarInfo(f"{name}-{version}/{path}")).size = len(text)
+                archive.addfile(info, io.BytesIO(text.encode()))
+        self._upload(name, f"{name}-{version}.tar.gz", buffer.getvalue(), None, False)
+
+    def _upload(self, name, filename, data, day, yanked):
         releases = self.projects.setdefault(name, [])
         day = 10 * (len(releases) + 1) if day is None else day
-        filename, data = wheel(name, version, code, **options)
         self.files[filename] = data
         uploaded = datetime(2020, 1, 1, tzinfo=UTC) + timedelta(days=day)
         releases.append(

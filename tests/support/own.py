@@ -22,6 +22,22 @@ def build_wheel(folder, config_settings=None, metadata_directory=None):
         wheel.writestr("app-1.0.dist-info/RECORD", "")
     return "app-1.0-py3-none-any.whl"
 """
+EDITABLE_BACK_END = """
+import pathlib, tomllib, zipfile
+
+def build_editable(folder, config_settings=None, metadata_directory=None):
+    project = tomllib.loads(pathlib.Path("pyproject.toml").read_text())["project"]
+    name = project["name"]
+    lines = ["Metadata-Version: 2.1", f"Name: {name}", "Version: 1.0"]
+    lines += [f"Requires-Dist: {each}" for each in project["dependencies"]]
+    pathlib.Path(f"src/{name}/generated.py").touch()
+    with zipfile.ZipFile(f"{folder}/{name}-1.0-py3-none-any.whl", "w") as wheel:
+        wheel.writestr(f"{name}.pth", str(pathlib.Path("src").resolve()))
+        wheel.writestr(f"{name}-1.0.dist-info/METADATA", "\\n".join(lines))
+        wheel.writestr(f"{name}-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n")
+        wheel.writestr(f"{name}-1.0.dist-info/RECORD", "")
+    return f"{name}-1.0-py3-none-any.whl"
+"""
 SOURCE = "import dep, lib\ndef use_lib(): lib.check()\ndef use_dep(): dep.check()\n"
 ENVS = ["--good-env=good.txt", "--bad-env=bad.txt"]
 

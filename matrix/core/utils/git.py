@@ -10,12 +10,17 @@ from matrix.core.utils.processes import capture
 from matrix.errors import InputError
 
 
-def listed_files(folder: Path) -> list[str]:
-    """Return the files under a folder that git tracks or does not ignore, if in a repository."""
-    if not shutil.which("git"):
-        return []
-    done = run_git("-C", folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    return list(dict.fromkeys(done.stdout.split("\0")[:-1]))
+def repository_top(folder: Path) -> Path | None:
+    """Return the top of the repository that holds a folder, unless git ignores all of its files."""
+    if not shutil.which("git") or not (tracked_files(folder) - {""} or untracked_files(folder)):
+        return None
+    return Path(run_git("-C", folder, "rev-parse", "--show-toplevel").stdout.rstrip("\n")).resolve()
+
+
+def untracked_files(folder: Path) -> list[str]:
+    """Return the paths under a folder that git neither tracks nor ignores."""
+    done = run_git("-C", folder, "ls-files", "-z", "--others", "--exclude-standard")
+    return done.stdout.split("\0")[:-1]
 
 
 def tracked_files(folder: Path) -> set[str]:
@@ -31,20 +36,10 @@ def history_state(folder: Path) -> str:
     return run_git("-C", folder, *words).stdout if shutil.which("git") else ""
 
 
-def borrow_history(folder: Path, tree: Path) -> Path:
-    """Check out the repository that holds `folder` into `tree`, if there is such a repository.
-
-    Return the path in `tree` that corresponds to `folder`. That path is left empty.
-    """
-    if not listed_files(folder):
-        return tree
-    top = Path(run_git("-C", folder, "rev-parse", "--show-toplevel").stdout.rstrip("\n"))
+def borrow_history(top: Path, tree: Path) -> None:
+    """Make `tree` a clone of the repository at `top`, with no file checked out."""
     run_git("clone", "--shared", "--no-checkout", top, tree)
     run_git("-C", tree, "reset", "--quiet")
-    # The rest is checked out because a build may read files such as ../README.md.
-    if inner := folder.relative_to(top).as_posix().strip("."):
-        run_git("-C", tree, "checkout", "--", ".", f":(exclude,literal){inner}")
-    return tree / folder.relative_to(top)
 
 
 def read_versioned(path: Path) -> str:

@@ -103,6 +103,7 @@ class Packer:
                 "uv_config": sources.portable_config,
                 "nightly_index": sources.nightly_index,
                 "torch_backend": sources.torch_backend,
+                "project": sources.project.portable,
             },
             offline=sources.offline,
             wheel_pages=tuple(link for link in sources.find_links if "://" in link),

@@ -11,7 +11,7 @@ from functools import partial
 from matrix.core.lock import Request
 from matrix.core.observation import ALL_TESTS, SKIP, Observation
 from matrix.core.repro import Repro
-from matrix.core.utils.text import some_of
+from matrix.core.utils.text import plural, some_of
 from matrix.engine.runner import SubjectRunner
 from matrix.errors import InputError
 from matrix.judge.endings import names_in
@@ -73,6 +73,7 @@ class TestSearches:
     def __init__(self, runner: SubjectRunner) -> None:
         self._runner = runner
         self.repro = runner.subject.repro
+        self.progress = runner.session.progress
         self.has_project = runner.subject.files.has_packages
         self._new_tests: set[str] = set()
         """Tests that are skipped in some environments, as for a new opset, and fail elsewhere."""
@@ -195,6 +196,7 @@ def bisect_releases(tests: TestSearches, planned: Plan) -> Answer:
     if not names:
         answer = bisection.bisect(tests.search((), focus=whole.passing), planned)
         return replace(answer, red=whole.red, notes=(*answer.notes, *_no_pass_hint(tests, whole)))
+    tests.progress(f"{plural(len(names), 'test')} to search for: {some_of(names)}")
     parts, notes = tests.histories(
         requests, whole, names, partial(bisection.bisect, planned=planned)
     )

@@ -2,8 +2,7 @@
 
 import os
 import re
-import shutil
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -11,19 +10,22 @@ from typing import Any, Literal
 import msgspec
 from packaging.dependency_groups import resolve_dependency_groups
 from packaging.markers import Marker
+from packaging.metadata import RawMetadata
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from matrix.core.lock import ProjectNeeds
 from matrix.core.utils.files import read_text
-from matrix.core.utils.git import borrow_history, listed_files
 from matrix.core.utils.toml_tables import parse_toml
+from matrix.core.versions import applying
+from matrix.envs.uv_config import PackageIndex, named_index
+from matrix.envs.workspaces import workspace_members, workspace_root
 from matrix.errors import InputError, suggest
+from matrix.subjects.project.tree import Tree
 
 _PATH = re.compile(r"(?P<path>[.~/][^;]*?|[^@;<>=]*/[^;]*?)(\[(?P<extras>[^\]/]*)\])?")
-_TEST_GROUPS = ("test", "tests", "testing", "dev")
-_GENERATED = re.compile(r"__pycache__|node_modules|\.(git|hg|matrix|[nt]ox|\w+_cache)|.*\.egg-info")
+_TEST_GROUPS = ("test", "tests", "testing")
 _EXTRA = re.compile(r'extra == "([^"]*)"')
 
 
@@ -36,13 +38,28 @@ class _Declared(msgspec.Struct, rename="kebab"):
     optional_dependencies: dict[str, list[str]] = {}
 
 
+class _Source(msgspec.Struct):
+    """One entry of `[tool.uv.sources]`."""
+
+    index: str = ""
+    path: str = ""
+    workspace: bool | str = False
+    marker: str = ""
+    extra: str = ""
+    group: str = ""
+
+
 class _Uv(msgspec.Struct, rename="kebab"):
     """The `[tool.uv]` table of pyproject.toml."""
 
     package: bool | None = None
     dev_dependencies: list[str] = []
-    default_groups: list[str] | Literal["all"] = []
-    sources: dict[str, dict[str, Any] | list[dict[str, Any]]] = {}
+    default_groups: list[str] | Literal["all"] = msgspec.field(default_factory=lambda: ["dev"])
+    sources: dict[str, _Source | list[_Source]] = {}
+    index: list[dict[str, Any]] = []
+    override_dependencies: list[str] = []
+    constraint_dependencies: list[str] = []
+    exclude_dependencies: list[str] = []
 
 
 class _Tools(msgspec.Struct):
@@ -68,18 +85,31 @@ def is_path(given: str) -> bool:
 class Project:
     """A project's folder, with the extras that were asked for."""
 
-    def __init__(self, given: str, store: Path) -> None:
+    def __init__(self, given: str, trees: Callable[[Path], Tree]) -> None:
+        """`trees` gives the tree that holds a folder."""
         match = _PATH.fullmatch(given)
         assert match
-        self.given, self._store = given, store.resolve()
-        self.folder = Path(match["path"]).expanduser().resolve()
+        path = Path(match["path"]).expanduser()
+        self.given, self.folder = given, path.resolve()
         self.extras = [canonicalize_name(x) for x in re.findall(r"[\w.-]+", match["extras"] or "")]
         suffix = f"[{','.join(self.extras)}]" if self.extras else ""
         relative = os.path.relpath(self.folder)
         self.label = (relative if relative[0] == "." else f"./{relative}") + suffix
         """The project's path and extras as they are written on a command line."""
-        self._pyproject = self._read(Path(match["path"]).expanduser())
-        self._declared = self._pyproject.project or _Declared()
+        if not path.is_dir():
+            hint = (
+                "pass its folder with --find-links" if path.suffix == ".whl" else "check the path"
+            )
+            raise InputError(f"--with {given} is no project's folder; {hint}")
+        self._pyproject = own = _read(path)
+        self._declared = own.project or _Declared()
+        if not (own.project or own.build_system or (path / "setup.py").exists()):
+            raise InputError(
+                f"--with {given} is no project; give it a pyproject.toml with [project]"
+            )
+        self.workspace = workspace_root(self.folder) if own.project else self.folder
+        self._root = own if self.workspace == self.folder else _read(self.workspace)
+        self.tree = trees(self.workspace)
 
     @property
     def name(self) -> str:
@@ -92,56 +122,35 @@ class Project:
     @property
     def python(self) -> str:
         """The Python version in the project's `.python-version`, or "" if there is none."""
-        path = self.folder / ".python-version"
-        match = re.search(
-            r"(?m)^[^#\n]*?(3\.(8|9|[1-9]\d))\b", read_text(path) if path.is_file() else ""
-        )
+        paths = (folder / ".python-version" for folder in (self.folder, self.workspace))
+        text = next(map(read_text, filter(Path.is_file, paths)), "")
+        match = re.search(r"(?m)^[^#\n]*?(3\.(8|9|[1-9]\d))\b", text)
         return match[1] if match else ""
 
     @property
     def builds(self) -> bool:
-        """Whether the project builds a wheel. An application, as `uv init` makes one, does not."""
+        """Whether the project is built. An application, as `uv init` makes one, is not."""
         if (is_package := self._pyproject.tool.uv.package) is not None:
             return is_package
         return bool(self._pyproject.build_system or (self.folder / "setup.py").exists())
 
-    @cached_property
-    def sources(self) -> dict[str, Path]:
-        """The project's source files by relative path.
+    @property
+    def back_end(self) -> str:
+        return str((self._pyproject.build_system or {}).get("build-backend", ""))
 
-        These are the files that git tracks or does not ignore, or all files if there is no
-        repository. Caches and build leftovers are always left out.
-        """
-        git_files = listed_files(self.folder)
-        paths = [self.folder / name for name in git_files] or self.folder.iterdir()
-        return {self.relative(file): file for path in sorted(paths) for file in self.files(path)}
+    @property
+    def overrides(self) -> list[str]:
+        """The requirements that replace all others on their packages. Only a root's count."""
+        uv = self._root.tool.uv
+        never = (f"{name}; python_version < '0'" for name in uv.exclude_dependencies)
+        return [*uv.override_dependencies, *never]
 
-    def files(self, path: Path) -> Iterator[Path]:
-        return files_at(path, self.folder, self._store)
+    @property
+    def constraints(self) -> list[str]:
+        return self._root.tool.uv.constraint_dependencies
 
-    def relative(self, path: Path) -> str:
-        return path.relative_to(self.folder).as_posix()
-
-    def copy_to(self, folder: Path) -> Path:
-        """Copy the sources into `folder`, and return the root of the copy.
-
-        The git history comes along, since a build may derive the version from it.
-        """
-        tree = borrow_history(self.folder, folder)
-        for name, file in self.sources.items():
-            (tree / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(file, tree / name)
-        return tree
-
-    def src_layout_files(self) -> dict[str, Path]:
-        """Return the files under `src/`, relative to it, unless `src/` is itself a package."""
-        inside = {
-            n.removeprefix("src/"): f for n, f in self.sources.items() if n.startswith("src/")
-        }
-        return {} if "__init__.py" in inside else inside
-
-    def declared(self) -> tuple[list[str], list[str]]:
-        """Return the requirements and the extras, in the form that a wheel's metadata has."""
+    def declared(self) -> RawMetadata:
+        """Return the metadata that pyproject.toml declares, for a project that is not built."""
         optional = self._declared.optional_dependencies
         lines = list(self._declared.dependencies)
         for extra, texts in optional.items():
@@ -149,69 +158,103 @@ class Project:
                 before = f"({requirement.marker}) and " if requirement.marker else ""
                 requirement.marker = Marker(f'{before}extra == "{canonicalize_name(extra)}"')
                 lines.append(str(requirement))
-        return lines, list(optional)
+        return RawMetadata(name=self.name, requires_dist=lines, provides_extra=list(optional))
 
-    def path_dependencies(self, needed: Collection[str]) -> Iterator[str]:
-        """Yield the folders of the `needed` packages that `[tool.uv.sources]` gives by path.
+    def needs(self, metadata: RawMetadata, *, named: bool) -> ProjectNeeds:
+        """Return what the project needs at run time and, if the user `named` it, for its tests.
 
-        A workspace, git or URL source is an error, since no index can supply it.
+        Its tests get uv's default groups, and the first of `test`, `tests` and `testing` that is a
+        group or an extra. `dev` stands in for those unless the default groups bring pytest.
         """
-        for name, sources in self._pyproject.tool.uv.sources.items():
-            source = sources[0] if isinstance(sources, list) and sources else sources
-            if canonicalize_name(name) in needed and isinstance(source, dict):
-                if "path" in source:
-                    yield str(self.folder / source["path"])
-                elif source.keys() & {"workspace", "git", "url"}:
-                    raise InputError(
-                        f"--with {self.given}: its {name} comes from no index; "
-                        "name that project's folder with another --with"
-                    )
-
-    def needs(self, name: str, requirements: Iterable[str], offered: Iterable[str]) -> ProjectNeeds:
-        """Return what the project needs at run time and for its tests.
-
-        `requirements` and the `offered` extras come from its metadata.
-        """
-        known = [canonicalize_name(each) for each in offered]
+        name = canonicalize_name(metadata["name"])
+        known = [canonicalize_name(each) for each in metadata.get("provides_extra", ())]
         if unknown := [extra for extra in self.extras if extra not in known]:
             extra = unknown[0]
             raise InputError(
                 f"--with {self.given}: it has no extra {extra}; {suggest(extra, known)}"
             )
-        parsed, groups = list(map(self._parsed, requirements)), self._groups()
-        test_group = next((each for each in _TEST_GROUPS if each in groups or each in known), "")
-        names = (test_group, *self._default_groups)
-        group = [self._parsed(text) for each in names for text in groups.get(each, ())]
-        direct, _ = _with_extras(name, parsed, set(self.extras))
-        with_tests, extras = _with_extras(name, [*parsed, *group], {*self.extras, test_group})
+        names: list[str] = []
+        if named:
+            names += self._default_groups
+            has_pytest = any(each.name.startswith("pytest") for each in self._in_groups(names))
+            choices = _TEST_GROUPS if has_pytest else (*_TEST_GROUPS, "dev")
+            names += [each for each in choices if each in self._groups or each in known][:1]
+        parsed = list(map(self._parsed, metadata.get("requires_dist", ())))
+        direct, _ = with_extras(name, parsed, set(self.extras))
+        test_extras = {*names[len(self._default_groups) :]}
+        with_tests, extras = with_extras(
+            name, [*parsed, *self._in_groups(names)], {*self.extras, *test_extras}
+        )
         return ProjectNeeds(
             name=name,
             direct=direct,
             for_tests=tuple(each for each in with_tests if each not in direct),
             extras=frozenset(extras),
-            groups=names,
+            groups=tuple(dict.fromkeys(names)),
+            named=named,
         )
 
-    @property
-    def _default_groups(self) -> list[str]:
-        named = self._pyproject.tool.uv.default_groups
-        return list(self._pyproject.dependency_groups) if named == "all" else named
+    def source_of(self, name: str, needs: ProjectNeeds, python: str) -> Path | PackageIndex | None:
+        """Return the folder, file or index that `[tool.uv.sources]` gives for a dependency."""
+        for folder, source in self._sources(name):
+            applies = (
+                (not source.extra or canonicalize_name(source.extra) in needs.extras)
+                and (not source.group or canonicalize_name(source.group) in needs.groups)
+                and (not source.marker or applying([f"x; {source.marker}"], python))
+            )
+            if not applies:
+                continue
+            if source.path:
+                return (folder / source.path).resolve()
+            if found := self._members.get(name) if source.workspace else self._index(source.index):
+                return found
+            raise InputError(
+                f"--with {self.given}: its {name} comes from no index and no folder; "
+                "name that project's folder with another --with"
+            )
+        return None
 
-    def _groups(self) -> dict[str, tuple[str, ...]]:
-        """Return the requirements of the test groups and of uv's default groups, by group name."""
-        table = self._pyproject.dependency_groups
+    def _sources(self, name: str) -> Iterator[tuple[Path, _Source]]:
+        """Yield a package's sources, each with its table's folder. A member's hide the root's."""
+        for folder, pyproject in self._own_and_root:
+            for key, given in pyproject.tool.uv.sources.items():
+                if canonicalize_name(key) == name:
+                    yield from (
+                        (folder, x) for x in (given if isinstance(given, list) else [given])
+                    )
+                    return
+
+    def _index(self, name: str) -> PackageIndex | None:
+        tables = ((t, folder) for folder, each in self._own_and_root for t in each.tool.uv.index)
+        return next((named_index(t, f) for t, f in tables if name and t.get("name") == name), None)
+
+    @property
+    def _own_and_root(self) -> list[tuple[Path, _PyProject]]:
+        return [(self.folder, self._pyproject), (self.workspace, self._root)]
+
+    @cached_property
+    def _members(self) -> dict[str, Path]:
+        declared = {folder: _read(folder).project for folder in workspace_members(self.workspace)}
+        return {canonicalize_name(each.name): folder for folder, each in declared.items() if each}
+
+    @cached_property
+    def _default_groups(self) -> list[str]:
+        own, wanted = _groups_in(self._pyproject), self._pyproject.tool.uv.default_groups
+        return list(own if wanted == "all" else filter(own.__contains__, map(_normal, wanted)))
+
+    @cached_property
+    def _groups(self) -> dict[str, list[str | dict[str, str]]]:
+        """The dependency groups. As in uv, a member may use those of its workspace's root."""
+        return _groups_in(self._root) | _groups_in(self._pyproject)
+
+    def _in_groups(self, names: Collection[str]) -> list[Requirement]:
         try:
-            groups = {
-                name: resolve_dependency_groups(table, name)
-                for name in (*_TEST_GROUPS, *self._default_groups)
-                if name in table
-            }
+            known = [name for name in names if name in self._groups]
+            return list(map(self._parsed, resolve_dependency_groups(self._groups, *known)))
         except ExceptionGroup as errors:
             raise InputError(
                 f"--with {self.given}: its dependency-groups are wrong: {errors.exceptions[0]}"
             ) from None
-        legacy_dev = self._pyproject.tool.uv.dev_dependencies
-        return groups | ({"dev": (*groups.get("dev", ()), *legacy_dev)} if legacy_dev else {})
 
     def _parsed(self, text: str) -> Requirement:
         try:
@@ -221,56 +264,30 @@ class Project:
                 f"--with {self.given}: {text!r} is no requirement; correct it"
             ) from None
 
-    def _read(self, folder: Path) -> _PyProject:
-        path = folder / "pyproject.toml"
-        if not folder.is_dir():
-            hint = (
-                "pass its folder with --find-links" if folder.suffix == ".whl" else "check the path"
-            )
-            raise InputError(f"--with {self.given} is no project's folder; {hint}")
-        try:
-            document = parse_toml(read_text(path), str(path)) if path.exists() else {}
-            pyproject = msgspec.convert(document, _PyProject)
-            SpecifierSet(pyproject.project.requires_python if pyproject.project else "")
-        except (msgspec.ValidationError, InvalidSpecifier) as error:
-            raise InputError(f"{path} is wrong: {error}; correct it") from None
-        if not (pyproject.project or pyproject.build_system or (folder / "setup.py").exists()):
-            raise InputError(
-                f"--with {self.given} is no project; give it a pyproject.toml with [project]"
-            )
-        return pyproject
+
+def _read(folder: Path) -> _PyProject:
+    path = folder / "pyproject.toml"
+    try:
+        document = parse_toml(read_text(path), str(path)) if path.exists() else {}
+        pyproject = msgspec.convert(document, _PyProject)
+        SpecifierSet(pyproject.project.requires_python if pyproject.project else "")
+    except (msgspec.ValidationError, InvalidSpecifier) as error:
+        raise InputError(f"{path} is wrong: {error}; correct it") from None
+    return pyproject
 
 
-def files_at(path: Path, root: Path, store: Path) -> Iterator[Path]:
-    """Yield the file `path`, or the files under it, except caches, environments and the store."""
-    folders = [root / each for each in path.relative_to(root).parents][:-1]
-    if not any(_is_generated(each, store) for each in folders):
-        yield from _walk(path, store)
+def _groups_in(pyproject: _PyProject) -> dict[str, list[str | dict[str, str]]]:
+    groups = {_normal(name): members for name, members in pyproject.dependency_groups.items()}
+    if legacy_dev := pyproject.tool.uv.dev_dependencies:
+        groups["dev"] = [*groups.get("dev", ()), *legacy_dev]
+    return groups
 
 
-def _walk(path: Path, store: Path) -> Iterator[Path]:
-    if _is_generated(path, store):
-        return
-    if path.is_file():
-        yield path
-    # A symlink to one of its own parents is skipped, since following it would never end.
-    elif path.is_dir() and not path.parent.resolve().is_relative_to(path.resolve()):
-        for each in sorted(path.iterdir()):
-            yield from _walk(each, store)
+def _normal(name: str) -> str:
+    return canonicalize_name(name)
 
 
-def _is_generated(path: Path, store: Path) -> bool:
-    """Tell whether a path is a tool's output, such as a cache or a virtual environment."""
-    if path.parent.name == "build" and re.fullmatch(r"lib|(lib|bdist|temp)\..*", path.name):
-        return True  # setuptools would pack these stale copies instead of the source.
-    return (
-        bool(_GENERATED.fullmatch(path.name))
-        or path == store
-        or os.path.exists(path / "pyvenv.cfg")
-    )
-
-
-def _with_extras(
+def with_extras(
     name: str, requirements: Collection[Requirement], extras: set[str]
 ) -> tuple[tuple[str, ...], set[str]]:
     """Return the requirements that apply with these extras, and all the extras that are active.
@@ -283,7 +300,7 @@ def _with_extras(
         more := {canonicalize_name(extra) for each in self_references for extra in each.extras}
         - extras
     ):
-        return _with_extras(name, requirements, extras | more)
+        return with_extras(name, requirements, extras | more)
     return tuple(dict.fromkeys(str(each) for each in chosen if each not in self_references)), extras
 
 

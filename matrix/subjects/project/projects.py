@@ -2,9 +2,11 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -15,10 +17,27 @@ from matrix.core.utils.text import joined
 from matrix.core.versions import names_of, nearest_python, parse_requirement
 from matrix.engine.session import Session
 from matrix.engine.subject import Subject
+from matrix.envs.sources import ProjectSettings
+from matrix.envs.uv_config import PackageIndex
 from matrix.errors import InputError
-from matrix.subjects.project.project import Project, is_path
-from matrix.subjects.project.selection import PYPROJECT, flat_layout_files, read_tests
+from matrix.subjects.project.installs import ROOT, Install, install_project, install_wheel
+from matrix.subjects.project.project import Project, is_path, with_extras
+from matrix.subjects.project.selection import select_tests
+from matrix.subjects.project.tree import Tree
 from matrix.subjects.script.loading import origin, with_side_files
+
+_SITECUSTOMIZE = Path(__file__).with_name("sitecustomize.py")
+_WORKING_FOLDER = "@WORKING_FOLDER@"
+"""What sitecustomize.py replaces in a template."""
+
+
+class _Local(NamedTuple):
+    """A package that is installed from this machine, and not from an index."""
+
+    project: Project | None
+    """None for a wheel."""
+    install: Install
+    needs: ProjectNeeds
 
 
 def split_paths(given: Iterable[str]) -> tuple[list[str], list[Requirement]]:
@@ -31,40 +50,39 @@ def split_paths(given: Iterable[str]) -> tuple[list[str], list[Requirement]]:
 
 
 class Projects:
-    """The projects that the user named, built, along with those that they depend on by path."""
+    """The projects that the user named, installed, along with their local dependencies.
+
+    From here on, the session resolves with the first project's uv settings.
+    """
 
     def __init__(self, session: Session, paths: Sequence[str], python: str | None = None) -> None:
         self._session = session
-        self._projects = [Project(path, session.store.folder) for path in paths]
-        self.labels = tuple(each.label for each in self._projects)
-        self._python_specifiers = [each.requires_python for each in self._projects]
-        self._preferred_python = next((each.python for each in self._projects[:1]), "")
-        self._python = (
-            python
-            or self._preferred_python
-            or nearest_python(joined(*self._python_specifiers, by=","))
-        )
-        self._flat_projects: list[Project] = []
-        """The projects with no wheel and no `src/`, whose modules are in their root folder."""
-        self._files: dict[str, Path] = {}
-        self.needs: list[ProjectNeeds] = []
-        for project in self._projects:  # The list grows as path dependencies are found.
-            self.needs.append(needs := self._install(project))
-            named = {each.name for each in self._projects}
-            wanted = {_name(text) for text in (*needs.direct, *needs.for_tests)} - named
-            dependencies = (
-                Project(path, session.store.folder) for path in project.path_dependencies(wanted)
-            )
-            self._projects += [
-                p for p in dependencies if all(p.folder != q.folder for q in self._projects)
-            ]
+        self._trees = cache(lambda folder: Tree(folder, session.store.folder))
+        self._named = [Project(path, self._trees) for path in paths]
+        self.labels = tuple(each.label for each in self._named)
+        self._preferred_python = next((each.python for each in self._named[:1]), "")
+        allowed = joined(*(each.requires_python for each in self._named), by=",")
+        self.python = python or self._preferred_python or nearest_python(allowed)
+        self._local: list[_Local] = []
+        self._overrides: tuple[str, ...] = ()
+        if self._named:
+            self._install_all(self._named[0])
 
     def __bool__(self) -> bool:
-        return bool(self._projects)
+        return bool(self._named)
+
+    @property
+    def needs(self) -> list[ProjectNeeds]:
+        return [each.needs for each in self._local]
 
     @property
     def names(self) -> list[str]:
         return [each.name for each in self.needs]
+
+    @property
+    def folder(self) -> Path:
+        """The first project's folder."""
+        return self._named[0].folder
 
     @property
     def direct(self) -> tuple[str, ...]:
@@ -74,55 +92,33 @@ class Projects:
     @property
     def default_tests(self) -> str:
         """The first project's test folder or else its root, which is the default for `--repro`."""
-        folder = self._projects[0].folder
-        usual = (folder / name for name in ("tests", "test"))
-        return os.path.relpath(next(filter(Path.is_dir, usual), folder))
+        usual = (self.folder / name for name in ("tests", "test"))
+        return os.path.relpath(next(filter(Path.is_dir, usual), self.folder))
 
     def add_to(self, subject: Subject) -> Subject:
         """Return the subject with the files and dependencies needed to import the projects."""
         if not self:
             return subject
-        repro, data_files = subject.repro, subject.files.beside
-        named_needs = self.needs[: len(self.labels)]
-        for_tests = [
-            text for needs in named_needs for text in needs.for_tests if not Requirement(text).url
-        ]
-        dependencies = self._from_index([*repro.dependencies, *self.direct, *for_tests])
+        repro = subject.repro
+        for_tests = [t for needs in self.needs for t in needs.for_tests if not Requirement(t).url]
         package = "" if repro.package in self.names else repro.package
         repro = replace(
             repro,
-            dependencies=dependencies,
+            dependencies=self._from_index([*repro.dependencies, *self.direct, *for_tests]),
             package=package or next(iter(names_of(self.direct)), ""),
-            requires_python=joined(repro.requires_python, *self._python_specifiers, by=","),
+            requires_python=joined(repro.requires_python, *self._python_specifiers(), by=","),
             python=self._preferred_python,
             private=True,
         )
-        files = dict(self._files)
-        for project in self._flat_projects:
-            # A project's own tests import its modules from their original place.
-            is_in_project = any(f.is_relative_to(project.folder) for f in data_files.values())
-            if not (repro.kind == "tests" and is_in_project):
-                files = flat_layout_files(project, self._session.store.folder) | files
-        installed = {f"{INSTALLED}/{name}": file for name, file in files.items()}
-        # A source package among the data files shadows the built one, so it must also get the
-        # files that the build generated.
-        built_files = {
-            prefix + name: file
-            for prefix in ("", "src/")
-            for name, file in self._files.items()
-            if f"{prefix}{name.partition('/')[0]}/__init__.py" in data_files
-        }
-        return with_side_files(replace(subject, repro=repro), built_files | data_files | installed)
+        return with_side_files(replace(subject, repro=repro), self._files(subject.files.beside))
 
     def tests(self, name: str, packages: Sequence[str]) -> Subject:
         """Return the subject that runs a test folder, file or node id with pytest.
 
         `packages` are the packages that the user named on the command line.
         """
-        modules = {each.partition("/")[0].removesuffix(".py") for each in self._files}
-        selected = read_tests(name, self._projects, modules, self._session.store.folder)
-        settings = Path(self._session.enter_context(tempfile.TemporaryDirectory()), PYPROJECT)
-        settings.write_text(selected.settings, encoding="utf-8")
+        homes = [(each.workspace, each.tree) for each in self._named]
+        selected = select_tests(name, homes, self._trees)
         path, colons, node = name.partition("::")
         label = origin(Path(path)) + colons + node
         declared = {_name(text) for each in self.needs for text in (*each.direct, *each.for_tests)}
@@ -130,7 +126,8 @@ class Projects:
             name=label if label != "." else Path.cwd().name,
             text="",
             kind="tests",
-            details={"tests": selected.target},
+            details={"tests": selected.target, "start": selected.start}
+            | ({"project": self.names[0], "requires": list(self.direct)} if self else {}),
             private=True,
             origin=label,
             dependencies=tuple(
@@ -138,39 +135,99 @@ class Projects:
             ),
             package=next(iter(packages), ""),
         )
-        return with_side_files(Subject(repro=repro), {PYPROJECT: settings} | selected.files)
+        return with_side_files(Subject(repro=repro), selected.files)
 
-    def _install(self, project: Project) -> ProjectNeeds:
-        """Collect a project's importable files, building it if it has a wheel. Return its needs."""
-        if not project.builds:
-            src_files = project.src_layout_files()
-            self._files = src_files | self._files
-            if not src_files:
-                self._flat_projects.append(project)
-            return project.needs(project.name, *project.declared())
-        from matrix.subjects.project.wheel import build
+    def _install_all(self, first: Project) -> None:
+        """Install the projects and all that their uv sources take from this machine."""
+        session, python = self._session, self.python
+        session.use_project(first.workspace, ProjectSettings())
+        self._local = [self._installed(each, named=True) for each in self._named]
+        indexes: dict[str, PackageIndex] = {}
+        for project, _, needs in self._local:  # The list grows as local dependencies are found.
+            for wanted in map(Requirement, (*needs.direct, *needs.for_tests) if project else ()):
+                name = canonicalize_name(wanted.name)
+                if project and name not in self.names:
+                    source = project.source_of(name, needs, python)
+                    if isinstance(source, Path):
+                        self._local.append(self._dependency(source, wanted))
+                    elif source:
+                        indexes.setdefault(name, source)
+        self._overrides = self._checked(first.overrides)
+        settings = ProjectSettings(
+            indexes=indexes,
+            overrides=self._overrides,
+            constraints=self._checked(first.constraints),
+            builds_sdists=True,
+        )
+        session.use_project(first.workspace, settings)
 
-        session = self._session
-        built = build(
-            project, self._python, session.environments.uv, session.artifacts, session.progress
+    def _installed(self, project: Project, *, named: bool) -> _Local:
+        install = install_project(self._session, project, self.python)
+        return _Local(project, install, project.needs(install.metadata, named=named))
+
+    def _dependency(self, source: Path, wanted: Requirement) -> _Local:
+        """Install a dependency from its folder or its wheel, with the extras that are wanted."""
+        if not source.is_file():
+            given = f"{source}[{','.join(sorted(wanted.extras))}]"
+            return self._installed(Project(given, self._trees), named=False)
+        name, install = _name(wanted.name), install_wheel(self._session, source, self.python)
+        requirements = list(map(Requirement, install.metadata.get("requires_dist", ())))
+        direct, extras = with_extras(name, requirements, set(map(_name, wanted.extras)))
+        needs = ProjectNeeds(
+            name=name, direct=direct, for_tests=(), extras=frozenset(extras), groups=(), named=False
         )
-        self._files = built.files | self._files
-        metadata = built.metadata
-        if not project.requires_python:
-            self._python_specifiers.append(metadata.get("requires_python", ""))
-        if not built.portable:
-            self._python_specifiers.append(f"=={self._python}.*")
-        return project.needs(
-            canonicalize_name(metadata["name"]),
-            metadata.get("requires_dist", ()),
-            metadata.get("provides_extra", ()),
-        )
+        return _Local(None, install, needs)
+
+    def _python_specifiers(self) -> Iterator[str]:
+        for project, install, _ in self._local:
+            declared = project.requires_python if project else ""
+            yield declared or install.metadata.get("requires_python", "")
+            yield "" if install.portable else f"=={self.python}.*"
+
+    def _files(self, beside: dict[str, Path]) -> dict[str, Path]:
+        """Return a subject's data files, with the projects' trees and installs added.
+
+        A tree that holds the subject's tests is the working folder. Others go beside the installs.
+        """
+        texts = Path(self._session.enter_context(tempfile.TemporaryDirectory()))
+        files = beside | {f"{INSTALLED}/{_SITECUSTOMIZE.name}": _SITECUSTOMIZE}
+        places: dict[Path, str] = {}
+        for project, install, _ in self._local:
+            files |= {f"{INSTALLED}/{name}": file for name, file in install.files.items()}
+            if not project:
+                continue
+            tree = project.tree
+            is_work = tree.files.items() <= beside.items()
+            place = "" if is_work else f"{INSTALLED}/.trees/{len(places)}/"
+            place = places.setdefault(tree.root, place)
+            if install.templates:
+                files |= {place + name: f for name, f in (tree.files | install.generated).items()}
+            for name, text in install.templates.items():
+                root = f"{_WORKING_FOLDER}/{place}".rstrip("/")
+                (texts / name).write_text(text.replace(ROOT, root), encoding="utf-8")
+                files[f"{INSTALLED}/{name}.template"] = texts / name
+            # A source package among the data files shadows a built wheel's, so it must also get
+            # the files that the build generated.
+            files = {
+                prefix + name: file
+                for prefix in ("", "src/")
+                for name, file in install.files.items()
+                if f"{prefix}{name.partition('/')[0]}/__init__.py" in beside
+            } | files
+        return files
 
     def _from_index(self, texts: Iterable[str]) -> tuple[str, ...]:
-        """Return the requirements without duplicates, and without those on the projects."""
-        where = f"--with {self._projects[0].given}" if self else ""
-        others = (text for text in texts if _name(text) not in self.names)
-        return tuple(dict.fromkeys(str(parse_requirement(text, where)) for text in others))
+        """Return the requirements on packages from an index, as the overrides leave them."""
+        requirements = []
+        for text in self._checked(texts):
+            overrides = [each for each in self._overrides if _name(each) == _name(text)]
+            requirements += overrides or [text]
+        return tuple(dict.fromkeys(requirements))
+
+    def _checked(self, texts: Iterable[str]) -> tuple[str, ...]:
+        """Return the requirements in their normal form, without those on the local packages."""
+        where = f"--with {self._named[0].given}" if self else ""
+        return tuple(str(parse_requirement(t, where)) for t in texts if _name(t) not in self.names)
 
 
 def _name(requirement: str) -> str:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from typing import Any, Iterator
 
 ALL_TESTS, AT_EXIT = "(at start)", "(at exit)"
+NOT_RUN = {"outcome": "skipped", "output": "pytest did not run it"}
 KEPT_OUTPUT = 2_000
 FAILED = 1
 MAX_STARTS = 100
@@ -104,46 +105,64 @@ def run_pytest(job: dict[str, Any], ended: set[str]) -> None:
             if call.when == "collect":
                 end(report.nodeid, "failed", error=error)
             elif report.nodeid in endings:
-                endings[report.nodeid].setdefault("error", error)
+                ending = endings[report.nodeid]
+                ending["error"] = ending.get("error") or error
+
+        @pytest.hookimpl(tryfirst=True)
+        def pytest_collection(self, session: Any) -> bool | None:
+            """Collect only the files of the chosen tests, and none that has already crashed."""
+            config = session.config
+            root = str(getattr(config, "rootpath", None) or config.rootdir)
+            files = sorted({os.path.join(root, name.partition("::")[0]) for name in chosen})
+            gone = [os.path.join(root, name) for name in ended]
+            given = files if files and all(map(os.path.isfile, files)) else config.args
+            config.args = [x for x in given if os.path.abspath(x.partition("::")[0]) not in gone]
+            config.option.ignore = [*(config.option.ignore or ()), *filter(os.path.exists, gone)]
+            return None if config.args else True
 
         @pytest.hookimpl(trylast=True)
         def pytest_collection_modifyitems(self, items: list[Any]) -> None:
             wanted = (each for each in items if not chosen or each.nodeid in chosen)
             items[:] = [each for each in wanted if each.nodeid not in ended]
 
-        def pytest_runtest_logstart(self, nodeid: str) -> None:
-            endings[nodeid] = {"outcome": "passed"}
+        @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+        def pytest_runtest_protocol(self, item: Any) -> Iterator[None]:
+            """End a test only when pytest is done with it, since a plugin may run it again."""
+            endings[item.nodeid] = dict(NOT_RUN)
             reporter.arm()
-            reporter.send(begun=nodeid)
+            reporter.send(begun=item.nodeid)
+            result: Any = yield
+            if not result.excinfo:
+                end(item.nodeid, **endings.pop(item.nodeid))
 
         def pytest_runtest_logreport(self, report: Any) -> None:
             """Record the first failure among a test's setup, call, subtests and teardown."""
             ending = endings.get(report.nodeid)
-            if ending and ending["outcome"] != "failed":
-                if report.failed:
-                    message = report.longrepr if isinstance(report.longrepr, str) else ""
-                    output = report.capstdout + report.capstderr + message
-                    ending.update(outcome="failed", output=output[-KEPT_OUTPUT:])
-                elif report.skipped and not hasattr(report, "context"):  # A subtest has a context.
-                    ending.update(outcome="skipped", output=reason(report))
+            if not ending or ending["outcome"] == "failed":
+                return
+            if report.failed:
+                message = report.longrepr if isinstance(report.longrepr, str) else ""
+                output = report.capstdout + report.capstderr + message
+                ending.update(outcome="failed", output=output[-KEPT_OUTPUT:])
+            elif hasattr(report, "context"):  # A subtest's pass or skip is not the test's.
+                return
+            elif report.skipped:
+                ending.update(outcome="skipped", output=reason(report))
+            elif not report.passed:  # A plugin has discarded this attempt.
+                endings[report.nodeid] = dict(NOT_RUN)
+            elif report.when == "call":
+                ending.update(outcome="passed", output="", error=None)
 
-        def pytest_runtest_logfinish(self, nodeid: str) -> None:
-            if nodeid in endings:
-                end(nodeid, **endings.pop(nodeid))
-
-    files = sorted({name.partition("::")[0] for name in chosen})
-    target = job["details"]["tests"]
-    whole = [] if target == "." else [f"./{target}"]  # With no path, `testpaths` applies.
-    targets = [f"./{each}" for each in files] if all(map(os.path.isfile, files)) else []
-    remaining = [each for each in targets or whole if each[2:].partition("::")[0] not in ended]
-    if (targets or whole) and not remaining:
-        reporter.send(begun=AT_EXIT)
-        return
-    options = ["--rootdir=.", "--continue-on-collection-errors", "--tb=no", "--color=no"]
-    options += [f"--ignore={name}" for name in ended if os.path.exists(name)]
+    details = job["details"]
+    path, colons, node = details["tests"].partition("::")
+    path = os.path.relpath(path, details["start"])
+    target = [] if path == "." else [f"./{path}{colons}{node}"]  # With none, `testpaths` applies.
+    os.chdir(details["start"])
+    if "project" not in details:  # No install makes the code under test importable.
+        sys.path.insert(0, os.getcwd())
     sys.argv = ["pytest"]
-    sys.path.insert(0, os.getcwd())
-    status = pytest.main([*options, *remaining], plugins=[Plugin()])
+    options = ["--continue-on-collection-errors", "--tb=no", "--color=no"]
+    status = pytest.main([*options, *target], plugins=[Plugin()])
     stop_error = next(iter(stop_errors), None)
     if endings:  # The running test called pytest.exit, or made a hook fail.
         end(next(iter(endings)), "failed", error=stop_error)

@@ -37,7 +37,7 @@ def range_lines(name: str, python: str, ranges: Sequence[Range]) -> Iterator[Tex
         )
 
 
-def ranges_json(name: str, python: str, ranges: Sequence[Range]) -> str:
+def ranges_json(name: str, python: str, ranges: Sequence[Range], **more: str) -> str:
     dependencies = [
         {
             "package": each.package,
@@ -50,7 +50,7 @@ def ranges_json(name: str, python: str, ranges: Sequence[Range]) -> str:
         }
         for each in ranges
     ]
-    document = {"format": 1, "repro": name, "python": python, "answer": _headline(ranges)}
+    document = {"format": 1, "repro": name, "python": python, "answer": _headline(ranges)} | more
     return json.dumps(
         document | {"dependencies": dependencies, "red": list(_always_red(ranges))}, indent=2
     )

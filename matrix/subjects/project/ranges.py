@@ -48,6 +48,10 @@ class Range:
     """The tests that pass on no release, each with one of its failures."""
     notes: tuple[str, ...] = ()
 
+    @property
+    def has_floor(self) -> bool:
+        return any(each.operator in _FLOORS for each in self.declared)
+
     @cached_property
     def passing(self) -> str:
         """A specifier for the releases that pass, or "" if none does."""
@@ -98,12 +102,19 @@ class Range:
 
 
 def find_range(
-    tests: TestSearches, baseline: Resolution, package: str, direct: Sequence[str], *, every: bool
+    tests: TestSearches,
+    baseline: Resolution,
+    package: str,
+    direct: Sequence[str],
+    *,
+    every: bool,
+    floor_only: bool = False,
 ) -> Range:
     """Test a project on the releases of `package`, from its declared lower bound upwards.
 
     `baseline` is what the project's requirements resolve to today, and `direct` lists those
-    requirements. With `every`, all releases are run and none is inferred.
+    requirements. With `every`, all releases are run and none is inferred. With `floor_only`, the
+    lowest release and today's are run, and others only to find the lowest that passes.
     """
     base, declared, search = baseline.request, SpecifierSet(), tests.search(())
     for each in map(Requirement, applying(direct, base.python)):
@@ -116,7 +127,8 @@ def find_range(
     }
     listed = [each.version for each in search.runner.releases(package) if not each.yanked]
     above = [version for version in listed if all(_is_above(version, each) for each in floor)]
-    if not above:
+    today = baseline.lock.packages if baseline.lock else {}
+    if not above or (floor_only and not floor):
         return Range(package=package, declared=declared, releases={}, unavailable=unavailable)
     inside = [version for version in above if _within(declared, version)]
     edges = (
@@ -124,10 +136,13 @@ def find_range(
     )
     first = above[0] if floor or package not in ecosystem.HEAVY else None
     scope = Scope(package=package, first=first, also=tuple(edges), everything=every, hold=False)
+    if floor_only:
+        last = today[package] if today[package] in above else (inside or above)[-1]
+        scope = replace(scope, last=last, also=())
     unbounded = tuple(sorted({_unbounded(each, package) for each in base.dependencies}))
     planned = bisection.plan(search, replace(base, dependencies=unbounded, mode="dated"), scope)
-    survey = Survey(tests, planned, baseline.lock.packages if baseline.lock else {})
-    releases = survey.results()
+    survey = Survey(tests, planned, today)
+    releases = survey.results(sampled=not floor_only)
     older = [v for v in above if version_key(v) < version_key(planned.found[0].version)]
     unavailable |= {
         v: "too large to try unless a floor names it"

@@ -29,7 +29,13 @@ if TYPE_CHECKING:
 class Tests(Subject):
     @cached_property
     def traits(self) -> Traits:
-        return Traits(slow=True, not_a_script="holds a project's tests; see `matrix ranges`")
+        details = self.repro.details
+        return Traits(
+            slow=True,
+            project=details.get("project", self.repro.name),
+            requires=tuple(details.get("requires", ())),
+            not_a_script="holds a project's tests; see `matrix ranges`",
+        )
 
     @property
     def _target(self) -> str:

@@ -48,16 +48,16 @@ class Survey:
         self._needs_other_packages: set[str] = set()
         self._flaky: Names = ()
 
-    def results(self) -> dict[str, ReleaseResult]:
+    def results(self, *, sampled: bool = True) -> dict[str, ReleaseResult]:
         """Return the result of every release.
 
-        All tests run on a sample of releases, and then also on each release that turns out to be at
-        the end of a passing range.
+        All tests run on the two ends and, if `sampled`, on a sample of the releases. Then they also
+        run on each release that turns out to be at the end of a passing range.
         """
         planned, versions = self._planned, self._versions
-        wanted = planned.ends | sample(planned.found, planned.scope)
-        sampled = self._tests.run(self._moved([versions[n] for n in sorted(wanted)]))
-        if is_cheap(planned.scope.package, len(versions) - len(wanted), sampled.runs):
+        wanted = planned.ends | (sample(planned.found, planned.scope) if sampled else set())
+        first = self._tests.run(self._moved([versions[n] for n in sorted(wanted)]))
+        if sampled and is_cheap(planned.scope.package, len(versions) - len(wanted), first.runs):
             wanted = set(range(len(versions)))
         while True:
             fallbacks = len(self._fallback_locks)

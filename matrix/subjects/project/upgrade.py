@@ -13,6 +13,7 @@ from matrix.search.answer import Answer, Culprits
 from matrix.search.culprit import find_culprit, pinned_back
 from matrix.search.sides import Sides, lacks_a_module
 from matrix.subjects.project.histories import FAILING, Names, Round, TestSearches, refuse_if_empty
+from matrix.subjects.project.narration import Narration
 
 _MAX_ROUNDS = 5
 
@@ -23,6 +24,8 @@ def find_causes(tests: TestSearches, exact: Sides, *, pre: bool) -> Answer:
     One cause may hide another, so the search is repeated while a test still fails with the
     suggested pins. `exact` holds the two environments exactly as their files give them.
     """
+    narration = Narration(tests.progress)
+    narration.begin()
     sides, whole = _choose_sides(tests, exact)
     good, bad = (each.judge(tests.rules_on(())) for each in whole.observed)
     sides.refuse_untestable(good, bad)
@@ -37,7 +40,13 @@ def find_causes(tests: TestSearches, exact: Sides, *, pre: bool) -> Answer:
     for _ in range(_MAX_ROUNDS):
         if not (broken := tuple(name for name in _broken(whole) if name not in unsure)):
             break
-        bisect = partial(find_culprit, sides=replace(sides, notes=()), pre=pre)
+        narration.turned_red(
+            {name: whole.verdicts[name][1].summary for name in broken},
+            len(differences(good.labelled, (pinned_trial or bad).labelled)),
+        )
+        bisect = partial(
+            find_culprit, sides=replace(sides, notes=()), pre=pre, show_suspects=narration.suspects
+        )
         answers, doubts = tests.histories([sides.good, sides.bad], whole, broken, bisect)
         parts, notes = [*parts, *answers], [*notes, *doubts]
         unsure.update(set(broken).difference(*(each.tests for each in answers)))
@@ -123,7 +132,7 @@ def _refuse_if_none_broke(tests: TestSearches, sides: Sides, whole: Round, good:
     if not _broken(whole):
         red = f", and {with_a_failure(whole.red)} in neither" if whole.red else ""
         raise InputError(
-            f"--bad-env {new} fails none of the {plural(len(passing), 'test')} that pass in {old}"
+            f"no test turns red from {old} to {new}: {plural(len(passing), 'test')} passed in both"
             f"{red}; give an environment in which one turns red, or try --repeat if that is rare"
         )
 

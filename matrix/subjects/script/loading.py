@@ -167,7 +167,7 @@ def with_side_files(subject: AnySubject, files: Mapping[str, Path]) -> AnySubjec
     if repro.text:
         code = _key(repro.text, files, repro.kind)
     else:
-        code = code_key(repro.details.get("tests") or repro.code, _digests(files), suite=False)
+        code = code_key(str(repro.details or repro.code), _digests(files), suite=False)
     return replace(
         subject, repro=replace(repro, code=code), files=replace(subject.files, beside=files)
     )

@@ -1,6 +1,7 @@
 import pytest
 
 from matrix.subjects.project.project import Project
+from matrix.subjects.project.tree import Tree
 
 
 @pytest.fixture
@@ -12,7 +13,7 @@ def read(tmp_path):
         }.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text)
-        return Project(f"{tmp_path}[fast]", tmp_path / "results")
+        return Project(f"{tmp_path}[fast]", lambda folder: Tree(folder, tmp_path / "results"))
 
     return write
 
@@ -26,7 +27,7 @@ def test_what_tools_leave_behind_is_no_source(read):
         "app.egg-info/PKG-INFO",
     ]
     project = read(files=dict.fromkeys(["app.py", "build/script.py", *left], ""))
-    assert list(project.sources) == ["app.py", "build/script.py", "pyproject.toml"]
+    assert list(project.tree.files) == ["app.py", "build/script.py", "pyproject.toml"]
 
 
 def test_extras_are_settled_and_the_python_is_left_open(read):
@@ -39,7 +40,9 @@ def test_extras_are_settled_and_the_python_is_left_open(read):
         'c; extra == "gpu"',
         'd; python_version < "3.9" and extra == "fast"',
     ]
-    needs = project.needs("app", lines, ["fast", "gpu"])
+    needs = project.needs(
+        {"name": "app", "requires_dist": lines, "provides_extra": ["fast", "gpu"]}, named=True
+    )
     assert needs.direct == ("a", "b", 'd; python_version < "3.9" and os_name != ""')
     assert needs.for_tests == ("mock",)
 

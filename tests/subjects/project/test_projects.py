@@ -28,19 +28,15 @@ def test_the_gate_fails_until_the_source_is_mended(app, project):
 
 
 @pytest.mark.fakes()
-def test_an_edit_reruns_only_if_the_tests_can_see_it(app, project):
+def test_an_edit_reruns_the_tests_but_a_tools_output_does_not(app, project):
     app.tests(reads="assert open('data/a.txt').read()")
     project.write("data/a.txt", "a")
     assert app.verdicts() == {"reads": "pass"}
     for name in (
-        "README.md",
-        "uv.lock",
-        "scripts/plot.py",
         "tests/__pycache__/a.pyc",
         ".venv/pyvenv.cfg",
     ):
         project.write(name, "changed")
-    app.declare(more="[tool.ruff]\nline-length = 80")
     assert "nothing new to run" in app.run().stderr
     project.write("data/a.txt", "")
     assert app.verdicts() == {"reads": "bug"}

@@ -1,4 +1,5 @@
 import json
+import subprocess
 
 import pytest
 
@@ -100,3 +101,20 @@ def test_skips_hide_neither_a_needed_cap_nor_a_new_failure(own, project, index):
     found = ranges(project)
     assert (findings(found["lib"]), found["lib"]["passing"]) == ([], ">=1.0,<1.2")
     assert findings(found["dep"]) == [("exclude", "1.1")]
+
+
+def test_floors_are_checked_with_few_runs_and_the_edit_applies(own, project, index):
+    index.history("lib", "bbb" + "p" * 20)
+    index.history("dep", "pppppp")
+    index.history("free", "pp")
+    own.declare(["lib >=1.0, <2", "dep>=1.1", "free"])
+    done = project.matrix("ranges", "--floors", "--fail-on-bug", code=1)
+    assert done.stdout.startswith("app: on Python 3.11, the lower bound is too low for lib\n")
+    assert "raise it to 1.3; 1.2 fails tests/test_app.py::test_lib: ValueError" in done.stdout
+    assert "1.1 passes" in done.stdout
+    assert project.probed() < 14
+    edit = done.stdout[done.stdout.index("--- a/") :]
+    subprocess.run(["git", "apply"], input=edit, text=True, cwd=project.folder, check=True)
+    assert '"lib >=1.3, <2"' in (project.folder / "pyproject.toml").read_text()
+    found = json.loads(project.matrix("ranges", "--floors", "--fail-on-bug", "--json").stdout)
+    assert (found["answer"], found["edit"]) == ("the tests pass on every lower bound", "")

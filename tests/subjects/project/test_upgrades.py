@@ -13,7 +13,7 @@ pytestmark = pytest.mark.fakes("uv", "python")
 
 def uv_lock(**versions):
     needs = ", ".join(f'{{ name = "{name}" }}' for name in versions)
-    text = f'version = 1\n[[package]]\nname = "app"\nversion = "1.0"\nsource = {{ editable = "." }}\ndependencies = [{needs}]\n'
+    text = f'version = 1\nrequires-python = ">=3.11"\n[[package]]\nname = "app"\nversion = "1.0"\nsource = {{ editable = "." }}\ndependencies = [{needs}]\n'
     text += '[package.dev-dependencies]\ntest = [{ name = "pytest" }]\n'
     for name, version in (versions | {"pytest": "9.0"}).items():
         text += (
@@ -64,6 +64,9 @@ def test_two_causes_give_two_answers_and_a_red_test_hides_neither(own, project, 
         red="assert 0", lib="app.use_lib()", dep="app.use_dep()", also="app.use_lib()", fine="pass"
     )
     own.freezes("lib==1.0 dep==1.0", "lib==1.2 dep==1.2")
+    said = project.bisect("--with=.", "--repro=tests", *ENVS).stderr
+    assert "3 tests turned red:\n  tests/test_app.py::test_lib: ValueError: bad shape" in said
+    assert "suspects, 2 of 2 changed packages: dep and lib\nsuspects, 1 of 2" in said
     answer = own.answer(*ENVS)
     assert stories(answer) == {"lib broke 1.0 1.1": ["lib", "also"], "dep broke 1.1 1.2": ["dep"]}
     assert (answer["package"], answer["red"]) == (None, ["tests/test_app.py::test_red"])
@@ -152,7 +155,7 @@ def test_locks_that_break_no_test_are_refused(own, project, index):
     index.history("lib", "pp")
     index.history("dep", "p")
     own.freezes("lib==1.0 dep==1.0", "lib==1.1 dep==1.0")
-    assert "fails none of the 3 tests" in refusal(
+    assert "3 tests passed in both" in refusal(
         project.bisect("--with=.", "--repro=tests", *ENVS, code=2)
     )
     assert "add --with ." in refusal(project.bisect("--repro=tests", *ENVS, code=2))
