@@ -78,12 +78,12 @@ def _workspace(lock: Mapping[str, Any], path: Path) -> dict[str, dict[str, Any]]
         with contextlib.suppress(InputError, LookupError):
             beside = Path(re.sub(r"[^/:]*$", "pyproject.toml", str(path), count=1))
             defaults = parse_toml(read_versioned(beside), "")["tool"]["uv"]["default-groups"]
-    known = files["."]["dependency-groups"]
-    if defaults != "all":
-        wanted = ["dev"] if defaults is None else map(canonicalize_name, defaults)
-        defaults = [name for name in wanted if name in known]
-    workspace = {"members": sorted(files.keys() - {"."})}
-    files["."]["tool"] = {"uv": {"workspace": workspace, "default-groups": defaults}}
+    settings: dict[str, Any] = {"workspace": {"members": sorted(files.keys() - {"."})}}
+    if isinstance(defaults, list):
+        defaults = sorted(files["."]["dependency-groups"].keys() & map(canonicalize_name, defaults))
+    files["."]["tool"] = {
+        "uv": settings | ({} if defaults is None else {"default-groups": defaults})
+    }
     return files
 
 

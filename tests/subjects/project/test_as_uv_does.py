@@ -52,7 +52,14 @@ def agreed(project, *extras, folder="."):
     report = project.cache / "junit.xml"
     options = [f"--extra={extra}" for extra in extras]
     done = run_uv(
-        project, "run", *options, "pytest", f"--junitxml={report}", "tests", folder=folder
+        project,
+        "run",
+        *options,
+        "pytest",
+        "--no-header",
+        f"--junitxml={report}",
+        "tests",
+        folder=folder,
     )
     assert report.exists(), done.stdout + done.stderr
     words = {"failure": "bug", "error": "bug", "skipped": "untestable"}

@@ -77,7 +77,7 @@ def test_the_page_shows_releases_failures_ranges_and_a_badge(app, project):
     assert "publish = true" in (project.folder / "site/public/index.html").read_text()
     project.matrix("init", f"--from={SOURCE}")
     project.matrix("run")
-    assert [len(cell["pins"]) for cell in project.cells()] == [1] * 6 * 3
+    assert project.probed() <= 1 + 5 + 1  # The axes are varied one at a time.
     project.matrix("site")
     assert "nothing new to run" in project.matrix("run").stderr
     page = (project.folder / "site/public/index.html").read_text()

@@ -66,7 +66,7 @@ def test_two_causes_give_two_answers_and_a_red_test_hides_neither(own, project, 
     own.freezes("lib==1.0 dep==1.0", "lib==1.2 dep==1.2")
     said = project.bisect("--with=.", "--repro=tests", *ENVS).stderr
     assert "3 tests turned red:\n  tests/test_app.py::test_lib: ValueError: bad shape" in said
-    assert "suspects, 2 of 2 changed packages: dep and lib\nsuspects, 1 of 2" in said
+    assert "suspects, 2 of 2 changed packages: dep, lib\nsuspects, 1 of 2" in said
     answer = own.answer(*ENVS)
     assert stories(answer) == {"lib broke 1.0 1.1": ["lib", "also"], "dep broke 1.1 1.2": ["dep"]}
     assert (answer["package"], answer["red"]) == (None, ["tests/test_app.py::test_red"])
