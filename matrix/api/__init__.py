@@ -5,6 +5,7 @@ that they come from.
 """
 
 from matrix.api.bisection import Answer, Transition, bisect
+from matrix.api.comparison import Comparison, compare
 from matrix.api.explanation import Explanation, explain
 from matrix.api.grid import Grid, run
 from matrix.api.patches import Tried, try_patch
@@ -17,6 +18,7 @@ from matrix.errors import Error, InputError, MachineError
 __all__ = [
     "Advice",
     "Answer",
+    "Comparison",
     "Error",
     "Explanation",
     "Grid",
@@ -28,6 +30,7 @@ __all__ = [
     "Transition",
     "Tried",
     "bisect",
+    "compare",
     "explain",
     "ranges",
     "recommend",

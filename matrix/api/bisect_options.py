@@ -20,7 +20,7 @@ from matrix.subjects.project.projects import split_paths
 
 _RANGE = ("package", "good", "bad", "first", "last", "requirements", "all", "today")
 """The options that choose releases, and so conflict with --good-env and --bad-env."""
-_FLAGS = {"first": "--from", "last": "--to", "requirements": "--with"}
+_FLAGS = {"first": "--from", "last": "--to", "requirements": "--with", "refs": "--ref"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +55,7 @@ class BisectOptions:
     tries: int | None = None
     build: bool = False
     build_command: str | None = None
+    refs: tuple[str, ...] = ()
     nightly: bool = False
     command: tuple[str, ...] = ()
 
@@ -63,7 +64,7 @@ class BisectOptions:
         """Split the keywords of `bisect` into these options and the ones common to all commands."""
         names = {field.name for field in fields(cls)}
         own = {key: value for key, value in keywords.items() if key in names}
-        own |= {key: texts(own.get(key)) for key in ("requirements", "command")}
+        own |= {key: texts(own.get(key)) for key in ("requirements", "command", "refs")}
         own |= {key: Path(own[key]) for key in ("good_env", "bad_env", "git") if own.get(key)}
         if own.get("shim") is not None:
             own["shim"] = tuple(map(Path, texts(own["shim"])))
@@ -91,7 +92,9 @@ class BisectOptions:
             raise InputError(f"--good and --bad are both {good}; name two releases")
         if first and last and version_key(first) > version_key(last):
             raise InputError(f"the range is empty: --from {first} is after --to {last}; swap them")
-        needing_git = [key for key in ("tries", "build", "build_command") if getattr(self, key)]
+        needing_git = [
+            key for key in ("tries", "build", "build_command", "refs") if getattr(self, key)
+        ]
         if needing_git and not self.git:
             raise InputError(
                 f"{_flag(needing_git[0])} needs --git PATH, a clone of the package's repository"

@@ -1,7 +1,9 @@
 """The `bisect` function and its result types."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,14 +15,17 @@ from matrix.builds.clone import Clone
 from matrix.core.config import axis_version
 from matrix.core.findings import Proof
 from matrix.core.versions import version_key
-from matrix.engine.session import Session, StrPath, texts
+from matrix.engine.session import Options, Session, StrPath, texts
+from matrix.engine.subject import Subject
 from matrix.render.answer_document import answer_document, how_to_repeat
 from matrix.render.answer_json import answer_json
 from matrix.render.document import as_markdown, as_text
 from matrix.render.wording import headline, what_fails
 from matrix.search import answer as answers
 from matrix.subjects.model.references import model_flags
+from matrix.subjects.model.standalone import standalone_scripts
 from matrix.subjects.project.projects import Projects
+from matrix.subjects.script.notes import own_side_files
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,8 +53,8 @@ class Transition:
 class Answer:
     """The result of a bisection. `str()` gives what the command prints."""
 
-    def __init__(self, found: answers.Answer, command: str) -> None:
-        self._found, self._command = found, command
+    def __init__(self, found: answers.Answer, command: str, script: Callable[[], Subject]) -> None:
+        self._found, self._command, self._script = found, command, script
         self.headline: str = headline(found)
         self.found: bool = found.found
         """True if the search found a break, a fix or a single culprit."""
@@ -64,9 +69,12 @@ class Answer:
         return answer_json(self._found)
 
     def markdown(self) -> str:
-        return as_markdown(
-            [*answer_document(self._found), *how_to_repeat(self._found, self._command)]
-        )
+        script = self._script()
+        found = self._found
+        if script.repro.code != found.repro.code:
+            found = replace(found, side_files=own_side_files(script.files))
+        repeating = how_to_repeat(found, script.repro, self._command)
+        return as_markdown([*answer_document(self._found), *repeating])
 
     def __rich__(self) -> Text:
         return as_text(answer_document(self._found))
@@ -108,6 +116,7 @@ def bisect(repro: StrPath | None = None, **keywords: Any) -> Answer:
     with Session(options | {"refresh": True} if bisect_options.today else options) as session:
         if bisect_options.git:
             Clone(bisect_options.git)  # This reports a wrong path before the search starts.
+            bisect_options.narrowing.commits()
             session.job_runner.settings.require_sandbox()
         projects = Projects(
             session,
@@ -125,9 +134,22 @@ def bisect(repro: StrPath | None = None, **keywords: Any) -> Answer:
         flags += [
             f"--{name.replace('_', '-')}" for name in ("sandbox", "no_sandbox") if options.get(name)
         ]
+        flags += [f"--backend={Path(file).name}" for file in texts(options.get("backend"))]
         flags += model_flags(options)
     requirements = (*projects.labels, *map(str, bisect_options.parsed_requirements))
     command = replace(
         bisect_options, repro=subject.repro.origin, requirements=requirements
     ).as_command(flags)
-    return Answer(answer, command)
+    return Answer(answer, command, partial(_script_to_show, subject, answer, options))
+
+
+def _script_to_show(subject: Subject, answer: answers.Answer, options: Options) -> Subject:
+    """Return the subject, or for a suite's case a script that stands alone."""
+    ran = [trial for trial in answer.trials.values() if trial.judgement.observation]
+    if not (subject.traits.has_outcomes and ran):
+        return subject
+    trial = answer.transitions[-1].failing if answer.transitions else ran[-1]
+    assert trial.judgement.observation
+    with Session(options) as session:
+        (case,) = trial.judgement.observation.arguments
+        return standalone_scripts(session, subject, case, trial.resolution)[-1]

@@ -1,5 +1,6 @@
 """`matrix run`: run repros on a grid of package versions."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
@@ -14,7 +15,7 @@ from matrix.core.versions import format_versions
 from matrix.engine.session import Options, Session, StrPath, pinned_axes, texts
 from matrix.engine.subject import Subject
 from matrix.errors import InputError, suggest
-from matrix.grid.cells import Reader
+from matrix.grid.cells import Cell, Reader
 from matrix.grid.changes import grid_transitions, regressions
 from matrix.grid.combinations import Combinations
 from matrix.grid.running import GridResults, explain_cells, run_grid
@@ -23,6 +24,7 @@ from matrix.render.logs import printable
 from matrix.render.terminal import part_of, results_text
 from matrix.render.wording import event
 from matrix.subjects.loader import restore
+from matrix.subjects.model.latency import measure_latency
 from matrix.subjects.project.projects import Projects, split_paths
 from matrix.subjects.script import loading as script
 
@@ -53,7 +55,9 @@ class Grid:
         return by_repro
 
     def __rich__(self) -> Text:
-        return results_text(part_of(r, grid_transitions(self._reader, r)) for r in self._results)
+        return results_text(
+            part_of(self._reader, r, grid_transitions(self._reader, r)) for r in self._results
+        )
 
     def __str__(self) -> str:
         return self.__rich__().plain
@@ -67,16 +71,23 @@ def bug_lines(grid: Grid) -> list[str]:
     """Return a line for each cell with a bug, for --fail-on-bug.
 
     Raise InputError if no cell could be tested, since a CI check must not pass on no evidence.
+    A model must have been tested on every runtime that it is to be deployed with.
     """
     cells = [cell for results in grid._results for cell in results.cells]
     if all(cell.state == "untestable" for cell in cells):
         why = f" ({cells[0].judgement.summary})" if cells else ""
         raise InputError(f"no cell could be tested{why}; check the pins")
-    return [
-        joined(printable(cell.label), format_versions(cell.setup.pins), by=" with ")
-        for cell in cells
-        if cell.judgement.verdict == "bug"
-    ]
+
+    def named(cell: Cell) -> str:
+        return joined(printable(cell.label), format_versions(cell.setup.pins), by=" with ")
+
+    bugs = [named(cell) for cell in cells if cell.judgement.verdict == "bug"]
+    unproven = (cell for cell in cells if cell.subject.traits.model and cell.state != "pass")
+    if not bugs and (cell := next(unproven, None)):
+        raise InputError(
+            f"{named(cell)} could not be tested ({cell.judgement.summary}); check the pins"
+        )
+    return bugs
 
 
 def run(
@@ -86,10 +97,12 @@ def run(
     today: bool = False,
     together: bool = False,
     sample: int | None = None,
+    only: Sequence[str] = (),
     shipped: bool = False,
     tags: Sequence[str] = (),
     without: Sequence[str] = (),
     explain: bool = False,
+    latency: bool = False,
     requirements: Sequence[str] = (),
     **options: Unpack[Options],
 ) -> Grid:
@@ -98,13 +111,26 @@ def run(
         grid, subjects = chosen_grid(
             session, repros, pins, sample, shipped, tags, without, texts(requirements)
         )
-        grid = replace(grid, today=today)
+        grid = replace(grid, today=today, only=texts(only))
+        if only and not any(each.traits.has_outcomes for each in subjects):
+            raise InputError("--only chooses a suite's cases; name one, as in --repro onnx_ops_tvm")
         if together:
             # A repro whose package is not an axis needs its own releases of that package.
             subjects = [r for r in subjects if repros or r.repro.package in grid.axes] or subjects
             dependencies = {text for subject in subjects for text in subject.repro.dependencies}
             grid = replace(grid, extra=tuple(sorted({*dependencies, *grid.extra})))
+        models = {each.repro.name: each for each in subjects if each.traits.model}
+        if latency and not models:
+            raise InputError("--latency is for a model, and --repro names none; leave it out")
         reader, ran = run_grid(session, grid, subjects, restore)
+        if only and not any(each.asked(cell) for each in ran for cell in each.results.cells):
+            raise InputError(
+                f"--only: no case matches {' or '.join(grid.only)}; try a glob like 'Reduce*'"
+            )
+        now = time.time()
+        for each in ran if latency else ():
+            if model := models.get(each.results.repro.name):
+                measure_latency(session, model, list(filter(each.asked, each.results.cells)), now)
         if explain:
             explain_cells(session, subjects, ran)
         return Grid(reader, ran, len(session.job_runner.observations.new))

@@ -11,6 +11,7 @@ from matrix.core.utils.files import STDIN, write_atomically
 from matrix.core.versions import package_name, parse_requirement
 from matrix.engine.session import Options, Session, StrPath
 from matrix.errors import InputError
+from matrix.subjects.model.standalone import standalone_scripts
 from matrix.subjects.script.header import as_untrusted, has_header, written_header
 
 
@@ -20,6 +21,7 @@ def new_repro(
     name: str = "",
     package: str = "",
     requirements: Sequence[str] = (),
+    case: str | None = None,
     block: int | None = None,
     shim: Sequence[StrPath] | None = None,
     no_shim: bool = False,
@@ -37,6 +39,11 @@ def new_repro(
             session, package=package, packages=named, block=block, shim=shims, no_shim=no_shim
         )
         subject = loader.load_all([report])[0]
+        if case and not subject.traits.has_outcomes:
+            raise InputError(f"--case is for a suite, and {report} is none; leave it out")
+        if case:
+            today = session.job_runner.locked(subject.repro.request())
+            name, subject = name or case, standalone_scripts(session, subject, case, today)[-1]
         repro, folder = subject.repro, session.config.repros
         stem = name or (repro.title if report == STDIN and repro.title else repro.name)
         stem = re.sub(r"\W+", "_", stem.removesuffix(".py")).strip("_")[:60] or "report"

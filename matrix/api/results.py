@@ -11,6 +11,7 @@ from rich.text import Text
 
 from matrix.api.suite_cache import suite_part
 from matrix.core.store.store import Store
+from matrix.core.utils.files import file_digest
 from matrix.core.versions import PLATFORM, names_of, parse_requirement
 from matrix.engine.outputs import as_last_run
 from matrix.engine.session import Options, Session, StrPath, texts
@@ -83,7 +84,9 @@ def stored_text(session: Session, repros: Sequence[str], *, every_row: bool) -> 
     def part(subject: Subject) -> Part:
         if subject.traits.has_outcomes:
             return suite_part(reader, subject, every_row=every_row)
-        return part_of(results := reader.results_of(subject), grid_transitions(reader, results))
+        return part_of(
+            reader, results := reader.results_of(subject), grid_transitions(reader, results)
+        )
 
     return results_text(map(part, _chosen_subjects(session, reader, repros)), every_row=every_row)
 
@@ -149,9 +152,11 @@ def recommend(
         for subject in reader.subjects:
             if subject.repro.name in chosen and subject.traits.not_a_script:
                 raise InputError(f"{subject.repro.name} {subject.traits.not_a_script}")
+        _refuse_changed_models(reader, texts(repros))
         stored = _script_cells(reader)
         cells = usable_cells(reader, [c for c in stored if c.setup.view.platform == platform])
 
+    chosen, runtimes = _one_runtime_each(chosen, cells, limits)
     counted = chosen or general_repros(cells, axes)
     stack = best_stack(cells, counted, axes=axes, limits=limits, strict=bool(chosen))
     if not stack:
@@ -161,9 +166,44 @@ def recommend(
         return Advice(text=advice.blocked(stack))
     untested = set(names_of(limits)) - {"python", *stack.lock, *stack.versions}
     notes = [f"{name} was in none of these runs, so it is not pinned" for name in sorted(untested)]
+    notes += runtimes
     notes += () if chosen else advice.uncounted(stack, cells, counted)
     text = advice.requirements(stack, platform, notes)
     return Advice(lock=stack.lock, python=stack.python, text=text)
+
+
+def _one_runtime_each(
+    names: Sequence[str], cells: Sequence[Cell], limits: Sequence[str]
+) -> tuple[list[str], list[str]]:
+    """Keep one runtime of each model: the one that `--with` names, or else one on which it works.
+
+    Return the repros that are left, and notes on the other runtimes.
+    """
+    passes = {cell.repro.name for cell in cells if cell.state == "pass"}
+    models: dict[str, dict[str, str]] = {}
+    for cell in (cell for cell in cells if cell.repro.name in names and cell.subject.traits.model):
+        models.setdefault(cell.subject.traits.model, {})[cell.repro.name] = cell.repro.package
+    dropped, notes = [], []
+    for model, runtimes in models.items():
+        _, *others = sorted(
+            runtimes, key=lambda n: (runtimes[n] not in names_of(limits), n not in passes, n)
+        )
+        dropped += others
+        if working := [runtimes[name] for name in others if name in passes]:
+            notes.append(f"{model} also works on {', '.join(working)}; choose one with --with NAME")
+    return [name for name in names if name not in dropped], notes
+
+
+def _refuse_changed_models(reader: Reader, given: Sequence[str]) -> None:
+    for text in filter(os.path.isfile, given):
+        for repro in (
+            s.repro for s in reader.subjects if s.repro.origin == script.origin(Path(text))
+        ):
+            if (tested := repro.details.get("digest")) and tested != file_digest(Path(text)):
+                raise InputError(
+                    f"{text} has changed since it ran on {repro.package}; "
+                    f"test it with `matrix run --repro {text} --pin {repro.package}==latest`"
+                )
 
 
 def _script_cells(reader: Reader) -> list[Cell]:
@@ -185,6 +225,13 @@ def _stored_names(session: Session, reader: Reader, given: Sequence[str]) -> lis
     stored = [subject.repro.name for subject in reader.subjects]
     names = []
     for text in given:
+        spellings = {text, script.origin(Path(text))}
+        models = [s for s in reader.subjects if s.traits.model]
+        if runtimes := [
+            s.repro.name for s in models if spellings & {s.repro.origin, s.traits.model}
+        ]:
+            names += runtimes
+            continue
         name = next((n for n in (text, script.origin(Path(text))) if n in stored), Path(text).stem)
         if name not in stored:
             # This raises for an unknown name. A repro that exists has merely not been run yet.

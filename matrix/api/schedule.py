@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from matrix.api.comparison import compare
 from matrix.api.grid import chosen_grid
 from matrix.api.results import open_reader
 from matrix.api.selection import plain_loader
@@ -55,6 +56,11 @@ def run_job(session: Session, text: str) -> None:
         planned = msgspec.json.decode(text, type=PlannedJob)
     except msgspec.DecodeError as error:
         raise InputError(f"that is no job ({error}); pass one that `matrix plan` printed") from None
+    if planned.compare:
+        stored = session.store.comparisons()
+        if planned.compare not in {(c.package, c.old, c.new) for c in stored if not c.only}:
+            session.progress(compare(*planned.compare, **session.options).headline)
+        return
     if planned.project:
         grid, subjects = chosen_grid(session, (), planned.axes, None, False, (), ())
         run_grid(session, grid, subjects, restore)

@@ -76,5 +76,10 @@ def repros_text(
     """Return the listing that `matrix repros` prints."""
     with Session(options) as session:
         shipped = shipped or not script.scripts_in(session.config.repros)
-        _, subjects, _ = choose(plain_loader(session), (), shipped, tags, without)
-    return Text("\n").join(repro_lines([subject.repro for subject in subjects]))
+        config, subjects, left_out = choose(plain_loader(session), (), shipped, tags, without)
+        paths = (*script.scripts_in(config.repros), *script.scripts_in(config.repros / "suites"))
+        suites = [each.repro for each in map(script.read_script, () if tags else paths)]
+    suites = [
+        each for each in suites if each.kind == "suite" and left_out.isdisjoint(each.packages)
+    ]
+    return Text("\n").join(repro_lines([subject.repro for subject in subjects], suites))

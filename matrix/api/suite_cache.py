@@ -39,7 +39,7 @@ def suite_part(reader: Reader, suite: Subject, *, every_row: bool) -> Part:
             return Part([cell for cell in cells if not cell.outcome], sections=texts)
 
     results = reader.outcomes_of(suite)
-    part = part_of(results, grid_transitions(reader, results), every_row=every_row)
+    part = part_of(reader, results, grid_transitions(reader, results), every_row=every_row)
     sections = [(t.plain, [(s.start, s.end, str(s.style)) for s in t.spans]) for t in part.sections]
     # A cached entry would hide the warning about damaged records from later runs.
     if not reader.store.damaged:

@@ -54,6 +54,14 @@ class Clone:
                 return self._read("rev-parse", f"refs/tags/{tag}^{{commit}}").strip()
         return None
 
+    def commit(self, ref: str) -> str | None:
+        """Return the commit that a branch, tag or hash names, or None if there is none."""
+        for name in (ref, f"origin/{ref}"):
+            asked = ["rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"]
+            if not (done := run_git("--git-dir", self._folder, *asked)).returncode:
+                return done.stdout.strip()
+        return None
+
     def commits_between(self, before: str, after: str) -> list[Commit]:
         """Return the commits whose changes `after` has and `before` lacks, newest first.
 

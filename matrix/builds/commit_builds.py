@@ -16,28 +16,34 @@ from matrix.core.findings import Proof, Suspect
 from matrix.core.lock import Resolution
 from matrix.core.utils.files import digest
 from matrix.core.utils.text import plural
+from matrix.engine.session import Session
 from matrix.judge.trial import Trial
 from matrix.search.line import Line
+
+
+def builder_for(session: Session, clone: Clone, package: str, python: str, command: str) -> Builder:
+    settings = session.job_runner.settings
+    # The user wrote the command, so the build may read the absolute paths that it names.
+    named_paths = map(Path, re.findall(r"""(?<![^\s'"=])/[^\s'";&|]+""", command))
+    return Builder(
+        uv=session.environments.uv,
+        artifacts=session.artifacts,
+        package=package,
+        python=python,
+        command=command,
+        retry=settings.rerun,
+        readable=None if settings.sandbox == "never" else (clone.objects, *named_paths),
+        variables=settings.passed,
+        variables_key=digest(settings.sealed),
+    )
 
 
 class CommitBuilds:
     def __init__(self, transition_runner: TransitionRunner, clone: Clone, command: str) -> None:
         session = transition_runner.session
-        settings = session.job_runner.settings
-        # The user wrote the command, so the build may read the absolute paths that it names.
-        named_paths = map(Path, re.findall(r"""(?<![^\s'"=])/[^\s'";&|]+""", command))
         self._runner, self._clone, self._progress = transition_runner, clone, session.progress
-        self._builder = Builder(
-            uv=session.environments.uv,
-            artifacts=session.artifacts,
-            package=transition_runner.transition.package,
-            python=transition_runner.runner.python,
-            command=command,
-            retry=settings.rerun,
-            readable=None if settings.sandbox == "never" else (clone.objects, *named_paths),
-            variables=settings.passed,
-            variables_key=digest(settings.sealed),
-        )
+        package, python = transition_runner.transition.package, transition_runner.runner.python
+        self._builder = builder_for(session, clone, package, python, command)
         self._trials: dict[str, Trial] = {}
         self._resolved = cache(self._resolve)
 

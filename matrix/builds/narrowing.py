@@ -13,6 +13,7 @@ from matrix.core.findings import NATIVE, Proof, Suspects
 from matrix.core.store.keys import transition_key
 from matrix.core.utils.files import read_text, shipped
 from matrix.engine.runner import SubjectRunner
+from matrix.errors import InputError
 from matrix.search.answer import Answer, Transition
 
 _MAX_SUSPECTS_SHOWN = 5
@@ -27,6 +28,19 @@ class Narrowing:
     tries: int | None = None
     build: bool = False
     build_command: str | None = None
+    refs: tuple[str, ...] = ()
+    """Texts like `0.27.0=main`, which give the commit of a release that has no tag."""
+
+    def commits(self) -> dict[str, str]:
+        """Return version -> commit for `refs`, or raise `InputError` if the clone lacks one."""
+        commits = {}
+        for version, _, ref in (text.rpartition("=") for text in self.refs):
+            if not version:
+                raise InputError(f"--ref: {ref!r} names no release; write VERSION=REF")
+            if not (commit := Clone(self.git or Path()).commit(ref)):
+                raise InputError(f"--ref: the clone has no {ref}; check it with `git log`")
+            commits[version] = commit
+        return commits
 
 
 def narrowed(runner: SubjectRunner, options: Narrowing, answer: Answer) -> Answer:
@@ -68,14 +82,18 @@ def _with_nightly(transition_runner: TransitionRunner) -> Transition:
 def _with_commit(transition_runner: TransitionRunner, options: Narrowing) -> Transition:
     """Return the transition with its suspect commits, and the proven one or why there is none."""
     transition, clone = transition_runner.transition, Clone(options.git or Path())
+    told = options.commits()
     tagged = {
-        v: clone.release(transition.package, v) for v in (transition.before, transition.after)
+        v: told.get(v) or clone.release(transition.package, v)
+        for v in (transition.before, transition.after)
     }
     if clone.lacks_history(*tagged.values()):
         why = "the clone is shallow; deepen it with `git fetch --unshallow --tags`"
         return _unnarrowed(transition, "commit", why)
     if untagged := [version for version, tag in tagged.items() if not tag]:
-        why = f"the clone has no tag for {untagged[0]}; run `git fetch --tags`"
+        version = untagged[0]
+        why = f"the clone has no tag for {version}; "
+        why += f"run `git fetch --tags`, or give --ref {version}=REF"
         return _unnarrowed(transition, "commit", why)
     tags = list(filter(None, tagged.values()))
     log = clone.commits_between(*tags)

@@ -6,6 +6,7 @@ from pathlib import Path
 from matrix.cli.boundary import EXIT_FAILED, EXIT_OK, Parser, guarded
 from matrix.cli.console import Console
 from matrix.cli.options import (
+    add_commits,
     add_models,
     add_reports,
     add_running,
@@ -30,19 +31,31 @@ def parser() -> Parser:
         epilog="Exit: 0 found a break, fix or step, 1 found none, 2 bad input, 3 network or disk.",
     )
     add_version(root)
-    add = root.add_argument_group("what to run").add_argument
+    add = root.add_argument_group("most used").add_argument
     add(
         "--repro",
         metavar="FILE",
         help="a script, a report, a notebook, a model, a folder of tests or one test; - for stdin",
     )
+    add(
+        "--package",
+        metavar="NAME",
+        help="the one to search (default: the repro's first dependency)",
+    )
+    add("--good", metavar="V", help="a release that passes")
+    add("--bad", metavar="V", help="a release that shows the bug")
+    add = root.add_argument_group("the answer").add_mutually_exclusive_group().add_argument
+    add("--json", action="store_true", help="for programs")
+    add("--markdown", action="store_true", help="as a comment for the upstream issue")
+
+    add = root.add_argument_group("what counts as the bug").add_argument
     add("--case", metavar="NAME", help="one of its cases, or of a suite's")
     add("--match", metavar="REGEX", help="only a failure that matches is the bug")
     add("--fail-if-output", metavar="REGEX", help="output that matches is the bug")
-    add("--repeat", type=int, metavar="N", help="runs per release, if rare")
+    add("--repeat", type=int, metavar="N", help="runs for each release, if the bug is rare")
     add("--timeout", type=float, metavar="S", help="seconds per run, or per test (default: 300)")
 
-    add = root.add_argument_group("what does not crash").add_argument
+    add = root.add_argument_group("for a slowdown or a leak").add_argument
     add(
         "--measure",
         metavar="WHAT",
@@ -50,14 +63,16 @@ def parser() -> Parser:
     )
     add("--higher-is-better", action="store_true", help="as for a score or a rate")
     add("--count-imports", action="store_true", help="time the script's imports too")
-    add("--threshold", type=float, metavar="RATIO", help="the least step (default: 1.15)")
+    add(
+        "--threshold",
+        type=float,
+        metavar="RATIO",
+        help="the smallest change that counts (default: 1.15)",
+    )
     add_reports(root)
     add_models(root)
 
-    add = (searched := root.add_argument_group("what to search")).add_argument
-    add("--package", metavar="NAME", help="default: the header's, else the first dependency")
-    add("--good", metavar="V", help="a release that passes")
-    add("--bad", metavar="V", help="a release that shows the bug")
+    add = (searched := root.add_argument_group("which releases to search")).add_argument
     add("--from", dest="first", metavar="V", help="the oldest release to consider")
     add("--to", dest="last", metavar="V", help="the newest release to consider")
     add_with(searched)
@@ -73,17 +88,10 @@ def parser() -> Parser:
     )
     add("--bad-env", type=Path, metavar="FILE", help="one on which it fails")
 
-    add = root.add_argument_group("past the release").add_argument
-    add("--nightly", action="store_true", help="narrow it to two nightly builds")
-    add("--git", type=Path, metavar="PATH", help="a clone, to try its commits on the wheels")
-    add("--tries", type=int, metavar="N", help="commits to try (default: 20)")
-    add("--build", action="store_true", help="bisect the commits by building them")
-    add("--build-command", metavar="CMD", help="build so, in the work tree; it must leave a wheel")
+    add_commits(root).add_argument(
+        "--nightly", action="store_true", help="narrow it to two nightlies"
+    )
 
-    output = root.add_argument_group("the answer")
-    add = output.add_mutually_exclusive_group().add_argument
-    add("--json", action="store_true", help="for programs")
-    add("--markdown", action="store_true", help="as a comment for the upstream issue")
     add_running(root)
     return root
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from matrix.cli.boundary import Parser, guarded
 from matrix.cli.console import Console
 from matrix.cli.options import (
+    add_commits,
     add_models,
     add_reports,
     add_results,
@@ -65,6 +66,7 @@ def parser() -> Parser:
     add_grid(run)
     add_with(run)
     add = run.add_argument
+    add("--only", metavar="GLOB", nargs="+", action="extend", help="a suite's operators or cases")
     add("--today", action="store_true", help="resolve as a plain install would now")
     add("--together", action="store_true", help="one environment for all the repros' packages")
     add(
@@ -73,8 +75,32 @@ def parser() -> Parser:
     add("--fail-on-bug", action="store_true", help="exit 1 if any cell shows a bug")
     add("--no-table", action="store_true", help="print only the count of runs")
     add("--explain", action="store_true", help="find a failing model's nodes too, for the site")
+    add("--latency", action="store_true", help="also time a model on each release where it works")
     add_models(run)
     add_running(run)
+
+    compare = command("compare", "find what broke between two builds, with a script for each")
+    add = compare.add_argument
+    add("package", metavar="PACKAGE", help="like apache-tvm")
+    add("old", metavar="OLD", help="a version, latest, nightly, a wheel, or with --git any ref")
+    add("new", metavar="NEW", help="the build to check, named in the same way")
+    add(
+        "--only",
+        metavar="GLOB",
+        nargs="+",
+        action="extend",
+        help="operators or cases, like 'Reduce*'",
+    )
+    add(
+        "--skip", metavar="SOURCE", nargs="+", action="extend", help="onnx, repros, torch or models"
+    )
+    add("--out", type=Path, metavar="DIR", help="for the scripts (default: under .matrix/compare)")
+    add("--backend", metavar="FILE", action="append", help="your own file that runs a model")
+    add = compare.add_mutually_exclusive_group().add_argument
+    add("--json", action="store_true", help="for programs")
+    add("--markdown", action="store_true", help="for a release vote or a CI job's summary")
+    add_commits(compare)
+    add_running(compare)
 
     try_patch = command("try", "say what a patch mends, and what it breaks")
     try_patch.set_defaults(command="try_patch")
@@ -121,6 +147,7 @@ def parser() -> Parser:
     ).add_argument
     add("--out", type=Path, metavar="FILE", help="default: small.py, or the next free name")
     add("--good", metavar="V", help="a release that passes (default: search for them)")
+    add("--case", metavar="NAME", help="the case to shrink, if --repro is a suite")
 
     shell = pinned_command(
         "shell",
@@ -161,6 +188,7 @@ def parser() -> Parser:
         help="Markdown, a mail, plain text, a notebook or a model; - for stdin",
     )
     add("--name", help="default: the report's file name")
+    add("--case", metavar="NAME", help="write this case of a suite as a script of its own")
     add("--package", metavar="NAME", help="the one that it is about")
     add(
         "--with",

@@ -82,8 +82,25 @@ def add_reports(parser: argparse.ArgumentParser) -> None:
     add("--no-shim", action="store_true", help="no stand-ins of ours for renamed names")
 
 
+def add_commits(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    add = (group := parser.add_argument_group("to find the commit")).add_argument
+    add("--git", type=Path, metavar="PATH", help="a clone, to try its commits on the wheels")
+    add(
+        "--ref",
+        dest="refs",
+        metavar="V=REF",
+        action="append",
+        help="the commit of a release with no tag",
+    )
+    add("--tries", type=int, metavar="N", help="commits to try (default: 20)")
+    add("--build", action="store_true", help="bisect the commits by building them")
+    add("--build-command", metavar="CMD", help="your own build, which must leave a wheel")
+    return group
+
+
 def add_models(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("for a model").add_argument
+    add("--backend", metavar="FILE", action="append", help="your own file that runs a model")
     add(
         "--shape",
         dest="shapes",
@@ -93,7 +110,7 @@ def add_models(parser: argparse.ArgumentParser) -> None:
     )
     add("--inputs", type=Path, metavar="FILE.npz", help="real inputs (default: seeded ones)")
     add("--tolerance", type=float, metavar="X", help="relative (default: 0.001 for float32)")
-    add("--dynamic", action="store_true", help="import into TVM with its sizes left open")
+    add("--dynamic", action="store_true", help="leave its open sizes open for the back end")
 
 
 def given(args: argparse.Namespace) -> dict[str, Any]:

@@ -40,6 +40,12 @@ def run(
     )
 
 
+def compare(console: Console, json: bool, markdown: bool, **keywords: Any) -> int:
+    found = api.compare(**keywords)
+    console.answer(found.json() if json else found.markdown() if markdown else found)
+    return EXIT_FAILED if found.regressions else EXIT_OK
+
+
 def ranges(console: Console, json: bool, fail_on_bug: bool, **keywords: Any) -> int:
     result = api.ranges(**keywords)
     console.answer(result.json() if json else result)

@@ -29,6 +29,7 @@ _SCHEDULE: Schema = {
     "split": (str, '"torch"'),
     "suites": (tuple[str, ...], '["suites/onnx_ops_tvm.py"]'),
     "models": (tuple[str, ...], '["suites/models.toml"]'),
+    "compare": (tuple[str, ...], '["apache-tvm"]'),
 }
 _PROJECT: Schema = {
     "with": (tuple[str, ...], '[".[onnx]"]'),
@@ -61,6 +62,8 @@ class Config:
     suites: tuple[str, ...] = ()
     models: tuple[str, ...] = ()
     """The files that list the models to run on the schedule."""
+    compare: tuple[str, ...] = ()
+    """The packages whose newest release or candidate the schedule compares with the one before."""
 
     @property
     def repros(self) -> Path:
@@ -114,6 +117,9 @@ def _read(path: Path) -> Config:
         split=split,
         suites=schedule.get("suites", ()),
         models=schedule.get("models", ()),
+        compare=tuple(
+            package_name(name, f"{where} schedule.compare") for name in schedule.get("compare", ())
+        ),
     )
 
 

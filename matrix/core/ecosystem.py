@@ -1,5 +1,6 @@
 """Facts about torch, TVM and related packages, as data. All other code works on any wheel."""
 
+from collections.abc import Container
 from datetime import UTC, datetime
 
 # Import -> the distributions that it needs. A script with no header is bisected on the first entry
@@ -153,16 +154,16 @@ NO_EDITABLE_BUILDS = frozenset({"mesonpy"})
 
 MODEL_ENDINGS = (".onnx", ".ort", ".pt", ".pt2", ".pth", ".pb", ".safetensors", ".tflite")
 
-# Back end -> patterns of the errors that mean that it does not support a model.
-_UNSUPPORTED = r"(?i)unsupported|not (yet |currently )?support|only .*support"
+# Package -> the file in repros/suites/ that runs a model on it.
 BACK_ENDS = {
-    "apache-tvm": (
-        "^OpNotImplemented",
-        _UNSUPPORTED,
-        "must be a constant|unknown dtype|datatype should be one of|only applies to",
-    ),
-    "onnxruntime": ("NOT_IMPLEMENTED", "is not a registered function/op", _UNSUPPORTED),
+    "apache-tvm": "_tvm.py",
+    "onnxruntime": "_ort.py",
+    "openvino": "_openvino.py",
+    "iree-base-compiler": "_iree.py",
 }
+
+# The words in which any back end may decline a model.
+UNSUPPORTED = r"(?i)unsupported|not (yet |currently )?support|only .*support"
 
 # Most scripts import these but are seldom about them, so a package that the user names is
 # preferred.
@@ -199,7 +200,7 @@ NIGHTLIES = {
 HELD = ("torch", "apache-tvm")
 
 # An unpinned package follows the date of its pinned partner: onnx writes what onnxruntime reads.
-PARTNERS = {"onnx": "onnxruntime", "onnxruntime": "onnx"}
+PARTNERS = {"onnx": "onnxruntime", "onnxruntime": "onnx", "iree-base-runtime": "iree-base-compiler"}
 
 # Package pattern -> the earliest date at which it is resolved, unless pinned. These packages only
 # run the tests, and a release as old as some pin may not run on today's Python. The date is that of
@@ -224,6 +225,7 @@ RUN_VARIABLES = {
     "CUDA_VISIBLE_DEVICES": "",
     "HIP_VISIBLE_DEVICES": "",
     "ORT_DISABLE_TELEMETRY": "1",
+    "OPENVINO_TELEMETRY_OPTOUT": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "DO_NOT_TRACK": "1",
     "OMP_NUM_THREADS": "1",
@@ -237,11 +239,18 @@ RUN_VARIABLES = {
     "TVM_FFI_DISABLE_TORCH_C_DLPACK": "1",
 }
 
+# Package -> more variables for the runs that have it. Older releases of this one obey only `CI`.
+VARIABLES_WITH = {"openvino-telemetry": {"CI": "true"}}
+
 # The RUN_VARIABLES that cost time and memory, and so are not set for a measured repro.
 COSTLY = frozenset({"MALLOC_PERTURB_"})
 
-# The RUN_VARIABLES that the site tells visitors to set -> the package concerned, or "" for all.
-VARIABLES_SHOWN_ON_SITE = {"MALLOC_PERTURB_": "", "ORT_DISABLE_TELEMETRY": "onnxruntime"}
+# The RUN_VARIABLES that we tell others to set -> the package concerned, or "" for all.
+_SHOWN_VARIABLES = {
+    "OPENVINO_TELEMETRY_OPTOUT": "openvino",
+    "MALLOC_PERTURB_": "",
+    "ORT_DISABLE_TELEMETRY": "onnxruntime",
+}
 
 # These variables point to folders that outlive a run. Without them a package would compile the same
 # code again in every run's temporary HOME.
@@ -272,9 +281,22 @@ REPOSITORIES = {
     "torch": "https://github.com/pytorch/pytorch",
     "onnx": "https://github.com/onnx/onnx",
     "onnxruntime": "https://github.com/microsoft/onnxruntime",
+    "openvino": "https://github.com/openvinotoolkit/openvino",
     "onnxscript": "https://github.com/microsoft/onnxscript",
     "numpy": "https://github.com/numpy/numpy",
 }
 
 # A release's tag is `v` and its version. These packages spell a candidate `v0.26.0.rc0`.
 DOTTED_CANDIDATE_TAGS = frozenset({"apache-tvm"})
+
+# These packages' tags have no `v`.
+BARE_TAGS = frozenset({"openvino"})
+
+
+def shown_variables(packages: Container[str]) -> list[str]:
+    """Return, as NAME=VALUE, the variables that a command for others to run should set."""
+    return [
+        f"{name}={RUN_VARIABLES[name]}"
+        for name, package in _SHOWN_VARIABLES.items()
+        if not package or package in packages
+    ]

@@ -15,6 +15,8 @@ class Blame:
     together: bool = False
     """True if the cause flips the verdict only together with the searched package's later release.
     """
+    cpus: tuple[str, ...] = ()
+    """The CPUs that the two sides ran on, if they have none in common. That may be the cause."""
     differences: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)
 
 
@@ -70,3 +72,46 @@ class Suspect:
 class Suspects:
     commits: int = 0
     ranked: tuple[Suspect, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Regression:
+    """One cause of failures that are new in a build, with a script that shows it."""
+
+    title: str
+    operators: tuple[str, ...]
+    outcome: str
+    """A suite's outcome, or `slower`."""
+    cases: tuple[str, ...]
+    failure: str
+    script: str
+    """The text of the script, which passes on the old build and fails on the new."""
+    commands: tuple[str, str]
+    """The commands that run the script, saved as `repro.py`, on the old and the new build."""
+    runs: int
+    """The number of fresh processes in which that was seen, on each build."""
+    commit: Proof | None = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """What changed between two builds of a package."""
+
+    package: str
+    old: str
+    new: str
+    only: tuple[str, ...] = ()
+    """The globs that chose the cases, if any did."""
+    cases: dict[str, int] = field(default_factory=dict)
+    """The number of cases from each source that both builds could be tested on."""
+    fixed: tuple[str, ...] = ()
+    regressions: tuple[Regression, ...] = ()
+    unconfirmed: dict[str, str] = field(default_factory=dict)
+    """Cases that passed and then did not, but prove nothing, each with the reason."""
+    newly_wrong: tuple[str, ...] = ()
+    """Cases that the old build refused or failed on, and for which the new gives a wrong result."""
+    notes: tuple[str, ...] = ()
+    platform: str = ""
+    cpu: str = ""
+    time: float = 0.0

@@ -8,6 +8,8 @@ from matrix.core.versions import Versions
 TIME, MEMORY = "time", "memory"
 STAGES = {"compile-time": ("import", "build"), "run-time": ("run",)}
 """The timings available for a model -> the stages that each covers."""
+LATENCY = "latency"
+"""The time of one inference of a model that is already built. It is shown, and never searched."""
 THRESHOLD = 1.15
 SHORTEST = 0.002
 """The floor, in seconds, for a whole script's time. Differences below it are noise."""

@@ -125,6 +125,8 @@ class Observation:
     """The names of the variables that --env passed, except for secret ones."""
     system: str = ""
     """The release of the operating system."""
+    cpu: str = ""
+    """The CPU and its vector features. Empty in formats 1 and 2."""
     forked: bool = False
     stage: str = ""
     cases: dict[str, str] = field(default_factory=dict)

@@ -82,7 +82,8 @@ def tags_of(package: str, version: str) -> list[str]:
     dotted = re.sub(r"(?<=\d)(a|b|rc)", r".\1", version)
     forms = [dotted, version] if package in ecosystem.DOTTED_CANDIDATE_TAGS else [version, dotted]
     forms.append(re.sub(r"(?<=\d)(a|b|rc)", r"-\1", version))
-    return [prefix + form for prefix in ("v", "", f"{package}-") for form in dict.fromkeys(forms)]
+    prefixes = ("", "v") if package in ecosystem.BARE_TAGS else ("v", "")
+    return [prefix + form for prefix in (*prefixes, f"{package}-") for form in dict.fromkeys(forms)]
 
 
 def compare_link(package: str, before: str, after: str) -> str | None:

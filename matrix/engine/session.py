@@ -49,6 +49,7 @@ class Options(TypedDict, total=False):
     memory: str
     rerun: bool
     max_runs: int
+    backend: StrPath | Sequence[StrPath]
     shapes: Mapping[str, str] | Sequence[str]
     inputs: StrPath
     tolerance: float
@@ -124,6 +125,7 @@ class Session(contextlib.ExitStack):
             fork=not options.get("no_fork"),
             sandbox=_sandbox_mode(options),
             rerun=options.get("rerun", False),
+            any_cpu=bool(options.get("scheduler")),
             most_runs=positive(options.get("max_runs"), "--max-runs", 10_000) or MOST_RUNS,
             passed=dict(env if isinstance(env, Mapping) else map(_variable, texts(env))),
             secrets=self.environments.sources.secrets,

@@ -64,7 +64,9 @@ class Traits:
     conditions: Mapping[str, str] = field(default_factory=dict)
     """The ending of some cases' names -> what holds in those cases."""
     reference: str = ""
-    """What its outputs are compared with. This puts it on the site's page of models."""
+    """What its outputs are compared with."""
+    model: str = ""
+    """The name of the model that it runs. All subjects of one model share a table of runtimes."""
     project: str = ""
     """The name of the project whose tests it runs. This gives it a project's page on the site."""
     requires: tuple[str, ...] = ()
@@ -158,14 +160,18 @@ class Subject:
         """Return what a case's verdict says about the back end, if its traits give it outcomes."""
         return None
 
+    def largest_error(self, run: Observation | None) -> float | None:
+        """Return how far a run's outputs were from the reference's, if it compared any."""
+        return None
+
     @cached_property
     def traits(self) -> Traits:
         return Traits()
 
     # On the grid.
 
-    def grid_jobs(self, sample: int | None) -> list[Job]:
-        """Return the jobs to run in each environment. `sample` limits a long list of cases."""
+    def grid_jobs(self, sample: int | None, only: Sequence[str] = ()) -> list[Job]:
+        """Return the jobs to run in each environment. `sample` and `only` limit its cases."""
         return [self.job(arguments) for arguments in [(), *self.repro.cases.values()]]
 
     def axes(self, packages: set[str], pinned: frozenset[str]) -> set[str]:

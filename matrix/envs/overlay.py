@@ -25,7 +25,14 @@ _FILE = "overlay.json"
 def overlaid(artifacts: ArtifactCache, lock: Lock, package: str, overlay: Overlay) -> Lock:
     """Save the overlay in the artifact cache, and return a lock that applies it to `package`."""
     key = digest(lock.builds.get(package), overlay)
-    artifacts.folder(key, lambda folder: (folder / _FILE).write_bytes(msgspec.json.encode(overlay)))
+    built = artifacts.at(lock.builds[package]).glob("*.whl") if package in lock.own_builds else ()
+
+    def fill(folder: Path) -> None:
+        (folder / _FILE).write_bytes(msgspec.json.encode(overlay))
+        for wheel in built:  # The files go over our own wheel, and not over a release.
+            (folder / wheel.name).hardlink_to(wheel)
+
+    artifacts.folder(key, fill)
     return lock.with_own_build(package, key)
 
 

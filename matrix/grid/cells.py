@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from matrix.core.lock import Lock, Request, Resolution
+from matrix.core.observation import Observation
 from matrix.core.repro import Repro
 from matrix.core.store.keys import lock_key, request_key, settings_key
 from matrix.core.store.records import Releases, SideFiles
@@ -119,6 +120,8 @@ class Cell(Struct, frozen=True, kw_only=True, eq=False):
     """The outcome, if this is a case of a suite."""
     loading: float = 0.0
     is_test: bool = False
+    largest_error: float | None = None
+    """For a model, the largest absolute difference from the reference's outputs."""
 
     @property
     def repro(self) -> Repro:
@@ -263,6 +266,7 @@ class Reader:
         repro, job = subject.repro, subject.job()
         stored = self.store.observations(repro.code, lock_key(lock)) if lock else {}
         if settings := self._settings:
+            stored = {key: _on_this_cpu(runs, settings) for key, runs in stored.items()}
             keys, conditions = [settings.key(job, lock)], settings.conditions(repro.timeout)
         else:
             keys = [
@@ -301,6 +305,10 @@ class Reader:
         if (key := tuple(map(id, resolutions))) not in self._shared_setups:
             self._shared_setups[key] = _setups_of(resolutions)
         return self._shared_setups[key]
+
+
+def _on_this_cpu(runs: list[Observation], settings: Settings) -> list[Observation]:
+    return [run for run in runs if settings.accepts_cpu(run.cpu)] or runs
 
 
 def _setups_of(resolutions: Sequence[Resolution]) -> list[Setup]:
@@ -376,6 +384,7 @@ def _cells(subject: Subject, rules: Rules, runs: Mapping[Setup, ByArguments]) ->
             outcome=subject.outcome(judgement) if case.name else None,
             loading=case.loading,
             is_test=case.is_test,
+            largest_error=subject.largest_error(judgement.observation),
         )
 
     cases = subject.cases([runs[setup] if setup.lock else None for setup in runs])

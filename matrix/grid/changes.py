@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from matrix.core.lock import Request, Resolution
-from matrix.core.measure import Measure, Series
+from matrix.core.measure import LATENCY, Measure, Series
 from matrix.core.store.keys import transition_key
 from matrix.core.utils.files import digest
 from matrix.core.versions import Versions, version_key
@@ -208,7 +208,7 @@ def along(reader: Reader, results: Results, line: CellLine) -> Iterator[GridTran
             others=line.others,
             untested=tuple(version for version in transition.between if version not in trials),
             checked=transition.blame.status != "unknown"
-            or not unrecorded >= {transition.before, transition.after},
+            or not (transition.blame.cpus or unrecorded >= {transition.before, transition.after}),
         )
 
 
@@ -232,7 +232,7 @@ def charts(reader: Reader, results: Results) -> list[tuple[Series, View]]:
     candidates = [
         (series, next(iter(cells.values())).setup.view)
         for series, cells in stored_series(reader, results)
-        if series.levels
+        if series.levels and series.measure.what != LATENCY
     ]
     candidates.sort(
         key=lambda pair: (max(map(version_key, pair[0].levels)), len(pair[0].levels), pair[0].time)

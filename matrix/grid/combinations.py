@@ -31,6 +31,8 @@ class Combinations:
     """The version that `latest` means for each package, if it was resolved beforehand."""
     sample: int | None = None
     """The number of cases to run from each suite. The same cases are chosen every time."""
+    only: tuple[str, ...] = ()
+    """Globs that choose a suite's cases, by their names or their operators."""
 
     def requests(self, subject: Subject, index: Index) -> Iterator[Request]:
         """Yield a request for each combination of versions that the subject should run on.

@@ -8,7 +8,7 @@ from functools import cache
 from matrix.core import ecosystem
 from matrix.core.lock import Request, Resolution
 from matrix.core.store.keys import request_key
-from matrix.core.utils.text import plural
+from matrix.core.utils.text import matches_any, plural
 from matrix.core.versions import PLATFORM, version_key
 from matrix.engine.outputs import as_last_run, without_old_outputs
 from matrix.engine.session import Session
@@ -51,7 +51,7 @@ def run_grid(
 
     def read(name: str) -> GridResults:
         results = reader.results_of(restore(by_name[name].repro.redacted()))
-        asked = _asks_for(job_runner, requests[name])
+        asked = _asks_for(job_runner, requests[name], grid.only)
         results_by_name[name] = GridResults(
             results, grid_transitions(reader, results, asked), asked
         )
@@ -134,7 +134,7 @@ def _observe(
     jobs = [
         (job, request)
         for subject in subjects
-        for job in subject.grid_jobs(grid.sample)
+        for job in subject.grid_jobs(grid.sample, grid.only)
         for request in requests[subject.repro.name]
     ]
     for subject in subjects:
@@ -154,8 +154,10 @@ def _observe(
     ]
 
 
-def _asks_for(job_runner: JobRunner, requests: Iterable[Request]) -> Callable[[Cell], bool]:
-    """Return a function that tells whether a cell belongs to one of these requests."""
+def _asks_for(
+    job_runner: JobRunner, requests: Iterable[Request], only: Sequence[str]
+) -> Callable[[Cell], bool]:
+    """Return a function that tells whether a cell belongs to these requests and globs."""
     keys = set(map(request_key, requests))
 
     @cache
@@ -163,7 +165,10 @@ def _asks_for(job_runner: JobRunner, requests: Iterable[Request]) -> Callable[[C
         foreign_wheels = setup.builds and not job_runner.environments.sources.find_links
         return not foreign_wheels and any(request_key(r.request) in keys for r in setup.resolutions)
 
-    return lambda cell: asked(cell.setup)
+    return lambda cell: (
+        asked(cell.setup)
+        and (not cell.outcome or matches_any(only, cell.case or "", cell.operator))
+    )
 
 
 def _unconfirmed(job_runner: JobRunner, ran: GridResults) -> Iterator[tuple[Cell, int]]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from matrix.core.config import Axes, Config
+from matrix.core.release import Release
 from matrix.core.repro import Repro
 from matrix.core.versions import PYTHON, Versions
 from matrix.envs.index import Index
@@ -19,6 +20,8 @@ class PlannedJob:
     runner: str
     axes: Axes
     repros: tuple[str, ...]
+    compare: tuple[str, str, str] | None = None
+    """A package and two of its releases, to compare instead."""
     project: bool = False
     """Whether to run the tests of the configured project, and not `repros`."""
     latest: Versions = field(default_factory=dict)
@@ -77,4 +80,23 @@ def plan_jobs(
         )
         for name, origin in models.items()
     ]
+    jobs += [
+        PlannedJob(
+            name=f"compare-{name}-{new}",
+            runner=RUNNERS["linux"],
+            axes={},
+            repros=(),
+            compare=(name, old, new),
+        )
+        for name in config.compare
+        for old, new in _newest_pairs(index.releases(name, python))
+    ]
     return jobs + job("macos", "macos", [r for r in repros if r.platform == "macos"], {})
+
+
+def _newest_pairs(releases: Sequence[Release]) -> list[tuple[str, str]]:
+    """Pair the newest final release, and any newer candidate, with the final release before it."""
+    listed = [each for each in releases if not each.yanked]
+    finals = [each.version for each in listed if each.final]
+    pairs = [(finals[-2], finals[-1])] if finals[1:] else []
+    return pairs + ([(finals[-1], listed[-1].version)] if finals and not listed[-1].final else [])

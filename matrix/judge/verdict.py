@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from matrix.core.cpu import features_of, told_apart
 from matrix.core.observation import COMPARING, SKIP, Observation
 from matrix.core.repro import Repro
 from matrix.core.utils.text import joined, one_line, plain
@@ -50,6 +51,8 @@ class Judgement(Struct, frozen=True, kw_only=True):
     """The number of runs that gave this verdict."""
     varies: bool = False
     """Whether the runs with this verdict failed in different ways."""
+    cpus: tuple[str, ...] = ()
+    """The CPUs on which this is the verdict, one for each set of vector features."""
     observation: Observation | None = None
 
     @property
@@ -105,7 +108,30 @@ class Rules:
         return dataclasses.replace(self, deciding=frozenset(deciding), harmless=harmless)
 
     def judge(self, runs: Sequence[Observation], platform: str) -> Judgement:
-        """Return one judgement for all runs: the worst, marked as flaky if they disagree."""
+        """Return one judgement for all runs: the worst. It says so if CPUs disagree."""
+        if len(names := {run.cpu for run in runs} - {""}) < 2:
+            return self._judge_alike(runs, platform, tuple(names))
+        groups: dict[object, list[Observation]] = {}
+        for run in (run for run in runs if run.cpu):
+            groups.setdefault(features_of(run.cpu), []).append(run)
+        judged = [self._judge_alike(own, platform, (own[0].cpu,)) for own in groups.values()]
+        judged = [each for each in judged if each.verdict != "untestable"] or judged
+        worst = max(
+            judged, key=lambda each: (each.verdict == "bug", each.verdict == "other", each.runs)
+        )
+        for other in (each for each in judged if each.verdict != worst.verdict):
+            here, there = (
+                told_apart(a.cpus[0], b.cpus[0]) for a, b in ((worst, other), (other, worst))
+            )
+            return replace(
+                worst, summary=f"on {here}, but {other.verdict} on {there}: {worst.summary}"
+            )
+        return replace(worst, cpus=tuple(each.cpus[0] for each in judged))
+
+    def _judge_alike(
+        self, runs: Sequence[Observation], platform: str, cpus: tuple[str, ...]
+    ) -> Judgement:
+        """Return the worst judgement of runs on like CPUs, marked as flaky if they disagree."""
         fresh = [run for run in runs if not run.forked]
         judged = [
             self._on_platform(self.judge_run(run), run, platform)
@@ -118,7 +144,8 @@ class Rules:
                 worst, summary=joined(f"with --env {', '.join(names)}", worst.summary, by=": ")
             )
         alike = [each.failure for each in judged if each.verdict == worst.verdict]
-        return replace(worst, runs=len(judged), alike=len(alike), varies=len(set(alike)) > 1)
+        varies = len(set(alike)) > 1
+        return replace(worst, runs=len(judged), alike=len(alike), varies=varies, cpus=cpus)
 
     def _on_platform(self, judged: Judgement, run: Observation, platform: str) -> Judgement:
         """Qualify a pass that was not on the platform where the bug was reported.

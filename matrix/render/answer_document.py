@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from matrix.core.repro import Repro
 from matrix.core.utils.text import one_line, plural
 from matrix.core.versions import as_pins
 from matrix.judge.trial import Trial
@@ -26,10 +27,10 @@ def answer_document(answer: Answer) -> Iterator[Block]:
     yield from _body(answer)
 
 
-def how_to_repeat(answer: Answer, command: str) -> Iterator[Block]:
+def how_to_repeat(answer: Answer, script: Repro, command: str) -> Iterator[Block]:
     """Yield what a reader of the Markdown needs in order to run the search again."""
-    if answer.repro.text:
-        yield Listing(answer.repro.redacted().text, "python", folded_under="The repro")
+    if script.text:
+        yield Listing(script.redacted().text, "python", folded_under="The repro")
     data_files = span(one_line(", ".join(answer.side_files)))
     needs = f"stackmatrix and {data_files} beside the repro" if data_files else "stackmatrix"
     yield Aside(f"To run this again, with {needs}:")
@@ -60,9 +61,8 @@ def _body(answer: Answer) -> Iterator[Block]:
         trial = trials[0]
         request = trial.resolution.request
         mode = _MODES.get(trial.resolution.mode, "between two given environments")
-        yield Aside(
-            f"Run on {request.platform}, Python {request.python}, on the CPU; wheels {mode}."
-        )
+        cpu = next(iter(trial.judgement.cpus), "the CPU")
+        yield Aside(f"Run on {request.platform}, Python {request.python}, on {cpu}; wheels {mode}.")
 
 
 def _without_transition(answer: Answer, trials: list[Trial]) -> Iterator[Block]:

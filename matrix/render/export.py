@@ -17,11 +17,12 @@ if TYPE_CHECKING:
 _KEYS = [
     *("repro", "case", "package", "version", "pins", "lock", "lock_id", "local_builds", "python"),
     *("platform", "resolution", "verdict", "summary", "flaky", "attempts", "operator", "stage"),
-    *("outcome", "observed"),
+    *("outcome", "observed", "cpu", "model", "largest_error"),
 ]
 _COLUMNS = [
     *("repro", "case", "operator", "package", "version", "pins", "python", "platform"),
     *("resolution", "verdict", "flaky", "outcome", "stage", "summary", "observed", "lock_id"),
+    *("cpu", "largest_error"),
 ]
 
 
@@ -54,6 +55,9 @@ def record(cell: Cell) -> dict[str, Any]:
         "stage": cell.stage or None,
         "outcome": cell.outcome,
         "observed": instant(cell.time),
+        "cpu": "; ".join(judgement.cpus) or None,
+        "model": cell.subject.traits.model or None,
+        "largest_error": cell.largest_error,
     }
 
 

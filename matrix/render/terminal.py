@@ -13,14 +13,16 @@ from matrix.core.observation import SKIP
 from matrix.core.repro import Repro
 from matrix.core.utils.text import joined, plural
 from matrix.core.versions import version_key
-from matrix.grid.cells import Cell, Results
+from matrix.grid.cells import Cell, Reader, Results
 from matrix.grid.changes import GridTransition
+from matrix.grid.models import RuntimeResult, by_model, runtime_results
 from matrix.grid.operators import Support, changed, supports, tally
 from matrix.grid.rows import Row, Table, tables
 from matrix.judge.outcome import OUTCOMES, Outcome
 from matrix.render import wording
 from matrix.render.columns import columns
 from matrix.render.logs import printable
+from matrix.render.runtimes import runtime_lines
 
 STYLES = {
     "pass": "green",
@@ -32,8 +34,12 @@ STYLES = {
     "measured": "",
     "no measure": "yellow",
 }
-_ALARMS = OUTCOMES[:2]
-"""The outcomes that the operator table flags: a wrong result and a crash."""
+_ALARMS: dict[Outcome, str] = {
+    "wrong result": "wrong",
+    "crash": "crashed",
+    "wrong optional output": "with a wrong optional output",
+}
+"""The outcomes that the operator table flags."""
 
 NO_RESULTS = "no results yet; `matrix run` or `bisect` makes some"
 
@@ -44,12 +50,16 @@ class Part(NamedTuple):
     cells: Sequence[Cell]
     changes: Sequence[GridTransition] = ()
     sections: Sequence[Text] = ()
+    runtimes: Sequence[RuntimeResult] = ()
+    """A model's results, which share a table with those of its other runtimes."""
 
 
 def part_of(
-    results: Results, changes: Sequence[GridTransition], *, every_row: bool = False
+    reader: Reader, results: Results, changes: Sequence[GridTransition], *, every_row: bool = False
 ) -> Part:
     """Return one repro's output. A suite gets its own sections instead of rows in the table."""
+    if results.subject.traits.model:
+        return Part((), changes, runtimes=runtime_results(reader, results))
     if not results.subject.traits.has_outcomes:
         return Part(results.cells, changes)
     sections = [
@@ -65,7 +75,9 @@ def results_text(parts: Iterable[Part], *, every_row: bool = False) -> Text:
     parts = list(parts)
     cells = [cell for part in parts for cell in part.cells]
     changes = [change for part in parts for change in part.changes]
-    shared = [grid_lines(cells, every_row=every_row), transition_lines(changes)] if cells else []
+    shared = [grid_lines(cells, every_row=every_row)] if cells else []
+    models = by_model(each for part in parts for each in part.runtimes)
+    shared += [*(runtime_lines(*model) for model in models.items()), transition_lines(changes)]
     sections = [
         *map(Text("\n").join, shared),
         *(section for part in parts for section in part.sections),
@@ -73,13 +85,17 @@ def results_text(parts: Iterable[Part], *, every_row: bool = False) -> Text:
     return Text("\n\n").join(filter(None, sections)) or Text(NO_RESULTS)
 
 
-def repro_lines(repros: Sequence[Repro]) -> Iterator[Text]:
+def repro_lines(repros: Sequence[Repro], suites: Sequence[Repro]) -> Iterator[Text]:
     heads = [Text(head, "bold") for head in ("repro", "needs", "tags")]
     rows = (
         [printable(repro.name), " ".join(repro.packages), printable(" ".join(repro.tags))]
         for repro in repros
     )
     yield from columns([heads, *rows])
+    if suites:
+        heads = [Text(head, "bold") for head in ("suite", "needs", "runs only when named")]
+        rows = ([printable(s.name), " ".join(s.packages), printable(s.title)] for s in suites)
+        yield from (Text(), *columns([heads, *rows]))
 
 
 def grid_lines(cells: Sequence[Cell], *, every_row: bool) -> Iterator[Text]:
@@ -169,7 +185,7 @@ def support_lines(support: Support, every_row: bool) -> Iterator[Text]:
     rows = []
     for operator, by_release in support.operators.items():
         counts = [tally(by_release.get(version, ())) for version in versions]
-        alarming = any(count[name] for count in counts for name in OUTCOMES[:3])
+        alarming = any(count[name] for count in counts for name in _ALARMS)
         if every_row or changed(by_release) or alarming:
             rows.append([printable(operator), *map(_share, counts)])
     if rows:
@@ -184,23 +200,21 @@ def support_lines(support: Support, every_row: bool) -> Iterator[Text]:
 
 
 def _share(count: Counter[Outcome]) -> str:
-    """Format how many of the tested cases work, and flag any crashes and wrong results."""
+    """Say how many of the tested cases work, and flag any crashes and wrong results."""
     tested = count.total() - count["not tested"]
-    alarms = [f"{count[name]} {name.split()[0]}!" for name in _ALARMS if count[name]]
-    if optional := count["wrong optional output"]:
-        alarms.append(f"({optional} optional wrong)")
-    return " ".join([f"{count['works']}/{tested}" if tested else "-", *alarms])
+    alarms = [f"{count[name]} {words}" for name, words in _ALARMS.items() if count[name]]
+    return ", ".join([f"{count['works']} of {tested}" if tested else "not tested", *alarms])
 
 
 def _columns(rows: Sequence[Sequence[str]]) -> Iterator[Text]:
     for line in columns([[Text(head, "bold") for head in rows[0]], *rows[1:]], indent=2):
-        line.highlight_regex(r"\d+ \w+!", "bold red")
+        line.highlight_regex(r"\d+ (wrong|crashed)", "bold red")
         yield line
 
 
 def transition_lines(changes: Sequence[GridTransition]) -> Iterator[Text]:
     """Yield what was fixed and broken between each pair of releases."""
-    groups: dict[tuple[str, str], list[str]] = {}
+    groups: dict[tuple[str, str], dict[str, list[str]]] = {}
     failures: dict[str, set[str]] = {}
     for change in changes:
         sides = (change.before.judgement, change.after.judgement)
@@ -224,6 +238,8 @@ def transition_lines(changes: Sequence[GridTransition]) -> Iterator[Text]:
             name += f" ({wording.what_fails(transition)})"
         if transition.blame.status == "elsewhere":
             name += f" (caused by {', '.join(transition.blame.cause)})"
+        if transition.blame.cpus:
+            name += " (one ran on {}, the other on {})".format(*transition.blame.cpus)
         title = f"{transition.kind} {wording.span(transition)}"
         doubt = "*" if transition.blame.status == "unknown" else ""
         if change.after.outcome:
@@ -232,17 +248,19 @@ def transition_lines(changes: Sequence[GridTransition]) -> Iterator[Text]:
             if len(failures[change.after.label]) > 1:
                 name += f" ({wording.brief(transition.failing.judgement)})"
             name += doubt
-        groups.setdefault((title, str(change.view)), []).append(name)
+        is_break = change.after.outcome and transition.kind == "broke"
+        message = printable(change.after.judgement.summary) if is_break else ""
+        groups.setdefault((title, str(change.view)), {}).setdefault(message, []).append(name)
     several_views = len({view for _, view in groups}) > 1
-    for (title, view), names in groups.items():
+    for (title, view), by_message in groups.items():
         yield Text.assemble((title, "bold"), (f"  {view}" if several_views else "", "dim"))
-        yield Text(
-            textwrap.indent(
-                textwrap.fill(", ".join(names), 98, break_long_words=False, break_on_hyphens=False),
-                "  ",
+        for message, names in by_message.items():
+            text = textwrap.fill(
+                ", ".join(names), 98, break_long_words=False, break_on_hyphens=False
             )
-        )
+            yield Text(textwrap.indent(text, "  "))
+            yield from [Text(f"    {message}", "dim")] if message else ()
     if any(change.transition.blame.status == "unknown" for change in changes):
         yield Text(
-            "* cause unconfirmed: other packages moved too, which `bisect` looks into", "dim"
+            "* cause unconfirmed: more than this package differs, which `bisect` looks into", "dim"
         )

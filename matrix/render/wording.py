@@ -80,6 +80,10 @@ def blame_sentence(transition: Transition) -> str:
     blame, package = transition.blame, transition.package
     names = ", ".join(blame.forced) if len(blame.forced) < 5 else f"{len(blame.forced)} packages"
     forced = f", with what it forces to move ({names})," if blame.forced else ""
+    if blame.cpus:
+        return "unknown: one ran on {} and the other on {}, which may be the cause".format(
+            *blame.cpus
+        )
     if blame.status == "unknown":
         return f"unknown: moving {package} alone did not settle it, nor did the other changes"
     if blame.status == "elsewhere":

@@ -105,7 +105,7 @@ class Observations:
         repro, settings = job.repro, self._settings
         if seen.forked and (job.repeat > 1 or not settings.fork or not repro.fork):
             return False
-        if not can_be_searched(seen, job):
+        if not can_be_searched(seen, job) or not settings.accepts_cpu(seen.cpu):
             return False
         here = not repro.reported_elsewhere(PLATFORM) and not repro.needs_newer(SYSTEM_VERSION)
         if here and repro.needs_newer(seen.system):

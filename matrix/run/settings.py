@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from matrix.core import ecosystem
+from matrix.core.cpu import features_of, this_cpu
 from matrix.core.job import Job
 from matrix.core.lock import Lock
 from matrix.core.repro import INSTALLED, Repro
@@ -41,6 +42,8 @@ class Settings:
     sandbox: Literal["always", "untrusted", "never"] = "untrusted"
     """Which code runs in the sandbox."""
     rerun: bool = False
+    any_cpu: bool = False
+    """Whether runs from any CPU will do, as on a cluster, where a job may go to any worker."""
     most_runs: int
     """The budget for one repro in one lock, where its runs disagree."""
     limits: dict[str, int] = field(default_factory=tight_limits)
@@ -56,6 +59,10 @@ class Settings:
         """Tell whether a run is confined. A patch or a commit's build is untrusted too."""
         untrusted = repro.sandbox or bool(lock and lock.own_builds)
         return self.sandbox == "always" or (untrusted and self.sandbox != "never")
+
+    def accepts_cpu(self, cpu: str) -> bool:
+        """Tell whether a run on that CPU stands for one here. Older formats name no CPU."""
+        return self.any_cpu or not cpu or features_of(cpu) == features_of(this_cpu())
 
     def require_sandbox(self) -> None:
         """Raise `InputError` now if untrusted code could not be run later."""
@@ -111,6 +118,8 @@ class Settings:
             str(environment.python.parent),
             policy.usable_path(own_path) if policy else own_path,
         ]
+        for package in ecosystem.VARIABLES_WITH.keys() & environment.installed().keys():
+            variables |= ecosystem.VARIABLES_WITH[package]
         if job.files.has_packages:
             variables["PYTHONPATH"] = str(scratch / "work" / INSTALLED)
             path.insert(0, str(scratch / "work" / INSTALLED / "bin"))

@@ -18,6 +18,7 @@ from types import TracebackType
 from typing import Any, Literal, Self
 
 from matrix.core import ecosystem
+from matrix.core.cpu import this_cpu
 from matrix.core.job import LOADING_TIMEOUT, Files, Job, Preload
 from matrix.core.lock import Lock
 from matrix.core.observation import Observation
@@ -191,6 +192,7 @@ class Server:
             inherited=self._settings.inherited_key,
             variables=self._settings.named,
             system=SYSTEM_VERSION,
+            cpu=this_cpu(),
             forked=self._forks,
         )
         observation = self._with_text(observation, reply, job)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
+from matrix.core.cpu import features_of, told_apart
 from matrix.core.findings import Blame
 from matrix.core.lock import Request
 from matrix.core.versions import Versions, differences
@@ -27,6 +28,11 @@ def check_blame(package: str, before: Trial, after: Trial, test: Tester) -> Blam
     changed = differences(before.labelled, after.labelled)
     unknown = Blame(status="unknown", differences=changed)
     confirmed = replace(unknown, status="confirmed", cause=(package,))
+    ours, theirs = before.judgement.cpus, after.judgement.cpus
+    if ours and theirs and {*map(features_of, ours)}.isdisjoint(map(features_of, theirs)):
+        return replace(
+            unknown, cpus=(told_apart(ours[0], theirs[0]), told_apart(theirs[0], ours[0]))
+        )
     if changed.keys() == {package}:
         return confirmed
 

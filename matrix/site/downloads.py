@@ -55,11 +55,7 @@ class Downloads:
             else ["uv", "run", "--no-project", "--isolated"]
         )
         words += ["--python", setup.python, "--with-requirements", LOCK, "env"]
-        words += [
-            f"{name}={ecosystem.RUN_VARIABLES[name]}"
-            for name, package in ecosystem.VARIABLES_SHOWN_ON_SITE.items()
-            if not package or package in setup.lock.packages
-        ]
+        words += ecosystem.shown_variables(setup.lock.packages)
         script = f"./{self.script}" if self.script.startswith("-") else self.script
         words += [f"{name}={value}" for name, value in subject.job().variables]
         words += [script if word == SCRIPT else word for word in subject.by_hand(cell.case)[0]]

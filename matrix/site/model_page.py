@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from functools import partial
 
-from matrix.grid.cells import Cell, Reader
-from matrix.grid.models import blockers, model_tables
+from matrix.grid.cells import Cell, Reader, Results
+from matrix.grid.models import blockers, by_model, runtime_results
+from matrix.render import runtimes
 from matrix.site.output import Output, operator_path
 from matrix.site.suite_pages import SupportPage
 
 
 def write_models(
-    out: Output, reader: Reader, cells: Sequence[Cell], suites: Sequence[SupportPage]
+    out: Output, reader: Reader, published: Sequence[Results], suites: Sequence[SupportPage]
 ) -> None:
     def operator_page(cell: Cell, operator: str) -> str:
         """Return the operator's page in a suite for the model's format and back end, or ""."""
@@ -26,7 +27,10 @@ def write_models(
     out.page(
         "models.html",
         "models.html",
-        tables=model_tables(cells),
+        models=by_model(
+            each for r in published if r.subject.traits.model for each in runtime_results(reader, r)
+        ),
+        runtimes=runtimes,
         blockers=partial(blockers, reader),
         operator_page=operator_page,
     )

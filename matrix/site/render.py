@@ -132,7 +132,7 @@ def _write_pages(
     write_upgrades(out, upgrades)
     write_front(out, reader, cells, upgrades, axes, updated)
     out.page("operators.html", "operators.html", pages=suites)
-    write_models(out, reader, cells, suites)
+    write_models(out, reader, [results for results, _ in published], suites)
     out.page("feed.xml", "feed.xml", entries=_entries(all_changes), updated=updated)
 
 

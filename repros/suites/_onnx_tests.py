@@ -1,16 +1,17 @@
-"""ONNX's own node tests, for the suites that run them through a backend.
+"""ONNX's own node tests, for the suites that run them through a back end.
 
 They feed shapes, axes and weights at run time, where a model holds constants. So a test with
 several inputs is a second case too, NAME-const, in which all but the first are initializers.
 """
 
 import functools
+import locale
 import warnings
 from pathlib import Path
 
 import numpy as np
 import onnx
-from numpy.testing import assert_allclose, assert_array_equal
+from _places import check_places
 from onnx import numpy_helper
 from onnx.backend.test.loader import load_model_tests
 
@@ -41,6 +42,56 @@ def cases():
         if graph.input[1:] and all(each.type.HasField("tensor_type") for each in graph.input[1:]):
             found[name + CONSTANT] = found[name]
     return found
+
+
+def through(back_end):
+    """Return a suite's `run` and `warm_up` for a back end."""
+    accepts = getattr(back_end, "accepts", _is_plain_tensor)
+
+    def run(name):
+        yield "prepare"
+        test = NodeTest(name)
+        if test.model.graph.node[0].op_type == "StringNormalizer":
+            locale.setlocale(locale.LC_CTYPE, "en_US.UTF-8")  # not every machine has it
+
+        yield "import"
+        built = back_end.load(test.model, None)
+        if hasattr(back_end, "build"):
+            yield "compile"
+            built = back_end.build(built)
+
+        yield "prepare"
+        tensors = [each for each in test.expected if isinstance(each, np.ndarray)]
+        for value in [each for each in [*test.inputs.values(), *tensors] if not accepts(each)]:
+            kind = getattr(value, "dtype", "a sequence or an optional value")
+            raise TypeError(f"this suite cannot pass {kind} to or from the back end")
+
+        yield "run"
+        got = back_end.run(built, test.inputs)
+        # A back end may not tell one sequence from several outputs.
+        is_sequence = len(test.expected) == 1 and isinstance(test.expected[0], list)
+        flat = is_sequence and all(isinstance(each, np.ndarray) for each in got)
+        yield from test.compare([got] if flat else got)
+
+    def warm_up():
+        """Set up once, and not in every fork, what the back end sets up on first use."""
+        if getattr(back_end, "WARM_UP", False):
+            list(run("relu"))
+
+    return run, warm_up
+
+
+def write(name, folder):
+    """Save a case in ONNX's own layout, from which stackmatrix writes a standalone script."""
+    test = NodeTest(name)
+    onnx.save(test.model, folder / "model.onnx")
+    for kind, values in {"input": test.inputs.values(), "output": test.expected}.items():
+        for number, value in enumerate(values):
+            onnx.save_tensor(numpy_helper.from_array(value), folder / f"{kind}_{number}.pb")
+
+
+def _is_plain_tensor(value):
+    return isinstance(value, np.ndarray) and value.dtype.type.__module__ == "numpy"
 
 
 class NodeTest:
@@ -96,12 +147,11 @@ class NodeTest:
             for number in [n for n in range(len(self.expected)) if names[n][1] == optional]:
                 yield stage
                 try:
-                    assert number < len(got), "it is missing"
+                    assert number < len(got), "is missing"
                     self._check(got[number], self.expected[number])
                 except AssertionError as error:
-                    kind = "optional output" if optional else "output"
-                    said = str(error).strip()
-                    raise AssertionError(f"{kind} {names[number][0]} is wrong: {said}") from None
+                    name = f"the optional {names[number][0]}" if optional else names[number][0]
+                    raise AssertionError(f"{name} {error}") from None
         assert len(got) == len(self.expected), f"{len(got)} outputs, expected {len(self.expected)}"
 
     def _output_names(self):
@@ -120,26 +170,26 @@ class NodeTest:
 
     def _check(self, got, want):
         if want is None or got is None:
-            assert got is want, "a value is present on one side only"
+            assert got is want, "is present on one side only"
         elif isinstance(want, list):
-            assert isinstance(got, list), "a tensor, expected a sequence"
-            assert len(got) == len(want), f"{len(got)} values, expected {len(want)}"
+            assert isinstance(got, list), "is a tensor, and not a sequence"
+            assert len(got) == len(want), f"has {len(got)} values, expected {len(want)}"
             for pair in zip(got, want, strict=True):
                 self._check(*pair)
         else:
             self._check_tensor(got, want)
 
     def _check_tensor(self, got, want):
-        assert isinstance(got, np.ndarray), "a sequence, expected a tensor"
-        assert got.shape == want.shape, f"shape {got.shape}, expected {want.shape}"
+        assert isinstance(got, np.ndarray), "is a sequence, and not a tensor"
+        assert got.shape == want.shape, f"has shape {got.shape}, expected {want.shape}"
         if want.dtype.kind in "OUS":
-            assert_array_equal(got.astype(str), want.astype(str))
+            assert np.array_equal(got.astype(str), want.astype(str)), f"is {got}, expected {want}"
             return
-        assert got.dtype == want.dtype, f"dtype {got.dtype}, expected {want.dtype}"
+        assert got.dtype == want.dtype, f"has dtype {got.dtype}, expected {want.dtype}"
         if self.random:
             return
         if want.dtype.kind in "biu":
-            assert_array_equal(got, want)
+            check_places(got, want, got != want)
             return
         rtol, atol = self._test.rtol, self._test.atol
         if want.dtype.name == "bfloat16":  # two of its steps, as ONNX's own runner allows
@@ -148,7 +198,7 @@ class NodeTest:
         got, want = got.astype(wide), want.astype(wide)
         # An expected zero among large values cannot be hit within the usual atol of 1e-7.
         rounding = 1e-5 * np.abs(want[np.isfinite(want)]).max(initial=0)
-        assert_allclose(got, want, rtol=rtol, atol=max(atol, rounding))
+        check_places(got, want, ~np.isclose(got, want, rtol, max(atol, rounding), equal_nan=True))
         if not np.allclose(got, want, rtol=rtol, atol=atol, equal_nan=True):
             raise ArithmeticError("outside the test's tolerance, but only by rounding error")
 
@@ -163,4 +213,4 @@ def _value(data):
         return numpy_helper.to_optional(data)
     if isinstance(data, list):
         return [_value(each) for each in data]
-    return None if data is None else np.asarray(data)
+    return None if data is None else np.array(data, order="C")

@@ -6,45 +6,15 @@
 # cases-from = "onnx"
 # conditions = { "-const" = "every input but the first is a constant" }
 # timeout = 60
-# unsupported = [
-#     "^OpNotImplemented",
-#     "(?i)unsupported|not (yet |currently )?support|only .*support",
-#     "must be a constant|unknown dtype|datatype should be one of|only applies to",
-# ]
+# back-end = "_tvm.py"
 # ///
 """ONNX's node tests through TVM."""
 
+import _tvm
 from _by_hand import main
-from _onnx_tests import NodeTest, cases
-from _tvm import build, from_tvm, to_tvm
-from tvm.relax.frontend.onnx import from_onnx
+from _onnx_tests import cases, through, write  # noqa: F401
 
-
-def run(name):
-    yield "prepare"
-    test = NodeTest(name)
-
-    yield "import"
-    module = from_onnx(test.model)
-
-    yield "compile"
-    function = build(module)
-
-    yield "prepare"
-    arguments = [to_tvm(value) for value in test.inputs.values()]
-
-    yield "run"
-    result = function(*arguments)
-
-    yield "compare"
-    got = from_tvm(result)
-    yield from test.compare(got if len(test.expected) > 1 and isinstance(got, list) else [got])
-
-
-def warm_up():
-    """What the libraries set up on first use is then set up once, and not in every fork."""
-    list(run("relu"))
-
+run, warm_up = through(_tvm)
 
 if __name__ == "__main__":
     main(cases, run)

@@ -5,7 +5,7 @@
 # suite = true
 # cases-from = "torch"
 # timeout = 60
-# unsupported = ["(?i)unsupported|not (yet |currently )?support|only .*support"]
+# back-end = "_tvm.py"
 # ///
 """torch's OpInfo operators through torch.export and TVM, against eager torch.
 
@@ -15,14 +15,16 @@ An operator has up to three cases, each one of its sample inputs: `add`, `add-2`
 import functools
 import itertools
 import re
+import textwrap
 import warnings
 
+import _tvm
+import numpy as np
 import torch
 import torch._dynamo  # torch.export would load these two anew in every case
 import torch.export._trace
 from _by_hand import main
-from _tvm import build, from_tvm, to_tvm
-from numpy.testing import assert_allclose, assert_array_equal
+from _places import check_places
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils import _pytree as pytree
 from tvm.relax.frontend.torch import from_exported_program
@@ -30,6 +32,28 @@ from tvm.relax.frontend.torch import from_exported_program
 warnings.simplefilter("ignore")
 
 SAMPLES = 3
+STANDALONE = """\
+from math import inf, nan
+
+import torch
+import tvm
+from torch import device
+from tvm.relax.frontend.torch import from_exported_program
+
+
+class Model(torch.nn.Module):
+{forward}
+
+
+inputs = [{inputs}]
+program = torch.export.export(Model(), tuple(x.clone() for x in inputs))
+loaded = from_exported_program(program, run_ep_decomposition=False)
+built = tvm.relax.VirtualMachine(tvm.compile(loaded, target="llvm"), tvm.cpu())
+outputs = built["main"](*(tvm.runtime.tensor(x.numpy()) for x in inputs))
+for got, want in zip(outputs, Model()(*inputs)):
+    got = torch.tensor(got.numpy())
+    torch.testing.assert_close(got, want, rtol=1e-3, atol=1e-3, equal_nan=True)
+"""
 UNINITIALISED = re.compile("empty|resize")
 OPERATORS = {".".join(filter(None, [op.name, op.variant_test_name])): op for op in op_db}
 
@@ -77,13 +101,17 @@ class Call(torch.nn.Module):
         return tuple(pytree.tree_leaves(self.op(first, *args, **kwargs)))
 
 
-def run(name):
-    yield "prepare"
+def prepared(name):
+    """Return a case's module, and its input arrays."""
     operator, _, number = name.partition("-")
     op = OPERATORS[operator]
     sample = samples(op)[int(number or 1) - 1]
-    arrays = [tensor.detach().numpy().copy() for tensor in tensors_in(sample)]
-    call = Call(op, sample)
+    return Call(op, sample), [tensor.detach().numpy().copy() for tensor in tensors_in(sample)]
+
+
+def run(name):
+    yield "prepare"
+    call, arrays = prepared(name)
 
     def inputs():
         return tuple(torch.from_numpy(array.copy()) for array in arrays)
@@ -92,25 +120,26 @@ def run(name):
     if not expected or not all(isinstance(each, torch.Tensor) for each in expected):
         raise TypeError("this suite compares only tensors")
     expected = [each.numpy(force=True) for each in expected]
-    arguments = [to_tvm(array) for array in arrays]
+    arguments = {str(n): array.copy(order="C") for n, array in enumerate(arrays)}
+    for array in arguments.values():
+        _tvm.tvm.runtime.tensor(array)  # A dtype that TVM cannot hold is not tested.
 
     # TVM's importer would run torch's decompositions itself. Here a fault in them stays torch's.
     yield "export"
     program = torch.export.export(call, inputs()).run_decompositions(decompositions())
-    by_value = not (UNINITIALISED.search(op.name) or is_random(program))
+    by_value = not (UNINITIALISED.search(call.op.name) or is_random(program))
     compare([each.numpy(force=True) for each in program.module()(*inputs())], expected, by_value)
 
     yield "import"
     module = from_exported_program(program, run_ep_decomposition=False)
 
     yield "compile"
-    function = build(module)
+    built = _tvm.build(module)
 
     yield "run"
-    result = function(*arguments)
+    got = _tvm.run(built, arguments)
 
     yield "compare"
-    got = from_tvm(result)
     outputs = program.graph_signature.output_specs
     if len(got) == len(outputs):  # inputs that the operator changes in place come back too
         got = [
@@ -133,13 +162,27 @@ def is_random(program):
 def compare(got, expected, by_value):
     assert len(got) == len(expected), f"{len(got)} outputs, expected {len(expected)}"
     for number, (one, want) in enumerate(zip(got, expected, strict=True)):
-        wrong = f"output {number} is wrong:"
+        wrong = f"output {number} has"
         assert one.shape == want.shape, f"{wrong} shape {one.shape}, expected {want.shape}"
         assert one.dtype == want.dtype, f"{wrong} dtype {one.dtype}, expected {want.dtype}"
-        if by_value and want.dtype.kind in "fc":
-            assert_allclose(one, want, rtol=1e-3, atol=1e-3, err_msg=wrong.rstrip(":"))
-        elif by_value:
-            assert_array_equal(one, want, err_msg=wrong.rstrip(":"))
+        tolerance = 1e-3 * (want.dtype.kind in "fc")
+        if by_value:
+            check_places(one, want, ~np.isclose(one, want, tolerance, tolerance, True), wrong)
+
+
+def write(name, folder):
+    """Write a case as a script that needs no other file: its exported graph, and its inputs."""
+    call, arrays = prepared(name)
+    inputs = tuple(map(torch.from_numpy, arrays))
+    program = torch.export.export(call, inputs).run_decompositions(decompositions())
+    body = program.graph_module.code.strip()
+    body = re.sub(r";  \w+( = \w+)* = None$", "", body, flags=re.MULTILINE)
+    body = re.sub(r"(?m)^.*_assert_tensor_metadata.*\n", "", body)
+    tensors = [
+        f"torch.tensor({t.tolist()}, dtype={t.dtype}).reshape({list(t.shape)})" for t in inputs
+    ]
+    text = STANDALONE.format(forward=textwrap.indent(body, "    "), inputs=", ".join(tensors))
+    (folder / "script.py").write_text(text, encoding="utf-8")
 
 
 def warm_up():

@@ -8,6 +8,7 @@
     explanations/CODE/LOCK/RANDOM.json    the nodes at fault, where that repro is a model
     series/CODE/RANDOM.json               measurements along releases, all from one command
     commits/KEY/RANDOM.json               the commit that is proven for one transition
+    comparisons/KEY/RANDOM.json           what `matrix compare` found between two builds
 
 docs/format.md describes the fields.
 """
@@ -17,19 +18,20 @@ import os
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from matrix.core.findings import Explained, Proof
+from matrix.core.findings import Comparison, Explained, Proof
 from matrix.core.lock import Lock, Request, Resolution
 from matrix.core.measure import Series
 from matrix.core.observation import Observation
 from matrix.core.repro import Repro
 from matrix.core.store.keys import lock_key, name_key, request_key
 from matrix.core.store.records import Releases, Runs, SideFiles, from_format_2, repro_from_format_2
-from matrix.core.utils.files import write_atomically
+from matrix.core.utils.files import digest, write_atomically
 from matrix.core.versions import Versions
 from matrix.errors import InputError
 
@@ -57,6 +59,7 @@ _KINDS: dict[str, Any] = {
     "explanations": _Envelope[Explained],
     "series": _Envelope[Series],
     "commits": _Envelope[Proof],
+    "comparisons": _Envelope[Comparison],
 }
 
 
@@ -159,6 +162,18 @@ class Store:
 
     def proof(self, transition: str) -> Proof | None:
         return next(reversed(self._read("commits", transition)), None)
+
+    def add_comparison(self, comparison: Comparison) -> None:
+        builds = comparison.package, comparison.old, comparison.new
+        key = digest(*builds, comparison.only, comparison.platform)
+        earlier = self._read("comparisons", key)[-1:]
+        if comparison not in (replace(each, time=comparison.time) for each in earlier):
+            self._write("comparisons", key, comparison)
+
+    def comparisons(self) -> list[Comparison]:
+        """Return the newest result of each comparison."""
+        histories = (self._read("comparisons", key) for key in self._names_in("comparisons"))
+        return [history[-1] for history in histories if history]
 
     def listing(self, *folders: str) -> list[tuple[str, int, int]]:
         """Return the path, size and modification time of every record under these folders."""

@@ -11,6 +11,7 @@ import sys
 import uuid
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import chain, count
 from pathlib import Path
 
 from matrix.core.utils.redact import redact
@@ -53,6 +54,12 @@ def write_atomically(path: Path, data: bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def unused_name(default: Path, text: str) -> Path:
+    """Return the first of small.py, small_2.py and so on that is free or already holds `text`."""
+    paths = chain([default], (default.with_stem(f"{default.stem}_{n}") for n in count(2)))
+    return next(path for path in paths if not path.exists() or path.read_bytes() == text.encode())
 
 
 def read_text(path: Path) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
 
 _COLOUR = re.compile(r"\x1b(\[[0-9;?]*[A-Za-z])?")
 _LINE_LENGTH = 200
@@ -62,3 +63,12 @@ def with_a_failure(failures: Mapping[str, str]) -> str:
 def joined(*parts: str | None, by: str = ", ") -> str:
     """Join the parts that are not empty."""
     return by.join(filter(None, parts))
+
+
+def matches_any(globs: Sequence[str], *names: str) -> bool:
+    """Tell whether some glob matches one of the names, in any case. With no globs, all match.
+
+    >>> matches_any(["reduce*"], "ReduceMax"), matches_any(["Sign"], "sign+nan")
+    (True, False)
+    """
+    return not globs or any(fnmatchcase(n.lower(), g.lower()) for n in names for g in globs)

@@ -42,6 +42,10 @@ class ModelEntry:
     source: str
     origin: str
     """The model's name as it is written on a command line."""
+    model: str = ""
+    """The model's own name, where `name` has had the back end added."""
+    digest: str = ""
+    """The digest of a local model's file."""
     title: str = ""
     package: str = ""
     export: str = ""

@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from matrix.core import ecosystem
 from matrix.core.config import positive
+from matrix.core.utils.files import file_digest
 from matrix.core.versions import LATEST, PYTHON, Versions
 from matrix.engine.session import Options, Session, texts
 from matrix.engine.subject import Subject
 from matrix.errors import InputError
 from matrix.subjects.model import reference_wording, scripts
+from matrix.subjects.model.back_end import BackEnd
 from matrix.subjects.model.entries import ModelEntry, parse_shapes
 from matrix.subjects.model.files import HUB, ModelFormat, read_model
 from matrix.subjects.model.hub import Hub
@@ -68,9 +69,10 @@ class _Model:
 class ModelPreparer:
     """Prepares the models of one command for testing."""
 
-    def __init__(self, session: Session, packages: Sequence[str], pins: Versions) -> None:
-        """Take the `packages` that the user named, and the `pins` that give their versions."""
-        self._session, self._packages, self._pins = session, packages, pins
+    def __init__(self, session: Session, pins: Versions) -> None:
+        self._session, self._pins = session, pins
+        self._named: dict[str, str] = {}
+        """The names that were given to the models so far, each with its back end."""
         options = session.options
         self._hub = Hub(
             progress=session.progress,
@@ -78,24 +80,19 @@ class ModelPreparer:
             refresh=options.get("refresh", False),
         )
 
-    def prepare(self, entry: ModelEntry) -> PreparedModel | Subject:
+    def prepare(self, entry: ModelEntry, back_end: BackEnd) -> PreparedModel | Subject:
         """Export the model if needed, run the best reference that works, and write the script.
 
         If the export or every reference fails, return only a script that reports the reason.
         """
-        entry = self._with_options(entry)
+        entry = self._uniquely_named(self._with_options(replace(entry, package=back_end.package)))
         try:
             model = self._exported(entry) if entry.export else self._cached(entry)
-            if model.kind == "pt2" and entry.package == "onnxruntime":
+            if model.kind == "pt2" and "load_program" not in back_end.functions:
                 model = self._converted(entry, model)
         except TaskError as error:
-            return scripts.unchecked(
-                self._uniquely_named(entry), Route(kind="onnx", package=entry.package), str(error)
-            )
-        entry = self._uniquely_named(entry)
-        route = Route(
-            kind=model.kind, package=entry.package, dynamic=entry.dynamic, torch=model.torch
-        )
+            return scripts.unchecked(entry, Route(kind="onnx", back_end=back_end), str(error))
+        route = Route(kind=model.kind, back_end=back_end, dynamic=entry.dynamic, torch=model.torch)
         failures: list[str] = []
         for reference in self._references(entry, model):
             try:
@@ -113,21 +110,11 @@ class ModelPreparer:
         inputs = options.get("inputs")
         return replace(
             entry,
-            package=self._back_end(entry),
+            digest=file_digest(Path(entry.source)) if os.path.isfile(entry.source) else "",
             shapes=entry.shapes | _shapes(options),
             inputs=Path(inputs) if inputs else entry.inputs,
             tolerance=positive(options.get("tolerance"), "--tolerance", 1) or entry.tolerance,
             dynamic=options.get("dynamic") or entry.dynamic,
-        )
-
-    def _back_end(self, entry: ModelEntry) -> str:
-        named = (*self._packages, entry.package, *self._session.config.axes)
-        for package in named:
-            if package in ecosystem.BACK_ENDS:
-                return package
-        raise InputError(
-            f"{entry.origin} is a model, and needs a back end; "
-            f"name or pin {' or '.join(ecosystem.BACK_ENDS)}, as with --package"
         )
 
     def _inputs(self, entry: ModelEntry) -> CachedFiles:
@@ -163,10 +150,10 @@ class ModelPreparer:
         return self._from_export(folder, entry, pins["torch"])
 
     def _converted(self, entry: ModelEntry, model: _Model) -> _Model:
-        """Convert a .pt2 model to ONNX, so that onnxruntime can run it.
+        """Convert a .pt2 model to ONNX, for a back end that runs only that.
 
         The reference runs on the result, so a bug in torch's exporter is never blamed on
-        onnxruntime.
+        the back end.
         """
         pins = {"torch": model.torch} | {
             name: self._version(name) for name in _EXPORTER_PACKAGES[1:]
@@ -219,7 +206,9 @@ class ModelPreparer:
         """
         stored = self._session.store.repro(entry.name)
         taken = stored and (stored.package != entry.package or stored.kind != "model")
-        return replace(entry, name=f"{entry.name}-{entry.package}") if taken else entry
+        if taken or self._named.setdefault(entry.name, entry.package) != entry.package:
+            return replace(entry, name=f"{entry.name}-{entry.package}", model=entry.name)
+        return entry
 
 
 def _run_reference(

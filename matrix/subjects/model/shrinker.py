@@ -46,8 +46,12 @@ class ModelShrinker:
             f"\n\nThe expected values are from {self._model.subject.repro.details['reference']}.\n"
         )
 
+        last = fault.judgement.observation.stage
+
         def candidate(kept: tuple[str, ...]) -> Subject:
-            return scripts.small_repro(title, self._model.route, self._source(fault.units, kept))
+            return scripts.small_repro(
+                title, self._model.route, self._source(fault.units, kept), last
+            )
 
         def keeps_the_bug(kept: tuple[str, ...]) -> bool | None:
             self._session.progress.status(f"{self.extent} left; shrinking their sizes and values")

@@ -1,5 +1,6 @@
 """Load a model. It becomes a script that compares a back end's outputs with a reference's."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,22 +9,27 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from matrix.core import ecosystem
 from matrix.core.job import Job
 from matrix.core.observation import Observation
 from matrix.core.utils.text import joined
+from matrix.engine.runner import SubjectRunner
 from matrix.engine.session import Options, Session
 from matrix.engine.subject import Shrinker, Subject, Traits, shared_fields
 from matrix.errors import InputError
 from matrix.judge.trial import Trial
 from matrix.judge.verdict import Judgement, Rules
 from matrix.search.answer import Answer
+from matrix.search.bisection import Plan, bisect
+from matrix.subjects.model.back_end import MODULE, BackEnd, BackEnds
 from matrix.subjects.model.entries import ModelEntry, entry_for_source, is_list, read_model_list
 from matrix.subjects.model.files import is_model
 from matrix.subjects.model.references import ModelPreparer, PreparedModel, model_flags
+from matrix.subjects.model.scripts import OPERATOR_SUITE, operator_suite
 from matrix.subjects.model.shrinker import ModelShrinker
 from matrix.subjects.model.subgraphs import explain_trial
+from matrix.subjects.script.loading import read_script
 from matrix.subjects.script.script import Script
+from matrix.subjects.script.suite import Suite
 
 if TYPE_CHECKING:
     from matrix.subjects.loader import Loader
@@ -34,7 +40,16 @@ class ModelScript(Script):
 
     @cached_property
     def traits(self) -> Traits:
-        return Traits(only_by_date=True, reference=self.repro.details["reference"])
+        details = self.repro.details
+        model = details.get("model") or self.repro.name.removesuffix(f"-{self.repro.package}")
+        return Traits(only_by_date=True, reference=details["reference"], model=model)
+
+    def largest_error(self, run: Observation | None) -> float | None:
+        printed = re.search(r"(?m)^largest difference: (\S+)$", run.stderr if run else "")
+        return float(printed[1]) if printed else None
+
+    def search_releases(self, runner: SubjectRunner, plan: Plan) -> Answer:
+        return bisect(runner.search(), plan)
 
     def job(self, arguments: tuple[str, ...] = ()) -> Job:
         return replace(super().job(arguments), prints_stages=True)
@@ -78,14 +93,30 @@ KINDS = {"model": ModelScript}
 
 
 def load(argument: str, loader: "Loader") -> list[Subject] | None:
-    """Return the models that a `--repro` argument names, or None if it names no model."""
-    if not (entries := _entries(argument, loader.folder)):
+    """Return what a `--repro` argument names on each back end, or None if that is no model."""
+    entries = _entries(argument, loader.folder)
+    if not entries and argument != OPERATOR_SUITE:
         return None
-    if loader.package not in {"", *ecosystem.BACK_ENDS}:
-        choices = " or ".join(ecosystem.BACK_ENDS)
-        raise InputError(f"--package {loader.package} runs no model; choose {choices}")
-    preparer = ModelPreparer(loader.session, [*loader.packages, *loader.pins], loader.pins)
-    return [_model(preparer.prepare(entry)) for entry in entries]
+    session, known = loader.session, BackEnds(loader.session)
+    named = known.among([*known.own, *loader.packages, *loader.pins])
+    chosen = [known.of(loader.package)] if loader.package else named
+    chosen = chosen or known.among([*(e.package for e in entries), *session.config.axes])[:1]
+    if not chosen:
+        raise InputError(
+            f"{argument} needs a back end; name or pin one of {', '.join(known.packages)}, "
+            "or give --backend FILE"
+        )
+    if not entries:
+        return [_operator_suite(each, known) for each in chosen]
+    preparer = ModelPreparer(session, loader.pins)
+    return [model_subject(preparer.prepare(entry, each)) for entry in entries for each in chosen]
+
+
+def _operator_suite(back_end: BackEnd, known: BackEnds) -> Subject:
+    if back_end.package in known.own:
+        return operator_suite(back_end)
+    suite = read_script(back_end.path.with_name(f"{OPERATOR_SUITE}{back_end.path.name}"))
+    return Suite(**shared_fields(suite))
 
 
 def refuse_several_models(argument: str, folder: Path) -> None:
@@ -98,6 +129,10 @@ def refuse_unused_flags(options: Options, subjects: Sequence[Subject]) -> None:
     """Raise `InputError` if a model's flag was given but no subject is a model."""
     if (flags := model_flags(options)) and not any(isinstance(s, Model) for s in subjects):
         raise InputError(f"{flags[0]} is for a model, and --repro names none; leave it out")
+    if options.get("backend") and not any(
+        MODULE in s.files.beside or isinstance(s, Model) for s in subjects
+    ):
+        raise InputError(f"--backend is for a model, or for --repro {OPERATOR_SUITE}; name one")
 
 
 def _entries(argument: str, folder: Path) -> list[ModelEntry]:
@@ -106,7 +141,7 @@ def _entries(argument: str, folder: Path) -> list[ModelEntry]:
     return [entry_for_source(argument)] if is_model(argument) else []
 
 
-def _model(prepared: PreparedModel | Subject) -> Model:
+def model_subject(prepared: PreparedModel | Subject) -> Model:
     if isinstance(prepared, PreparedModel):
         return Model(**shared_fields(prepared.subject), prepared=prepared)
     return Model(**shared_fields(prepared), prepared=None)

@@ -50,6 +50,7 @@ _TOOL: Schema = {
     "threshold": (float, "1.15"),
     "suite": (bool, "true"),
     "unsupported": (_STRINGS, '["is not supported"]'),
+    "back-end": (str, '"_tvm.py"'),
     "cases-from": (str, '"onnx"'),
     "conditions": (dict[str, str], '{ "-const" = "its shapes are constants" }'),
 }

@@ -99,6 +99,11 @@ def read_script(
     }
     if any(has_header(m) and parse_header(m, file).get("sandbox") for file, m in modules.items()):
         fields["sandbox"] = True  # The script would run an untrusted module.
+    if back_end := fields.get("back_end"):
+        if back_end not in data_files:
+            raise InputError(f"{path}: back-end: it imports no {back_end} from its folder")
+        refusals = parse_header(_source(data_files[back_end]), back_end).get("unsupported", ())
+        fields["unsupported"] = [*fields.get("unsupported", ()), *refusals, ecosystem.UNSUPPORTED]
     trees = [
         tree,
         *(syntax.parse(source) for source in modules.values() if not syntax.error_message(source)),

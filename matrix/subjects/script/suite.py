@@ -1,14 +1,15 @@
 """Run a suite: a script that defines `cases()` and `run(name)`. Every case gets its own process."""
 
 import random
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 
 from matrix.core.job import LOADING_TIMEOUT, Job, Preload
 from matrix.core.observation import LIST_CASES, SKIP, Observation
 from matrix.core.store.keys import request_key
 from matrix.core.utils.files import read_text, shipped
+from matrix.core.utils.text import matches_any
 from matrix.engine.runner import SubjectRunner
 from matrix.engine.subject import SCRIPT, ByArguments, Case, Subject, Traits
 from matrix.errors import InputError, suggest
@@ -33,7 +34,7 @@ class Suite(Script):
             only_by_date=True,
             cases_from=self.repro.details.get("cases_from", ""),
             conditions=self.repro.details.get("conditions", {}),
-            not_a_script="is a suite; write the case as a script, or see `matrix show`",
+            not_a_script="is a suite; `matrix shrink` takes one of its cases with --case NAME",
         )
 
     @property
@@ -59,8 +60,11 @@ class Suite(Script):
     def arguments(self, case: str | None) -> tuple[str, ...]:
         return LIST_CASES if case is None else (case,)
 
-    def grid_jobs(self, sample: int | None) -> list[Job]:
-        return [self._listing(partial(sample_of, count=sample))]
+    def grid_jobs(self, sample: int | None, only: Sequence[str] = ()) -> list[Job]:
+        def choose(listed: Mapping[str, str]) -> list[str]:
+            return sample_of((n for n in listed if matches_any(only, n, listed[n])), sample)
+
+        return [self._listing(choose)]
 
     def observe(self, job_runner: JobRunner, asked: Sequence[Asked]) -> list[Observed]:
         """Run one case. A release is untestable if the suite fails to load or lacks the case."""
@@ -89,7 +93,7 @@ class Suite(Script):
         stored = (store.observations(code, lock) for lock in store.observed_locks(code))
         return any((name,) in runs for runs in stored for name in names)
 
-    def _listing(self, choose: Callable[[Collection[str]], list[str]], at_least: int = 1) -> Job:
+    def _listing(self, choose: Callable[[Mapping[str, str]], list[str]], at_least: int = 1) -> Job:
         """Return a job that lists the cases, and then runs the cases that `choose` picks."""
 
         def cases(listed: Observation) -> list[Job]:

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import sys
+import time
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 
 def arrays(value: Any) -> list[Any]:
-    """The tensors in a result, in order. TVM gives a shape or a size a type of its own."""
+    """The tensors in a result, in order."""
     if hasattr(value, "numpy"):
         return [value.numpy()]
-    if type(value).__name__ in {"Shape", "ShapeTuple"}:
-        return [np.array(value, dtype="int64")]
     if isinstance(value, (np.ndarray, np.generic, int, float, str)):
         array = np.asarray(value)
         return [array.astype(str) if array.dtype == object else array]
@@ -46,26 +46,54 @@ def compare(
     `rank`, as it is random; or only its `numbers`, as it is a size that is held in any form.
 
     Where two references disagree, `expected` goes on with the second's, and either value is right.
+    The largest error is printed, whether or not it is within the tolerance.
     """
     found, second = arrays(result), expected[len(outputs) :] or expected
     assert len(found) >= len(outputs), f"{len(found)} outputs, expected {len(outputs)}"
+    largest, mismatches = [], []
     for (name, agreeing), got, want, other in zip(outputs, found, expected, second):
-        wrong = f"output {name} is wrong:"
         if agreeing == "numbers":
             got, want = got.astype(want.dtype).ravel(), want.ravel()
         same = got.ndim == want.ndim if agreeing == "rank" else got.shape == want.shape
-        assert same, f"{wrong} shape {got.shape}, expected {want.shape}"
+        assert same, f"{name} has shape {got.shape}, expected {want.shape}"
         same = got.dtype == want.dtype or got.dtype.kind == want.dtype.kind == "U"
-        assert same, f"{wrong} dtype {got.dtype}, expected {want.dtype}"
-        if agreeing in {"values", "numbers"}:
-            off = np.flatnonzero(
-                differing(got, want, tolerance, quantised)
-                & differing(got, other.reshape(want.shape), tolerance, quantised)
-            )
-            assert not off.size, (
-                f"{wrong} it differs in {off.size} of {want.size} places, "
-                f"first with {got.flat[off[0]]!s} for {want.flat[off[0]]!s}"
-            )
+        assert same, f"{name} has dtype {got.dtype}, expected {want.dtype}"
+        if agreeing in {"values", "numbers"} and want.size:
+            other = other.reshape(want.shape)
+            sizes = np.minimum(errors(got, want), errors(got, other))
+            largest.append(sizes.max())
+            off = differing(got, want, tolerance, quantised)
+            off &= differing(got, other, tolerance, quantised)
+            if np.any(off):
+                at = np.where(off, sizes, -1).argmax()
+                message = (
+                    f"{name} has wrong values in {np.sum(off)} of {want.size} places; the largest "
+                    f"error is {sizes.flat[at]:.3g}, with {got.flat[at]!s} for {want.flat[at]!s}"
+                )
+                mismatches.append((sizes.flat[at], message))
+    if largest:
+        print(f"largest difference: {max(largest):.3g}", file=sys.stderr)
+    assert not mismatches, max(mismatches, key=lambda each: each[0])[1]
+
+
+def errors(got: Any, want: Any) -> Any:
+    """The size of each difference. A stray NaN, or another text, is infinitely far off."""
+    if want.dtype.kind not in "fciub":
+        return np.where(got == want, 0, np.inf)
+    with np.errstate(invalid="ignore"):
+        sizes = np.abs(got.astype(np.result_type(want, "float64")) - want)
+    same = (got == want) | (np.isnan(got) & np.isnan(want))
+    return np.where(same, 0, np.where(np.isnan(sizes), np.inf, sizes))
+
+
+def print_latency(infer: Callable[[], object]) -> None:
+    """Print the seconds of at least five inferences, and of more until three seconds are spent."""
+    times: list[float] = []
+    while len(times) < 5 or (sum(times) < 3 and len(times) < 200):
+        started = time.perf_counter()
+        infer()
+        times.append(time.perf_counter() - started)
+    print("latency:", *(f"{seconds:.3g}" for seconds in times))
 
 
 def differing(got: Any, want: Any, tolerance: float, quantised: bool) -> Any:

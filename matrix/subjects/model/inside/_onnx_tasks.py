@@ -14,9 +14,9 @@ import onnx
 from _compare import arrays
 from _inputs import Refusal, attempts
 from _onnx_pieces import Pieces
-from _onnx_text import model_text
+from _onnx_text import model_text, parsed_text
 from _second_opinion import comparable, disagree, second_opinion
-from _small import Values
+from _small import FEW, Values
 from onnx import numpy_helper
 
 _QUANTISING = {"QuantizeLinear", "DynamicQuantizeLinear", "QLinearConv", "QLinearMatMul"}
@@ -143,6 +143,11 @@ def write(
     values = Values(inputs, weights, kept, resize=not nested)
     text = model_text(piece, values)
     made = values.evaluated(text)
+    if all(x.size <= FEW for x in made.get("weights", {}).values()) and (
+        short := parsed_text(made["model"])
+    ):
+        text = ["import onnx", *short, *values.lines(weights=False)]
+        made = values.evaluated(text)
     expected = arrays(_runner(by, made["model"])(made["inputs"]))[: len(outputs)]
     if by == "onnxruntime":
         expected += second_opinion(made["model"], made["inputs"], expected)

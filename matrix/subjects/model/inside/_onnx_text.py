@@ -44,6 +44,20 @@ def model_text(model: Any, values: Values) -> list[str]:
     ]
 
 
+def parsed_text(model: Any) -> list[str]:
+    """Return the lines that define `model` in ONNX's own text, or none if that is too long."""
+    text = onnx.printer.to_text(model)
+    header, _, graph = text.partition(">")
+    lines = [" ".join(header.split()).replace("< ", "<") + ">", *graph.strip().splitlines()]
+    if len(text) > 1500 or "\\" in text or "'''" in text:
+        return []
+    try:
+        onnx.checker.check_model(onnx.parser.parse_model(text))
+    except Exception:  # The printer writes some names and numbers that the parser cannot read.
+        return []
+    return [f"model = onnx.parser.parse_model('''{lines[0]}", *lines[1:-1], f"{lines[-1]}''')"]
+
+
 def _node(node: Any) -> str:
     words = [repr(node.op_type), repr(list(node.input)), repr(list(node.output))]
     words += [f"domain={node.domain!r}"] if node.domain else []

@@ -53,10 +53,14 @@ class Values:
         short = value.ndim < 2 and value.size <= 8 and value.dtype.kind != "f"
         return name in self.weights and (short or value.size < 2)
 
-    def lines(self) -> list[str]:
+    def lines(self, *, weights: bool = True) -> list[str]:
         found = []
-        for variable, values in {"inputs": self.inputs, "weights": self.weights}.items():
+        groups = {"inputs": self.inputs, "weights": self.weights if weights else {}}
+        for variable, values in groups.items():
             items = [f"    {name!r}: {self._text(name, value)}," for name, value in values.items()]
+            if len(items) == 1:
+                found.append(f"{variable} = {{{items[0].strip(' ,')}}}")
+                continue
             found += [f"{variable} = {{", *items, "}"] if items or variable == "inputs" else []
         seeded = any(": rng." in line for line in found)
         return ["rng = np.random.RandomState(0)", *found] if seeded else found
@@ -103,8 +107,8 @@ class Values:
     ) -> dict[str, Any]:
         checks, second = [], expected[len(outputs) :] or expected
         for number, ((name, agreeing), want) in enumerate(zip(outputs, expected)):
-            checks += ["", f"got = outputs[{number}]"]
-            wrong = re.sub(r"[^\w/.:-]", "_", name) + " is wrong:"
+            checks += [f"got = outputs[{number}]"]
+            wrong = re.sub(r"[^\w/.:-]", "_", name) + " is"
             if agreeing != "numbers":
                 kind = "got.dtype.kind" if want.dtype.kind == "U" else "got.dtype.name"
                 dtype = "U" if want.dtype.kind == "U" else want.dtype.name
