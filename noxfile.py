@@ -61,7 +61,7 @@ def combinations() -> list[Any]:
     words = set(itertools.takewhile("--".__ne__, sys.argv))
     choosing = ("-l", "--list", "-k", "--keywords", "matrix(")
     if "matrix" in words and not any(word.startswith(choosing) for word in words):
-        return [nox.param(tuple(itertools.chain(*axes)), id="the whole grid")]
+        return [nox.param((), id="the whole grid")]
     return [
         nox.param(pins, id=", ".join(pins).replace("==", " ")) for pins in itertools.product(*axes)
     ]

@@ -179,10 +179,13 @@ jobs:
       - id: site
         if: ${{ !cancelled() && steps.keep.conclusion == 'success' }}
         run: |
-          matrix site 2> >(sed 's/^/::warning::/')
+          address=$(curl --silent --header "Authorization: Bearer $GH_TOKEN" \
+            "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/pages" | jq --raw-output '.html_url // ""')
+          matrix site --url "$address" 2> >(sed 's/^/::warning::/')
           echo "$COMMIT" > site/public/deployed.txt
         env:
           COMMIT: ${{ steps.keep.outputs.commit }}
+          GH_TOKEN: ${{ github.token }}
       - id: upload
         uses: actions/upload-pages-artifact@v5
         if: ${{ !cancelled() && steps.site.conclusion == 'success' }}

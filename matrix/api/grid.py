@@ -74,14 +74,14 @@ def bug_lines(grid: Grid) -> list[str]:
     A model must have been tested on every runtime that it is to be deployed with.
     """
     cells = [cell for results in grid._results for cell in results.cells]
-    if all(cell.state == "untestable" for cell in cells):
+    if all(cell.judgement.verdict == "untestable" for cell in cells):
         why = f" ({cells[0].judgement.summary})" if cells else ""
         raise InputError(f"no cell could be tested{why}; check the pins")
 
     def named(cell: Cell) -> str:
         return joined(printable(cell.label), format_versions(cell.setup.pins), by=" with ")
 
-    bugs = [named(cell) for cell in cells if cell.judgement.verdict == "bug"]
+    bugs = [named(cell) for cell in cells if cell.is_broken]
     unproven = (cell for cell in cells if cell.subject.traits.model and cell.state != "pass")
     if not bugs and (cell := next(unproven, None)):
         raise InputError(

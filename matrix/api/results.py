@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Unpack
 from rich.text import Text
 
 from matrix.api.suite_cache import suite_part
+from matrix.core.config import site_url
 from matrix.core.store.store import Store
 from matrix.core.utils.files import file_digest
 from matrix.core.versions import PLATFORM, names_of, parse_requirement
@@ -112,14 +113,15 @@ def summary_text(session: Session, since: datetime | None) -> Text:
     return Text("\n").join(summary_lines(overview(reader), before, stack))
 
 
-def site(out: StrPath = "site/public", **options: Unpack[Options]) -> list[Path]:
+def site(out: StrPath = "site/public", *, url: str = "", **options: Unpack[Options]) -> list[Path]:
     """Render the static site, and return the paths of its pages, the front page first."""
     from matrix.site.render import render_site
 
     with Session(options) as session:
         if os.path.exists(out) and not os.path.isdir(out):
             raise InputError(f"--out: {out} is a file; name a folder")
-        return render_site(open_reader(session), session.config, Path(out), session.progress.warn)
+        config = replace(session.config, site_url=site_url(url, "--url") or session.config.site_url)
+        return render_site(open_reader(session), config, Path(out), session.progress.warn)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -223,6 +223,7 @@ def parser() -> Parser:
     site.add_argument(
         "--out", type=Path, default=Path("site/public"), metavar="DIR", help="default: %(default)s"
     )
+    site.add_argument("--url", help="where it will be served, for the links in its feed")
     add_results(site)
 
     recommend = command("recommend", "print a tested lock as a requirements file")

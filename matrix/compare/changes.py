@@ -61,7 +61,7 @@ class Result:
     @property
     def is_worse(self) -> bool:
         """Whether it passed on the old build, and is slower or does not pass on the new."""
-        return self.outcomes[0] == "works" != self.outcome
+        return self.outcomes[0] == "works" and self.outcome not in {"works", "rounding difference"}
 
     @property
     def is_newly_wrong(self) -> bool:

@@ -79,7 +79,7 @@ def repros(pair: Pair, only: Sequence[str]) -> Batches:
         subject
         for subject in (specialised(read_script(path)) for path in paths.values())
         if subject.repro.package == pair.package
-        and not (subject.traits.has_outcomes or subject.job().timed)
+        and not (subject.traits.has_outcomes or subject.traits.measured)
         and not subject.repro.reported_elsewhere(PLATFORM)
         and matches_any(only, subject.repro.name)
     ]

@@ -21,6 +21,7 @@ _TOP: Schema = {
     "axes": (dict, '{ onnx = ["1.22.0", "latest"] }'),
     "schedule": (dict, '{ split = "torch" }'),
     "project": (dict, "{ publish = true }"),
+    "site-url": (str, '"https://example.github.io/site/"'),
     "torch-backend": (Literal["cpu"], '"cpu"'),
     "disk-budget": (str, '"40GB"'),
 }
@@ -54,6 +55,8 @@ class Config:
     folder: Path
     project: ProjectConfig | None = None
     axes: Axes = field(default_factory=dict)
+    site_url: str = ""
+    """Where the site is served, ending in a slash."""
     torch_backend: str = ""
     disk_budget: int = DEFAULT_DISK_BUDGET
     schedule_axes: Axes = field(default_factory=dict)
@@ -111,6 +114,7 @@ def _read(path: Path) -> Config:
         folder=path.parent,
         project=_project(values["project"], f"{where} project") if "project" in values else None,
         axes=axes,
+        site_url=site_url(values.get("site_url", ""), f"{where} site-url"),
         torch_backend=values.get("torch_backend", ""),
         disk_budget=parse_size(budget, f"{where} disk-budget") if budget else DEFAULT_DISK_BUDGET,
         schedule_axes=schedule_axes,
@@ -121,6 +125,12 @@ def _read(path: Path) -> Config:
             package_name(name, f"{where} schedule.compare") for name in schedule.get("compare", ())
         ),
     )
+
+
+def site_url(text: str, where: str) -> str:
+    if text and not re.fullmatch(r"https?://[^\s@?#]+", text):
+        raise InputError(f"{where}: {text!r} is no site's address; start it with https://")
+    return text and text.rstrip("/") + "/"
 
 
 def _project(table: object, where: str) -> ProjectConfig:

@@ -162,6 +162,14 @@ BACK_ENDS = {
     "iree-base-compiler": "_iree.py",
 }
 
+# Package -> the name that people know it by.
+DISPLAY_NAMES = {
+    "apache-tvm": "TVM",
+    "onnx": "ONNX",
+    "openvino": "OpenVINO",
+    "iree-base-compiler": "IREE",
+}
+
 # The words in which any back end may decline a model.
 UNSUPPORTED = r"(?i)unsupported|not (yet |currently )?support|only .*support"
 

@@ -67,3 +67,19 @@ class Series:
     blames: tuple[Blame, ...] = ()
     """The blame for each of `steps`."""
     time: float = 0.0
+
+
+def times_as(ratio: float, measure: Measure) -> str:
+    """Say how a ratio compares one release with another.
+
+    >>> times_as(13.2, Measure(what=TIME)), times_as(0.4, Measure(what=MEMORY))
+    ('is 13 times slower', 'uses 2.5 times less memory')
+    """
+    size, rises = max(ratio, 1 / ratio), ratio >= 1
+    times = f"{size:,.0f} times" if size >= 10 else f"{size:.3g} times"
+    if measure.what == MEMORY:
+        return f"uses {times} {'more' if rises else 'less'} memory"
+    if measure.what == TIME or measure.what in STAGES:
+        verb = {"compile-time": "compiles", "run-time": "runs"}.get(measure.what, "is")
+        return f"{verb} {times} {'slower' if rises else 'faster'}"
+    return f"prints a number {times} {'higher' if rises else 'lower'}"

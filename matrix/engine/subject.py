@@ -57,6 +57,8 @@ class Traits:
     """It has thousands of cases, which are shown as counts of outcomes and not as rows."""
     slow: bool = False
     """One run takes long, so the grid confirms a change with two runs."""
+    measured: bool = False
+    """Its bug is a slowdown or a leak, so a run that ends well is not yet a pass."""
     only_by_date: bool = False
     """The schedule does not also run it as of today, which would repeat it every night."""
     cases_from: str = ""

@@ -31,7 +31,7 @@ class Stack:
 
     @property
     def failing(self) -> list[Cell]:
-        return [cell for cell in self.cells if cell.judgement.verdict != "pass"]
+        return [cell for cell in self.cells if cell.judgement.verdict != "pass" or cell.measured]
 
     @property
     def doubts(self) -> int:

@@ -18,6 +18,7 @@ from matrix.core.utils.files import digest
 from matrix.core.utils.text import joined, plural
 from matrix.core.versions import Versions, format_versions, local_label
 from matrix.engine.subject import ByArguments, Case, Restore, Subject
+from matrix.grid.affected import marks_by_lock
 from matrix.judge.outcome import Outcome
 from matrix.judge.trial import Observed
 from matrix.judge.validity import valid_runs
@@ -25,7 +26,8 @@ from matrix.judge.verdict import Judgement, Rules, Verdict
 from matrix.run.publishing import publishable
 from matrix.run.settings import Settings
 
-State = Verdict | Literal["flaky"]
+State = Verdict | Literal["flaky", "affected", "not compared", "not tested there"]
+"""A verdict, or one of the words for a pass that must not be shown as one."""
 
 
 @dataclass(frozen=True, order=True)
@@ -120,6 +122,8 @@ class Cell(Struct, frozen=True, kw_only=True, eq=False):
     """The outcome, if this is a case of a suite."""
     loading: float = 0.0
     is_test: bool = False
+    measured: Literal["", "affected", "not compared"] = ""
+    """For a repro that measures, what keeps a run that ended well from being a pass."""
     largest_error: float | None = None
     """For a model, the largest absolute difference from the reference's outputs."""
 
@@ -129,7 +133,26 @@ class Cell(Struct, frozen=True, kw_only=True, eq=False):
 
     @property
     def state(self) -> State:
-        return "flaky" if self.judgement.flaky else self.judgement.verdict
+        if self.judgement.elsewhere:
+            return "not tested there"
+        return "flaky" if self.judgement.flaky else self.measured or self.judgement.verdict
+
+    @property
+    def shown(self) -> str:
+        """The word for this cell in every table, page and data file."""
+        return self.outcome or self.state
+
+    @property
+    def is_broken(self) -> bool:
+        return self.judgement.verdict == "bug" or self.measured == "affected"
+
+    @property
+    def title(self) -> str:
+        """What a visitor would call it: an operator's name, or a bug's title."""
+        title = self.repro.title[:200].removesuffix(".") or self.repro.name
+        if self.outcome:
+            return self.operator
+        return f"{title} ({self.case})" if self.case else title
 
     @property
     def label(self) -> str:
@@ -203,6 +226,9 @@ class Reader:
         refined = rules.informed_by(c.judgement for c in cells if not (c.outcome or c.is_test))
         if refined != rules:
             rules, cells = refined, _cells(subject, refined, runs)
+        if subject.traits.measured:
+            marks = marks_by_lock(self.store.series(subject.repro.code))
+            cells = [_marked(cell, marks) for cell in cells]
         return Results(subject=subject, rules=rules, cells=cells)
 
     def outcomes_of(self, subject: Subject, among: Container[str] | None = None) -> Results:
@@ -393,6 +419,16 @@ def _cells(subject: Subject, rules: Rules, runs: Mapping[Setup, ByArguments]) ->
         for setup, setup_cases in zip(runs, cases, strict=True)
         for case in setup_cases
     ]
+
+
+def _marked(cell: Cell, marks: Mapping[str, str]) -> Cell:
+    """Return a measured repro's cell with what its measurements showed."""
+    amount = marks.get(cell.setup.lock_id)
+    if cell.state != "pass" or cell.case or amount == "":
+        return cell
+    summary = amount or "it ran, but no measurement shows it to be better than a bad release"
+    judgement = replace(cell.judgement, summary=summary)
+    return replace(cell, judgement=judgement, measured="affected" if amount else "not compared")
 
 
 def without_log(cell: Cell) -> Cell:

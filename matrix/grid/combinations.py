@@ -1,6 +1,6 @@
 """Expand a grid's axes into the requests that each repro needs."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import product
 
@@ -8,9 +8,10 @@ from matrix.core.config import Axes
 from matrix.core.lock import Request
 from matrix.core.release import nearest, preferred
 from matrix.core.repro import Repro
-from matrix.core.versions import LATEST, Versions, allows, applying, names_of
+from matrix.core.versions import LATEST, Versions, allows, applying, names_of, version_key
 from matrix.engine.subject import Subject
 from matrix.envs.index import Index
+from matrix.search.candidates import series
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +59,29 @@ class Combinations:
                 yield replace(base, pins=dict(zip(choices, versions, strict=True)))
             if repro.known_by_its_report:
                 yield repro.reported_request(python)
+
+    def telling_releases(
+        self, subject: Subject, passes: Collection[bool], index: Index, python: str
+    ) -> list[str]:
+        """Return the releases to add, so that a repro is seen both to show its bug and to pass.
+
+        `passes` says whether each cell so far passed. A measurement needs both in any case, and by
+        default takes as good the last release of the series before the reported one.
+        """
+        repro, measured = subject.repro, subject.traits.measured
+        reported, good = repro.reported.get(repro.package), repro.details.get("good")
+        if not (reported or good) or repro.package in self.pinned or self.today:
+            return []
+        releases = [each for each in index.releases(repro.package, python) if not each.yanked]
+        if measured and reported and not good:
+            older = [
+                r for r in preferred(releases) if series(r) < version_key(reported).release[:2]
+            ]
+            good = older[-1].version if older else None
+        wanted = [reported] if measured or all(passes) else []
+        wanted += [good] if measured or not any(passes) else []
+        keys = {version_key(version) for version in wanted if version}
+        return [each.version for each in releases if version_key(each.version) in keys]
 
     def _version(self, name: str, version: str, python: str, index: Index) -> str:
         known = self.latest.get(name) if version == LATEST else None

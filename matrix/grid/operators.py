@@ -13,7 +13,7 @@ from matrix.grid.cells import Cell, View
 from matrix.grid.rows import release_order
 from matrix.judge.outcome import Outcome
 
-_MAIN_RIGHT = ("works", "wrong optional output")
+_MAIN_RIGHT = ("works", "wrong optional output", "rounding difference")
 """The outcomes in which an operator's main output is correct."""
 
 
@@ -97,8 +97,6 @@ class Ability:
     With a condition, this and `working` count a case's variant for that condition, if it has
     one.
     """
-    otherwise: int
-    """The number of cases that work without the condition."""
     faults: Counter[Outcome]
     """The count of each outcome, over all variants of the cases."""
     since: str
@@ -133,7 +131,6 @@ def ability(support: Support, operator: str) -> Ability:
         condition=condition,
         working=len(working),
         tested=len(counted),
-        otherwise=len(variants[""] & works[newest]),
         faults=tally(newest_cells),
         since=steady[-1],
         before=(earlier[-1], len(working & works[earlier[-1]])) if earlier else None,

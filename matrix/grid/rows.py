@@ -10,7 +10,16 @@ from matrix.core.utils.text import joined
 from matrix.core.versions import Versions, format_versions, version_key
 from matrix.grid.cells import Cell, View
 
-_WORST_FIRST = ("bug", "flaky", "other", "pass", "untestable")
+_WORST_FIRST = (
+    "bug",
+    "flaky",
+    "affected",
+    "other",
+    "pass",
+    "not compared",
+    "not tested there",
+    "untestable",
+)
 _VARIANT = "(variant)"
 """A pseudo package name that represents whatever `--with` or `--find-links` added."""
 
@@ -87,7 +96,7 @@ def without_sparse_prereleases(table: Table) -> Table:
 def bug_condition(rows: Sequence[Row], version: str) -> str:
     """Describe the other pins that a bug needs on this release, or return "" if all rows fail."""
     tested = [row for row in rows if version in row.cells]
-    failing = [row.condition for row in tested if row.cells[version].judgement.verdict == "bug"]
+    failing = [row.condition for row in tested if row.cells[version].is_broken]
     if len(failing) == len(tested):
         return ""
     return failing[0] if len(failing) == 1 else "some pins"

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from matrix.core import ecosystem
@@ -43,6 +43,13 @@ def run_grid(
     requests = {subject.repro.name: _requests(job_runner, grid, subject) for subject in subjects}
     subjects = observe_grid(job_runner, grid, subjects, requests)
     reader = Reader(session.store, restore, subjects, job_runner.settings)
+    more = {
+        s.repro.name: _telling_requests(job_runner, reader, grid, s, requests) for s in subjects
+    }
+    if any(more.values()):
+        observe_grid(job_runner, grid, subjects, more)
+        requests = {name: [*own, *more.get(name, ())] for name, own in requests.items()}
+        reader = Reader(session.store, restore, subjects, job_runner.settings)
     by_name = {
         subject.repro.name: subject for subject in sorted(subjects, key=lambda s: s.repro.name)
     }
@@ -126,6 +133,25 @@ def _requests(job_runner: JobRunner, grid: Combinations, subject: Subject) -> li
         for request, lock in zip(requests, locks, strict=True)
         if not lock or grid.without.isdisjoint(lock.packages)
     ]
+
+
+def _telling_requests(
+    job_runner: JobRunner, reader: Reader, grid: Combinations, subject: Subject, requests: Requests
+) -> list[Request]:
+    """Return requests for a known bad or good release, where the grid has shown only one side."""
+    repro, own = subject.repro, requests[subject.repro.name]
+    if not (repro.reported or "good" in repro.details) or repro.reported_elsewhere(PLATFORM):
+        return []
+    asked = _asks_for(job_runner, own, ())
+    cells = [c for c in reader.results_of(subject).cells if c.case is None and asked(c)]
+    passes = [c.judgement.verdict == "pass" for c in cells if c.judgement.verdict != "untestable"]
+    newest, index = [each for each in own if each.pins][-1:], job_runner.environments.index
+    more = [
+        replace(base, pins=base.pins | {repro.package: version})
+        for base in (newest if passes else ())
+        for version in grid.telling_releases(subject, passes, index, base.python)
+    ]
+    return [each for each in more if each not in own]
 
 
 def _observe(

@@ -2,13 +2,15 @@
 
 from collections.abc import Container, Sequence
 from itertools import groupby
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from matrix.grid.cells import Cell, State
 from matrix.grid.changes import GridTransition
 from matrix.grid.rows import Row, Table, bug_condition, release_order
 from matrix.search.answer import Transition
 from matrix.search.history import Kind
+
+_BROKEN: tuple[State, ...] = ("bug", "flaky", "affected")
 
 
 def still_broken(grid: Sequence[Table]) -> list[tuple[Cell, str]]:
@@ -20,7 +22,7 @@ def still_broken(grid: Sequence[Table]) -> list[tuple[Cell, str]]:
             rows = list(group)
             newest = max((version for row in rows for version in row.cells), key=release_order)
             newest_cells = (row.cells[newest] for row in rows if newest in row.cells)
-            bugs = [cell for cell in newest_cells if cell.judgement.verdict == "bug"]
+            bugs = [cell for cell in newest_cells if cell.is_broken]
             if bugs:
                 broken.append((bugs[-1], bug_condition(rows, newest)))
     return broken
@@ -28,13 +30,13 @@ def still_broken(grid: Sequence[Table]) -> list[tuple[Cell, str]]:
 
 def statuses(row: Row, kinds: Container[Kind]) -> list[str]:
     """Return the row's keywords for the site's filter. `kinds` are its transitions' kinds."""
-    verdict = row.newest.judgement.verdict
+    newest = row.newest
     applies = {
-        "broken": verdict == "bug",
-        "fixed": verdict == "pass" and "fixed" in kinds,
-        "regressed": "broke" in kinds
-        and any(c.judgement.verdict == "bug" for c in row.cells.values()),
-        "unclear": verdict in {"other", "untestable"},
+        "broken": newest.is_broken,
+        "fixed": newest.state == "pass" and ("fixed" in kinds or "better" in kinds),
+        "regressed": ("broke" in kinds or "worse" in kinds)
+        and any(cell.is_broken for cell in row.cells.values()),
+        "unclear": not newest.is_broken and newest.state != "pass",
     }
     return [status for status in applies if applies[status]]
 
@@ -42,12 +44,14 @@ def statuses(row: Row, kinds: Container[Kind]) -> list[str]:
 class Status(NamedTuple):
     """A repro's state on the newest release that it ran on."""
 
-    state: State | Literal["elsewhere"]
+    state: State
     version: str
     condition: str = ""
     """The other pins that the bug needs."""
     fix: Transition | None = None
     """For a pass, the transition that fixed it, if confirmed and no later release has the bug."""
+    was_seen: bool = True
+    """Whether any release has shown the bug."""
 
 
 def status_of(table: Table, changes: Sequence[GridTransition]) -> Status:
@@ -56,22 +60,22 @@ def status_of(table: Table, changes: Sequence[GridTransition]) -> Status:
     newest = max((version for row in rows for version in row.cells), key=release_order)
     newest_cells = [row.cells[newest] for row in rows if newest in row.cells]
     states = {cell.state for cell in newest_cells}
-    if states & {"bug", "flaky"}:
-        return Status("bug" if "bug" in states else "flaky", newest, bug_condition(rows, newest))
-    if any(cell.judgement.elsewhere for cell in newest_cells):
-        return Status("elsewhere", newest)
+    for broken in (state for state in _BROKEN if state in states):
+        return Status(broken, newest, bug_condition(rows, newest))
+    if "not tested there" in states:
+        return Status("not tested there", newest)
     if "pass" not in states:
         return Status(min(states), newest)
     in_view = [
         change for change in changes if change.view == table.view and change.after.case is None
     ]
-    bugs = [v for row in rows for v, cell in row.cells.items() if cell.judgement.verdict == "bug"]
+    bugs = [v for row in rows for v, cell in row.cells.items() if cell.is_broken]
     transitions = [
         change.transition for change in in_view if change.transition.package == table.package
     ]
     if transitions:
         last = transitions[-1]
         stays_fixed = all(release_order(v) < release_order(last.after) for v in bugs)
-        if stays_fixed and last.kind == "fixed" and last.blame.status == "confirmed":
+        if stays_fixed and last.kind in {"fixed", "better"} and last.blame.status == "confirmed":
             return Status("pass", newest, fix=last)
-    return Status("pass", newest)
+    return Status("pass", newest, was_seen=bool(bugs))

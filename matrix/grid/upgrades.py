@@ -15,18 +15,20 @@ from matrix.search.history import kind_of
 
 
 class Effect(StrEnum):
-    """What an upgrade or a downgrade does to a repro."""
+    """What an upgrade or a downgrade does to a repro. If several apply, the first counts."""
 
     BROKE = "broke"
+    NOW_WRONG = "now-wrong"
+    """A case that gave an error, and now gives a wrong result without one."""
+    WORSE = "worse"
     FIXED = "fixed"
+    BETTER = "better"
     PERHAPS_BROKE = "perhaps-broke"
     """A break whose range extends beyond the two releases, so it may lie outside them."""
     PERHAPS_FIXED = "perhaps-fixed"
     BROKE_ELSEWHERE = "broke-elsewhere"
     """A break for which another package is at fault."""
     FIXED_ELSEWHERE = "fixed-elsewhere"
-    WORSE = "worse"
-    BETTER = "better"
     CHANGED = "changed"
 
 
@@ -89,18 +91,21 @@ class Upgrades:
         )
         return sorted({*earlier[-1:], *series[-1:], *starts[:1]}, key=version_key, reverse=True)
 
-    def unchanged(self, old: str, new: str) -> tuple[list[Cell], list[Cell]]:
-        """Return the repros that have their bug on both releases, and those not tested on both."""
+    def unchanged(self, old: str, new: str) -> dict[str, list[Cell]]:
+        """Return every other repro and case: `stays` broken, `untested` on a side, or `passes`."""
         moved = {shift.after.label for group in self.between(old, new).values() for shift in group}
-        broken, untested = [], []
-        for label, by_release in self._repros.items():
-            sides = [by_release.get(version) for version in (old, new)]
-            verdicts = {cell.judgement.verdict if cell else "untestable" for cell in sides}
-            if label not in moved and verdicts == {"bug"}:
-                broken.append(by_release[new])
-            elif label not in moved and "untestable" in verdicts:
-                untested.append(next(iter(by_release.values())))
-        return broken, untested
+        groups: dict[str, list[Cell]] = {"stays": [], "untested": [], "passes": []}
+        for label, by_release in self._worst.items():
+            sides = [by_release[version] for version in (old, new) if version in by_release]
+            if label in moved or not sides:
+                continue
+            group = "untested"
+            if sides[1:] and all(cell.state == "pass" for cell in sides):
+                group = "passes"
+            elif sides[1:] and all(cell.is_broken or cell.state == "other" for cell in sides):
+                group = "stays"
+            groups[group].append(sides[-1])
+        return groups
 
     def _between(self, old: str, new: str) -> Shifts:
         """Return the effects of moving from `old` to `new`, which may be a downgrade."""
@@ -116,9 +121,13 @@ class Upgrades:
                 effect, before, after = result
                 if backwards:
                     effect, before, after = _BACKWARDS.get(effect, effect), after, before
+                if effect == Effect.CHANGED and after.outcome == "wrong result":
+                    effect = Effect.NOW_WRONG
                 shifts[effect][after.label] = Shift(change, before, after)
-        for sure, perhaps in zip(*_PAIRS[:2], strict=True):
-            shifts[perhaps] = {k: v for k, v in shifts[perhaps].items() if k not in shifts[sure]}
+        counted: set[str] = set()
+        for effect, group in shifts.items():
+            shifts[effect] = {label: group[label] for label in group.keys() - counted}
+            counted.update(group)
         return {
             effect: sorted(group.values(), key=lambda s: (bool(s.after.outcome), s.after.label))
             for effect, group in shifts.items()
@@ -130,11 +139,11 @@ class Upgrades:
         return [v for v in self.versions if not version_key(v).is_prerelease]
 
     @cached_property
-    def _repros(self) -> dict[str, dict[str, Cell]]:
-        """The worst cell of each repro on each release, by label and then by release."""
+    def _worst(self) -> dict[str, dict[str, Cell]]:
+        """The worst cell of each repro and case on each release, by label and then by release."""
         worst: dict[str, dict[str, Cell]] = defaultdict(dict)
         for version, cells in self.cells.items():
-            for cell in sorted((c for c in cells if not c.outcome), key=worst_first, reverse=True):
+            for cell in sorted(cells, key=worst_first, reverse=True):
                 worst[cell.label][version] = cell
         return dict(sorted(worst.items()))
 
@@ -188,12 +197,18 @@ def _net_step(
 
 
 def collect_upgrades(
-    cells: Iterable[Cell], changes: Iterable[GridTransition], axes: Sequence[str]
+    cells: Iterable[Cell], changes: Sequence[GridTransition], axes: Sequence[str]
 ) -> list[Upgrades]:
-    """Group results by package and view. The grid's axes and the fullest views come first."""
+    """Group results by package and view. The grid's axes and the fullest views come first.
+
+    A package has its own repros, and those of others whose results change with it.
+    """
     groups: dict[tuple[str, View], Upgrades] = {}
+    changing = {(change.after.repro.name, change.transition.package) for change in changes}
     for cell in cells:
         for package, version in cell.setup.pins.items():
+            if package != cell.repro.package and (cell.repro.name, package) not in changing:
+                continue
             if (key := (package, cell.setup.view)) not in groups:
                 groups[key] = Upgrades(*key)
             groups[key].cells[version].append(cell)

@@ -8,7 +8,14 @@ from matrix.judge.patterns import find
 from matrix.judge.verdict import Judgement
 
 Outcome = Literal[
-    "wrong result", "crash", "wrong optional output", "error", "unsupported", "works", "not tested"
+    "wrong result",
+    "crash",
+    "wrong optional output",
+    "error",
+    "unsupported",
+    "rounding difference",
+    "works",
+    "not tested",
 ]
 
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
@@ -20,6 +27,13 @@ def outcome_of(judgement: Judgement, unsupported: Sequence[str]) -> Outcome:
     run = judgement.observation
     if judgement.verdict == "pass":
         return "works"
+    if (
+        run
+        and run.stage in COMPARING
+        and run.errors[:1]
+        and run.errors[0].type == "ArithmeticError"
+    ):
+        return "rounding difference"
     if judgement.verdict != "bug" or run is None:
         return "not tested"
     if run.signal or run.stopped:

@@ -25,7 +25,7 @@ def uncounted(stack: Stack, cells: Sequence[Cell], counted: Sequence[str]) -> It
     failing = {
         cell.repro.name: cell
         for cell in others
-        if cell.judgement.verdict == "bug"
+        if cell.is_broken
         and stack.lock.keys() >= {*cell.repro.packages} - {"pytest"}
         and cell.setup.pins.items() <= stack.lock.items()
     }
@@ -33,11 +33,23 @@ def uncounted(stack: Stack, cells: Sequence[Cell], counted: Sequence[str]) -> It
 
 
 def requirements(stack: Stack, platform: str, notes: Sequence[str] = ()) -> str:
-    """Return the text of the requirements file for a stack."""
+    """Return the requirements file for a stack: the pins first, and then the reasons."""
     head = f"{format_versions(stack.versions) or 'Tested'}; Python {stack.python} on {platform}"
-    comments = (head, *install_notes(stack.lock), "", *reasons(stack), *notes)
-    lines = [f"# {line}".rstrip() for line in comments]
-    return "\n".join([*lines, *as_pins(stack.lock)]) + "\n"
+    comments = [
+        f"# {x}".rstrip() for x in (head, *install_notes(stack.lock), "", *reasons(stack), *notes)
+    ]
+    chosen = {name: stack.lock[name] for name in stack.versions if name in stack.lock}
+    return (
+        "\n".join(
+            [
+                *as_pins(chosen),
+                *as_pins({n: v for n, v in stack.lock.items() if n not in chosen}),
+                "",
+                *comments,
+            ]
+        )
+        + "\n"
+    )
 
 
 def blocked(closest: Stack) -> str:
@@ -69,12 +81,18 @@ def install_notes(lock: Versions) -> list[str]:
     return [how] if needs_cpu_index(lock) else []
 
 
+def install_command(stack: Stack) -> str:
+    """Return the commands that install a stack's requirements.txt into a new environment."""
+    backend = " --torch-backend cpu" * needs_cpu_index(stack.lock)
+    return f"uv venv --python {stack.python} && uv pip install{backend} -r requirements.txt"
+
+
 def reasons(stack: Stack) -> Iterator[str]:
     """Yield plain-text lines on what passed, failed or was not run on the stack.
 
     Text from a repro is kept to one line, so that it cannot escape from a comment.
     """
-    passing = [cell for cell in stack.cells if cell.judgement.verdict == "pass"]
+    passing = [cell for cell in stack.cells if cell not in stack.failing]
     names = [
         one_line(f"{c.repro.name} ({c.judgement.summary})".removesuffix(" ()")) for c in passing
     ]
@@ -83,6 +101,7 @@ def reasons(stack: Stack) -> Iterator[str]:
     titles = {
         "bug": "Known bugs that remain",
         "other": "Fail for another reason",
+        "pass": "Slowdowns and leaks that remain, or may",
         "untestable": "Could not be tested",
     }
     for verdict, title in titles.items():

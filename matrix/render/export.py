@@ -17,12 +17,12 @@ if TYPE_CHECKING:
 _KEYS = [
     *("repro", "case", "package", "version", "pins", "lock", "lock_id", "local_builds", "python"),
     *("platform", "resolution", "verdict", "summary", "flaky", "attempts", "operator", "stage"),
-    *("outcome", "observed", "cpu", "model", "largest_error"),
+    *("outcome", "observed", "cpu", "model", "largest_error", "state"),
 ]
 _COLUMNS = [
     *("repro", "case", "operator", "package", "version", "pins", "python", "platform"),
     *("resolution", "verdict", "flaky", "outcome", "stage", "summary", "observed", "lock_id"),
-    *("cpu", "largest_error"),
+    *("cpu", "largest_error", "state"),
 ]
 
 
@@ -58,6 +58,7 @@ def record(cell: Cell) -> dict[str, Any]:
         "cpu": "; ".join(judgement.cpus) or None,
         "model": cell.subject.traits.model or None,
         "largest_error": cell.largest_error,
+        "state": cell.shown,
     }
 
 
@@ -81,7 +82,13 @@ def _flat_table(cells: Iterable[Cell]) -> "pandas.DataFrame":
 
     pins = cache(lambda setup: " ".join(as_pins(setup.pins)))
     row = itemgetter(*_COLUMNS)
-    rows = [row(record(cell) | {"pins": pins(cell.setup)}) for cell in cells]
+
+    def flat(cell: Cell) -> dict[str, Any]:
+        # People read a CSV, so it must not call a pass what the pages do not.
+        verdict = {"verdict": cell.state} if cell.judgement.verdict == "pass" else {}
+        return record(cell) | verdict | {"pins": pins(cell.setup)}
+
+    rows = [row(flat(cell)) for cell in cells]
     return pandas.DataFrame(rows, columns=_COLUMNS, dtype=object)
 
 

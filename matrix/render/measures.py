@@ -3,7 +3,17 @@
 import math
 from collections.abc import Iterator
 
-from matrix.core.measure import MEMORY, SHORTEST, STAGES, TIME, Estimate, Measure, Series, Span
+from matrix.core.measure import (
+    MEMORY,
+    SHORTEST,
+    STAGES,
+    TIME,
+    Estimate,
+    Measure,
+    Series,
+    Span,
+    times_as,
+)
 from matrix.core.utils.text import size
 
 _BAR = 24
@@ -38,19 +48,15 @@ def level(estimate: Estimate, measure: Measure) -> str:
 
 
 def change(ratio: Estimate, measure: Measure) -> str:
-    """Describe a ratio as a rise or a fall, with its confidence interval.
+    """Describe a ratio in words, with its confidence interval.
 
     >>> change(Estimate(0.25, 0.2, 0.3, 5), Measure(what="time"))
-    'time falls 4 times (3.33 to 5)'
+    'it is 4 times faster (likely between 3.33 and 5 times)'
     """
-    numbers = (
-        (ratio.value, ratio.low, ratio.high)
-        if ratio.value >= 1
-        else (1 / ratio.value, 1 / ratio.high, 1 / ratio.low)
-    )
-    value, low, high = (f"{n:.0f}" if n >= 100 else f"{n:.3g}" for n in numbers)
-    interval = f" ({low} to {high})" if low != high else ""
-    return f"{name_of(measure)} {'rises' if ratio.value >= 1 else 'falls'} {value} times{interval}"
+    bounds = (ratio.low, ratio.high) if ratio.value >= 1 else (1 / ratio.high, 1 / ratio.low)
+    low, high = (f"{n:.0f}" if n >= 10 else f"{n:.3g}" for n in bounds)
+    interval = f" (likely between {low} and {high} times)" if low != high else ""
+    return f"it {times_as(ratio.value, measure)}{interval}"
 
 
 def bar(series: Series, version: str) -> str:

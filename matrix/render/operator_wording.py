@@ -1,54 +1,61 @@
-"""Say in one sentence whether an operator works, on what condition and since when."""
+"""Say whether an operator works, on what condition and since when, in the counts of its table."""
 
 from matrix.core.utils.text import joined, plural
 from matrix.grid.operators import Ability
 from matrix.judge.outcome import Outcome
 
-_FAULTS: dict[Outcome, str] = {
-    "wrong result": "a wrong result",
-    "crash": "a crash",
-    "wrong optional output": "a wrong optional output, with the main one right,",
+DOES: dict[Outcome, tuple[str, str]] = {
+    "works": ("works", "work"),
+    "wrong result": ("gives a wrong result", "give a wrong result"),
+    "crash": ("crashes", "crash"),
+    "wrong optional output": (
+        "is wrong only in an optional output",
+        "are wrong only in an optional output",
+    ),
+    "error": ("raises an error", "raise an error"),
+    "unsupported": ("is refused", "are refused"),
+    "rounding difference": ("differs only by rounding", "differ only by rounding"),
+    "not tested": ("could not be run", "could not be run"),
 }
+"""What one test with each outcome does, and what several do."""
 
 
-def verb(ability: Ability) -> str:
+def counted(count: int, outcome: Outcome) -> str:
+    return f"{count:,} {DOES[outcome][count != 1]}"
+
+
+def verb(ability: Ability, bugs: int = 0) -> str:
+    """Say how well the operator works. `bugs` counts its known bugs that show on this release."""
     if not ability.tested:
         return "could not be tested"
     if not ability.working:
         return "does not work"
-    return "works" if ability.working == ability.tested else "partly works"
-
-
-def briefly(ability: Ability) -> str:
-    """Say in a few words whether the operator works, and on what condition."""
-    return joined(verb(ability), ability.condition, by=" when ")
-
-
-def sentence(operator: str, package: str, ability: Ability) -> str:
-    """Return the full sentence on an operator: what works, since when, and what goes wrong."""
-    text = joined(
-        f"{operator} {verb(ability)} on {package} {ability.version}", ability.condition, by=" when "
+    flawed = bugs or any(
+        ability.faults[name] for name in ("wrong result", "wrong optional output", "crash")
     )
-    if ability.tested:
-        otherwise = (
-            f" in that form, and {ability.otherwise or 'none'} otherwise"
-            if ability.condition
-            else ""
-        )
-        text += f" ({ability.working} of {plural(ability.tested, 'case')}{otherwise})"
-    if ability.working and ability.before:  # An untested release between may have added it.
-        earlier, worked = ability.before
-        text += (
-            f", and has since {ability.since} at the latest ({earlier} managed {worked or 'none'})"
-        )
-    elif ability.working and ability.since != ability.version:
-        text += f", and has since {ability.since}, the oldest release tested"
-    faults = [
-        f"{fault} in {plural(ability.faults[outcome], 'case')}"
-        for outcome, fault in _FAULTS.items()
-        if ability.faults[outcome]
+    return "works" if ability.working == ability.tested and not flawed else "partly works"
+
+
+def briefly(ability: Ability, bugs: int = 0) -> str:
+    """Say in a few words whether the operator works, and on what condition."""
+    said = joined(verb(ability, bugs), ability.condition, by=" when ")
+    return joined(said, plural(bugs, "known bug") if bugs else "", by="; ")
+
+
+def sentence(operator: str, package: str, ability: Ability, bugs: int = 0) -> str:
+    """Return the answer on an operator: what its tests do, its known bugs, and since when."""
+    where = f"{operator} {verb(ability, bugs)} on {package} {ability.version}"
+    counts = [counted(ability.faults[name], name) for name in DOES if ability.faults[name]]
+    parts = [
+        joined(where, ability.condition, by=" when "),
+        f"Of its {plural(ability.faults.total(), 'test')}, {', '.join(counts)}",
     ]
-    scope = "over both forms " if ability.condition else ""
-    gives = f"{scope}it gives {' and '.join(faults)}" if faults else ""
-    lost = f"some of what worked on {ability.lost} no longer does" if ability.lost else ""
-    return f"{joined(text, gives, lost, by='; ')}."
+    if bugs:
+        parts.append(f"It has {plural(bugs, 'known bug')} on this release")
+    if ability.working and ability.before:  # An untested release between may have added it.
+        parts.append(f"What works has worked since {ability.since} at the latest")
+    elif ability.working and ability.since != ability.version:
+        parts.append(f"What works has worked since {ability.since}, the oldest release tested")
+    if ability.lost:
+        parts.append(f"Some tests that worked on {ability.lost} no longer do")
+    return f"{'. '.join(parts)}."

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from matrix.core.findings import Comparison
 from matrix.grid.advice import best_stack, general_repros, usable_cells
 from matrix.grid.cells import Cell, Reader, View
 from matrix.grid.rows import Table, tables, without_sparse_prereleases
@@ -11,7 +12,7 @@ from matrix.grid.status import statuses, still_broken
 from matrix.grid.upgrades import Upgrades
 from matrix.render import advice
 from matrix.search.history import Kind
-from matrix.site.output import CELLS_PER_PAGE, Output, page_paths, paged
+from matrix.site.output import CELLS_PER_PAGE, Output, page_paths, paged, runtime_name
 
 
 def write_front(
@@ -19,6 +20,7 @@ def write_front(
     reader: Reader,
     cells: Sequence[Cell],
     upgrades: Sequence[Upgrades],
+    comparisons: Sequence[Comparison],
     axes: Sequence[str],
     updated: float,
 ) -> None:
@@ -35,11 +37,13 @@ def write_front(
     if stack and view:
         notes = list(advice.uncounted(stack, on_platform, counted))
         out.write("requirements.txt", advice.requirements(stack, view.platform, notes))
-        out.page("stack.html", "stack.html", stack=stack)
+        out.page("stack.html", "stack.html", stack=stack, install=advice.install_command(stack))
 
     kinds: dict[tuple[str, View], set[Kind]] = defaultdict(set)
     for change in (change for upgrade in upgrades for change in upgrade.changes):
         kinds[change.after.label, change.view].add(change.transition.kind)
+    tested = [upgrade.package for upgrade in upgrades]
+    about = [name for name in axes if name in tested] or list(dict.fromkeys(tested))[:3]
     parts = list(_parts(list(map(without_sparse_prereleases, grid))))
     paths = page_paths("index.html", len(parts))
     for path, part in zip(paths, parts, strict=True):
@@ -47,8 +51,11 @@ def write_front(
             path,
             "index.html",
             updated=updated,
+            packages=[runtime_name(name) for name in about],
+            comparisons=list({c.package: c for c in reversed(comparisons) if not c.only}.values()),
             view=view,
             stack=stack,
+            install=stack and advice.install_command(stack),
             news=[item for upgrade in upgrades if upgrade.view == view for item in _news(upgrade)],
             broken=still_broken([table for table in grid if table.view == view]),
             tables=part,

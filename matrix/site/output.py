@@ -12,12 +12,14 @@ import jinja2
 import msgspec
 from markupsafe import Markup
 
+from matrix.core import ecosystem
+from matrix.core.findings import Comparison
 from matrix.core.repro import Repro
 from matrix.core.utils.files import digest, shipped
 from matrix.core.utils.text import plural
 from matrix.core.versions import format_versions, system_name
 from matrix.errors import InputError
-from matrix.grid.cells import View
+from matrix.grid.cells import Cell, View
 from matrix.judge.outcome import OUTCOMES
 from matrix.render import measures, wording
 from matrix.render.export import instant
@@ -33,6 +35,7 @@ _TOP_NAMES = frozenset(
     {
         *("assets", "badges", "data", "locks", "operators", "releases", "repros", "runs", "source"),
         "projects",
+        "comparisons",
         *("data.html", "index.html", "models.html", "operators.html", "stack.html", "upgrade.html"),
         *("feed.xml", "requirements.txt"),
     }
@@ -52,6 +55,26 @@ def repro_path(repro: Repro) -> str:
 
 def operator_path(suite: Repro, operator: str) -> str:
     return f"operators/{slug(suite.name)}/{slug(operator)}.html"
+
+
+def page_of(cell: Cell) -> str:
+    """Return the page of a cell's bug, or of its operator."""
+    return operator_path(cell.repro, cell.operator) if cell.outcome else repro_path(cell.repro)
+
+
+def comparison_path(comparison: Comparison) -> str:
+    parts = (
+        comparison.package,
+        comparison.old,
+        comparison.new,
+        comparison.platform,
+        *comparison.only,
+    )
+    return f"comparisons/{slug('-'.join(parts))}.html"
+
+
+def runtime_name(package: str) -> str:
+    return ecosystem.DISPLAY_NAMES.get(package, package)
 
 
 def release_path(package: str, version: str) -> str:
@@ -100,7 +123,8 @@ class Output:
         )
         self.templates.filters.update(slug=slug, spell=format_versions, instant=instant, day=day)
         self.templates.globals.update(repro_path=repro_path, operator_path=operator_path)
-        self.templates.globals.update(release_path=release_path)
+        self.templates.globals.update(release_path=release_path, comparison_path=comparison_path)
+        self.templates.filters.update(runtime=runtime_name, breakable=_breakable)
         self.templates.filters.update(state_class=state_class, mark=_mark, view=_view)
 
     def page(self, path: str, template: str, **values: Any) -> None:
@@ -177,5 +201,12 @@ def _mark(state: str) -> Markup:
 def _view(view: View) -> str:
     """Describe a view in words that a visitor understands."""
     system, _, machine = view.platform.partition("-")
-    when = "today's dependencies" if view.mode == "today" else "dependencies of each release's day"
-    return f"{system_name(system)} {machine}, with {when}"
+    return f"{system_name(system)} {machine}" + ", installed with today's dependencies" * (
+        view.mode == "today"
+    )
+
+
+@cache
+def _breakable(name: str) -> Markup:
+    """Let a long name wrap after its underscores and dots, and not in the middle of a word."""
+    return Markup("<wbr>").join(re.split(r"(?<=[_./:])(?=\w)", printable(name)))

@@ -42,11 +42,10 @@ def write_repro(
     changes: Sequence[GridTransition],
     downloads: Downloads,
     charts: Sequence[tuple[Series, View]],
+    badge: Badge,
 ) -> None:
     repro = cells[0].repro
     strips = [_with_gaps(reader, table) for table in tables(cells)]
-    reported = (table for table in strips if not repro.reported_elsewhere(table.view.platform))
-    badge = _badge(next(reported, strips[0]), changes)
     name = slug(repro.name)
     out.page(
         repro_path(repro),
@@ -65,26 +64,24 @@ def write_repro(
     out.page(f"badges/{name}.svg", "badge.svg", label=repro.name[:40], standing=badge)
 
 
-def _badge(table: Table, changes: Sequence[GridTransition]) -> Badge:
-    """Return a repro's badge. It says "fixed in" a release only when that release is certain."""
-    state, version, condition, fix = status_of(table, changes)
+def badge_of(cells: Sequence[Cell], changes: Sequence[GridTransition]) -> Badge:
+    """Return a repro's status. It says "fixed in" a release only when that release is certain."""
+    repro, every = cells[0].repro, tables(cells)
+    table = next((t for t in every if not repro.reported_elsewhere(t.view.platform)), every[0])
+    state, version, condition, fix, was_seen = status_of(table, changes)
     where = joined(f"{table.package} {version}".strip(), condition, by=" with ")
-    if state == "elsewhere":
-        return Badge(
-            f"reported on {table.rows[0].newest.repro.reported_system}, not tested there",
-            "untestable",
-        )
-    steps = [c.transition for c in changes if c.transition.ratio and c.view == table.view]
-    if state == "pass" and steps and steps[-1].blame.status == "confirmed":
-        last = steps[-1]
-        style = "bug" if last.kind == "worse" else "pass"
-        return Badge(
-            f"{last.kind} {'in' if last.adjacent else 'by'} {last.package} {last.after}", style
-        )
+    if state == "not tested there":
+        return Badge(f"reported on {repro.reported_system}, not tested there", "untestable")
     if fix:
         return Badge(f"fixed {'in' if fix.adjacent else 'by'} {fix.package} {fix.after}", state)
-    verb = {"bug": "fails", "flaky": "flaky", "pass": "passes"}.get(state, "cannot tell")
-    return Badge(f"{verb} on {where}", state)
+    if repro.reported and not was_seen:
+        return Badge(f"not reproduced, up to {where}", "untestable")
+    if state == "affected":
+        return Badge(f"still affects {where}", "bug")
+    verb = {"bug": "fails", "flaky": "flaky", "pass": "passes"}.get(state)
+    return Badge(
+        f"{verb or 'cannot tell'} on {where}", state if verb or state == "other" else "untestable"
+    )
 
 
 def _with_gaps(reader: Reader, table: Table) -> Table:

@@ -54,11 +54,6 @@ class Card(NamedTuple):
     command: str
 
 
-def state_of(cell: Cell) -> str:
-    """Return the word that the site shows for a cell."""
-    return cell.outcome or ("not tested there" if cell.judgement.elsewhere else cell.state)
-
-
 class RunPages:
     """The writer of the run pages, which remembers the card that each cell links to."""
 
@@ -75,7 +70,7 @@ class RunPages:
 
         Nothing needs escaping, since no part of it is text from a repro.
         """
-        state = state_of(cell)
+        state = cell.shown
         return Markup(
             f'<a class="s {state_class(state)}" href="{root}{self.link(cell)}">{state}</a>'
         )
@@ -83,6 +78,8 @@ class RunPages:
     def write(self, groups: Sequence[Sequence[Cell]], downloads: Downloads) -> None:
         """Write a card for each of one repro's distinct results, as many to a page as fit."""
         pages: list[list[Card]] = [[]]
+        every = (cell for cells in groups for cell in cells)
+        avoided = {c.setup for c in every if c.case == "workaround" and c.state == "pass"}
         stem, filled = f"runs/{slug(downloads.repro.name)}", 0
         for cells in groups:
             if filled > _PAGE_CHARACTERS:
@@ -93,7 +90,13 @@ class RunPages:
             link = f"{stem}--{len(pages)}.html#{card.anchor}"
             self._links.update(((c.repro.name, c.case, c.setup), link) for c in cells)
         for number, cards in enumerate(pages, start=1):
-            self._out.page(f"{stem}--{number}.html", "runs.html", downloads=downloads, cards=cards)
+            self._out.page(
+                f"{stem}--{number}.html",
+                "runs.html",
+                downloads=downloads,
+                cards=cards,
+                avoided=avoided,
+            )
 
     def _card(self, cells: Sequence[Cell], downloads: Downloads) -> Card:
         cell, run = cells[-1], cells[-1].judgement.observation
@@ -148,4 +151,4 @@ def _result(cell: Cell) -> tuple[object, ...]:
         ending = judgement.failure or signature(run)
     lock = setup.lock.packages if setup.lock else {}
     command = bool(lock), needs_cpu_index(lock), setup.python, run and run.variables
-    return cell.case, setup.view, state_of(cell), cell.stage, ending, command
+    return cell.case, setup.view, cell.shown, cell.stage, ending, command

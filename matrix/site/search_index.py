@@ -5,15 +5,16 @@ the query.
 """
 
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 from matrix.core.observation import Observation
-from matrix.core.utils.text import joined, plain
+from matrix.core.utils.text import joined, plain, some_of
 from matrix.grid.cells import Cell
 from matrix.grid.rows import release_order
 from matrix.judge.printed import complaints
 from matrix.judge.signature import normalise, tidy
-from matrix.site.output import Output, operator_path, repro_path
+from matrix.site.output import Output, page_of, runtime_name
 
 _LINE = 600
 """The number of characters kept of each line."""
@@ -21,44 +22,88 @@ _ENDS = 12
 """The number of lines kept from each end of a long message."""
 
 
+@dataclass
+class _Hit:
+    """The cells of one repro or operator that gave one line."""
+
+    line: str
+    link: str
+    cells: list[Cell] = field(default_factory=list)
+
+
 class SearchIndex:
     def __init__(self) -> None:
-        self._places: dict[tuple[str, str, str], int] = {}
-        """The number of each search result: (repro or operator, where it was seen, link)."""
-        self._lines: dict[str, tuple[str, dict[str, int]]] = {}
-        """By signature: a line, and its first search result for each repro or operator."""
+        self._places: dict[tuple[str, str, str, str], int] = {}
+        """The number of each search result: (title, link, where it was seen, its page)."""
+        self._lines: dict[str, tuple[str, list[int]]] = {}
+        """By signature: a line, and its search results."""
 
-    def add(self, cells: Sequence[Cell], link: str) -> None:
-        """Index a group of cells with the same result. `link` leads to their card."""
-        cell, repro = cells[-1], cells[-1].repro
-        if cell.outcome:
-            name, page = f"{cell.operator} in {repro.name}", operator_path(repro, cell.operator)
-            self._add(cell.operator, name, "operator", page)
-            self._add(cell.case or "", name, "operator", page)
-        else:
-            name = repro.name
-            self._add(joined(name, repro.title, by=": "), name, "repro", repro_path(repro))
-        if cell.state != "pass":
-            versions = sorted(
-                {c.setup.versions.get(repro.package, "") for c in cells}, key=release_order
-            )
-            span = " to ".join(dict.fromkeys([versions[0], versions[-1]]))
-            where = joined(cell.case, f"{repro.package} {span}".strip(), by=" on ")
-            run = cell.judgement.observation
+    def add(
+        self, groups: Sequence[Sequence[Cell]], link: Callable[[Cell], str], status: str
+    ) -> None:
+        """Index one repro's cells, grouped by result. `status` is what its badge says."""
+        hits: dict[tuple[str, str], _Hit] = {}
+        tested: dict[str, list[Cell]] = {}
+        for cells in groups:
+            cell, run = cells[-1], cells[-1].judgement.observation
+            tested.setdefault(page_of(cell), []).extend(cells)
             summaries = dict.fromkeys(c.judgement.summary for c in cells)
-            for line in (*summaries, *(_lines(run) if run else ())):
-                self._add(line, name, where, link)
+            for text in (*summaries, *(_lines(run) if run else ())) if cell.state != "pass" else ():
+                if key := normalise(line := text.strip()[:_LINE]):
+                    hits.setdefault((key, page_of(cell)), _Hit(line, link(cell))).cells += cells
+        for (key, page), hit in hits.items():
+            where = _where(hit.cells, tested[page], status)
+            self._add(key, hit.line, (_title(hit.cells[0]), hit.link, where, page))
+        for page, cells in tested.items():
+            cell, repro = cells[0], cells[0].repro
+            if cell.outcome:
+                names, said = {cell.operator, *(each.case or "" for each in cells)}, repro.title
+            else:
+                names = {joined(repro.name, repro.title, by=": "), repro.upstream, *repro.tags}
+                said = f"Known bug: {status}"
+            for name in sorted(names - {""}):
+                self._add(name, name[:_LINE], (_title(cell), page, said, page))
 
     def write(self, out: Output) -> None:
-        lines = [(line, list(places.values())) for line, places in self._lines.values()]
-        out.script("data/search.js", "loadSearch", list(self._places), lines)
+        out.script("data/search.js", "loadSearch", list(self._places), list(self._lines.values()))
 
-    def _add(self, line: str, name: str, where: str, link: str) -> None:
-        line = line.strip()[:_LINE]
-        if key := normalise(line):
-            places = self._lines.setdefault(key, (line, {}))[1]
-            if name not in places:
-                places[name] = self._places.setdefault((name, where, link), len(self._places))
+    def _add(self, key: str, line: str, place: tuple[str, str, str, str]) -> None:
+        number = self._places.setdefault(place, len(self._places))
+        self._lines.setdefault(key, (line, []))[1].append(number)
+
+
+def _title(cell: Cell) -> str:
+    if cell.outcome:
+        return f"{cell.operator} on {runtime_name(cell.repro.package)}"
+    return cell.repro.title[:200].removesuffix(".") or cell.repro.name
+
+
+def _where(failing: Sequence[Cell], tested: Sequence[Cell], status: str) -> str:
+    """Say on which releases a line was seen, and what became of those cases since."""
+    package, cases = failing[0].repro.package, {cell.case for cell in failing}
+
+    def version(cell: Cell) -> str:
+        return cell.setup.versions.get(package, "")
+
+    versions = sorted(set(map(version, failing)), key=release_order)
+    own = [c for c in tested if c.case in cases and c.setup.view == failing[-1].setup.view]
+    later = [c for c in own if release_order(version(c)) > release_order(versions[-1])]
+    later = [cell for cell in later if cell.judgement.verdict != "untestable"]
+    newest = max(map(version, later), key=release_order, default="")
+    if not any(cell.is_broken for cell in failing):
+        since = status or "that is no fault of the release"
+    elif not later:
+        since = "still broken"
+    elif any(cell.state != "pass" for cell in later if version(cell) == newest):
+        since = f"still broken, but {newest} fails in another way"
+    else:
+        last_bad = max(
+            (release_order(version(c)) for c in own if c.state != "pass"), default=release_order("")
+        )
+        passing = [version(cell) for cell in later if release_order(version(cell)) > last_bad]
+        fixed = f"fixed by {min(passing or [newest], key=release_order)}"
+        since = status if status.startswith("fixed") else fixed
+    return f"Seen on {package} {some_of(versions, 12)}; {since}"
 
 
 def _lines(run: Observation) -> Iterator[str]:

@@ -1,15 +1,18 @@
 """Write the operator tables: a page for each suite and setting, and a page for each operator."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-from matrix.grid.cells import Cell
+from matrix.grid.cells import Cell, Results
+from matrix.grid.known_bugs import KnownBug, known_bugs
 from matrix.grid.operators import Support, ability, changed, supports, tally
+from matrix.grid.rows import release_order
 from matrix.render.operator_wording import briefly, sentence
 from matrix.site.downloads import Downloads
 from matrix.site.output import Output, operator_path, slug
+from matrix.site.repro_pages import Badge
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,15 @@ class SupportPage:
 
     support: Support
     number: int
+    downloads: Downloads
+    bugs: Mapping[str, Sequence[KnownBug]]
+    """The known bugs, by operator."""
+
+    def open_bugs(self, operator: str) -> int:
+        return sum(bug.is_open for bug in self.bugs.get(operator, ()))
+
+    def briefly(self, operator: str) -> str:
+        return briefly(ability(self.support, operator), self.open_bugs(operator))
 
     @property
     def path(self) -> str:
@@ -39,28 +51,60 @@ class CaseTable(NamedTuple):
     rows: list[CaseRow]
 
 
-def write_suite(
-    out: Output, cells: Sequence[Cell], downloads: Downloads, link: Callable[[Cell], str]
+def write_suites(
+    out: Output,
+    suites: Sequence[tuple[Results, Downloads]],
+    plain: Sequence[Cell],
+    link: Callable[[Cell], str],
+    statuses: Mapping[str, Badge],
 ) -> list[SupportPage]:
-    """Write a suite's pages and its operators' pages, and return the suite's pages."""
+    """Write the pages of all suites and their operators. `plain` holds the known bugs' cells."""
+    by_suite = [
+        [
+            SupportPage(s, n, downloads, known_bugs(s, plain))
+            for n, s in enumerate(supports(results.cells))
+        ]
+        for results, downloads in suites
+    ]
+    alike: dict[str, list[SupportPage]] = {}
+    for first in (pages[0] for pages in by_suite if pages):
+        alike.setdefault(first.support.traits.cases_from, []).append(first)
+    across = {source: pages for source, pages in alike.items() if source and pages[1:]}
+    for pages in filter(None, by_suite):
+        _write_suite(out, pages, across.get(pages[0].support.traits.cases_from, ()), link, statuses)
+    every = [page for pages in by_suite for page in pages]
+    out.page("operators.html", "operators.html", pages=every, across=across)
+    return every
+
+
+def _write_suite(
+    out: Output,
+    pages: Sequence[SupportPage],
+    runtimes: Sequence[SupportPage],
+    link: Callable[[Cell], str],
+    statuses: Mapping[str, Badge],
+) -> None:
+    """Write one suite's pages. `runtimes` are the suites that run the same tests, if any do."""
+    downloads = pages[0].downloads
     suite = downloads.repro
-    pages = [SupportPage(support, number) for number, support in enumerate(supports(cells))]
     tables: dict[str, dict[object, CaseTable]] = {}
     for page in pages:
         support, rows = page.support, []
         for operator, by_release in support.operators.items():
-            current = ability(support, operator)
             cases = _case_rows(support, operator, link)
             shown = [[(count, cell and link(cell)) for count, cell in row.spans] for row in cases]
-            table = CaseTable([], sentence(operator, suite.package, current), cases)
+            said = sentence(
+                operator, suite.package, ability(support, operator), page.open_bugs(operator)
+            )
             shared = tables.setdefault(operator, {}).setdefault(
-                str((support.versions, shown)), table
+                str((support.versions, shown)), CaseTable([], said, cases)
             )
             shared.pages.append(page)
             counts = [tally(by_release.get(version, ())) for version in support.versions]
-            rows.append((operator, briefly(current), counts, changed(by_release)))
+            rows.append((operator, page.briefly(operator), counts, changed(by_release)))
         out.page(page.path, "suite.html", page=page, others=pages, rows=rows, downloads=downloads)
     for operator, distinct in tables.items():
+        first = next(iter(distinct.values())).pages[0]
         out.page(
             operator_path(suite, operator),
             "operator.html",
@@ -68,8 +112,14 @@ def write_suite(
             conditions=downloads.subject.traits.conditions,
             operator=operator,
             tables=list(distinct.values()),
+            bugs=[(bug, statuses[bug.repro.name]) for bug in first.bugs.get(operator, ())],
+            runtimes=[
+                (page, version, tally(by_release[version]))
+                for page in runtimes
+                if (by_release := page.support.operators.get(operator, {}))
+                for version in [max(by_release, key=release_order)]
+            ],
         )
-    return pages
 
 
 def _case_rows(support: Support, operator: str, link: Callable[[Cell], str]) -> list[CaseRow]:

@@ -31,12 +31,18 @@ function compare(asked, words) {
 }
 
 function hitList(title, hits) {
-  const items = hits.map(({ place: [name, where, link], text }) =>
+  const items = hits.map(({ place: [title, link, where], text }) =>
     element("li", {},
-      element("a", { href: searchForm.dataset.root + link }, name), " ",
-      element("span", { className: "quiet" }, where),
+      element("a", { href: searchForm.dataset.root + link }, title),
+      element("small", {}, where),
       element("small", {}, element("code", {}, text))));
   return items.length ? [element("h2", {}, title), element("ul", { className: "plain" }, ...items)] : [];
+}
+
+function loadFailed(event) {
+  event.target.remove();
+  document.getElementById("found").replaceChildren(
+    element("p", { role: "status" }, "The search index did not load. ", element("button", { onclick: search }, "Try again")));
 }
 
 function search() {
@@ -46,16 +52,19 @@ function search() {
   if (!text) return;
   if (!searchIndex) {
     const src = searchForm.dataset.root + "data/search.js";
-    if (!document.querySelector(`script[src="${src}"]`)) document.head.append(element("script", { src }));
+    if (!document.querySelector(`script[src="${src}"]`)) document.head.append(element("script", { src, onerror: loadFailed }));
     return found.replaceChildren(element("p", { role: "status" }, "Searching…"));
   }
   const asked = wordsOf(text), best = new Map();
-  const ranked = (asked.length ? searchIndex : [])
-    .map((line) => ({ ...line, ...compare(asked, line.words), exact: line.text.includes(text) }))
+  // An issue is asked for by its number or its address, which hold no words to compare.
+  const issue = text.match(/^(?:\S*[#/])?(\d{2,})$/)?.[1];
+  const rate = (line) => issue ? { same: new RegExp(`[#/]${issue}$`).test(line.text), score: 0 } : compare(asked, line.words);
+  const ranked = (asked.length || issue ? searchIndex : [])
+    .map((line) => ({ ...line, ...rate(line), exact: line.text.includes(text) }))
     .filter((line) => line.same || line.score >= 0.5)
     .sort((a, b) => b.same - a.same || b.score - a.score || b.exact - a.exact);
   for (const line of ranked) {
-    for (const place of line.places) if (!best.has(place[0])) best.set(place[0], { ...line, place });
+    for (const place of line.places) if (!best.has(place[3])) best.set(place[3], { ...line, place });
   }
   const same = [...best.values()].filter((hit) => hit.same);
   const similar = [...best.values()].filter((hit) => !hit.same).slice(0, MOST_SIMILAR);

@@ -46,7 +46,7 @@ function startFilters(form) {
       box.scrollLeft = head.offsetLeft + head.offsetWidth - box.clientWidth;
     }
     const shown = rows.filter((row) => !row.hidden).length;
-    const counted = release && form.dataset.rows === "operator" ? `${plural(cases, "case")} of ` : "";
+    const counted = release && form.dataset.rows === "operator" ? `${plural(cases, "test")} of ` : "";
     const paged = document.querySelector('[aria-label="Pages"]') ? " on this page" : "";
     form.querySelector("output").value = (shown ? counted + plural(shown, form.dataset.rows) : "Nothing matches") + paged;
     if (showAll) showAll.hidden = shown === rows.length;
@@ -66,6 +66,14 @@ function startFilters(form) {
     form.dispatchEvent(new Event("input"));
   });
   apply();
+  const isFiltered = [...new FormData(form).values()].some(Boolean);
+  if (isFiltered && !location.hash) form.scrollIntoView();
+}
+
+// A link may lead to a list that is folded.
+function openTarget() {
+  const target = document.getElementById(location.hash.slice(1));
+  if (target?.tagName === "DETAILS") target.open = true;
 }
 
 function showAge(time) {
@@ -73,7 +81,12 @@ function showAge(time) {
   time.append(` (${new Intl.RelativeTimeFormat("en", { numeric: "auto" }).format(-Math.max(0, days), "day")})`);
 }
 
-// Where the releases do not fit, as on a phone, start at the newest.
-document.querySelectorAll(".scroll:has(.grid)").forEach((box) => (box.scrollLeft = box.scrollWidth));
+// Where the releases do not fit, start at the newest that was run.
+for (const box of document.querySelectorAll(".scroll:has(.grid)")) {
+  const ends = [...box.querySelectorAll("tbody tr:first-child td:has(a)")].map((cell) => cell.offsetLeft + cell.offsetWidth);
+  box.scrollLeft = box.querySelector(".strip") ? Math.max(0, ...ends) - box.clientWidth : box.scrollWidth;
+}
+addEventListener("hashchange", openTarget);
+openTarget();
 document.querySelectorAll("form.filters").forEach(startFilters);
 document.querySelectorAll("time[data-age]").forEach(showAge);

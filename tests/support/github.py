@@ -145,6 +145,8 @@ def _handler(github):
         def do_GET(self):
             if self.path == "/identity":
                 return self.answer(b'{"value": "identity"}')
+            if self.path == "/repos/owner/name/pages":
+                return self.answer(json.dumps({"html_url": f"{github.url}/pages/"}).encode())
             file = self.path.removeprefix("/pages/").partition("?")[0]
             return self.answer(github.site and (github.site / file).read_bytes())
 

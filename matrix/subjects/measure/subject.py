@@ -56,7 +56,7 @@ class Measurement(Subject):
 
     @cached_property
     def traits(self) -> Traits:
-        return self.original.traits
+        return replace(self.original.traits, measured=True)
 
     @property
     def essential(self) -> tuple[str, ...]:

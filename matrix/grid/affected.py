@@ -1,0 +1,27 @@
+"""Tell from stored measurements which releases have a slowdown or a leak."""
+
+from collections.abc import Sequence
+
+from matrix.core.measure import LATENCY, Series, times_as
+
+
+def marks_by_lock(stored: Sequence[Series]) -> dict[str, str]:
+    """Return, by lock, how a release is worse than the best one, or "" if it is among the best.
+
+    Only a series with a step tells good releases from bad ones. `stored` has the oldest first.
+    """
+    marks = {}
+    for series in stored:
+        versions, measure = list(series.levels), series.measure
+        if not series.steps or measure.what == LATENCY:
+            continue
+        values = {version: level.value for version, level in series.levels.items()}
+        best = (max if measure.higher_is_better else min)(values, key=values.__getitem__)
+        for version in versions:
+            low, high = sorted(map(versions.index, (version, best)))
+            stepped = any({s.before, s.after} <= {*versions[low : high + 1]} for s in series.steps)
+            ratio = values[version] / values[best]
+            is_worse = stepped and max(ratio, 1 / ratio) >= measure.threshold
+            amount = f"{version} {times_as(ratio, measure)} than {best}"
+            marks[series.locks[version]] = amount if is_worse else ""
+    return marks
