@@ -9,6 +9,7 @@
 # failure = ["output (normed|decoded) differs from eager torch"]
 # cases = { workaround = ["--float-mask"] }
 # platform = "macos 27"
+# workaround = "Make the mask with float arithmetic, and do not compare int64 indices."
 # tags = ["mask", "buffer-reuse", "wrong-result"]
 # ///
 """Core AI overwrites a live tensor when a mask is made by comparing int64 indices.

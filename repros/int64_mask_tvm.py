@@ -6,6 +6,7 @@
 # upstream = "https://github.com/apple/coreai-torch/issues/11"
 # failure = ["output (normed|decoded) differs from eager torch"]
 # cases = { workaround = ["--float-mask"] }
+# workaround = "Make the mask with float arithmetic, and do not compare int64 indices."
 # tags = ["torch-frontend", "mask", "buffer-reuse", "wrong-result"]
 # ///
 """Control: the int64 mask that makes Core AI overwrite a live tensor, run through TVM.

@@ -7,6 +7,7 @@
 # reported = { apache-tvm = "0.25.0.post1" }
 # failure = ['reg < frame->register_file\.size\(\)']
 # cases = { workaround = ["--flat"] }
+# workaround = "Put the impure call in the outer function, with no nested one."
 # tags = ["relax-pass", "vm", "control-flow"]
 # ///
 """After LambdaLift, calling a nested impure function reads a VM register out of bounds.

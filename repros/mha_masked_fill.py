@@ -7,6 +7,7 @@
 # reported = { apache-tvm = "0.21.0", torch = "2.7.1" }
 # failure = ["SIGSEGV"]
 # cases = { workaround = ["--no-data"] }
+# workaround = "Make the mask from tokens, not from tokens.data."
 # tags = ["torch-frontend", "export", "mask", "crash"]
 # ///
 """Importing attention with a padding mask made from tokens.data segfaults.

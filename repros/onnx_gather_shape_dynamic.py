@@ -6,6 +6,7 @@
 # upstream = "https://github.com/apache/tvm/pull/19968"
 # reported = { apache-tvm = "0.25.0.post1" }
 # failure = ["Only constant indices supported for shape gather"]
+# operators = ["Gather"]
 # tags = ["onnx-frontend", "dynamic-shape"]
 # ///
 """The ONNX frontend cannot Gather from a Shape with a run-time index."""

@@ -6,6 +6,7 @@
 # upstream = "https://github.com/apache/tvm/pull/19975"
 # reported = { apache-tvm = "0.25.0.post1" }
 # failure = ["multiple types of integer divisions"]
+# operators = ["Div"]
 # tags = ["onnx-frontend", "dynamic-shape"]
 # ///
 """The ONNX frontend cannot divide a symbolic dimension by an integer.

@@ -6,6 +6,7 @@
 # upstream = "https://github.com/microsoft/onnxruntime/issues/32413"
 # reported = { onnxruntime = "1.26.0" }
 # failure = ["Node input 'copy' is not a graph input"]
+# operators = ["Div", "Mul"]
 # tags = ["optimizer"]
 # ///
 """onnxruntime leaves a dangling input when it fuses Div and Mul after an Identity."""

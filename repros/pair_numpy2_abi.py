@@ -6,6 +6,7 @@
 # upstream = "https://github.com/microsoft/onnxruntime/issues/21063"
 # reported = { numpy = "2.0.0" }
 # failure = ['^ImportError:?\s*$']
+# good = "1.26.4"
 # tags = ["packaging"]
 # ///
 """onnxruntime 1.18.0, built against numpy 1, does not work with numpy 2.

@@ -6,6 +6,7 @@
 # upstream = "https://github.com/apache/tvm/pull/20137"
 # reported = { apache-tvm = "0.26.0", torch = "2.9.1" }
 # failure = ["ShapeExpr index out of range"]
+# operators = ["expand"]
 # tags = ["torch-frontend"]
 # ///
 """The torch frontend reads -1 from the wrong axis when expand adds a leading one."""

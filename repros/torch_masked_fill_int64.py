@@ -7,6 +7,8 @@
 # reported = { apache-tvm = "0.26.0", torch = "2.9.1" }
 # failure = ["the fill value was narrowed"]
 # cases = { workaround = ["--decompose"] }
+# workaround = "Import with run_ep_decomposition=True, which is the default."
+# operators = ["masked_fill"]
 # tags = ["torch-frontend", "mask", "wrong-result"]
 # ///
 """The torch frontend narrows the value of an int64 masked_fill to 32 bits.

@@ -6,6 +6,7 @@
 # upstream = "https://github.com/apache/tvm/pull/20255"
 # reported = { apache-tvm = "0.26.0", torch = "2.9.1" }
 # failure = ["Reshape expects the new shape to be convertible", "the empty axis was lost"]
+# operators = ["reshape"]
 # tags = ["torch-frontend", "dynamic-shape"]
 # ///
 """The torch frontend reads a 0 in a reshape's target as a copy of the input's size.

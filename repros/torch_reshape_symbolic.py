@@ -6,6 +6,7 @@
 # upstream = "https://github.com/apache/tvm/pull/20377"
 # reported = { apache-tvm = "0.27.0.post1", torch = "2.9.1" }
 # failure = ["Cannot use and / or / not operator to Expr"]
+# operators = ["reshape"]
 # tags = ["torch-frontend", "dynamic-shape"]
 # ///
 """The torch frontend cannot reshape an empty dynamic batch to a shape of the same rank.

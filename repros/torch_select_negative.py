@@ -5,6 +5,7 @@
 # package = "apache-tvm"
 # reported = { apache-tvm = "0.25.0.post1", torch = "2.9.1" }
 # failure = ["the wrong column was read"]
+# operators = ["select"]
 # tags = ["torch-frontend", "wrong-result"]
 # ///
 """Through the torch frontend, x[:, -1] silently reads the wrong elements.

@@ -7,6 +7,8 @@
 # reported = { apache-tvm = "0.26.0", torch = "2.9.1" }
 # failure = ["the chunks have lengths"]
 # cases = { workaround = ["--decompose"] }
+# workaround = "Import with run_ep_decomposition=True, which is the default."
+# operators = ["split"]
 # tags = ["torch-frontend", "wrong-result"]
 # ///
 """The torch frontend cuts x.split(5) of seven elements into four and three.

@@ -55,7 +55,7 @@ class Console(Progress):
 
     def status(self, text: str, *, frequent: bool = False) -> None:
         with self._guard:
-            changed, self._status = text != self._status, text
+            changed, self._status = text not in ("", self._status), text
             if changed and not sys.stderr.isatty() and (not frequent or self._has_been_quiet()):
                 self(text)
 

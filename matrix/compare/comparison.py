@@ -86,6 +86,7 @@ def _add(pair: Pair, group: Group, findings: list[Finding], git: Narrowing) -> s
             finding.results.extend(group.results)
             return ""
     found = confirm(pair, group, git)
+    pair.session.progress.status("")
     if isinstance(found, str):
         return found
     pair.session.progress(f"found: {found.regression.title}")

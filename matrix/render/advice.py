@@ -32,24 +32,21 @@ def uncounted(stack: Stack, cells: Sequence[Cell], counted: Sequence[str]) -> It
     yield from _listed("Of those, these fail on versions in this lock", list(failing.values()))
 
 
-def requirements(stack: Stack, platform: str, notes: Sequence[str] = ()) -> str:
-    """Return the requirements file for a stack: the pins first, and then the reasons."""
+def requirements(
+    stack: Stack, platform: str, notes: Sequence[str] = (), pins_first: bool = False
+) -> str:
+    """Return the requirements file for a stack: the reasons as comments, and the pins.
+
+    In a terminal the pins come last, where the eye is. A file to download starts with them.
+    """
     head = f"{format_versions(stack.versions) or 'Tested'}; Python {stack.python} on {platform}"
-    comments = [
-        f"# {x}".rstrip() for x in (head, *install_notes(stack.lock), "", *reasons(stack), *notes)
-    ]
-    chosen = {name: stack.lock[name] for name in stack.versions if name in stack.lock}
-    return (
-        "\n".join(
-            [
-                *as_pins(chosen),
-                *as_pins({n: v for n, v in stack.lock.items() if n not in chosen}),
-                "",
-                *comments,
-            ]
-        )
-        + "\n"
-    )
+    said = (head, *install_notes(stack.lock), "", *reasons(stack), *notes)
+    comments = [f"# {line}".rstrip() for line in said]
+    pins = as_pins(stack.lock)
+    if pins_first:
+        chosen = sorted(pins, key=lambda pin: pin.partition("==")[0] not in stack.versions)
+        return "\n".join([*chosen, "", *comments, ""])
+    return "\n".join([*comments, *pins, ""])
 
 
 def blocked(closest: Stack) -> str:

@@ -46,16 +46,21 @@ def sentence(operator: str, package: str, ability: Ability, bugs: int = 0) -> st
     """Return the answer on an operator: what its tests do, its known bugs, and since when."""
     where = f"{operator} {verb(ability, bugs)} on {package} {ability.version}"
     counts = [counted(ability.faults[name], name) for name in DOES if ability.faults[name]]
+    total = ability.faults.total()
+    only = DOES[next(name for name in DOES if ability.faults[name])][0] if total == 1 else ""
     parts = [
         joined(where, ability.condition, by=" when "),
-        f"Of its {plural(ability.faults.total(), 'test')}, {', '.join(counts)}",
+        f"Its only test {only}" if only else f"Of its {total:,} tests, {', '.join(counts)}",
     ]
     if bugs:
         parts.append(f"It has {plural(bugs, 'known bug')} on this release")
-    if ability.working and ability.before:  # An untested release between may have added it.
-        parts.append(f"What works has worked since {ability.since} at the latest")
+    if ability.working and ability.before:
+        earlier, worked = ability.before
+        parts.append(f"It {'did less' if worked else 'did not work'} on {earlier}")
+        if ability.since != ability.version:
+            parts[-1] += f", and has been as it is now since {ability.since}"
     elif ability.working and ability.since != ability.version:
-        parts.append(f"What works has worked since {ability.since}, the oldest release tested")
+        parts.append(f"It worked already on {ability.since}, the oldest release tested")
     if ability.lost:
         parts.append(f"Some tests that worked on {ability.lost} no longer do")
     return f"{'. '.join(parts)}."

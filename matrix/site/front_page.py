@@ -36,7 +36,9 @@ def write_front(
     stack = best_stack(on_platform, counted, axes=axes, strict=False)
     if stack and view:
         notes = list(advice.uncounted(stack, on_platform, counted))
-        out.write("requirements.txt", advice.requirements(stack, view.platform, notes))
+        out.write(
+            "requirements.txt", advice.requirements(stack, view.platform, notes, pins_first=True)
+        )
         out.page("stack.html", "stack.html", stack=stack, install=advice.install_command(stack))
 
     kinds: dict[tuple[str, View], set[Kind]] = defaultdict(set)

@@ -21,7 +21,8 @@ def badge(site):
 
 
 def text(page):
-    return " ".join(re.sub(r"<[^>]+>", " ", page.read_text()).split())
+    words = re.sub(r"<[^>]+>", " ", page.read_text().replace("<wbr>", "")).split()
+    return " ".join(words).replace(" ,", ",")
 
 
 def test_a_fix_after_a_yanked_release_may_have_come_with_that_one(project, index):
@@ -33,7 +34,7 @@ def test_a_fix_after_a_yanked_release_may_have_come_with_that_one(project, index
     site = render(project)
     assert badge(site) == "bug: fixed by lib 1.2"
     assert "1.1 (yanked) could not be run" in text(site / "repros/bug.html")
-    assert "Since 1.0, 0 broke and 1 got fixed" in text(site / "releases/lib-1.2.html")
+    assert "Since 1.0: 0 broke, 1 got fixed" in text(site / "releases/lib-1.2.html")
     assert "1.2 1.0 0 1" in text(site / "upgrade.html")
 
 
@@ -53,7 +54,7 @@ def test_a_repro_that_stops_passing_for_another_reason_is_news(project, index):
     project.repro(header='failure = ["bad shape"]')
     site = render(project)
     assert badge(site) == "bug: cannot tell on lib 1.1"
-    assert "lib 1.0 to 1.1 0 broke and 0 got fixed; 1 changed in another way" in text(
+    assert "lib 1.0 to 1.1 0 broke, 0 got fixed, 1 changed without a clear break or fix" in text(
         site / "index.html"
     )
 
@@ -67,10 +68,13 @@ def test_a_release_lists_what_its_pre_releases_changed_for_good(project, index):
     project.repro("brief", "import lib\nassert lib.name != '1.10rc0'")
     site = render(project)
     final = text(site / "releases/lib-1.10.html")
-    assert "1 broke" in final and "lasting pass to bug between 1.9 and 1.10rc0" in final
-    assert "brief pass to bug" not in final
+    assert (
+        "1 broke" in final
+        and "lasting It passed, and now shows the bug; it changed between 1.9 and 1.10rc0" in final
+    )
+    assert "brief It passed" not in final
     assert "2 broke" in text(site / "releases/lib-1.10rc0.html")
-    assert "lib 1.9 to 1.10 1 broke and 0 got fixed" in text(site / "index.html")
+    assert "lib 1.9 to 1.10 1 broke, 0 got fixed" in text(site / "index.html")
     places = re.findall(r"lib (\S+): lock file", text(site / "runs/brief--1.html"))
     assert places == ["1.9", "1.10rc1", "1.10", "1.10rc0"]
 
@@ -94,7 +98,7 @@ def test_a_break_that_another_package_caused_is_not_the_releases(project, index)
     project.repro(code="import lib, dep\ndep.check()")
     project.bisect("--repro=bug")
     said = text(render(project) / "releases/lib-1.1.html")
-    assert "0 broke and 0 got fixed; 1 broke because of another package" in said
+    assert "0 broke, 0 got fixed, 1 broke because of another package" in said
 
 
 def test_a_secret_beside_a_script_is_neither_stored_nor_published(one_release):

@@ -15,6 +15,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from matrix.core.config import Config
 from matrix.core.lock import Lock, Resolution
 from matrix.core.observation import LIST_CASES, Observation, Raised
 from matrix.core.repro import Repro
@@ -81,7 +82,7 @@ def test_the_same_results_render_the_same_bytes_and_clear_only_their_own_files(p
 def test_the_feed_badges_and_data_keep_text_as_text(published):
     feed = ElementTree.parse(published.site / "feed.xml")
     titles = {entry.findtext(f"{ATOM}title") for entry in feed.iter(f"{ATOM}entry")}
-    assert "mended: fixed between lib 1.1 and 1.2" in titles
+    assert "A bug that got fixed: fixed between lib 1.1 and 1.2" in titles
     assert "regressed: broke between lib 1.0 and 1.2" in titles  # 1.1 was not run
     badges = {ElementTree.parse(path).getroot()[0].text for path in published.site.glob("badges/*")}
     assert {"mended: fixed in lib 1.2", "Hostile <b>: fails on lib 1.2"} <= badges
@@ -118,7 +119,7 @@ def test_search_and_filters_live_in_the_url_and_a_cell_leads_to_its_detail(page,
     page.goto(f"{address}/index.html")
     page.get_by_label("Search").fill("got FIXED")
     page.reload()
-    expect(page.locator("#same a")).to_have_text(["mended"])
+    expect(page.locator("#same a")).to_have_text(["A bug that got fixed"])
     page.get_by_label("Search").fill("")
     page.get_by_label("Status").select_option("regressed")
     page.reload()
@@ -130,13 +131,13 @@ def test_search_and_filters_live_in_the_url_and_a_cell_leads_to_its_detail(page,
 def test_the_upgrade_view(page, address):
     page.goto(f"{address}/upgrade.html")
     page.get_by_label("From").select_option("1.0")
-    expect(page.locator("#broke a")).to_have_text(["reads", "regressed", "ops (add_int)"])
-    expect(page.locator("#fixed a")).to_have_text(["encoder", "mended", "ops (conv)"])
-    expect(page.locator("#changed a")).to_have_text(["ops (pool)"])  # unsupported, then wrong
+    expect(page.locator("#broke a")).to_have_text(["reads", "regressed", "Add"])
+    expect(page.locator("#fixed a")).to_have_text(["A bug that got fixed", "encoder", "Conv"])
+    expect(page.locator("#now-wrong a")).to_have_text(["Pool"])
     page.get_by_label("To", exact=False).last.select_option("1.1")
     page.reload()
     expect(page.get_by_role("status")).to_contain_text(
-        "From 1.0 to 1.1: 0 break and 0 get fixed; 3 may break"
+        "From 1.0 to 1.1: 0 broke, 0 got fixed, 3 may have broken"
     )
 
 
@@ -195,7 +196,9 @@ def test_a_thousand_cells_that_end_alike_add_little(tmp_path):
             store.add_resolution(Resolution(request=request, pins=pins, lock=lock))
             listing = Observation(arguments=LIST_CASES, exit_code=0, cases=cases)
             store.add_observations("s", lock, pins, [listing, *runs])
-        render_site(Reader(store, restore), [], out := tmp_path / f"site{releases}", pytest.fail)
+        render_site(
+            Reader(store, restore), Config(), out := tmp_path / f"site{releases}", pytest.fail
+        )
         pages = [*out.glob("runs/*"), *out.glob("operators/s/*"), out / "data/search.js"]
         sizes.append(sum(path.stat().st_size for path in pages))
     assert sizes[1] < 1.1 * sizes[0]
@@ -205,7 +208,9 @@ def test_a_large_site_warns_and_packs_its_data(published, tmp_path, monkeypatch)
     monkeypatch.setattr("matrix.site.render.LARGE", 1000)
     monkeypatch.setattr("matrix.site.data_files.MOST_PLAIN", 1000)
     said = []
-    render_site(Reader(Store(published.results, pytest.fail), restore), [], tmp_path, said.append)
+    render_site(
+        Reader(Store(published.results, pytest.fail), restore), Config(), tmp_path, said.append
+    )
     assert "only as .gz" in said[0] and "GitHub Pages allows 1 GB" in said[1]
     assert (
         json.loads(gzip.decompress((tmp_path / "data/results.json.gz").read_bytes()))
@@ -216,7 +221,7 @@ def test_a_large_site_warns_and_packs_its_data(published, tmp_path, monkeypatch)
 
 def test_a_failing_model_names_its_operators_and_links_to_their_pages(published, page):
     page.goto((published.site / "models.html").as_uri())
-    failing, passing = page.locator("tbody td").all()
+    failing, passing = page.locator("tbody td:first-of-type").all()
     expect(failing).to_contain_text("<Odd> unsupported")
     expect(passing).to_have_text("pass")
     failing.get_by_role("link", name="Conv", exact=True).click()

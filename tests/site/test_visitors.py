@@ -78,7 +78,7 @@ def test_the_counts_of_a_suite_lead_to_its_cases(page, published):
     assert len(keys) > 5
     for text, address in keys:
         page.goto(address)
-        expect(page.locator("output")).to_contain_text(f"{text.split()[-1]} case")
+        expect(page.locator("output")).to_contain_text(f"{text.split()[-1]} test")
         chips = page.locator(f"tr:visible a[href*='{urlsplit(address).query}']")
         listed = 0
         for count, cases in chips.evaluate_all(
@@ -91,7 +91,7 @@ def test_the_counts_of_a_suite_lead_to_its_cases(page, published):
 
 
 def test_every_page_the_feed_and_the_terminal_name_the_same_breaks(page, published):
-    broke = ["reads", "regressed", "ops (add_int)"]
+    broke = ["reads", "regressed", "Add"]
     page.goto((published.site / "upgrade.html").as_uri() + "?from=1.0&to=1.2")
     expect(page.locator("#broke li > a")).to_have_text(broke)
     visit(page, published, "releases/lib-1.2.html")
@@ -99,9 +99,9 @@ def test_every_page_the_feed_and_the_terminal_name_the_same_breaks(page, publish
     titles = [
         each.text for each in ElementTree.parse(published.site / "feed.xml").iterfind("*/{*}title")
     ]
-    assert {title.partition(":")[0] for title in titles if "broke between lib" in title} == set(
-        broke
-    )
+    assert {
+        title.split()[0].rstrip(":") for title in titles if "broke between lib" in title
+    } == set(broke)
     shown = re.findall(r"broke between lib 1.0 and 1.2.*\n  (.*)", published.matrix("show").stdout)
     assert shown == ["reads, regressed", "add_int (wrong result)"]
 
@@ -109,17 +109,19 @@ def test_every_page_the_feed_and_the_terminal_name_the_same_breaks(page, publish
 def test_every_stored_error_is_found_from_any_page(page, published):
     visit(page, published, "releases/lib-1.0.html")
     givers = {}
+    titles = {"Hostile <b>": "<img src=x onerror=alert(1)>", "mended": "A bug that got fixed"}
     for cell in published.cells():
         if cell["verdict"] != "pass":
-            name = f"{cell['operator']} in ops" if cell["operator"] else cell["repro"]
+            title = titles.get(cell["repro"], cell["repro"])
+            name = f"{cell['operator']} on lib" if cell["operator"] else title
             givers.setdefault(cell["summary"], set()).add(name)
     givers |= {
         "E   lib.errors.AssertionError: over 31 in /home/me/my work/reads.py": {"reads"},
         "see the second line": {"reads"},
         r"[12:01:59] C:\\b\\src\\shape.cc:907: a shape at 0x1f3a must be a constant": {
-            "Reshape in ops"
+            "Reshape on lib"
         },
-        "resh": {"Reshape in ops"},
+        "resh": {"Reshape on lib"},
     }
     for line, names in givers.items():
         page.get_by_label("Search").fill(line)
@@ -136,21 +138,18 @@ def test_every_stored_error_is_found_from_any_page(page, published):
     [
         (
             "reshape",
-            "Reshape works on lib 1.2 when its shape is a constant (1 of 1 case in that form, and none otherwise), and has since 1.0, the oldest release tested.",
+            "Reshape works on lib 1.2 when its shape is a constant. Of its 2 tests, 1 works, 1 is refused. It worked already on 1.0, the oldest release tested.",
         ),
-        (
-            "conv",
-            "Conv works on lib 1.2 (1 of 1 case), and has since 1.2 at the latest (1.0 managed none).",
-        ),
+        ("conv", "Conv works on lib 1.2. Its only test works. It did not work on 1.0."),
         (
             "add",
-            "Add partly works on lib 1.2 (1 of 2 cases), and has since 1.0, the oldest release tested; it gives a wrong result in 1 case; some of what worked on 1.0 no longer does.",
+            "Add partly works on lib 1.2. Of its 2 tests, 1 works, 1 gives a wrong result. It worked already on 1.0, the oldest release tested. Some tests that worked on 1.0 no longer do.",
         ),
         (
             "norm",
-            "Norm works on lib 1.2 (1 of 1 case), and has since 1.0, the oldest release tested; it gives a wrong optional output, with the main one right, in 1 case.",
+            "Norm partly works on lib 1.2. Its only test is wrong only in an optional output. It worked already on 1.0, the oldest release tested.",
         ),
-        ("pool", "Pool does not work on lib 1.2 (0 of 1 case); it gives a wrong result in 1 case."),
+        ("pool", "Pool does not work on lib 1.2. Its only test gives a wrong result."),
     ],
 )
 def test_an_operators_page_answers_in_a_sentence(page, published, operator, sentence):

@@ -45,8 +45,9 @@ class Progress:
         self(f"warning: {text}")
 
     def status(self, text: str, *, frequent: bool = False) -> None:
-        """Show a line that the next one replaces. A log gets only a few `frequent` ones."""
-        self(text)
+        """Show a line until the next one, or "", replaces it. A log gets few `frequent` ones."""
+        if text:
+            self(text)
 
     def count(self, count: Count | None) -> None:
         """Show how far the current runs have come. None says that they have ended."""

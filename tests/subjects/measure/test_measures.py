@@ -24,7 +24,7 @@ def test_steps_have_a_kind_a_ratio_and_a_chart(project, index):
     assert (worse["blame"], answer["affected"]) == ("confirmed", None)
     asked = ["--repro=bug", "--measure=cost", "--from=1.3"]
     said = project.bisect(*asked, "--higher-is-better").stdout
-    assert said.startswith("bug: worse between lib 1.3 and 1.4: the printed number falls 4 times\n")
+    assert said.startswith("bug: worse between lib 1.3 and 1.4: it prints a number 4 times lower\n")
     assert f"measured    {'#' * 6:<24} 11\n" in said
     assert (
         "no step of 5 times" in project.bisect(*asked, "--threshold=5", "--markdown", code=1).stdout
@@ -88,10 +88,13 @@ def test_the_grid_tracks_a_measure_and_the_site_shows_its_steps(project, index):
     pages = project.folder / "public"
     feed = (pages / "feed.xml").read_text()
     assert feed.count("<entry>") == 2
-    assert "bug: worse between lib 1.1 and 1.2: the printed number rises 3 times" in feed
+    assert (
+        "bug: worse between lib 1.1 and 1.2" in feed and "it prints a number 3 times higher" in feed
+    )
     assert (pages / "repros/bug.html").read_text().count('class="level"') == 3
-    assert "1 got worse by a measure" in (pages / "releases/lib-1.2.html").read_text()
-    assert '"1.0 1.3":{}' in next(pages.glob("data/upgrade-*.js")).read_text()
+    assert "1 got slower or used more memory" in (pages / "releases/lib-1.2.html").read_text()
+    undone = '"1.0 1.3":[[["broke",0,"broke"],["fixed",0,"got fixed"]],'
+    assert undone in next(pages.glob("data/upgrade-*.js")).read_text()
 
 
 @pytest.mark.fakes("uv")
