@@ -45,9 +45,18 @@ def parser() -> Parser:
         add = subparser.add_argument
         add("--shipped", action="store_true", help="the repros that come with stackmatrix")
         add(
-            "--tag", dest="tags", metavar="TAG", action="append", help="only those with a tag given"
+            "--tag",
+            dest="tags",
+            metavar="TAG",
+            action="append",
+            help="only the repros with this tag",
         )
-        add("--without", metavar="PACKAGE", action="append", help="not those that need it")
+        add(
+            "--without",
+            metavar="PACKAGE",
+            action="append",
+            help="skip the repros that need this package",
+        )
 
     def add_grid(subparser: argparse.ArgumentParser) -> None:
         add_repros(subparser, "only this one; a suite runs only when named")
@@ -58,7 +67,7 @@ def parser() -> Parser:
             metavar="NAME==V",
             action="append",
             default=[],
-            help="replace that axis; repeat it for several versions",
+            help="a version to run on; repeat it for more",
         )
         add("--sample", type=int, metavar="N", help="a fixed sample of each suite's cases")
 
@@ -72,7 +81,7 @@ def parser() -> Parser:
     add(
         "--fail-on-regression", action="store_true", help="exit 1 if a later release breaks a repro"
     )
-    add("--fail-on-bug", action="store_true", help="exit 1 if any cell shows a bug")
+    add("--fail-on-bug", action="store_true", help="exit 1 if any run shows a bug")
     add("--no-table", action="store_true", help="print only the count of runs")
     add("--explain", action="store_true", help="find a failing model's nodes too, for the site")
     add("--latency", action="store_true", help="also time a model on each release where it works")
@@ -102,7 +111,7 @@ def parser() -> Parser:
     add_commits(compare)
     add_running(compare)
 
-    try_patch = command("try", "say what a patch mends, and what it breaks")
+    try_patch = command("try", "say what a patch fixes, and what it breaks")
     try_patch.set_defaults(command="try_patch")
     add = try_patch.add_argument
     add(
@@ -151,7 +160,7 @@ def parser() -> Parser:
 
     shell = pinned_command(
         "shell",
-        "open a shell in a cell's environment, or run what follows --",
+        "open a shell with a repro and some versions installed, or run what follows --",
         "the repro to have at hand",
     )
     add_with(shell)
@@ -226,7 +235,7 @@ def parser() -> Parser:
     site.add_argument("--url", help="where it will be served, for the links in its feed")
     add_results(site)
 
-    recommend = command("recommend", "print a tested lock as a requirements file")
+    recommend = command("recommend", "print tested versions as a requirements file")
     add_repros(recommend, "a repro that must pass (default: take the fewest known bugs)")
     add = recommend.add_argument
     add(
@@ -251,7 +260,7 @@ def parser() -> Parser:
     job.add_argument("planned", metavar="JSON", help="one element of what `matrix plan` printed")
     add_running(job)
 
-    add_running(command("triage", "bisect the transitions that are still wide or unchecked"))
+    add_running(command("triage", "narrow each stored break and fix down to its release"))
 
     merge = command("merge", "copy other stores into this one")
     merge.add_argument("stores", type=Path, nargs="*", metavar="DIR")

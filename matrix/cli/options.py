@@ -33,7 +33,7 @@ def add_sources(parser: argparse.ArgumentParser) -> None:
     add("--offline", action="store_true", help="use only what is cached")
     add("--refresh", action="store_true", help="ask the index again for the newest releases")
     add("--torch-backend", choices=["cpu"], help="take torch from PyTorch's CPU index")
-    add("--disk-budget", metavar="SIZE", help="for all environments (default: 40GB)")
+    add("--disk-budget", metavar="SIZE", help="the space for all environments (default: 40GB)")
 
 
 def add_running(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +43,12 @@ def add_running(parser: argparse.ArgumentParser) -> None:
     add("--jobs", "-j", type=int, metavar="N", help="runs at once (default: all cores)")
     add("--scheduler", metavar="ADDRESS", help="run on a Dask cluster, like tcp://host:8786")
     add("--rerun", action="store_true", help="run again, and overrule what is stored")
-    add("--max-runs", type=int, metavar="N", help="for a release, if runs disagree (default: 200)")
+    add(
+        "--max-runs",
+        type=int,
+        metavar="N",
+        help="most runs of one release, for a flaky bug (default: 200)",
+    )
     add("--no-fork", action="store_true", help="give every run a fresh process")
     add("--sandbox", action="store_true", help="confine your own scripts too, like reports")
     add("--no-sandbox", action="store_true", help="run reports and patches with your own rights")
@@ -57,7 +62,7 @@ def add_with(parser: argparse._ActionsContainer) -> None:
         dest="requirements",
         metavar="REQ|PATH",
         action="append",
-        help="a hard requirement, or your project, like . or '.[onnx]'",
+        help="another requirement, or your project, like . or '.[onnx]'",
     )
 
 
@@ -70,16 +75,16 @@ def split_command(argv: Sequence[str] | None) -> tuple[list[str], list[str]]:
 
 def add_reports(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("for a report").add_argument
-    add("--block", type=int, metavar="N", help="which of its scripts, if that is asked")
+    add("--block", type=int, metavar="N", help="which code block to run, if there are several")
     add(
         "--shim",
         type=Path,
         nargs="*",
         action="extend",
         metavar="FILE",
-        help="Python to run first, with your own stand-ins; also gives a script file ours",
+        help="add shims for renamed APIs, and run FILE before the script",
     )
-    add("--no-shim", action="store_true", help="no stand-ins of ours for renamed names")
+    add("--no-shim", action="store_true", help="do not add shims for renamed APIs")
 
 
 def add_commits(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
@@ -106,11 +111,15 @@ def add_models(parser: argparse.ArgumentParser) -> None:
         dest="shapes",
         metavar="NAME=1x128",
         action="append",
-        help="of an input, or one named size",
+        help="the shape of an input, or one named size",
     )
     add("--inputs", type=Path, metavar="FILE.npz", help="real inputs (default: seeded ones)")
     add("--tolerance", type=float, metavar="X", help="relative (default: 0.001 for float32)")
-    add("--dynamic", action="store_true", help="leave its open sizes open for the back end")
+    add(
+        "--dynamic",
+        action="store_true",
+        help="import it with its symbolic sizes, not with fixed ones",
+    )
 
 
 def given(args: argparse.Namespace) -> dict[str, Any]:

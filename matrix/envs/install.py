@@ -105,7 +105,7 @@ class Installer:
                 with file_lock(self._disk.cache / "locks" / "mend"):
                     if names := wheel.restore(Path(fresh)):
                         write_atomically(last_repair, str(time.time()).encode())
-                        self._progress.warn(f"{names[0]} had changed, so {wheel.name} was mended")
+                        self._progress.warn(f"{names[0]} had changed, so {wheel.name} was restored")
         # The lock makes us wait for a repair that another run may be doing now.
         with file_lock(self._disk.cache / "locks" / "mend"):
             return last_repair.exists() and float(last_repair.read_text()) > since

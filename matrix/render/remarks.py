@@ -91,7 +91,7 @@ def _absent_modules(answer: Answer) -> Iterator[str]:
         if change.blame.differences.get(missing, (None, ""))[1] is None:
             yield (
                 f"{missing} came along with {change.package} {change.before}, and does not with "
-                f"{change.after}; the cure is to add {missing} to your own requirements"
+                f"{change.after}; the fix is to add {missing} to your own requirements"
             )
 
 
@@ -140,10 +140,10 @@ def _culprit_remarks(culprits: Culprits) -> Iterator[tuple[str, str]]:
         return
     pins = " ".join(as_pins(culprits.back))
     if cure.judgement.verdict != "pass":
-        yield "cure", f"none found: with {pins} the bad environment gives {cure.judgement.summary}"
+        yield "pin", f"none found: with {pins} the bad environment gives {cure.judgement.summary}"
         return
     forced = [pin for pin in as_pins(suggested_pins(culprits)) if pin not in pins.split()]
     also_moves = f", which takes {' '.join(forced)} with it" if forced else ""
     added = "" if culprits.back.keys() & culprits.bad.packages.keys() else "add "
-    yield "cure", f"{added}{pins}{also_moves}  (tested in the bad environment)"
+    yield "pin", f"{added}{pins}{also_moves}  (tested in the bad environment)"
     yield "", cure_command(culprits)

@@ -79,22 +79,21 @@ def blame_sentence(transition: Transition) -> str:
     """Explain which package causes the transition, and what the evidence is."""
     blame, package = transition.blame, transition.package
     names = ", ".join(blame.forced) if len(blame.forced) < 5 else f"{len(blame.forced)} packages"
-    forced = f", with what it forces to move ({names})," if blame.forced else ""
     if blame.cpus:
         return "unknown: one ran on {} and the other on {}, which may be the cause".format(
             *blame.cpus
         )
     if blame.status == "unknown":
-        return f"unknown: moving {package} alone did not settle it, nor did the other changes"
+        return f"unknown: changing only {package}, or only the other packages, did not settle it"
     if blame.status == "elsewhere":
         only = f", but only on {package} {transition.after}" if blame.together else ""
-        any_of = "; it may be any of them" if blame.forced else ""
-        return f"elsewhere: moving {_causes(transition)}{forced} flips it{only}{any_of}"
-    how = f"moving {package} alone{forced} flips it"
+        any_of = f"; that also changes {names}, so it may be any of them" if blame.forced else ""
+        return f"elsewhere: the cause is {_causes(transition)}{only}{any_of}"
+    if blame.forced:
+        return f"confirmed: the cause is {package} or {names}, which can only be changed together"
+    how = f"changing only {package} changes the result"
     if len(blame.differences) == 1:
         how = "nothing else differs"
-    if blame.forced:
-        return f"confirmed: {how}; they move only together, so it may be any of them"
     if transition.kind == "changed" or not transition.adjacent:
         return f"confirmed: {how}"
     verb = {"broke": "broke", "fixed": "was fixed"}.get(transition.kind, f"got {transition.kind}")

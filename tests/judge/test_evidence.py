@@ -79,8 +79,8 @@ def test_an_old_output_is_not_taken_along(demo, command):
         return
     answer = project.answer()
     assert story(answer) == BROKE
-    assert "taken along from beside the script: in.txt" in answer["notes"]
-    assert "not taken along, as the script writes it anew: out.bin" in answer["notes"]
+    assert "copied from beside the script: in.txt" in answer["notes"]
+    assert "not copied, as the script writes it anew: out.bin" in answer["notes"]
 
 
 def test_an_input_that_the_script_rewrites_is_still_taken_along(demo):
@@ -91,7 +91,7 @@ def test_an_input_that_the_script_rewrites_is_still_taken_along(demo):
     answer = project.answer()
     assert (story(answer), answer["notes"]) == (
         BROKE,
-        ["taken along from beside the script: model"],
+        ["copied from beside the script: model"],
     )
 
 

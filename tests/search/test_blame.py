@@ -94,7 +94,7 @@ def test_what_a_move_forces_is_tried_alone_or_else_shares_the_blame(
     (transition,) = project.answer()["transitions"]
     assert (transition["blame"], transition["cause"], transition["forced"]) == expected
     said = project.bisect("--repro=bug").stdout
-    assert ("it may be any of them" in said) == bool(cap)
+    assert ("can only be changed together" in said) == bool(cap)
     assert ("lib broke in 2.0" in said) == (broken == "lib")
 
 

@@ -1,4 +1,4 @@
-"""Try one script of a report: mend it until it runs, and find the report's bug in its runs."""
+"""Try one script of a report: repair it until it runs, and find the report's bug in its runs."""
 
 import re
 from dataclasses import replace

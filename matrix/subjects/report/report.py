@@ -74,7 +74,7 @@ class Report:
             )
         if not scripts:
             why = self._why_no_script()
-            step = "name its package with --package, or save" if why else "save"
+            step = "name its package, as in `bisect --package NAME`, or save" if why else "save"
             raise InputError(
                 f"{path}: no code block holds a script{why}; {step} the script as a .py file"
             )
@@ -91,7 +91,7 @@ class Report:
         if script.broken:
             raise InputError(
                 f"{self.path}: the script at {script.place} is not valid Python ({script.broken}), "
-                "as when its indentation was lost; mend it there, or save it as a .py file"
+                "as when its indentation was lost; fix it there, or save it as a .py file"
             )
         files = {name: _content(piece) for name, piece in self._files.items()}
         draft = Draft(

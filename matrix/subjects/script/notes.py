@@ -77,9 +77,9 @@ def _as_pattern(text: str) -> str:
 
 def side_file_notes(repro: Repro, files: Files) -> Iterator[str]:
     if names := own_side_files(files):
-        yield f"taken along from beside the script: {some_of(names, 50)}"
+        yield f"copied from beside the script: {some_of(names, 50)}"
     if repro.outputs:
-        yield f"not taken along, as the script writes it anew: {', '.join(repro.outputs)}"
+        yield f"not copied, as the script writes it anew: {', '.join(repro.outputs)}"
 
 
 def own_side_files(files: Files) -> list[str]:

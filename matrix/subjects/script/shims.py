@@ -55,7 +55,7 @@ def add_shims(draft: Draft, shims: Shims, quoted: str = "") -> None:
     for path in shims.files:
         if fault := syntax.error_message(text := read_text(path)):
             raise InputError(f"--shim {path} is not valid Python ({fault}); correct it")
-        draft.notes.append(f"the stand-ins of {path.name} were run before the script")
+        draft.notes.append(f"the shims in {path.name} were run before the script")
         draft.files[f"{OWN_SHIM}{len(draft.files)}.py"] = text
     user_shims = [name.removesuffix(".py") for name in draft.files if name.startswith(OWN_SHIM)]
     uses: dict[str, ast.stmt] = {}
@@ -71,7 +71,7 @@ def add_shims(draft: Draft, shims: Shims, quoted: str = "") -> None:
             Path(__file__).with_name("beside") / f"{_HELPER}.py"
         )
         draft.notes += [
-            f"stand-in: {ecosystem.RENAMED[old]} for {old}, where that is missing" for old in uses
+            f"shim: {ecosystem.RENAMED[old]} for {old}, where that is missing" for old in uses
         ]
     if user_shims:
         draft.prepend(f"import {name}" for name in user_shims)

@@ -177,7 +177,7 @@ def test_stand_ins_apply_where_the_name_is_missing_and_only_to_reports(project, 
     project.write("old.py", "import tvm\ntvm.nd.array()")
     answer = project.answer(repro="issue.md")
     assert story(answer) == BROKE
-    assert "stand-in: tvm.runtime.tensor for tvm.nd.array, where that is missing" in answer["notes"]
+    assert "shim: tvm.runtime.tensor for tvm.nd.array, where that is missing" in answer["notes"]
     assert story(project.answer("--no-shim", repro="issue.md", code=1)) == ["changed 1.0 2.0"]
     assert story(project.answer(repro="old.py", code=1)) == ["changed 1.0 2.0"]
     assert story(project.answer("--shim", repro="old.py")) == BROKE
@@ -200,7 +200,7 @@ def test_a_dependency_that_stopped_coming_along(project, index):
     )
     answer = project.answer(repro="issue.md")
     assert story(answer) == BROKE
-    assert any("the cure is to add zones" in note for note in answer["notes"])
+    assert any("the fix is to add zones" in note for note in answer["notes"])
     assert not any("--with" in note for note in answer["notes"])
     project.write("good.txt", "demo==2.0\nzones==1.0"), project.write("bad.txt", "demo==3.0")
     answer = project.answer("--good-env=good.txt", "--bad-env=bad.txt", repro="issue.md")

@@ -236,7 +236,7 @@ def test_a_workaround_that_goes_on_from_the_script_is_a_script_of_its_own():
 
 def test_a_stand_in_is_not_given_for_the_name_that_the_report_misses():
     posted = "```\nimport tvm\nfrom tvm import nd as n\nn.array(1)\n```\n"
-    assert "stand-in: tvm.runtime.tensor for tvm.nd.array" in drafts(posted)[0].notes[-1]
+    assert "shim: tvm.runtime.tensor for tvm.nd.array" in drafts(posted)[0].notes[-1]
     assert not drafts(posted + "AttributeError: module 'tvm' has no attribute 'nd'")[0].files
 
 
