@@ -8,6 +8,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from matrix.builds.commit_tries import TRIES
 from matrix.builds.narrowing import Narrowing, narrowed
 from matrix.compare.builds import Pair, Trials
 from matrix.compare.changes import SLOWER, Group, Result, fails_alike, is_mismatch, title_of
@@ -25,6 +26,7 @@ from matrix.subjects.script.header import header_of, without_header
 _CASES_TRIED = 3
 _SCRIPTS_AT_ONCE = 4
 _PLAIN_RUNS = 2
+_FEWEST_TRIES, _SECONDS_FOR_COMMITS = 3, 120
 _OTHER_FILLS = ("0", "1", "128")
 """More values for MALLOC_PERTURB_, which fills new memory. With 0 it is left as it is.
 
@@ -101,6 +103,7 @@ def _finding(
     if transition.innocent:
         return f"the cause is {' and '.join(blame.cause)}, which moved too, and not {pair.package}"
     if git.git:
+        git = replace(git, tries=git.tries or _affordable_tries(trials[0]))
         answer = Answer(rules=rules, package=pair.package, transitions=(transition,))
         (transition,) = narrowed(
             SubjectRunner(pair.session, script, PYTHON), git, answer
@@ -132,6 +135,13 @@ def _finding(
         notes=tuple(notes),
     )
     return Finding(regression=regression, script=script, results=list(group.results))
+
+
+def _affordable_tries(trials: Trials) -> int:
+    """Return how many commits to try, so that one slow script does not hold up the comparison."""
+    runs = [run for trial in trials if (run := trial.judgement.observation)]
+    seconds = sum(run.cpu_seconds for run in runs) or 1
+    return max(_FEWEST_TRIES, min(TRIES, int(_SECONDS_FOR_COMMITS / seconds)))
 
 
 def _outcome(result: Result) -> str:

@@ -12,5 +12,5 @@ def follow(project, page):
     sessions = re.findall(r"```console\n\$ (.*)\n((?s:.*?))```", text)
     assert sessions
     for command, shown in sessions:
-        printed = project.run(*shlex.split(command)).stdout
+        printed = project.run(*shlex.split(command), code=None).stdout
         assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed
