@@ -125,7 +125,7 @@ def bisect(repro: StrPath | None = None, **keywords: Any) -> Answer:
         )
         subject = load_subject(bisect_options, session, projects)
         if subject.inferred:
-            session.progress(f"no header, so installing: {', '.join(subject.repro.dependencies)}")
+            session.progress(f"installing what it imports: {', '.join(subject.repro.dependencies)}")
         answer = answer_to(bisect_options, subject, session, projects)
         flags = [f"--env={name}" for name in session.job_runner.settings.passed]
         flags += [

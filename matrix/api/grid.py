@@ -85,7 +85,8 @@ def bug_lines(grid: Grid) -> list[str]:
     unproven = (cell for cell in cells if cell.subject.traits.model and cell.state != "pass")
     if not bugs and (cell := next(unproven, None)):
         raise InputError(
-            f"{named(cell)} could not be tested ({cell.judgement.summary}); check the pins"
+            f"{named(cell)} could not be tested ({cell.judgement.summary}); "
+            "check the pins, and any --backend file"
         )
     return bugs
 

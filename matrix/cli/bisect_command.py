@@ -28,7 +28,7 @@ def parser() -> Parser:
         prog="bisect",
         usage=_USAGE,
         description="Find the releases that broke or fixed a script, by running it on real wheels.",
-        epilog="Exit: 0 found a break, fix or step, 1 found none, 2 bad input, 3 network or disk.",
+        epilog="Exit: 0 found a change, 1 found none, 2 bad input, 3 network or disk, 4 our bug.",
     )
     add_version(root)
     add = root.add_argument_group("most used").add_argument
@@ -40,7 +40,7 @@ def parser() -> Parser:
     add(
         "--package",
         metavar="NAME",
-        help="the one to search (default: the repro's first dependency)",
+        help="the package whose releases are searched (default: the repro's first dependency)",
     )
     add("--good", metavar="V", help="a release that passes")
     add("--bad", metavar="V", help="a release that shows the bug")
@@ -49,19 +49,19 @@ def parser() -> Parser:
     add("--markdown", action="store_true", help="as a comment for the upstream issue")
 
     add = root.add_argument_group("what counts as the bug").add_argument
-    add("--case", metavar="NAME", help="one of its cases, or of a suite's")
+    add("--case", metavar="NAME", help="run one named case of the repro or suite")
     add("--match", metavar="REGEX", help="only a failure that matches is the bug")
     add("--fail-if-output", metavar="REGEX", help="output that matches is the bug")
     add("--repeat", type=int, metavar="N", help="runs for each release, if the bug is rare")
     add("--timeout", type=float, metavar="S", help="seconds per run, or per test (default: 300)")
 
-    add = root.add_argument_group("for a slowdown or a leak").add_argument
+    add = root.add_argument_group("for a slowdown, a leak or a score").add_argument
     add(
         "--measure",
         metavar="WHAT",
         help="time, memory, a model's compile-time or run-time, or a REGEX for a printed number",
     )
-    add("--higher-is-better", action="store_true", help="as for a score or a rate")
+    add("--higher-is-better", action="store_true", help="treat a larger number as better")
     add("--count-imports", action="store_true", help="time the script's imports too")
     add(
         "--threshold",
@@ -84,9 +84,9 @@ def parser() -> Parser:
         "--good-env",
         type=Path,
         metavar="FILE",
-        help="a listing or lock that passes; REV:FILE from git",
+        help="a pip freeze or a lock file that works; REV:FILE reads it from git",
     )
-    add("--bad-env", type=Path, metavar="FILE", help="one on which it fails")
+    add("--bad-env", type=Path, metavar="FILE", help="the same, for an environment that fails")
 
     add_commits(root).add_argument(
         "--nightly", action="store_true", help="narrow it to two nightlies"

@@ -27,7 +27,11 @@ def add_results(parser: argparse.ArgumentParser) -> None:
 
 def add_sources(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("wheels").add_argument
-    add("--index-url", metavar="URL", help="the package index (default: uv's or pip's variable)")
+    add(
+        "--index-url",
+        metavar="URL",
+        help="the package index (default: UV_DEFAULT_INDEX or PIP_INDEX_URL)",
+    )
     add("--find-links", metavar="DIR", action="append", default=[], help="wheels that you built")
     add("--nightly-index", metavar="URL", help="another index of nightly builds")
     add("--offline", action="store_true", help="use only what is cached")
@@ -42,7 +46,7 @@ def add_running(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("running").add_argument
     add("--jobs", "-j", type=int, metavar="N", help="runs at once (default: all cores)")
     add("--scheduler", metavar="ADDRESS", help="run on a Dask cluster, like tcp://host:8786")
-    add("--rerun", action="store_true", help="run again, and overrule what is stored")
+    add("--rerun", action="store_true", help="run again, and replace the stored results")
     add(
         "--max-runs",
         type=int,
@@ -52,8 +56,14 @@ def add_running(parser: argparse.ArgumentParser) -> None:
     add("--no-fork", action="store_true", help="give every run a fresh process")
     add("--sandbox", action="store_true", help="confine your own scripts too, like reports")
     add("--no-sandbox", action="store_true", help="run reports and patches with your own rights")
-    add("--env", metavar="NAME[=VALUE]", action="append", default=[], help="pass a variable on")
-    add("--memory", metavar="SIZE", help="cap on a run's resident memory (default: its share)")
+    add(
+        "--env",
+        metavar="NAME[=VALUE]",
+        action="append",
+        default=[],
+        help="pass an environment variable to the runs",
+    )
+    add("--memory", metavar="SIZE", help="most memory for a run (default: divided among the jobs)")
 
 
 def add_with(parser: argparse._ActionsContainer) -> None:
@@ -89,7 +99,7 @@ def add_reports(parser: argparse.ArgumentParser) -> None:
 
 def add_commits(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     add = (group := parser.add_argument_group("to find the commit")).add_argument
-    add("--git", type=Path, metavar="PATH", help="a clone, to try its commits on the wheels")
+    add("--git", type=Path, metavar="PATH", help="a clone of the package's repository")
     add(
         "--ref",
         dest="refs",
@@ -118,7 +128,7 @@ def add_models(parser: argparse.ArgumentParser) -> None:
     add(
         "--dynamic",
         action="store_true",
-        help="import it with its symbolic sizes, not with fixed ones",
+        help="keep the model's dynamic dimensions",
     )
 
 

@@ -7,6 +7,7 @@ from itertools import product
 from matrix.core.measure import LATENCY, Estimate
 from matrix.grid.cells import Cell, Reader, Results, View
 from matrix.grid.rows import tables
+from matrix.judge.outcome import outcome_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,9 +36,9 @@ class RuntimeResult:
     @property
     def outcome(self) -> str:
         cell = self.cell
-        if cell.state == "bug" and cell.stage == "compare":
-            return "wrong result"
-        return {"pass": "works", "bug": "fails", "flaky": "flaky"}.get(cell.state, "not tested")
+        if cell.state in {"pass", "bug"}:
+            return outcome_of(cell.judgement, cell.repro.details.get("unsupported", ()))
+        return "flaky" if cell.state == "flaky" else "not tested"
 
 
 def runtime_results(reader: Reader, results: Results) -> list[RuntimeResult]:

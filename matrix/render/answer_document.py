@@ -33,7 +33,7 @@ def how_to_repeat(answer: Answer, script: Repro, command: str) -> Iterator[Block
         yield Listing(script.redacted().text, "python", folded_under="The repro")
     data_files = span(one_line(", ".join(answer.side_files)))
     needs = f"stackmatrix and {data_files} beside the repro" if data_files else "stackmatrix"
-    yield Aside(f"To run this again, with {needs}:")
+    yield Aside(f"To run this again, save the repro at the path in this command. It needs {needs}.")
     yield Listing(command, "sh")
 
 

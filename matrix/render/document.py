@@ -129,7 +129,7 @@ def _paragraphs(block: Block) -> Iterator[str]:
             )
         case History(package, rows):
             cells = ([row.releases, row.verdict, span(row.detail)] for row in rows)
-            yield table([package, "verdict", ""], cells)
+            yield table([package, "verdict", "detail"], cells)
         case Listing(text, language, title):
             code = fence(excerpt(text, _LONGEST_LISTING), language)
             yield fold(title, code) if title else code

@@ -40,8 +40,7 @@ def runtime_lines(key: tuple[str, View], results: Sequence[RuntimeResult]) -> It
 
 def headline(results: Sequence[RuntimeResult]) -> str:
     working = sum(each.outcome == "works" for each in results)
-    runtimes = plural(len({each.cell.repro.package for each in results}), "runtime")
-    return f"works on {working} of {plural(len(results), 'release')} of {runtimes}"
+    return f"works on {working} of {plural(len(results), 'release')} tested"
 
 
 def footnotes(results: Sequence[RuntimeResult]) -> Iterator[str]:

@@ -196,8 +196,8 @@ def support_lines(support: Support, every_row: bool) -> Iterator[Text]:
         yield from _columns([["operator (cases that work)", *versions], *rows])
     if hidden := len(support.operators) - len(rows):
         yield Text(
-            f"  {plural(hidden, 'more operator')} with no change, wrong result or crash "
-            "(--all lists them)",
+            f"  {plural(hidden, 'operator')} not shown: none changed, crashed or gave a wrong "
+            "result. `matrix show --all` lists them.",
             "dim",
         )
 

@@ -15,6 +15,8 @@ from matrix.search.answer import Answer, Culprits, OutputChange, Transition
 Move = tuple[str | None, str | None]
 """A package's old and new version. None means that the package is absent."""
 
+_MOST_EQUAL_ROWS = 5
+
 
 def headline(answer: Answer) -> str:
     """Return the first line of an answer: the subject's name and what was found."""
@@ -174,14 +176,27 @@ class HistoryRow:
 
 
 def history_rows(answer: Answer) -> Iterator[HistoryRow]:
-    """Yield the rows of a history. For a reported bug, a run of other failures is one row."""
+    """Yield the rows of a history, with one row for a long run of equal results.
+
+    For a reported bug, a run of other failures is one row too.
+    """
     for verdict, group in groupby(_history_rows(answer), key=lambda row: row.verdict):
         rows = list(group)
         if answer.known_to_fail and verdict == "other" and len(rows) > 2:
             detail = f"{len(rows)} releases fail for other reasons; the last: {rows[-1].detail}"
             yield HistoryRow(_range([row.releases for row in rows]), verdict, detail)
         else:
-            yield from rows
+            yield from _merged_rows(rows)
+
+
+def _merged_rows(rows: Sequence[HistoryRow]) -> Iterator[HistoryRow]:
+    for detail, group in groupby(rows, key=lambda row: row.detail):
+        equal = list(group)
+        if len(equal) > _MOST_EQUAL_ROWS:
+            detail = joined(f"all {len(equal)} releases", detail, by="; ")
+            yield HistoryRow(_range([row.releases for row in equal]), equal[0].verdict, detail)
+        else:
+            yield from equal
 
 
 def _history_rows(answer: Answer) -> Iterator[HistoryRow]:

@@ -65,7 +65,8 @@ def write_front(
             paths=paths,
             tags=sorted({tag for t in part for row in t.rows for tag in row.newest.repro.tags}),
             statuses=lambda row: statuses(row, kinds[row.newest.label, row.newest.setup.view]),
-            repros=len({cell.repro.name for cell in plain}),
+            bugs=len({cell.repro.name for cell in plain if not cell.subject.traits.model}),
+            models=len({cell.subject.traits.model for cell in plain} - {""}),
         )
 
 

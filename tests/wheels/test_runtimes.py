@@ -35,9 +35,9 @@ def test_a_table_a_gate_and_a_lock_with_the_manuals_own_back_end(real):
     assert "works on 1 of 1 release" in real.matrix(*run).stdout
     table = real.matrix(*run, "--backend=evaluator.py", "--pin=onnx==1.24.0", code=1).stdout
     assert re.search(r"onnx +1.24.0 +wrong result +1e\+02", table), table
-    assert {(c["package"], c["outcome"]) for c in real.cells()} == {
-        ("onnx", "wrong result"),
-        ("onnxruntime", "works"),
+    assert {(c["package"], c["verdict"]) for c in real.cells()} == {
+        ("onnx", "bug"),
+        ("onnxruntime", "pass"),
     }
     assert "onnxruntime==1.32.0" in real.matrix("recommend", "--repro=model.onnx").stdout
     save_model(real, "Relu")

@@ -141,9 +141,9 @@ def machine_lock(locks: Path, progress: Progress, *, alone: bool = False) -> Ite
 def _lock_with_notice(path: Path, progress: Progress, *, alone: bool) -> Iterator[None]:
     """Hold a file lock, and tell the user if that means waiting."""
     why = (
-        "waiting for other stackmatrix runs to end, since a measurement needs the machine alone"
+        "waiting for other stackmatrix runs to end, so that they do not disturb the timing"
         if alone
-        else "waiting while another stackmatrix process measures, which needs the machine alone"
+        else "waiting while another stackmatrix process measures, so as not to disturb its timing"
     )
     with contextlib.ExitStack() as held:
         if held.enter_context(try_lock(path, shared=not alone)) is None:

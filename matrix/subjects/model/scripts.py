@@ -109,6 +109,7 @@ def whole_model(
     """Return the script that runs the whole model. The model file must be first in `files`."""
     folder = f"{entry.name}_files"
     header = route.header() | {"timeout": TIMEOUT, "reference": reference}
+    header["unsupported"] = list(route.back_end.unsupported)
     code = _render("whole", route=route, folder=folder, path=next(iter(files)), about=expected)
     data_files = {f"{folder}/{file}": location for file, location in files.items()}
     helpers = {"_compare.py": INSIDE / "_compare.py", MODULE: route.back_end.path}
@@ -128,7 +129,7 @@ def _model_script(
     files: CachedFiles,
     helpers: Mapping[str, Path],
 ) -> Subject:
-    title = entry.title or f"The model {entry.name} through {entry.package}."
+    title = entry.title or f"The model {entry.model or entry.name} through {entry.package}."
     subject = _script(entry.name, header, title, code, files, helpers)
     details = subject.repro.details | {"model": entry.model or entry.name, "digest": entry.digest}
     return replace(subject, repro=replace(subject.repro, origin=entry.origin, details=details))
