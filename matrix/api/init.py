@@ -68,7 +68,7 @@ def init(
         python = projects.python
         given = [*projects.labels, *map(str, extra)]
         said = [_add_config(session, projects, given), *_add_workflow(install, python)]
-    if os.path.exists(install):
+    if os.path.exists(install) or "file:" in install:
         said.append(
             f"warning: the workflow installs stackmatrix from {install}, which GitHub cannot "
             "reach; set `install:` to its git URL"
@@ -119,7 +119,10 @@ def _add_config(session: Session, projects: Projects, given: Sequence[str]) -> s
         lines.append("publish = true  # the site shows the names and errors of failing tests")
     if "axes" not in present:
         direct = applying(projects.direct, python)
-        lines += ["", "[tool.stackmatrix.axes]  # each is varied alone"]
+        lines += [
+            "",
+            "[tool.stackmatrix.axes]  # one is pinned at a time; the rest are of its date",
+        ]
         for name in dict.fromkeys(names_of(direct)):
             if versions := _axis(name, direct, index.releases(name, python)):
                 lines.append(f"{name} = {json.dumps(versions)}")

@@ -61,8 +61,11 @@ def tables(cells: Iterable[Cell]) -> list[Table]:
     """Return one table for each view and searched package, the largest first."""
     groups: dict[tuple[View, str], dict[tuple[str, str], list[Cell]]] = {}
     for cell in cells:
-        table = groups.setdefault((cell.setup.view, cell.repro.package), {})
-        table.setdefault((cell.repro.name, cell.case or ""), []).append(cell)
+        # A project is about all of its dependencies, and a repro about one package.
+        pinned = cell.setup.pins if cell.subject.traits.project else ()
+        for package in pinned or [cell.repro.package]:
+            table = groups.setdefault((cell.setup.view, package), {})
+            table.setdefault((cell.repro.name, cell.case or ""), []).append(cell)
     result = []
     for (view, package), members in groups.items():
         rows = [row for key in sorted(members) for row in _rows(members[key], package)]

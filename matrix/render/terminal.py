@@ -264,6 +264,4 @@ def transition_lines(changes: Sequence[GridTransition]) -> Iterator[Text]:
             yield Text(textwrap.indent(text, "  "))
             yield from [Text(f"    {message}", "dim")] if message else ()
     if any(change.transition.blame.status == "unknown" for change in changes):
-        yield Text(
-            "* cause unconfirmed: more than this package differs, which `bisect` looks into", "dim"
-        )
+        yield Text("* other packages changed too, and may be the cause; `bisect` finds out", "dim")

@@ -1,6 +1,7 @@
 """`matrix init`, and the schedule and the page that it sets up."""
 
 import json
+import re
 import subprocess
 import tomllib
 
@@ -102,3 +103,10 @@ def test_the_played_workflow_publishes_the_page(app, project):
     assert not any(each.failed for each in machines), [each.log for each in machines]
     assert "new regression: tests/test_app.py::test_lib broke" in publisher.log
     assert "Which releases does app work with?" in (github.site / "index.html").read_text()
+
+
+def test_the_terminal_has_a_table_for_each_dependency(app, project):
+    project.matrix("init", f"--from={SOURCE}")
+    project.matrix("run")
+    table = project.matrix("show", "--all").stdout
+    assert sorted(re.findall(r"(?m)^(\w+) +1\.0 ", table)) == ["dep", "lib"]
