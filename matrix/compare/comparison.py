@@ -9,7 +9,7 @@ from functools import partial
 from matrix.builds.narrowing import Narrowing
 from matrix.compare import sources
 from matrix.compare.builds import Pair
-from matrix.compare.changes import SEVERITY, Group, Result, cause_of, grouped
+from matrix.compare.changes import SEVERITY, Group, Result, cause_of, grouped, title_of
 from matrix.compare.confirmation import Finding, confirm
 from matrix.core.findings import Comparison
 from matrix.core.utils import syntax
@@ -108,10 +108,15 @@ def _merged(findings: Sequence[Finding]) -> list[Finding]:
     for finding in kept:
         regression = finding.regression
         single = (r.operators[0] for r in finding.results if len(r.operators) == 1)
+        operators = tuple(dict.fromkeys([*regression.operators, *single]))
+        plainest_first = sorted(finding.results, key=lambda each: each.name.count("+"))
+        generated = [each for each in plainest_first if each.operators]
+        is_repro = finding.results[0].is_repro
         regression = replace(
             regression,
+            title=regression.title if is_repro else title_of(generated, operators),
             cases=tuple(each.name for each in finding.results),
-            operators=tuple(dict.fromkeys([*regression.operators, *single])),
+            operators=operators,
             notes=(*regression.notes, *(f"also: {title}" for title in also.get(id(finding), ()))),
         )
         merged.append(replace(finding, regression=regression))

@@ -109,7 +109,7 @@ def _finding(
             SubjectRunner(pair.session, script, PYTHON), git, answer
         ).transitions
 
-    notes = [f"no commit is proven: {why}" for _, why in transition.unnarrowed]
+    notes = [f"no commit was found: {why}" for _, why in transition.unnarrowed]
     notes += [f"it fails in {failed} of {runs} runs"] if failed < runs else []
     notes += ["this looks like a deliberate refusal"] * (result.outcome == "unsupported")
     others = [name for name in (*blame.cause, *blame.forced) if name != pair.package]

@@ -12,5 +12,5 @@ def check_places(got, want, wrong, start="has"):
         at = errors.argmax()
         raise AssertionError(
             f"{start} wrong values in {wrong.sum()} of {wrong.size} places; the largest error is "
-            f"{errors.max():.3g}, with {got.flat[at]:.6g} for {want.flat[at]:.6g}"
+            f"{errors.max():.3g}: got {got.flat[at]:.6g}, expected {want.flat[at]:.6g}"
         )

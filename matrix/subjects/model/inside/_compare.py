@@ -68,7 +68,8 @@ def compare(
                 at = np.where(off, sizes, -1).argmax()
                 message = (
                     f"{name} has wrong values in {np.sum(off)} of {want.size} places; the largest "
-                    f"error is {sizes.flat[at]:.3g}, with {got.flat[at]!s} for {want.flat[at]!s}"
+                    f"error is {sizes.flat[at]:.3g}: got {got.flat[at]!s}, "
+                    f"expected {want.flat[at]!s}"
                 )
                 mismatches.append((sizes.flat[at], message))
     if largest:
