@@ -5,13 +5,26 @@ import os
 import tempfile
 from pathlib import Path
 
-from bench import bisection, cases, cluster, cold, grid, models, site, steps, store, upgrade
+from bench import (
+    bisection,
+    cases,
+    cluster,
+    cold,
+    compare,
+    grid,
+    models,
+    site,
+    steps,
+    store,
+    upgrade,
+)
 from matrix.envs.environment import cache_folder
 
 BENCHMARKS = {
     "matrix": grid,
     "bisect": bisection,
     "cases": cases,
+    "compare": compare,
     "cold": cold,
     "site": site,
     "models": models,
