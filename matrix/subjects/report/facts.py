@@ -83,6 +83,34 @@ class Facts:
         return links[0] if len(links) == 1 else ""
 
     @cached_property
+    def repository(self) -> str:
+        """The name of the repository that the report was posted in, as a package would have it."""
+        if not self.link:
+            return ""
+        name = canonicalize_name(self.link.split("/")[4])
+        known = (n for n, url in ecosystem.REPOSITORIES.items() if self.link.startswith(f"{url}/"))
+        return next(known, name.removeprefix("python-").removesuffix("-python"))
+
+    @cached_property
+    def home(self) -> str:
+        """The package of that repository, or an empty string."""
+        return next(filter(self.is_posted_to, sorted(ecosystem.PACKAGES)), self.repository)
+
+    def is_posted_to(self, package: str) -> bool:
+        """Tell whether the report's repository is the package's, as `arrow` is pyarrow's."""
+        return _stem(package) == _stem(self.repository)
+
+    def shows_a_package(self, module: str) -> bool:
+        """Tell whether the report shows that a module is a published package, not its author's."""
+        name = canonicalize_name(module)
+        installed = re.compile(rf"(site|dist)-packages[\\/]+{module}\b")
+        return bool(
+            self.is_posted_to(name)
+            or self.stated(name)
+            or any(installed.search(piece.non_code) for piece in self.pieces)
+        )
+
+    @cached_property
     def platform(self) -> str:
         """The operating system of the bug, if the report names exactly one and it is not Linux.
 
@@ -212,10 +240,10 @@ class Facts:
 
     @cached_property
     def named_packages(self) -> list[str]:
-        """The well-known packages that the report names, the likeliest subject first."""
+        """The packages that the report names, the likeliest subject first."""
         words = Counter(re.findall(r"[a-z][\w-]+", self.prose.lower()))
         named = [word for word, _ in words.most_common() if word in ecosystem.PACKAGES]
-        return list(dict.fromkeys([*self.stated_packages, *named]))
+        return list(dict.fromkeys(filter(None, [self.home, *self.stated_packages, *named])))
 
     @cached_property
     def _lines(self) -> list[Line]:
@@ -245,6 +273,11 @@ class Facts:
 
     def _is_title(self, piece: Piece) -> bool:
         return piece is self.pieces[0] and piece.block.language == PROSE
+
+
+def _stem(name: str) -> str:
+    """Return a name without the affixes in which a package and its repository often differ."""
+    return re.sub(r"^py(thon)?-?|-?py(thon)?$|\d+$", "", name) or name
 
 
 def _requirements(piece: Piece) -> Iterator[Requirement]:

@@ -25,15 +25,30 @@ def modules_of(package: str) -> Iterator[Any]:
                     yield importlib.import_module(f"{package}.{found.name}")
 
 
-def main(names: list[str], packages: list[str]) -> None:
+def import_for(name: str, attributes: list[str], module: Any) -> str:
+    """Return the import by which a module would define a name, or an empty string."""
+    parent, _, own = module.__name__.rpartition(".")
+    if name in (getattr(module, "__all__", None) or dir(module)):
+        return f"from {module.__name__} import {name}"
+    if parent:
+        return f"from {parent} import {name}" if name == own else ""
+    is_alias = attributes and all(hasattr(module, each) for each in attributes)
+    return f"import {own} as {name}" if is_alias and abbreviates(name, own) else ""
+
+
+def abbreviates(short: str, name: str) -> bool:
+    """Tell whether a name could be shortened so, as `awkward` is to `ak`."""
+    letters = iter(name)
+    return short[0] == name[0] and all(letter in letters for letter in short)
+
+
+def main(names: dict[str, list[str]], packages: list[str]) -> None:
+    """`names` maps each undefined name to the attributes that the script reads from it."""
     for package in packages:
         for module in modules_of(package):
-            public = getattr(module, "__all__", None) or dir(module)
-            for name in [name for name in names if name in public]:
-                print(f"from {module.__name__} import {name}")
-                names.remove(name)
-            if module.__name__.rpartition(".")[2] in names:
-                print("from {} import {}".format(*module.__name__.rsplit(".", 1)))
-                names.remove(module.__name__.rpartition(".")[2])
+            for name in list(names):
+                if line := import_for(name, names[name], module):
+                    print(line)
+                    del names[name]
             if not names:
                 return

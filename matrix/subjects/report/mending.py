@@ -24,7 +24,10 @@ def lookup_script(repro: Repro, names: Iterable[str]) -> str:
     own = [m for m, packages in ecosystem.IMPORTS.items() if packages[0] == repro.package]
     used = sorted(m for m in imported([syntax.parse(repro.text)]) if not syntax.is_standard(m))
     modules = [*(own[:1] or [repro.package.replace("-", "_")]), *map(syntax.root, used)]
-    call = f"main({json.dumps(sorted(names))}, {json.dumps(list(dict.fromkeys(modules)))})\n"
+    attributes = {
+        name: re.findall(rf"(?<![\w.]){name}\.(\w+)", repro.text) for name in sorted(names)
+    }
+    call = f"main({json.dumps(attributes)}, {json.dumps(list(dict.fromkeys(modules)))})\n"
     header = written_header({"dependencies": list(repro.dependencies), "sandbox": True})
     return f"{header}{read_text(Path(__file__).with_name('lookup.py'))}\n{call}"
 

@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from matrix.core import ecosystem
-from matrix.core.utils import syntax
+from matrix.core.utils import names, syntax
 from matrix.core.utils.files import read_text
 from matrix.core.versions import exact_version, version_key
 from matrix.subjects.report.facts import Facts
@@ -46,7 +46,7 @@ def packages_for(facts: Facts, draft: Draft, given: Given, path: Path) -> dict[s
     )
 
     stated = {name: statement for name in ordered if (statement := facts.stated(name))}
-    linked = [n for n in ordered if facts.link.startswith(f"{ecosystem.REPOSITORIES.get(n)}/")]
+    linked = list(filter(facts.is_posted_to, ordered))
     compared = [name for name in pins if len(pins[name]) > 1]
     by_first_mention = sorted(
         stated.keys() - ecosystem.HELPERS - fixed, key=lambda n: (stated[n].line, ordered.index(n))
@@ -92,8 +92,16 @@ def _needed(
     installs = [install for install in facts.installs if install.name not in excluded]
     named = {*given.packages, *(install.name for install in installs)}
     unknown = {str(canonicalize_name(n)): n for n in imports.unknown_modules(trees, local | absent)}
-    listed = [name for name in unknown if name in named or facts.stated(name)]
+    listed = [name for name in unknown if name in named or facts.shows_a_package(unknown[name])]
     known = [name for name in imports.known_packages(trees) if name not in excluded]
+    if (
+        facts.home
+        and names.undefined(trees[0])
+        and not any(map(facts.is_posted_to, known + listed))
+    ):
+        listed.append(
+            facts.home
+        )  # Reporters leave out the import of the package that they write to.
     needed = sorted([*known, *listed], key=ecosystem.HELPERS.__contains__)
     if given.infer:
         lacking = [module for name, module in unknown.items() if name not in listed]

@@ -159,7 +159,7 @@ class Reading:
         (request,) = survey.requests([survey.starting_point])
         (observed,) = self._loader.session.job_runner.probe([(job, request)])
         printed = "".join(run.stdout for run in observed.observations[:1])
-        found = re.findall(r"(?m)^(from [\w.]+ import (\w+))$", printed)
+        found = re.findall(r"(?m)^((?:from [\w.]+ import|import \w+ as) (\w+))$", printed)
         self._learned.imports = [line for line, name in found if name in undefined]
         return bool(self._learned.imports)
 

@@ -58,7 +58,8 @@ class Report:
         self._files = saved_files(pieces)
         pieces = [piece for piece in pieces if piece not in self._files.values()]
         self.facts = Facts(subject, pieces)
-        self._installed = {each.name.replace("-", "_") for each in self.facts.installs}
+        packages = [package, self.facts.home, *(each.name for each in self.facts.installs)]
+        self._installed = {name.replace("-", "_") for name in packages}
         self._candidates = Candidates(pieces, self._installed)
         scripts = self._candidates.scripts
         if not scripts and (package or self.facts.named_packages):

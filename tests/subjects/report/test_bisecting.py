@@ -226,3 +226,12 @@ def test_a_reports_bug_is_looked_for_on_every_release(project, index):
         index.add("demo", f"1.0.{patch}", f"def f(): assert {patch} != 5")
     project.write("issue.md", f"```\npip install demo\n```\n{BUG}")
     assert story(project.answer(repro="issue.md")) == ["broke 1.0.4 1.0.5", "fixed 1.0.5 1.0.6"]
+
+
+@pytest.mark.parametrize("code", ["demo.f()", "dm.f()", "f()"])
+def test_code_without_imports_uses_the_package_of_its_repository(posted, code):
+    link = "https://github.com/owner/demo/issues/1"
+    project = posted(
+        f"{link}\n```python\n{code}\n```\n```\nValueError: bad shape\n```", *ONLY_G_IS_MENDED
+    )
+    assert story(project.answer(repro="issue.md")) == BROKE

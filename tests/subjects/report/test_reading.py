@@ -363,3 +363,25 @@ def test_any_listing_gives_pins_or_a_refusal(tmp_path_factory, text):
         assert read_freeze(path, "3.11").packages
     except InputError as error:
         assert str(path.parent) in str(error) or "cannot read" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("said", "module", "package"),
+    [
+        ("https://github.com/o/left-pad/issues/1", "left_pad", "left-pad"),
+        ("https://github.com/o/python-Tidy/issues/1", "tidy", "tidy"),
+        ("https://github.com/apache/arrow/issues/1", "pyarrow", "pyarrow"),
+        ('```\n  File "/v/lib/site-packages/tidy/core.py", line 1, in f\n```', "tidy", "tidy"),
+    ],
+)
+def test_a_package_is_known_by_the_reports_repository_or_traceback(said, module, package):
+    text = f"{said}\n\n```python\nimport scipy, {module}\n{module}.f()\n```\n"
+    assert package in header(text)["dependencies"]
+    assert header(text)["package"] == (package if "github" in said else "scipy")
+
+
+def test_a_module_that_may_be_the_reporters_own_is_never_installed():
+    with pytest.raises(InputError, match=r"imports utils.*--with"):
+        drafts(
+            "https://github.com/o/tidy/issues/1\nMy utils:\n```python\nimport tidy, utils\ntidy.f()\n```"
+        )
