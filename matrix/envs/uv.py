@@ -164,7 +164,7 @@ class Uv:
         if done.returncode and unbuilt:
             raise NoSolutionError(message[message.index("Failed to build") :][:300])
         if unsolved and not _INDEX_UNAVAILABLE.search(message):
-            raise NoSolutionError(re.sub(r"^.*?dependencies:? *(cause:)? *| hint: .*", "", message))
+            raise NoSolutionError(_why_unsolved(message))
         self._check(done, "resolve")
         return done.stdout
 
@@ -333,3 +333,15 @@ class Uv:
 
 def _has_cpu_build(pins: Iterable[str]) -> bool:
     return any(pin.endswith("+cpu") for pin in pins)
+
+
+def _why_unsolved(message: str) -> str:
+    """Return uv's proof that there is no solution, or one sentence if it is about a missing wheel.
+
+    >>> _why_unsolved("Because dep>=0.14 has no usable wheels and lib==3 depends on dep>=0.14, ...")
+    'no release of dep that fits has a wheel'
+    """
+    lacking = set(re.findall(r"([\w.-]+)\S* ha(?:s|ve) no usable wheels", message))
+    if len(lacking) == 1:
+        return f"no release of {lacking.pop()} that fits has a wheel"
+    return re.sub(r"^.*?dependencies:? *(cause:)? *| hint: .*", "", message)

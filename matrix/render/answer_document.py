@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from matrix.core.repro import Repro
-from matrix.core.utils.text import one_line, plural
+from matrix.core.utils.text import one_line, plural, some_of
 from matrix.core.versions import as_pins
 from matrix.judge.trial import Trial
 from matrix.render import wording
@@ -91,7 +91,7 @@ def _facts(transition: Transition) -> Iterator[Fact]:
         yield from (Fact("from", before), Fact("to", after))
     else:
         yield Fact("ratio" if transition.ratio else "failure", wording.what_fails(transition))
-    if between := ", ".join(transition.between):
+    if between := some_of(transition.between, 6):
         yield Fact("between", f"{between} cannot tell, so the range is wider", quoted=False)
     if transition.passed_over:
         yield Fact("between", wording.passed_over(transition), quoted=False)

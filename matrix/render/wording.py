@@ -183,7 +183,7 @@ def history_rows(answer: Answer) -> Iterator[HistoryRow]:
     for verdict, group in groupby(_history_rows(answer), key=lambda row: row.verdict):
         rows = list(group)
         if answer.known_to_fail and verdict == "other" and len(rows) > 2:
-            detail = f"{len(rows)} releases fail for other reasons; the last: {rows[-1].detail}"
+            detail = f"{len(rows)} releases do something else; the last: {rows[-1].detail}"
             yield HistoryRow(_range([row.releases for row in rows]), verdict, detail)
         else:
             yield from _merged_rows(rows)

@@ -13,19 +13,12 @@ pytestmark = pytest.mark.fakes("uv", "python")
 WHOLE_HISTORY = """\
 bug: broke between lib 1.0 and 1.2; fixed between lib 1.2.9 and 1.3
 
-  1.0    pass        failed 0 of 4 runs
-  1.1    untestable  the repro skipped itself
-  1.2    bug         failed 4 of 4 runs; ValueError: bad shape
-  1.2.1  bug         ValueError: bad shape
-  1.2.2  bug         ValueError: bad shape
-  1.2.3  bug         ValueError: bad shape
-  1.2.4  bug         ValueError: bad shape
-  1.2.5  bug         ValueError: bad shape
-  1.2.6  bug         ValueError: bad shape
-  1.2.7  bug         ValueError: bad shape
-  1.2.8  bug         ValueError: bad shape
-  1.2.9  bug         failed 4 of 4 runs; ValueError: bad shape
-  1.3    pass        failed 0 of 4 runs
+  1.0             pass        failed 0 of 4 runs
+  1.1             untestable  the repro skipped itself
+  1.2             bug         failed 4 of 4 runs; ValueError: bad shape
+  1.2.1 to 1.2.8  bug         all 8 releases; ValueError: bad shape
+  1.2.9           bug         failed 4 of 4 runs; ValueError: bad shape
+  1.3             pass        failed 0 of 4 runs
 
 broke between lib 1.0 and 1.2
   failure   ValueError: bad shape

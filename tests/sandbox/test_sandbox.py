@@ -227,3 +227,9 @@ def test_a_build_inherits_toolchain_variables_but_no_lookalikes(project, reposit
     repository.release("1.1")
     answer = project.answer("--git", repository.folder, "--build")
     assert answer["transitions"][0]["commit"], answer["notes"]
+
+
+def test_a_pytest_file_runs_confined(project, index, with_pytest):
+    index.history("lib", "pb")
+    project.repro(code="import lib\ndef test_it(): lib.check()", header="sandbox = true")
+    assert story(project.answer()) == ["broke 1.0 1.1"]

@@ -35,7 +35,7 @@ def test_a_fix_after_a_yanked_release_may_have_come_with_that_one(project, index
     assert badge(site) == "bug: fixed by lib 1.2"
     assert "1.1 (yanked) could not be run" in text(site / "repros/bug.html")
     assert "Since 1.0: 0 broke, 1 got fixed" in text(site / "releases/lib-1.2.html")
-    assert "1.2 1.0 0 1" in text(site / "upgrade.html")
+    assert "1.0 to 1.2 0 broke, 1 got fixed" in text(site / "upgrade.html")
 
 
 def test_a_bug_that_takes_another_pin_names_it(project, index):

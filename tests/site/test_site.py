@@ -197,7 +197,10 @@ def test_a_thousand_cells_that_end_alike_add_little(tmp_path):
             listing = Observation(arguments=LIST_CASES, exit_code=0, cases=cases)
             store.add_observations("s", lock, pins, [listing, *runs])
         render_site(
-            Reader(store, restore), Config(), out := tmp_path / f"site{releases}", pytest.fail
+            Reader(store, restore),
+            Config(folder=tmp_path),
+            out := tmp_path / f"site{releases}",
+            pytest.fail,
         )
         pages = [*out.glob("runs/*"), *out.glob("operators/s/*"), out / "data/search.js"]
         sizes.append(sum(path.stat().st_size for path in pages))
@@ -209,7 +212,10 @@ def test_a_large_site_warns_and_packs_its_data(published, tmp_path, monkeypatch)
     monkeypatch.setattr("matrix.site.data_files.MOST_PLAIN", 1000)
     said = []
     render_site(
-        Reader(Store(published.results, pytest.fail), restore), Config(), tmp_path, said.append
+        Reader(Store(published.results, pytest.fail), restore),
+        Config(folder=tmp_path),
+        tmp_path,
+        said.append,
     )
     assert "only as .gz" in said[0] and "GitHub Pages allows 1 GB" in said[1]
     assert (

@@ -50,6 +50,7 @@ class Project:
             and name != "PYTHONDONTWRITEBYTECODE"
         }
         self.env |= {"PYTHONPATH": str(ROOT), "STACKMATRIX_CACHE_DIR": str(self.cache)}
+        self.env["COLUMNS"] = "120"
         if index:
             self.env |= {"UV_DEFAULT_INDEX": index.url, "UV_HTTP_RETRIES": "0"}
             self.env |= {"XDG_CONFIG_HOME": str(folder / "config"), "UV_NO_SYSTEM_CONFIG": "1"}

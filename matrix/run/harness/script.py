@@ -260,6 +260,7 @@ def run_tests(job: dict[str, Any], reporter: Reporter) -> None:
 
     plugin = Plugin()
     options = ["-qs", "--tb=short", "-c", os.devnull, "--rootdir", os.getcwd()]
+    options += ["--confcutdir", os.getcwd()]  # Else it lists every parent, which a sandbox forbids.
     options += ["-p", "no:cacheprovider", "-p", "no:faulthandler"]
     status = int(pytest.main([*options, job["script"], *job["arguments"]], plugins=[plugin]))
     if status in (0, 5) and not plugin.passed:

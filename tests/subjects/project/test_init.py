@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import tomllib
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -68,7 +69,8 @@ def test_the_reusable_workflow_is_copied_if_github_cannot_fetch_it(app, project)
 )
 def test_the_workflow_installs_the_running_copy(monkeypatch, recorded, source):
     text = recorded and json.dumps(recorded)
-    monkeypatch.setattr(init.importlib.metadata.PathDistribution, "read_text", lambda *_: text)
+    installed = SimpleNamespace(read_text=lambda _: text)
+    monkeypatch.setattr(init.importlib.metadata, "distribution", lambda _: installed)
     assert init.own_source() == source
 
 
@@ -109,4 +111,4 @@ def test_the_terminal_has_a_table_for_each_dependency(app, project):
     project.matrix("init", f"--from={SOURCE}")
     project.matrix("run")
     table = project.matrix("show", "--all").stdout
-    assert sorted(re.findall(r"(?m)^(\w+) +1\.0 ", table)) == ["dep", "lib"]
+    assert sorted(re.findall(r"(?m)^(\w+) +1\.\d", table)) == ["dep", "lib"]

@@ -162,7 +162,7 @@ def test_the_search_stays_near_the_reported_release(answer, project):
     assert story(found) == ["broke 13.0 14.0"] and found["releases"][0]["version"] == "13.0"
     shown = project.bisect("--repro=issue.md", "--from=1.0").stdout
     assert shown.startswith("issue: broke between demo 13.0 and 14.0\n")
-    assert "11 releases fail for other reasons" in shown
+    assert "11 releases do something else" in shown
 
 
 def test_a_transcript_is_matched_as_a_whole(answer):

@@ -161,6 +161,8 @@ def test_the_shipped_suites_name_the_package_that_ships_their_cases():
         script.read_script(path).repro for path in script.scripts_in(shipped("repros") / "suites")
     ]
     assert {suite.name: suite.details["cases_from"] for suite in suites} == {
+        "onnx_ops_iree": "onnx",
+        "onnx_ops_openvino": "onnx",
         "onnx_ops_ort": "onnx",
         "onnx_ops_tvm": "onnx",
         "torch_ops_tvm": "torch",
