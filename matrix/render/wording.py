@@ -250,9 +250,11 @@ def _notable(answer: Answer) -> Sequence[Transition]:
 
     For a reported bug, it is no news that the oldest releases cannot run the script.
     """
-    first = answer.transitions[:1]
-    if answer.known_to_fail and first and first[0].old.judgement.verdict == "other":
-        return answer.transitions[1:]
+    for first in answer.transitions[:1] if answer.known_to_fail else ():
+        old, new = first.old.judgement, first.new.judgement
+        too_old = old.verdict == "other" and old.observation and old.observation.failed
+        if too_old and (new.verdict != "pass" or answer.transitions[1:]):
+            return answer.transitions[1:]
     return answer.transitions
 
 
@@ -273,7 +275,11 @@ def _history_line(answer: Answer) -> str:
         events = "; ".join(event(change) for change in notable[:3])
         more = f"; and {len(notable) - 3} more" if notable[3:] else ""
         if "bug" not in verdicts:
-            return f"{events}{more}; the bug itself was not seen"
+            unknown = answer.known_to_fail and not answer.repro.failure
+            doubt = (
+                "cannot tell whether that is the bug" if unknown else "the bug itself was not seen"
+            )
+            return f"{events}{more}; {doubt}"
         last = next(verdict for verdict in reversed(verdicts) if verdict != "untestable")
         ending = "it never passes" if last == "bug" else "cannot tell whether the bug is gone"
         return f"{events}{more}; {ending}"

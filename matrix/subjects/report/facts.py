@@ -184,6 +184,13 @@ class Facts:
         fails = self.traceback or _FAILS.search(self.prose)
         return bool(_WRONG_VALUE.search(self.prose)) and not fails
 
+    def says_it_fails(self, function: str) -> bool:
+        """Tell whether the title speaks of a failure, and names this function as code."""
+        name = re.escape(function.rpartition(".")[2])
+        return bool(
+            _FAILS.search(self.title) and re.search(rf"[`.]{name}\b|\b{name}\(", self.title)
+        )
+
     @cached_property
     def absent_modules(self) -> set[str]:
         """The modules that the report says are missing."""

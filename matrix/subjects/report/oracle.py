@@ -22,6 +22,7 @@ from matrix.subjects.report.survey import Behaviour, Survey
 from matrix.subjects.report.symptoms import output_pattern
 
 _MOST_LINES = 20
+_CYTHON = (".pyx", ".pxi")
 _NOTHING = "(?!)"
 """A pattern that matches no output, for when no output is known to be right."""
 
@@ -82,14 +83,15 @@ def _by_failure(facts: Facts, bad: Behaviour, *, vouched: bool) -> Oracle | None
 def _by_any_failure(facts: Facts, survey: Survey) -> Oracle | None:
     """Find the bug of a report that names neither its error nor its release.
 
-    A failure must be in the report's traceback, be one of its script's checks, or follow a pass.
-    Any other is likely that of a release which is too old for the script.
+    A failure must be in the report's traceback, be one of its script's checks, follow a pass, or
+    come from the function that the title says fails. Any other is likely that of a release which is
+    too old for the script.
     """
     seen = survey.behaviours
     for number, each in reversed(list(enumerate(seen))):
         run = each.run
+        inside = [f for f in run.frames if f.origin == "package" or f.file.endswith(_CYTHON)]
         if facts.traceback:
-            inside = [frame for frame in run.frames if frame.origin == "package"]
             places = (
                 rf"{re.escape(PurePath(f.file).name)}\b.*\b{re.escape(f.function)}\b"
                 for f in inside
@@ -98,6 +100,7 @@ def _by_any_failure(facts: Facts, survey: Survey) -> Oracle | None:
         else:
             after_a_pass = any(not older.run.failed for older in seen[:number])
             fits = each.fails_a_check or (after_a_pass and not facts.speaks_only_of_values)
+            fits = fits or any(facts.says_it_fails(frame.function) for frame in inside)
         if fits and each.judgement.verdict == "bug" and (run.errors or run.signal):
             error = each.errors[0] if run.errors else None
             line = error and error._replace(message=error.message.partition("\n")[0][:300])

@@ -25,6 +25,9 @@ _LOG = re.compile(
 _MAGIC = re.compile(
     r"^( *)(?:%%?(?:time|timeit|capture)(?: -\w ?\d+)* ?|([!%]+[a-z].*))", re.MULTILINE
 )
+_VERSION_CHECK = re.compile(
+    r"""(?m)^assert (?P<name>\w+)\.__version__ *== *['"](?P<version>[\w.]+)['"][^(\\\n]*$"""
+)
 _ABOUT_VERSIONS = re.compile(
     r"__version__|\bversion\(|sys\.version|show_(runtime|versions|config)|collect_env|platform\.\w+\("
 )
@@ -131,7 +134,11 @@ def _python_pieces(block: Block, text: str) -> Iterator[Piece]:
         yield Piece(block=block, non_code=output if block.language == "cell" else text)
         return
     comments = [line.partition("#")[2].strip() for line in code.split("\n") if "#" in line]
-    non_code = "\n".join([*comments, output])
+    stated = [f"{match['name']} {match['version']}" for match in _VERSION_CHECK.finditer(code)]
+    if stated:  # Every other release would fail it.
+        code = _VERSION_CHECK.sub("pass", code)
+        changes.append("left out the assertion of a version")
+    non_code = "\n".join([*comments, *stated, output])
     if block.language not in _PYTHON and not _IMPORT_LINE.search(code):
         non_code = text  # It may be output, such as `ValueError: f(x)` or `tensor([1.])`.
     yield Piece(

@@ -107,6 +107,7 @@ class Report:
             draft.notes.append(f"did not run the code at {', '.join(dict.fromkeys(skipped))}")
         if has_header(script.code):
             return draft
+        _add_call(draft)
         echo_values(draft, calls=not self.facts.failure.errors and not self.facts.signals)
         self._add_imports(draft, learned.imports)
         if self.facts.warning:
@@ -177,6 +178,15 @@ class Report:
                     f"{self.path} needs the model {name}, which it does not hold; ask the reporter "
                     "for it, and put it beside the report"
                 )
+
+
+def _add_call(draft: Draft) -> None:
+    """Call the function that a script ends with, if nothing does and it takes no arguments."""
+    if calls_nothing(draft.code):
+        last = syntax.parse(draft.code).body[-1]
+        if isinstance(last, ast.FunctionDef) and not ast.unparse(last.args):
+            draft.code += f"\n\n{last.name}()\n"
+            draft.notes.append(f"added a call of {last.name}()")
 
 
 def _keep_out_of_tmp(draft: Draft) -> None:

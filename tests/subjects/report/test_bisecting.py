@@ -97,7 +97,7 @@ def test_another_value_than_the_expected_one_is_no_fix(posted):
         (
             "The result is wrong.\n```\nimport demo\nprint(demo.f())\n```",
             "def f(): 1 / 0",
-            "cannot tell: it runs on 2 of 4",
+            "to a pass; cannot tell whether that is the bug",
         ),
         (
             ">>> import demo\n>>> demo.f()\n7\n",
@@ -105,7 +105,7 @@ def test_another_value_than_the_expected_one_is_no_fix(posted):
             "cannot tell which is right",
         ),
         (
-            "```\nimport demo\ndef main(): assert demo.f() == 9\n```",
+            "```\nimport demo\ndef main(x): assert demo.f() == 9\n```",
             "def f(): return 1",
             "cannot tell",
         ),

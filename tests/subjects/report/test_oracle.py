@@ -227,3 +227,40 @@ def test_a_warning_in_the_words_of_the_error_is_not_the_error(answer):
 def test_a_crash_in_a_shells_words(answer, wording):
     report = f"```\nimport demo\ndemo.f()\nprint('not aborted')\n```\n```\n{wording}\n```"
     assert story(answer(report, "import os; os.abort()", "pass")) == ["fixed 1.0 2.0"]
+
+
+def test_a_function_that_nothing_calls_is_called(answer):
+    found = answer(
+        f"```python\nimport demo\ndef example():\n    demo.f()\n```\n{QUOTE}", "pass", ERROR
+    )
+    assert story(found) == ["broke 1.0 2.0"] and "added a call of example()" in found["notes"]
+
+
+@pytest.mark.parametrize(
+    ("title", "said"),
+    [
+        ("`demo.f` fails on slices", "fixed between"),
+        ("`demo.g` fails on slices", "changed between"),
+    ],
+)
+def test_a_failure_in_the_function_that_the_title_names_is_the_bug(project, index, title, said):
+    for version, body in ("1.0", ERROR), ("2.0", "pass"):
+        index.add("demo", version, f"def f(): {body}")
+    project.write("issue.md", f"# {title}\n```\npip install demo\n```\n{PRINT}")
+    assert f"{said} demo 1.0 and 2.0" in project.answer(repro="issue.md", code=None)["answer"]
+
+
+def test_the_release_that_began_to_print_the_bug_is_the_headline(answer):
+    found = answer(f"{PRINT}On demo 2.0 it gives:\n```\nlost\n```", *printing("kept", "lost"))
+    assert (
+        "changed between demo 1.0 and 2.0, from printing kept to printing lost" in found["answer"]
+    )
+
+
+def test_an_asserted_version_says_where_the_bug_is_and_fails_no_other_release(project, index):
+    for version, body in ("1.0", "pass"), ("2.0", ERROR), ("3.0", "pass"):
+        index.add("demo", version, f"__version__ = '{version}'\ndef f(): {body}")
+    project.write(
+        "issue.md", "```python\nimport demo\nassert demo.__version__ == '2.0'\ndemo.f()\n```"
+    )
+    assert story(project.answer(repro="issue.md")) == ["broke 1.0 2.0", "fixed 2.0 3.0"]
