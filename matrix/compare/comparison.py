@@ -28,7 +28,7 @@ def compare_builds(
     results: dict[str, list[Result]] = {}
     findings: list[Finding] = []
     unconfirmed: dict[str, str] = {}
-    notes = [f"not run: {name}, as asked" for name in SOURCES if name in skip]
+    notes = [f"skipped: {', '.join(name for name in SOURCES if name in skip)}"] if skip else []
     for name, batches in _sources(pair, only, skip):
         try:
             for batch in batches():

@@ -53,7 +53,7 @@ def remarks(comparison: Comparison) -> Iterator[tuple[str, str]]:
         count = plural(len(wrong), "case")
         yield (
             "now wrong",
-            f"{count} that gave an error before now give a wrong result: {some_of(wrong)}",
+            f"{count} went from an error to a wrong result: {some_of(wrong)}",
         )
     if comparison.fixed:
         yield "fixed", f"{plural(len(comparison.fixed), 'case')}: {some_of(comparison.fixed)}"

@@ -41,6 +41,7 @@ def verdicts(answer):
             "--pre",
             ["fixed 0.25.0rc0 0.25.0rc1", "broke 0.25.0.post1 0.26.0rc0"],
         ),
+        ("onnx_squeeze_symbolic", "", ["broke 0.26.0 0.27.0"]),
         ("relax_matmul_empty_k", "", ["fixed 0.25.0.post1 0.26.0"]),
         ("onnx_mod_const_sign", "", ["fixed 0.26.0 0.27.0"]),
         ("adjust_matmul_identity_permute", "", ["fixed 0.26.0 0.27.0"]),
@@ -93,6 +94,11 @@ def test_a_moving_line_number_is_one_bug(bisect):
 def test_a_bug_between_two_passing_ends(bisect):
     answer = bisect("ort_pad_avgpool", package="onnxruntime")
     assert story(answer) == ["broke 1.18.1 1.19.0", "fixed 1.20.1 1.21.0"]
+
+
+def test_an_optimisation_that_reached_a_newer_opset(bisect):
+    answer = bisect("ort_conv_padding_nan", "--from=1.24.4", package="onnxruntime")
+    assert story(answer) == ["broke 1.24.4 1.25.0"]
 
 
 def test_an_unrelated_early_failure_is_told_apart(bisect):

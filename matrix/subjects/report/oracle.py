@@ -281,6 +281,8 @@ class _Outputs(NamedTuple):
     def _roles(self, line: str) -> set[str]:
         numbers, exact = values(line, exact=self.exact), self.exact
         alike = {x for each in self.ran for x in each.lines if values(x, exact=exact) == numbers}
+        # A line that every release prints, such as `expected: 41`, is not a respelling of it.
+        alike = {x for x in alike if not all(x in each.lines for each in self.ran)}
         by_value = all(tokens(each) == tokens(line) for each in alike)  # 41 is not always 41.0.
         return {*self.facts.evidence.roles(line, exact=exact, by_value=by_value)}
 

@@ -59,6 +59,8 @@ class Piece:
 
 def pieces_of(block: Block) -> Iterator[Piece]:
     text = textwrap.dedent(block.text).strip("\n") + "\n"
+    if not re.search(r"(?m)^In ?\[", text):  # PyCharm's console copies `Out[4]:` but no prompts.
+        text = re.sub(r"(?s)\A.+?(?=^Out\[\d+\]:)", _with_prompts, text, flags=re.MULTILINE)
     if block.language == PROSE:
         yield Piece(block=block, non_code=block.text)
     elif saved := re.match(r"%%(?:writefile|file) +(\S+)\n", text):
@@ -76,6 +78,11 @@ def pieces_of(block: Block) -> Iterator[Piece]:
 
 def is_about_versions(node: ast.stmt) -> bool:
     return isinstance(node, ast.Expr) and bool(_ABOUT_VERSIONS.search(ast.unparse(node)))
+
+
+def _with_prompts(typed: re.Match[str]) -> str:
+    lines = filter(str.strip, typed[0].splitlines(keepends=True))
+    return "".join(("... " if line[0] in " )]}" else ">>> ") + line for line in lines)
 
 
 def _is_cell(text: str) -> bool:

@@ -26,6 +26,8 @@ from matrix.subjects.script.subject import from_draft
 if TYPE_CHECKING:
     from matrix.subjects.loader import Loader
 
+_MOST_TRIED = 10
+
 
 class Reading:
     """One script of a report, and what running it has taught so far."""
@@ -156,8 +158,11 @@ class Reading:
             return False
         draft = Draft(code=lookup_script(repro, undefined))
         job = from_draft(self.report.path, draft, self._loader).job()
-        (request,) = survey.requests([survey.starting_point])
-        (observed,) = self._loader.session.job_runner.probe([(job, request)])
+        for release in survey.nearest_first[:_MOST_TRIED]:  # Some may not install.
+            (request,) = survey.requests([release])
+            (observed,) = self._loader.session.job_runner.probe([(job, request)])
+            if observed.observations:
+                break
         printed = "".join(run.stdout for run in observed.observations[:1])
         found = re.findall(r"(?m)^((?:from [\w.]+ import|import \w+ as) (\w+))$", printed)
         self._learned.imports = [line for line, name in found if name in undefined]

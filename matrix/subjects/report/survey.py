@@ -136,6 +136,12 @@ class Survey:
         nearest = self.plan and self.plan.label(self.plan.scope.reported)
         return self.bad or nearest or self.releases[-1]
 
+    @property
+    def nearest_first(self) -> list[str]:
+        """The releases, by their distance from the starting point."""
+        start = self.releases.index(self.starting_point)
+        return sorted(self.releases, key=lambda name: abs(self.releases.index(name) - start))
+
     def _keys(self, positions: Sequence[int]) -> list[str]:
         names = [self.releases[position] for position in positions]
         self._run(names)

@@ -264,3 +264,14 @@ def test_an_asserted_version_says_where_the_bug_is_and_fails_no_other_release(pr
         "issue.md", "```python\nimport demo\nassert demo.__version__ == '2.0'\ndemo.f()\n```"
     )
     assert story(project.answer(repro="issue.md")) == ["broke 1.0 2.0", "fixed 2.0 3.0"]
+
+
+def test_a_console_that_shows_only_its_outputs_is_a_transcript(answer):
+    report = "demo 2.0\n```\nimport demo\ndemo.f()\nOut[4]: 3\n```\nIt should be 5."
+    assert story(answer(report, *printing(5, 3))) == ["broke 1.0 2.0"]
+
+
+def test_printing_the_value_of_the_scripts_own_control_is_a_fix(answer):
+    code = "```python\nimport demo\nprint('actual:', demo.f())\nprint('expected:', [3, 5])\n```\n"
+    report = f"{code}Output:\n```\nactual: [-9, 5]\nexpected: [3, 5]\n```"
+    assert story(answer(report, *printing([-9, 5], [3, 5]))) == ["fixed 1.0 2.0"]
