@@ -11,9 +11,9 @@ from matrix.render.document import Aside, Block, Fact, Listing, Section, as_mark
 
 _SOURCES = {
     "onnx": "forms of ONNX's tests",
-    "repros": "known bugs",
+    "repros": "of the known bugs",
     "torch": "of torch's tests",
-    "models": "models",
+    "models": "of the models",
 }
 
 

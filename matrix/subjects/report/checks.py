@@ -36,12 +36,13 @@ def first_guess(facts: Facts, code: str) -> Oracle:
     return Oracle({"only-prints": not _CHECKS.search(code)})
 
 
-def unseen(guess: Oracle, code: str) -> Oracle:
+def unseen(guess: Oracle, facts: Facts, code: str) -> Oracle:
     """Return the oracle for a bug that no run has shown, so that no other failure stands for it.
 
-    A script that checks nothing may merely lack a step, so it cannot pass either.
+    A script that checks nothing may merely lack a step, so it cannot pass either. Nor is a
+    failed check the bug where the report shows a traceback that no run gave.
     """
-    if not _CHECKS.search(code):
+    if not _CHECKS.search(code) or (facts.traceback and not guess.note):
         return guess._replace(keys=guess.keys | {"only-prints": True})
     return guess if guess.note else Oracle({"failure": ["^AssertionError"]})
 

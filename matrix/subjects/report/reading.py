@@ -79,7 +79,7 @@ class Reading:
             return True
         if self._change_python():
             return self.finds_quoted_symptom() or self.finds_described_behaviour()
-        self._learned.oracle = unseen(self._guess, self.script.code)
+        self._learned.oracle = unseen(self._guess, facts, self.script.code)
         return False
 
     @property
@@ -169,21 +169,22 @@ class Reading:
         return bool(self._learned.imports)
 
     def _add_missing_package(self, survey: Survey) -> bool:
-        """Add a package that a run lacked, unless the report says that its absence is the bug."""
+        """Add the packages that runs lacked, except one whose absence is the reported bug."""
         repro, quoted = survey.runner.subject.repro, self.report.facts.absent_modules
+        lacking = set()
         for behaviour in survey.behaviours if self._loader.infer else ():
             for module in set(missing_modules(behaviour, repro.text)) - quoted:
-                package = ecosystem.IMPORTS.get(module, [""])[0]
-                if package and package not in repro.packages:
-                    self._learned.packages.append(package)
-                    self._learned.notes.append(f"added {package}, which a run turned out to need")
-                    return True
-                if not package and behaviour.release == survey.starting_point:
+                if module in ecosystem.IMPORTS:
+                    lacking.add(ecosystem.IMPORTS[module][0])
+                elif behaviour.release == survey.starting_point:
                     raise InputError(
                         f"{self.report.path} needs the module {module}, which none of its packages "
                         "provides; name the one that does with --with PACKAGE"
                     )
-        return False
+        added = sorted(lacking.difference(repro.packages))
+        self._learned.packages += added
+        self._learned.notes += [f"added {name}, which a run turned out to need" for name in added]
+        return bool(added)
 
     def _change_python(self) -> bool:
         """Switch to a Python that the reported release has a wheel for, or note how to get one."""

@@ -275,3 +275,9 @@ def test_printing_the_value_of_the_scripts_own_control_is_a_fix(answer):
     code = "```python\nimport demo\nprint('actual:', demo.f())\nprint('expected:', [3, 5])\n```\n"
     report = f"{code}Output:\n```\nactual: [-9, 5]\nexpected: [3, 5]\n```"
     assert story(answer(report, *printing([-9, 5], [3, 5]))) == ["fixed 1.0 2.0"]
+
+
+def test_a_failed_check_is_not_the_bug_of_a_traceback_that_no_run_gives(answer):
+    log = 'Traceback (most recent call last):\n  File "demo/core.py", line 8, in load\n'
+    found = answer(f"```python\nimport demo\nassert demo.f()\n```\n```\n{log}```", "pass", "pass")
+    assert "cannot tell" in found["answer"]
