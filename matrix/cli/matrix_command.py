@@ -194,7 +194,7 @@ def parser() -> Parser:
     add(
         "report",
         metavar="REPORT",
-        help="Markdown, a mail, plain text, a notebook or a model; - for stdin",
+        help="Markdown, a mail, plain text, a notebook, a model or a suite; - for stdin",
     )
     add("--name", help="default: the report's file name")
     add("--case", metavar="NAME", help="write this case of a suite as a script of its own")

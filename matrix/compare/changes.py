@@ -132,7 +132,7 @@ def title_of(results: Sequence[Result], operators: Sequence[str]) -> str:
     first = results[0]
     forms = [[_form_words(form) for form in each.name.split("+")[1:]] for each in results]
     shared = [words for words in dict.fromkeys(forms[0]) if all(words in own for own in forms)]
-    if not shared and forms[0]:  # No case fails as it was shipped, so name the plainest form.
+    if not any(set(own) == set(shared) for own in forms):  # Those are not enough to make it fail.
         shared = forms[0]
     verb = _VERBS.get(first.stage, "run")
     what = {

@@ -33,14 +33,15 @@ def comparison_document(comparison: Comparison, paths: Sequence[str]) -> Iterato
     yield Section(Fact("", headline(comparison), quoted=False), level=0)
     for number, (regression, path) in enumerate(zip(comparison.regressions, paths, strict=True), 1):
         facts = [*regression_facts(regression), Fact("script", path)]
+        facts.append(Fact("issue", f"{path.removesuffix('.py')}.md"))
         yield Section(Fact("", f"{number}. {regression.title}"), facts)
         yield Listing(regression.script, "python", folded_under="The script")
     yield Section(facts=[Fact(label, text) for label, text in remarks(comparison)])
 
 
 def regression_facts(regression: Regression) -> Iterator[Fact]:
+    yield Fact("cases", f"{len(regression.cases)} failing: {some_of(regression.cases)}")
     yield Fact("failure", regression.failure)
-    yield Fact("cases", f"{len(regression.cases)}: {some_of(regression.cases)}")
     if commit := regression.commit:
         yield Fact("commit", f"{commit.sha[:10]} {commit.subject}")
         yield Fact("", f"proven: {commit.evidence}", quoted=False)
@@ -78,8 +79,9 @@ def issue_text(comparison: Comparison, regression: Regression) -> str:
             f"{regression.runs} fresh processes on each."
         ),
         Listing(regression.script, "python"),
+        Aside("It is reduced from these test cases, whose own failure may read differently:"),
         Section(facts=list(regression_facts(regression))),
-        Aside("Save it as `repro.py`, and run:"),
+        Aside("Save the script as `repro.py`, and run:"),
         Listing("# passes\n{}\n# fails\n{}".format(*regression.commands), "sh"),
         Aside(f"Run on {comparison.platform}, on {comparison.cpu or 'the CPU'}."),
     ]

@@ -1,5 +1,6 @@
 """Write the labelled lines that follow an answer's history: what to install, and the caveats."""
 
+import re
 from collections.abc import Iterator
 
 from packaging.utils import canonicalize_name
@@ -64,6 +65,7 @@ def notes(answer: Answer) -> Iterator[str]:
         *_flakiness(answer),
         *_needs(answer),
         *_absent_modules(answer),
+        *_removed_names(answer),
         *answer.notes,
     )
 
@@ -93,6 +95,14 @@ def _absent_modules(answer: Answer) -> Iterator[str]:
                 f"{missing} came along with {change.package} {change.before}, and does not with "
                 f"{change.after}; the fix is to add {missing} to your own requirements"
             )
+
+
+def _removed_names(answer: Answer) -> Iterator[str]:
+    """Yield a hint where the script passed until a release removed a name that it uses."""
+    for change in answer.transitions:
+        if change.old.judgement.verdict == "pass" and (name := change.new.judgement.missing):
+            word = re.findall(r"\w+", name)[-1]
+            yield f"a removed name is not counted as a bug; if it is yours, add --match {word}"
 
 
 def _flakiness(answer: Answer) -> Iterator[str]:

@@ -95,7 +95,7 @@ def blame_sentence(transition: Transition) -> str:
         return f"confirmed: the cause is {package} or {names}, which can only be changed together"
     how = f"changing only {package} changes the result"
     if len(blame.differences) == 1:
-        how = "nothing else differs"
+        how = "no other package changed"
     if transition.kind == "changed" or not transition.adjacent:
         return f"confirmed: {how}"
     verb = {"broke": "broke", "fixed": "was fixed"}.get(transition.kind, f"got {transition.kind}")
@@ -113,7 +113,7 @@ def moved(name: str, change: Move) -> str:
     """Describe how one package changed: to another version, added or removed."""
     old, new = change
     if old and new:
-        return f"{name} {old} > {new}"
+        return f"{name} {old} -> {new}"
     return f"{name} {new} added" if new else f"{name} {old} removed"
 
 

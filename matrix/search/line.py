@@ -134,9 +134,10 @@ def progress_line(line: Line, trials: Mapping[str, Trial]) -> str:
         for change in changes(tested)
     ]
     if gaps or not tested:
-        state = "; ".join(gaps) or plural(len(versions), "release")
+        legend = ", ".join(f"{mark} {verdict}" for verdict, mark in _MARKS.items())
+        state = "; ".join(gaps) or f"{plural(len(versions), 'release')} ({legend})"
     elif runs_wanted(tested, MOST_RUNS):
         state = f"{'; '.join(unconfirmed)} (not yet confirmed)"
     else:
-        state = "narrowed"
+        state = "no range left to narrow"
     return f"{line.package} {versions[0]} [{marks}] {versions[-1]}: {state}"

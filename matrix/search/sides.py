@@ -58,10 +58,9 @@ class Sides:
             ("--good-env", "--bad-env"), self.files, (good, bad), strict=True
         ):
             if trial.judgement.verdict == "untestable":
-                raise InputError(
-                    f"{flag} {file.path} cannot be tested: {trial.judgement.summary}; "
-                    "correct that file, or try --python"
-                )
+                why = trial.judgement.summary
+                step = "" if "; " in why else "; list another version, or choose an older --python"
+                raise InputError(f"{flag} {file.path} cannot be tested: {why}{step}")
 
 
 def sides_for(search: Search, exact: Sides, needed: Sequence[str]) -> Sides:
@@ -82,7 +81,8 @@ def sides_for(search: Search, exact: Sides, needed: Sequence[str]) -> Sides:
     fixed_by_completing = passing.judgement.verdict == bad.judgement.verdict == "pass"
     if good.judgement.verdict == "pass" and bad.resolution.lock and not fixed_by_completing:
         return completed
-    return exact
+    # If the good one cannot be completed, the reason for that tells more than the missing module.
+    return exact if good.resolution.lock or passing.judgement.verdict == "pass" else completed
 
 
 def confirm_both(search: Search, sides: Sides) -> tuple[Trial, Trial, Tester]:

@@ -54,7 +54,7 @@ def write_front(
             "index.html",
             updated=updated,
             packages=[runtime_name(name) for name in about],
-            comparisons=list({c.package: c for c in reversed(comparisons) if not c.only}.values()),
+            comparisons=list({(c.package, c.only): c for c in reversed(comparisons)}.values()),
             view=view,
             stack=stack,
             install=stack and advice.install_command(stack),

@@ -149,13 +149,14 @@ def _write_pages(
         if badge:
             own = [change for change in changes if not change.after.outcome]
             write_repro(out, reader, plain, own, downloads, charts(reader, results), badge)
+    comparisons = write_comparisons(out, reader.store.comparisons())
+    out.templates.globals.update(all_comparisons=comparisons)
     suites = [(p.results, p.downloads) for p in published if p.results.subject.traits.has_outcomes]
     suite_pages = write_suites(out, suites, [c for p in published for c in p.plain], link, badges)
 
     cells = [cell for each in published for cell in each.results.cells]
     changes = [change for each in published for change in each.changes]
     upgrades = collect_upgrades(cells, changes, axes)
-    comparisons = write_comparisons(out, reader.store.comparisons())
     updated = max([0, *(cell.time for cell in cells), *(each.time for each in comparisons)])
     write_upgrades(out, upgrades, comparisons)
     write_front(out, reader, cells, upgrades, comparisons, axes, updated)

@@ -23,13 +23,13 @@ bug: broke between lib 1.0 and 1.2; fixed between lib 1.2.9 and 1.3
 broke between lib 1.0 and 1.2
   failure   ValueError: bad shape
   between   1.1 cannot tell, so the range is wider
-  blame     confirmed: nothing else differs
-  locks     lib 1.0 > 1.2
+  blame     confirmed: no other package changed
+  locks     lib 1.0 -> 1.2
 
 fixed between lib 1.2.9 and 1.3
   failure   ValueError: bad shape
-  blame     confirmed: lib was fixed in 1.3; nothing else differs
-  locks     lib 1.2.9 > 1.3
+  blame     confirmed: lib was fixed in 1.3; no other package changed
+  locks     lib 1.2.9 -> 1.3
 
 affected    lib>=1.2,<1.3  (perhaps also 1.1)
 passing     lib>=1.0,!=1.1,!=1.2,!=1.2.1,!=1.2.2,!=1.2.3,!=1.2.4,!=1.2.5,!=1.2.6,!=1.2.7,!=1.2.8,!=1.2.9

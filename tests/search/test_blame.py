@@ -24,7 +24,7 @@ def test_a_dependency_that_moved_at_the_same_time_takes_the_blame(project, index
     assert (transition["blame"], transition["cause"]) == ("elsewhere", ["dep"])
     assert transition["differences"]["idle"] == ["1.0", "2.0"]
     said = project.bisect("--repro", "bug").stdout
-    assert "but the cause is dep 1.0 > 2.0" in said.splitlines()[0]
+    assert "but the cause is dep 1.0 -> 2.0" in said.splitlines()[0]
     assert "lib broke" not in said and "passing " not in said
 
 

@@ -65,5 +65,5 @@ def reference_tasks(session: Session, name: str) -> Tasks:
 
 def written(tasks: Tasks, files: CachedFiles, **where: object) -> list[SubgraphSource]:
     with tempfile.TemporaryDirectory() as out:
-        tasks.run("shrinking one of", files, Path(out), task="write", **where)
+        tasks.run("writing scripts for", files, Path(out), task="write", **where)
         return read_about(Path(out), _Written).texts

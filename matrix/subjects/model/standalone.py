@@ -41,7 +41,7 @@ def standalone_scripts(
             run = session.job_runner.make(replace(writer.job(), preload=None, out=out), resolution)
             if run.errors and run.errors[0].type == "KeyError":
                 raise InputError(
-                    f"{suite.repro.name} has no case {case!r}; `matrix show --all` lists them"
+                    f"{suite.repro.name} has no case {case!r}; `matrix show --json` lists them"
                 )
             if run.failed:
                 session.progress.warn(f"{case} cannot stand alone: {summary(run)}")

@@ -18,6 +18,7 @@ _LONGEST_PROSE = 2_000
 
 _QUOTING = re.compile(r"^ {0,3}(>(?!>> |>>$) ?){1,8}")
 _TAG = re.compile(r"</?(details|summary|pre|code|br|p)( [^<>\n]{0,80})?/?>")
+_LISTED_COMMAND = re.compile(r"^ *(?:\d+[.)]|[-*]) +(`?)((?:python[\d.]* -|pip3? install ).*)\1$")
 _GLUED_FENCE = re.compile(r"(.*[^\s`*+.-]) ?(```\w*)")
 _HEADING = re.compile(
     r"\s*(?:#{1,6} +(.+)|\*\*([^*]{1,80})\*\*:?"
@@ -116,6 +117,7 @@ def _cleaned_lines(text: str) -> Iterator[tuple[int, str]]:
     in_plain_fence = False  # There a line may really start with `>`, as in ONNX's text format.
     for number, posted in enumerate(lines, start=1):
         line = posted if in_plain_fence else _QUOTING.sub("", posted)
+        line = _LISTED_COMMAND.sub(r"\2", line)
         bare = line.strip()
         in_plain_fence ^= line == posted and bare.count("```") == 1
         if bare.count("```") != 1 or "````" in bare:

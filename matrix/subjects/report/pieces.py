@@ -93,8 +93,12 @@ def _is_cell(text: str) -> bool:
 
 
 def _shell_pieces(block: Block, text: str) -> Iterator[Piece]:
+    scripts: dict[str, str] = {}
     for command in shell.commands(text):
-        code = textwrap.dedent(command.code).strip("\n") + "\n" if command.code else ""
+        if command.file and command.file[0].endswith(".py"):
+            scripts[command.file[0]] = command.file[1]
+        code = textwrap.dedent(command.code(scripts)).strip("\n")
+        code += "\n" if code else ""
         yield Piece(
             block=block,
             code=code,

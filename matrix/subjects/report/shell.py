@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import dropwhile, groupby, pairwise, takewhile
 
@@ -44,11 +44,14 @@ class Command:
     def runs_python(self) -> bool:
         return any(re.fullmatch(r"(\S*/)?python[\d.]*", word) for word in self.words[:6])
 
-    @property
-    def code(self) -> str:
-        """The Python code that is passed with `-c` or as a here-document."""
+    def code(self, files: Mapping[str, str]) -> str:
+        """Return the Python that it runs: from `-c`, a here-document, or one of the `files`."""
         if not self.runs_python or "-m" in self.words:
             return ""
+        if argv := list(dropwhile(lambda word: word not in files, self.words)):
+            return (f"import sys\nsys.argv[1:] = {argv[1:]!r}\n" if argv[1:] else "") + files[
+                argv[0]
+            ]
         if "-c" not in self.words:
             return self.document
         return next((after for word, after in pairwise(self.words) if word == "-c"), "")
@@ -79,7 +82,8 @@ def is_shell(text: str) -> bool:
     first = next(
         (line for line in text.split("\n") if line.strip() and not line.startswith("# ")), ""
     )
-    return first.startswith("$ ") or bool(_COMMAND.match(_PROMPT.sub("", first[:300], count=1)))
+    starts_so = first.startswith("$ ") or _COMMAND.match(_PROMPT.sub("", first[:300], count=1))
+    return bool(starts_so) or any(command.code({}) for command in commands(text))
 
 
 def commands(text: str) -> Iterator[Command]:

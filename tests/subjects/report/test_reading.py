@@ -80,6 +80,8 @@ def notebook(*sources):
         f"```\n{CODE}```\nOnce more:\n```\n{CODE}```\nIt dies in\n```\nonnx.save()\n```",
         f"```\n{CODE}```\nThe cause:\n```python\nreturn_value = self.convert(inputs[0])\n```",
         f"```sh\n$ python - <<'END'\n{CODE}END\n```",
+        f"```\n~ % cat run.py\n{CODE}~ % python run.py\n{LOG}```",
+        f'Steps:\n\n1. open a shell\n2. pip install onnx\n3. python -c "\n{CODE}"\n\nThanks',
         f'```sh\npython3 -c "\n{CODE}"\n```',
         "```\n>>> import onnx\n>>> if onnx:\n...     onnx.check('`')\n...     onnx.save()\n```",
         "In [1]: import onnx\n\nIn [2]: if onnx:\n   ...:     onnx.check('`')\n   ...:     onnx.save()\n\nSee?",
@@ -385,3 +387,13 @@ def test_a_module_that_may_be_the_reporters_own_is_never_installed():
         drafts(
             "https://github.com/o/tidy/issues/1\nMy utils:\n```python\nimport tidy, utils\ntidy.f()\n```"
         )
+
+
+def test_a_shell_session_may_start_with_any_command():
+    posted = '```\ncd work\npython -c "import onnx\nonnx.f()\n"\n# KeyError: 3\n```'
+    assert code(posted) == "import onnx\nonnx.f()\n"
+
+
+def test_a_script_gets_the_arguments_that_it_was_run_with():
+    posted = f"```\n$ cat run.py\n{CODE}$ python run.py --fast 'a b'\n```"
+    assert code(posted) == f"import sys\nsys.argv[1:] = ['--fast', 'a b']\n{CODE}"
