@@ -10,7 +10,7 @@ from matrix.core.utils.text import plural, some_of
 from matrix.render.document import Aside, Block, Fact, Listing, Section, as_markdown
 
 _SOURCES = {
-    "onnx": "forms of ONNX's tests",
+    "onnx": "of ONNX's tests and their forms",
     "repros": "of the known bugs",
     "torch": "of torch's tests",
     "models": "of the models",

@@ -41,6 +41,7 @@ def verdicts(answer):
             "--pre",
             ["fixed 0.25.0rc0 0.25.0rc1", "broke 0.25.0.post1 0.26.0rc0"],
         ),
+        ("onnx_clip_nan", "", ["broke 0.25.0.post1 0.26.0"]),
         ("onnx_squeeze_symbolic", "", ["broke 0.26.0 0.27.0"]),
         ("relax_matmul_empty_k", "", ["fixed 0.25.0.post1 0.26.0"]),
         ("onnx_mod_const_sign", "", ["fixed 0.26.0 0.27.0"]),

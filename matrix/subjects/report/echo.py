@@ -14,6 +14,8 @@ def echo_values(draft: Draft, *, calls: bool) -> None:
 
     A call that lists the environment's versions is left out, since it differs on every release.
     """
+    if calls and (name := _unseen_result(draft.code)):
+        draft.code = f"{draft.code.rstrip()}\n{name}\n"
     source, echoed = draft.code.encode(), False
     starts = [0, *(match.end() for match in re.finditer(b"\n", source))]
     for node in reversed(syntax.parse(draft.code).body):
@@ -32,3 +34,11 @@ def echo_values(draft: Draft, *, calls: bool) -> None:
         if echoed:
             draft.prepend(["from sys import displayhook"])
             draft.notes.append("added displayhook(...), which prints a value as a prompt does")
+
+
+def _unseen_result(code: str) -> str:
+    """Return the name that the last statement assigns, if the script prints and checks nothing."""
+    match syntax.parse(code).body[-1:]:
+        case [ast.Assign(targets=[ast.Name(id=name)])] if not re.search(r"print|assert", code):
+            return name
+    return ""

@@ -118,7 +118,9 @@ def tokens(text: str, *, exact: bool = False) -> list[str]:
     True
     """
     text = re.sub(r"np\.\w+\(([^()]*)\)|np\.(True|False)_|<\w+>", r"\1\2", text)
-    return [each if exact else _rounded(each) for each in _TOKEN.findall(text)]
+    if exact:  # Then a space between two words counts too.
+        return _TOKEN.findall(re.sub(r"(?<=\w) +(?=[^\W\d])", " \N{OPEN BOX} ", text))
+    return list(map(_rounded, _TOKEN.findall(text)))
 
 
 @lru_cache(maxsize=50_000)

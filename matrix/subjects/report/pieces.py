@@ -113,7 +113,8 @@ def _shell_pieces(block: Block, text: str) -> Iterator[Piece]:
 
 def _python_pieces(block: Block, text: str) -> Iterator[Piece]:
     """Yield the pieces of a block that may be Python, splitting off magics and pasted logs."""
-    code, changes, output = text, list[str](), plain(block.output)
+    code = re.sub(r"(?m)^i?python[\d.]* *\n", "", text)  # The command that opened the prompt.
+    changes, output = list[str](), plain(block.output)
     if syntax.error_message(code):
         code = re.sub(r"(?m)^(?=pip3? install )", "!", code)
         lines = [magic[2] for magic in _MAGIC.finditer(code) if magic[2]]

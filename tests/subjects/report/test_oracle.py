@@ -281,3 +281,17 @@ def test_a_failed_check_is_not_the_bug_of_a_traceback_that_no_run_gives(answer):
     log = 'Traceback (most recent call last):\n  File "demo/core.py", line 8, in load\n'
     found = answer(f"```python\nimport demo\nassert demo.f()\n```\n```\n{log}```", "pass", "pass")
     assert "cannot tell" in found["answer"]
+
+
+def test_a_last_assignment_is_shown_if_nothing_else_is(answer):
+    report = "```\npython\nimport demo\nresult = demo.f()\n```\nOn demo 2.0 `result` is `--B;`"
+    found = answer(report, *printing("", "--B;", ""))
+    assert story(found) == ["broke 1.0 2.0", "fixed 2.0 3.0"]
+
+
+def test_a_missing_space_can_be_the_bug(answer):
+    shown = "```\n>>> import demo\n>>> demo.f()\n'SELECT 1{}AS foo'\n```\n".format
+    report = f"demo 1.0\n{shown('')}## Expected\n{shown(' ')}"
+    assert story(answer(report, *printing("SELECT 1AS foo", "SELECT 1 AS foo"))) == [
+        "fixed 1.0 2.0"
+    ]
