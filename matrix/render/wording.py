@@ -306,6 +306,11 @@ def _history_line(answer: Answer) -> str:
                 else "checks nothing"
             )
             return f"cannot tell: it runs on {passing}, but {shown}"
+        at_report = answer.trials.get(answer.repro.reported.get(answer.repro.package, ""))
+        cleared = at_report and at_report.judgement.verdict == "pass"
+        if answer.known_to_fail and "untestable" in verdicts and not cleared:
+            rest = f"{verdicts.count('untestable')} that may have the bug cannot be tested"
+            return f"cannot tell: it passes on {passing}, but {rest}"
         return f"works on {passing}" if answer.reference else f"not reproduced in {passing}"
     if "other" in verdicts:
         summary = next(result for result in reversed(tested) if result.verdict == "other").summary

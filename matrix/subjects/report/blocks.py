@@ -39,6 +39,12 @@ class Block:
     output: str = ""
     """The saved output of a notebook cell."""
 
+    @property
+    def is_under_expected(self) -> bool:
+        """Whether its heading asks for what should happen, or for a workaround."""
+        asks = re.match(r"(?i)\W*(expect|workaround|(what|describe)\b.*\bexpect)", self.heading)
+        return bool(asks) and not re.search(r"(?i)actual|instead|happened", self.heading)
+
 
 class Document(NamedTuple):
     subject: str

@@ -180,9 +180,7 @@ def _clauses(line: str, default: Role) -> Iterator[Passage]:
 def _default_role(piece: Piece) -> Role:
     """Return the role that a piece has by its heading, or by the sentence that introduces it."""
     block = piece.block
-    role: Role = (
-        "expected" if re.match(r"(?i)\W*(expected|workaround)", block.heading) else "actual"
-    )
+    role: Role = "expected" if block.is_under_expected else "actual"
     if block.language == PROSE:
         return role
     said = [clause.role for clause in _clauses(block.intro, role) if clause.gives_a_value]

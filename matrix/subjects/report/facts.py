@@ -22,7 +22,6 @@ from matrix.subjects.report.symptoms import Quoted, errors_in, signals_in, warni
 
 _EXAMPLE = re.compile(r"\(\W{0,2}(e\.g\.|for example)[^()]*\)", re.IGNORECASE)
 _WORKAROUND = re.compile(r"(?i)workaround|downgrad|\b(fixe[sd]|solve[sd]|helps)\b")
-_EXPECTATION = re.compile(r"(?i)\W*(expected|workaround)")
 _REGRESSION = re.compile(
     r"(?i)regress|used to|no longer|any ?more|previous(ly| version| release)|upgrad"
     r"|(older|earlier) version|since (v\w* ?)?\d+\.\d|stopped|\bworked\b"
@@ -99,16 +98,6 @@ class Facts:
     def is_posted_to(self, package: str) -> bool:
         """Tell whether the report's repository is the package's, as `arrow` is pyarrow's."""
         return _stem(package) == _stem(self.repository)
-
-    def shows_a_package(self, module: str) -> bool:
-        """Tell whether the report shows that a module is a published package, not its author's."""
-        name = canonicalize_name(module)
-        installed = re.compile(rf"(site|dist)-packages[\\/]+{module}\b")
-        return bool(
-            self.is_posted_to(name)
-            or self.stated(name)
-            or any(installed.search(piece.non_code) for piece in self.pieces)
-        )
 
     @cached_property
     def platform(self) -> str:
@@ -304,4 +293,4 @@ def is_expectation(piece: Piece) -> bool:
     """Tell whether a piece says what should have happened, or how to work around the bug."""
     block = piece.block
     opening = block.text if block.language == PROSE else block.intro
-    return bool(_EXPECTATION.match(block.heading) or re.match(r"(?i)\W*expected", opening))
+    return block.is_under_expected or bool(re.match(r"(?i)\W*expected", opening))

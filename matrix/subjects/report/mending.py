@@ -17,6 +17,8 @@ from matrix.subjects.script.header import written_header
 from matrix.subjects.script.imports import imported
 
 _PYTHONS = tuple(f"3.{minor}" for minor in range(15, 7, -1))
+_STANDARD = ("pprint", "datetime", "decimal", "collections", "dataclasses", "io", "typing")
+"""The standard modules in which a name is looked up last."""
 
 
 def lookup_script(repro: Repro, names: Iterable[str]) -> str:
@@ -24,6 +26,7 @@ def lookup_script(repro: Repro, names: Iterable[str]) -> str:
     own = [m for m, packages in ecosystem.IMPORTS.items() if packages[0] == repro.package]
     used = sorted(m for m in imported([syntax.parse(repro.text)]) if not syntax.is_standard(m))
     modules = [*(own[:1] or [repro.package.replace("-", "_")]), *map(syntax.root, used)]
+    modules += _STANDARD
     attributes = {
         name: re.findall(rf"(?<![\w.]){name}\.(\w+)", repro.text) for name in sorted(names)
     }

@@ -140,7 +140,7 @@ class _Outputs(NamedTuple):
 
     def unchanging(self, bad: Behaviour | None, shown: Sequence[str]) -> Oracle | None:
         """Return the oracle for a bug whose output the report shows, though none other is known."""
-        for bug in [bad] if bad else self.ran[-1:]:
+        for bug in filter(None, [bad or self._best_match(shown)]):
             lines = [line for line in bug.lines if self._roles(line) == {"actual"}]
             if lines and self._fits(bug, shown):
                 return self._written(bug, lines, [])
@@ -194,7 +194,7 @@ class _Outputs(NamedTuple):
         others = [each for each in others if self._values_differ(bug, each)] or others
         own = {line for each in others for line in self._changed(bug, each)}
         lines = [line for line in bug.lines if line in own]
-        if not all(each in self.said_to_work for each in others):
+        if not any(each in self.said_to_work for each in others):
             lines = [line for line in lines if self._roles(line) != {"expected"}]
         only_actual = [line for line in lines if self._roles(line) == {"actual"}]
         reordered = any(sorted(each.lines) == sorted(bug.lines) for each in others)

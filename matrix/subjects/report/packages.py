@@ -92,21 +92,18 @@ def _needed(
     installs = [install for install in facts.installs if install.name not in excluded]
     named = {*given.packages, *(install.name for install in installs)}
     unknown = {str(canonicalize_name(n)): n for n in imports.unknown_modules(trees, local | absent)}
-    listed = [name for name in unknown if name in named or facts.shows_a_package(unknown[name])]
+    listed = [n for n in unknown if n in named or facts.is_posted_to(n) or facts.stated(n)]
     known = [name for name in imports.known_packages(trees) if name not in excluded]
-    if (
-        facts.home
-        and names.undefined(trees[0])
-        and not any(map(facts.is_posted_to, known + listed))
-    ):
-        listed.append(
-            facts.home
-        )  # Reporters leave out the import of the package that they write to.
-    needed = sorted([*known, *listed], key=ecosystem.HELPERS.__contains__)
+    lacking = [module for name, module in unknown.items() if name not in listed]
+    others = named.difference(known, listed)
+    # The package that the report was posted to may have another import name, or be left unimported.
+    is_imported = any(map(facts.is_posted_to, known + listed))
+    if facts.home and not is_imported and (lacking or names.undefined(trees[0])):
+        listed.append(facts.home)
+        others.add(facts.home)
     if given.infer:
-        lacking = [module for name, module in unknown.items() if name not in listed]
-        imports.check_provided(str(path), lacking, named.difference(needed))
-    return needed, installs
+        imports.check_provided(str(path), lacking, others)
+    return sorted([*known, *listed], key=ecosystem.HELPERS.__contains__), installs
 
 
 def _modules(draft: Draft, given: Given, path: Path) -> tuple[list[ast.Module], set[str]]:

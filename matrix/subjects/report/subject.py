@@ -55,8 +55,9 @@ def _by_evidence(report: Report, readings: Sequence[Reading]) -> Subject:
     fitting = [each for each in runnable if each.finds_described_behaviour()]
     fitting = [each for each in fitting if each.changes] or fitting
     fitting = [each for each in fitting if not each.script.is_alternative] or fitting
-    # A script that only goes on from one which shows the bug is no second choice.
-    if fitting and all(each.script.code.startswith(fitting[0].script.code) for each in fitting):
+    # A script that only adds lines to the first, or leaves some out, is no second choice.
+    lines = [set(filter(str.strip, each.script.code.split("\n"))) for each in fitting]
+    if fitting and all(own <= lines[0] or own >= lines[0] for own in lines):
         return _chosen(fitting[0], "it behaves as the report says")
     why = "none gives the quoted failure" if report.facts.quotes_a_symptom else "none fits it"
     raise _ask_for_a_block(report, "several fit what it says" if fitting else why, results)

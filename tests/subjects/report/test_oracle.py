@@ -295,3 +295,24 @@ def test_a_missing_space_can_be_the_bug(answer):
     assert story(answer(report, *printing("SELECT 1AS foo", "SELECT 1 AS foo"))) == [
         "fixed 1.0 2.0"
     ]
+
+
+@pytest.mark.parametrize(
+    ("heading", "expected"), [("What did you expect to happen?", ["fixed 1.0 2.0"]), ("Hm", [])]
+)
+def test_of_two_shown_outputs_the_expected_one_is_never_the_bug(answer, heading, expected):
+    report = (
+        f"### {heading}\n9 hours\n### What happened?\n8 hours and 60 minutes\n### Code\n{PRINT}"
+    )
+    assert story(answer(report, *printing("8 hours and 60 minutes", "9 hours"))) == expected
+
+
+def test_passes_say_nothing_where_the_reported_release_cannot_be_tested(answer):
+    report = "demo 1.0\n```python\nimport demo\nassert demo.f()\n```"
+    found = answer(report, "raise SystemExit(125)", "return True", code=1)
+    assert "cannot tell" in found["answer"] and "not reproduced" not in found["answer"]
+
+
+def test_a_standard_name_is_imported(answer):
+    found = answer(f"```python\nimport demo\npprint(demo.f())\n```\n{QUOTE}", "pass", ERROR)
+    assert story(found) == ["broke 1.0 2.0"]

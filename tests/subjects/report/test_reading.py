@@ -373,13 +373,12 @@ def test_any_listing_gives_pins_or_a_refusal(tmp_path_factory, text):
         ("https://github.com/o/left-pad/issues/1", "left_pad", "left-pad"),
         ("https://github.com/o/python-Tidy/issues/1", "tidy", "tidy"),
         ("https://github.com/apache/arrow/issues/1", "pyarrow", "pyarrow"),
-        ('```\n  File "/v/lib/site-packages/tidy/core.py", line 1, in f\n```', "tidy", "tidy"),
+        ("https://github.com/o/cattrs/issues/1", "cattr", "cattrs"),
     ],
 )
-def test_a_package_is_known_by_the_reports_repository_or_traceback(said, module, package):
+def test_a_package_is_known_by_the_reports_repository(said, module, package):
     text = f"{said}\n\n```python\nimport scipy, {module}\n{module}.f()\n```\n"
-    assert package in header(text)["dependencies"]
-    assert header(text)["package"] == (package if "github" in said else "scipy")
+    assert header(text)["dependencies"] == (package, "scipy")
 
 
 def test_a_module_that_may_be_the_reporters_own_is_never_installed():
