@@ -90,6 +90,7 @@ def test_the_page_shows_releases_failures_ranges_and_a_badge(app, project):
 
 
 @pytest.mark.slow
+@pytest.mark.fakes()
 def test_the_played_workflow_publishes_the_page(app, project):
     program("jq")
     project.matrix("init", f"--from={SOURCE}")
