@@ -74,6 +74,10 @@ class Evidence:
 
         return {passage.role for passage in self._passages if wanted and shows(passage)}
 
+    @property
+    def expects_a_value(self) -> bool:
+        return any(each.role == "expected" and values(each.text) for each in self._passages)
+
     def blocks_in(self, lines: Sequence[str], role: Role) -> set[str]:
         """Return the report's blocks of this role that are part of this output, or hold all of it.
 

@@ -83,9 +83,9 @@ def _by_failure(facts: Facts, bad: Behaviour, *, vouched: bool) -> Oracle | None
 def _by_any_failure(facts: Facts, survey: Survey) -> Oracle | None:
     """Find the bug of a report that names neither its error nor its release.
 
-    A failure must be in the report's traceback, be one of its script's checks, follow a pass, or
-    come from the function that the title says fails. Any other is likely that of a release which is
-    too old for the script.
+    A failure must be in the report's traceback, be one of its script's checks, or come from a
+    package: after a pass, or in the function that the title says fails. Any other is likely that of
+    a release which is too old for the script, or of a script that counts on the bug.
     """
     seen = survey.behaviours
     for number, each in reversed(list(enumerate(seen))):
@@ -98,7 +98,7 @@ def _by_any_failure(facts: Facts, survey: Survey) -> Oracle | None:
             )
             fits = any(re.search(place, facts.traceback) for place in places)
         else:
-            after_a_pass = any(not older.run.failed for older in seen[:number])
+            after_a_pass = bool(inside) and any(not older.run.failed for older in seen[:number])
             fits = each.fails_a_check or (after_a_pass and not facts.speaks_only_of_values)
             fits = fits or any(facts.says_it_fails(frame.function) for frame in inside)
         if fits and each.judgement.verdict == "bug" and (run.errors or run.signal):
@@ -207,14 +207,16 @@ class _Outputs(NamedTuple):
     ) -> list[Behaviour]:
         """Return the release from which the bug set in, unless it too may be wrong.
 
-        A change in words alone may be a new way to print the same result.
+        A change in words alone may be a new way to print the same result. And where the report
+        expects a value, another one is not right for being older.
         """
         older = [each for each in others if self.ran.index(each) < self.ran.index(bug)][-1:]
         if self.exact or any(self._is_expected(each, bug) for each in good):
             return []
-        return [
-            each for each in older if self._values_differ(bug, each) or self._is_new(bug, others)
-        ]
+        if self._is_new(bug, others):
+            return older
+        expects = self.facts.evidence.expects_a_value
+        return [each for each in older if self._values_differ(bug, each) and not expects]
 
     def _put_right(self, bug: Behaviour, others: Sequence[Behaviour]) -> Iterator[Behaviour]:
         """Yield the releases that only flip a boolean, or now agree with the script's control."""

@@ -13,7 +13,8 @@ from matrix.core import ecosystem
 _VERSION = r"v?(\d{1,4}(?:\.\d{1,8}){1,3}(?:[. ]?(?:a|b|rc|post|dev)\d{0,12}(?![a-z]))*)"
 _BETWEEN = r"(?:[\s:=*`'\"|(\[_-]|version|release|installed|\bis\b){1,12}"
 _LEAD = r"^(?:[\s|*+\u2022`-]|\[(?:pip3?|conda)\]|\d\.){0,12}"
-_ENVIRONMENT = re.compile(r"(?i)version|environment|system|setup")
+_ENVIRONMENT = re.compile(r"(?i)^(?!.*\d\.\d).*(version|environment|system|setup)")
+"""A heading over the reporter's versions. One that has a number is over one release's output."""
 WORKING = re.compile(
     r"(?i)\b(work(s|ed|ing|around)?|ran|fine|good|ok|correct(ly)?|pass(es|ed)|silent"
     r"|no (issue|problem)s?|before|up to"

@@ -316,3 +316,21 @@ def test_passes_say_nothing_where_the_reported_release_cannot_be_tested(answer):
 def test_a_standard_name_is_imported(answer):
     found = answer(f"```python\nimport demo\npprint(demo.f())\n```\n{QUOTE}", "pass", ERROR)
     assert story(found) == ["broke 1.0 2.0"]
+
+
+def test_a_script_that_counts_on_the_bug_does_not_break_with_the_fix(answer):
+    report = "It is split in two.\n```python\nimport demo\nprint(demo.f()[1])\n```"
+    assert "broke 1.0 2.0" not in story(answer(report, *printing("ab", "a")))
+
+
+def test_a_heading_over_one_releases_output_does_not_give_the_reported_version(answer):
+    said = (
+        "It still happens in demo 3.0.\n## Output from the 1.0 version\nWith demo 1.0 I got this.\n"
+    )
+    found = answer(f"{PRINT}It fails. {said}", "pass", ERROR, ERROR)
+    assert story(found) == ["broke 1.0 2.0"]
+
+
+def test_an_older_value_that_is_not_the_expected_one_is_no_pass(answer):
+    report = f"{PRINT}On demo 2.0 it gives 3, but should be 5."
+    assert story(answer(report, *printing(4, 3))) == ["changed 1.0 2.0"]
