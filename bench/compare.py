@@ -1,11 +1,10 @@
 """`matrix compare` on some operators, against a loop over the same cases on each build."""
 
 import argparse
-import os
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from bench.side_by_side import plain_loop, side_by_side
 from bench.tools import BIN, plain_environment, timed
 from matrix.core.lock import Request
 from matrix.engine.session import Session
@@ -15,14 +14,6 @@ from matrix.subjects.model.corpus import Corpus
 PACKAGE, BUILDS = "apache-tvm", ("0.26.0", "0.27.0.post1")
 OPERATORS = ["Abs", "Add", "Concat", "Gemm", "MatMul", "Relu", "Softmax", "Transpose"]
 ROUNDS = 2
-
-LOOP = """
-import contextlib, sys
-import suite
-for name in sys.argv[1:]:
-    with contextlib.suppress(Exception):
-        list(suite.run(name))
-"""
 
 
 def measure(folder: Path, options: argparse.Namespace) -> None:
@@ -35,23 +26,12 @@ def measure(folder: Path, options: argparse.Namespace) -> None:
     loops: list[list[str | Path]] = []
     for build in BUILDS:
         request = Request(dependencies=("numpy",), pins={PACKAGE: build, "onnx": corpus.onnx})
-        loops.append([plain_environment(folder / build, request), "-c", LOOP, *names])
+        loops.append(plain_loop(plain_environment(folder / build, request), "suite", names))
     compare: list[str | Path] = [BIN / "matrix", "compare", PACKAGE, *BUILDS, "--jobs=1", "--only"]
     timed([*compare, "Abs", "--results=warm-up"], folder)
 
-    def on_core(core: int, commands: list[list[str | Path]]) -> float:
-        os.sched_setaffinity(0, {core})
-        return sum(timed(command, folder).seconds for command in commands)
-
-    # The two run at the same time and swap cores, for the reason that cases.py gives.
-    cores = sorted(os.sched_getaffinity(0))[:2]
-    ours = loop = 0.0
-    for number in range(ROUNDS):
-        recorded = [[*compare, *OPERATORS, f"--results=round-{number}"]]
-        with ThreadPoolExecutor(2) as pool:
-            seconds = list(pool.map(on_core, cores, [recorded, loops]))
-        ours, loop = ours + seconds[0], loop + seconds[1]
-        cores.reverse()
+    rounds = [[*compare, *OPERATORS, f"--results=round-{number}"] for number in range(ROUNDS)]
+    ours, loop = map(sum, side_by_side(rounds, loops, folder, {}))
     print(
         f"  {len(names)} cases on two builds, {ROUNDS} rounds: {ours / loop:.2f} times as long "
         f"(loop {loop:.0f} s, ours {ours:.0f} s; target 1.5)"

@@ -49,9 +49,9 @@ class Command:
         if not self.runs_python or "-m" in self.words:
             return ""
         if argv := list(dropwhile(lambda word: word not in files, self.words)):
-            return (f"import sys\nsys.argv[1:] = {argv[1:]!r}\n" if argv[1:] else "") + files[
-                argv[0]
-            ]
+            file, *arguments = argv
+            setup = f"import sys\nsys.argv[1:] = {arguments!r}\n" if arguments else ""
+            return setup + files[file]
         if "-c" not in self.words:
             return self.document
         return next((after for word, after in pairwise(self.words) if word == "-c"), "")
