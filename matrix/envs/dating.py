@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 
 from matrix.core import ecosystem
+from matrix.core.release import Release, preferred
 from matrix.core.versions import Versions
 from matrix.envs.uv import NoSolutionError
 
@@ -77,6 +78,33 @@ def resolve_in_steps(
             if step is steps[-1]:  # An earlier step may fail, since it only supplies preferences.
                 raise
     return chosen
+
+
+def waiting_for_wheels(
+    compile: Callable[[dict[str, float]], Versions],
+    releases: Callable[[str], Sequence[Release]],
+    cutoff: float | None,
+) -> Versions:
+    """Resolve at a cutoff, but let a dependency that had no wheel then take its next wheel.
+
+    An old release often depends on a compiled package whose wheels for this Python came later.
+    `compile` takes the later cutoffs, by package, and `releases` lists a package's wheels.
+    """
+    if cutoff is None:
+        return compile({})
+    later: dict[str, float] = {}
+    first_error = None
+    while True:
+        try:
+            return compile(later)
+        except NoSolutionError as error:
+            first_error, before = first_error or error, len(later)
+            for name in set(error.without_wheels) - later.keys():
+                uploads = (release.uploaded or 0 for release in preferred(releases(name)))
+                if next_wheel := min((time for time in uploads if time > cutoff), default=0):
+                    later[name] = next_wheel + GRACE
+            if len(later) == before:
+                raise first_error from None
 
 
 def _following_partner(step: CutoffStep) -> set[str]:

@@ -139,6 +139,7 @@ class Resolver:
         pinned: Versions,
         python: str,
         constraints: Sequence[str] = (),
+        cutoff: float | None = None,
         **options: Any,
     ) -> Versions:
         """Run uv's resolver. A nightly with its own name replaces its package everywhere.
@@ -148,24 +149,30 @@ class Resolver:
         project = self._sources.project
         overridden = {name: pinned[name] for name in names_of(project.overrides) if name in pinned}
         instead = [*instead, *_not_on(pinned, project.overrides), *as_pins(overridden)]
-        undated = [
-            name
+        undated: dict[str, float | None] = {
+            name: None
             for name in project.indexes
             if not any(release.uploaded for release in self._index.releases(name, python))
-        ]
+        }
         renamed = {name: other for name, other in nightlies.items() if other != name}
         pins = (text.partition("==") for text in requirements)
-        versions = self._uv.compile(
+        compile = partial(
+            self._uv.compile,
             [
                 renamed.get(name, name) + equals + version if equals else name
                 for name, equals, version in pins
             ],
             python,
             constraints=[*constraints, *_not_on(pinned, project.constraints)],
-            undated=undated,
+            cutoff=cutoff,
             overrides=[*instead, *(f"{name}; python_version < '0'" for name in renamed)],
             pages=self._sources.nightly_pages(nightlies),
             **options,
+        )
+        versions = dating.waiting_for_wheels(
+            lambda own_cutoffs: compile(own_cutoffs=undated | own_cutoffs),
+            lambda name: self._index.releases(name, python),
+            cutoff,
         )
         original = {other: name for name, other in renamed.items()}
         return {original.get(name, name): version for name, version in versions.items()}

@@ -8,7 +8,7 @@ import sys
 import tempfile
 import threading
 import tomllib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -43,6 +43,11 @@ _NOISE_PREFIXES = ("warning:", "Using ", "Resolved ", "Downloading ", " Download
 
 class NoSolutionError(Exception):
     """The requirements cannot be satisfied together."""
+
+    def __init__(self, reason: str = "", without_wheels: Sequence[str] = ()) -> None:
+        super().__init__(reason)
+        self.without_wheels = without_wheels
+        """The packages whose fitting releases would have to be built from source."""
 
 
 class WheelFiles(NamedTuple):
@@ -88,13 +93,13 @@ class Uv:
         preferences: Versions,
         cutoff: float | None = None,
         constraints: Sequence[str] = (),
-        undated: Sequence[str] = (),
+        own_cutoffs: Mapping[str, float | None] = {},
         backend: bool = False,
         afresh: bool = False,
         overrides: Sequence[str] = (),
         pages: Sequence[str] = (),
     ) -> Versions:
-        """Resolve as the index stood at `cutoff`, except for the `undated` packages.
+        """Resolve as the index stood at `cutoff`, or at a package's own cutoff if it has one.
 
         A package that an override takes from a file is left out of the result.
         """
@@ -108,8 +113,11 @@ class Uv:
                 Path(folder, "overrides.txt").write_text("\n".join(overrides), encoding="utf-8")
                 options.append(f"--overrides={folder}/overrides.txt")
             if cutoff is not None:
-                options += ["--exclude-newer", datetime.fromtimestamp(cutoff, UTC).isoformat()]
-                options += [f"--exclude-newer-package={name}=false" for name in undated]
+                options += ["--exclude-newer", _timestamp(cutoff)]
+                options += [
+                    f"--exclude-newer-package={name}={'false' if own is None else _timestamp(own)}"
+                    for name, own in own_cutoffs.items()
+                ]
             if (self._sources.refresh or afresh) and not self._sources.offline:
                 options.append("--refresh")
             self._compile(
@@ -164,7 +172,7 @@ class Uv:
         if done.returncode and unbuilt:
             raise NoSolutionError(message[message.index("Failed to build") :][:300])
         if unsolved and not _INDEX_UNAVAILABLE.search(message):
-            raise NoSolutionError(_why_unsolved(message))
+            raise NoSolutionError(_why_unsolved(message), _LACKS_WHEELS.findall(message))
         self._check(done, "resolve")
         return done.stdout
 
@@ -329,6 +337,10 @@ class Uv:
             )
         step = "run once without --offline" if self._sources.offline else "try again"
         raise MachineError(f"uv could not {action}: {message[:700]}; {step}")
+
+
+def _timestamp(instant: float) -> str:
+    return datetime.fromtimestamp(instant, UTC).isoformat()
 
 
 def _has_cpu_build(pins: Iterable[str]) -> bool:

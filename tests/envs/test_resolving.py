@@ -50,6 +50,17 @@ def test_a_dependency_younger_than_every_pin_comes_at_its_first_release(project,
     assert lock_of(project)["young"] == "1.0"
 
 
+def test_a_dependency_with_no_wheel_at_the_time_comes_at_its_next_wheel(project, index):
+    index.add_sdist("compiled", "1.0")
+    index.add("lib", "1.0", requires=["compiled", "ffi"], day=20)
+    for major, day in enumerate((5, 100, 200), start=1):
+        index.add("ffi", f"{major}.0", day=day)
+        index.add("compiled", f"{major + 1}.0", day=day + 100)
+    project.repro(code=NOTHING)
+    project.grid(lib=["1.0"])
+    assert lock_of(project) == {"lib": "1.0", "compiled": "2.0", "ffi": "1.0"}
+
+
 def test_today_sees_what_a_plain_install_would_and_is_kept_apart(project, index):
     index.add("lib", "1.0", "import ffi\ndef check(): pass", requires=["ffi"], day=10)
     index.add("ffi", "1.0", day=5)
