@@ -15,9 +15,10 @@ from matrix.core.versions import format_versions
 from matrix.engine.session import Options, Session, StrPath, pinned_axes, texts
 from matrix.engine.subject import Subject
 from matrix.errors import InputError, suggest
-from matrix.grid.cells import Cell, Reader
+from matrix.grid.cells import Cell
 from matrix.grid.changes import grid_transitions, regressions
 from matrix.grid.combinations import Combinations
+from matrix.grid.reader import Reader
 from matrix.grid.running import GridResults, explain_cells, run_grid
 from matrix.render.export import record
 from matrix.render.logs import printable

@@ -19,9 +19,10 @@ from matrix.engine.session import Options, Session, StrPath, texts
 from matrix.engine.subject import Subject
 from matrix.errors import InputError
 from matrix.grid.advice import best_stack, general_repros, usable_cells
-from matrix.grid.cells import Cell, Reader, Results
+from matrix.grid.cells import Cell, Results
 from matrix.grid.changes import grid_transitions
 from matrix.grid.overview import overview
+from matrix.grid.reader import Reader
 from matrix.render import advice, export
 from matrix.render.results_markdown import results_markdown
 from matrix.render.summary import summary_lines

@@ -19,7 +19,6 @@ from matrix.engine.runner import SubjectRunner
 from matrix.engine.session import Session
 from matrix.engine.subject import Subject
 from matrix.errors import InputError, MachineError
-from matrix.grid.cells import Reader
 from matrix.grid.changes import (
     GridTransition,
     all_transitions,
@@ -28,6 +27,7 @@ from matrix.grid.changes import (
     unknown_to,
 )
 from matrix.grid.combinations import Combinations
+from matrix.grid.reader import Reader
 from matrix.grid.running import explain_cells, run_grid
 from matrix.grid.schedule import PlannedJob, plan_jobs
 from matrix.render.wording import event, headline

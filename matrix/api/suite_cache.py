@@ -11,8 +11,8 @@ from rich.text import Span, Text
 from matrix.core.utils.files import digest, source_digest, write_atomically
 from matrix.engine.subject import Subject
 from matrix.envs.environment import cache_folder
-from matrix.grid.cells import Reader
 from matrix.grid.changes import grid_transitions
+from matrix.grid.reader import Reader
 from matrix.render.terminal import Part, part_of
 
 SHOW_CACHE_FOLDER = "shown"

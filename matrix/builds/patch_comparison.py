@@ -10,8 +10,9 @@ from matrix.core.lock import Resolution
 from matrix.core.observation import SKIP
 from matrix.engine.session import Session
 from matrix.engine.subject import Restore, Subject
-from matrix.grid.cells import Cell, Reader, Results
+from matrix.grid.cells import Cell, Results
 from matrix.grid.combinations import Combinations
+from matrix.grid.reader import Reader
 from matrix.grid.reruns import Rerun, most_runs, run_again
 from matrix.grid.running import observe_grid
 from matrix.judge.denials import denials

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 
 from matrix.core.versions import Versions, allows, names_of, version_key
-from matrix.grid.cells import Cell, Reader, Setup
+from matrix.grid.cells import Cell, Setup
+from matrix.grid.reader import Reader
 
 _BEAM = 2000
 """The number of partial stacks kept at each step, which is far more than a grid produces."""

@@ -10,7 +10,8 @@ from matrix.core.measure import LATENCY, Measure, Series
 from matrix.core.store.keys import transition_key
 from matrix.core.utils.files import digest
 from matrix.core.versions import Versions, version_key
-from matrix.grid.cells import Cell, Reader, Results, Setup, View
+from matrix.grid.cells import Cell, Results, Setup, View
+from matrix.grid.reader import Reader
 from matrix.judge.trial import Trial
 from matrix.search.answer import Transition, transitions
 from matrix.search.confirm import is_flaky

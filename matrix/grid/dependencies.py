@@ -7,7 +7,8 @@ from typing import Literal
 from packaging.requirements import Requirement
 
 from matrix.core.versions import version_key
-from matrix.grid.cells import Cell, Reader, Setup
+from matrix.grid.cells import Cell, Setup
+from matrix.grid.reader import Reader
 from matrix.search.affected import specifier
 
 _FAILING = {"bug", "other"}

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from matrix.core.measure import LATENCY, Estimate
-from matrix.grid.cells import Cell, Reader, Results, View
+from matrix.grid.cells import Cell, Results, View
+from matrix.grid.reader import Reader
 from matrix.grid.rows import tables
 from matrix.judge.outcome import outcome_of
 

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from matrix.grid.cells import Cell, Reader
+from matrix.grid.cells import Cell
 from matrix.grid.changes import GridTransition, grid_transitions, unknown_to
 from matrix.grid.operators import Support, supports
+from matrix.grid.reader import Reader
 from matrix.grid.rows import tables
 from matrix.grid.status import still_broken
 

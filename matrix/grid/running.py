@@ -13,9 +13,10 @@ from matrix.core.versions import PLATFORM, version_key
 from matrix.engine.outputs import as_last_run, without_old_outputs
 from matrix.engine.session import Session
 from matrix.engine.subject import Restore, Subject
-from matrix.grid.cells import Cell, Reader, Results, Setup
+from matrix.grid.cells import Cell, Results, Setup
 from matrix.grid.changes import GridTransition, flaky_lines, grid_transitions, lines
 from matrix.grid.combinations import Combinations
+from matrix.grid.reader import Reader
 from matrix.grid.reruns import Rerun, most_runs, run_again
 from matrix.judge.trial import Observed, Trial
 from matrix.run.job_runner import JobRunner, follow_ups

@@ -13,10 +13,11 @@ from matrix.core.observation import SKIP
 from matrix.core.repro import Repro
 from matrix.core.utils.text import joined, plural
 from matrix.core.versions import version_key
-from matrix.grid.cells import Cell, Reader, Results
+from matrix.grid.cells import Cell, Results
 from matrix.grid.changes import GridTransition
 from matrix.grid.models import RuntimeResult, by_model, runtime_results
 from matrix.grid.operators import Support, changed, supports, tally
+from matrix.grid.reader import Reader
 from matrix.grid.rows import Row, Table, tables
 from matrix.judge.outcome import OUTCOMES, Outcome
 from matrix.render import wording

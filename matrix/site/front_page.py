@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from matrix.core.findings import Comparison
 from matrix.grid.advice import best_stack, general_repros, usable_cells
-from matrix.grid.cells import Cell, Reader, View
+from matrix.grid.cells import Cell, View
+from matrix.grid.reader import Reader
 from matrix.grid.rows import Table, tables, without_sparse_prereleases
 from matrix.grid.status import statuses, still_broken
 from matrix.grid.upgrades import Upgrades

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from functools import partial
 
-from matrix.grid.cells import Cell, Reader, Results
+from matrix.grid.cells import Cell, Results
 from matrix.grid.models import blockers, by_model, runtime_results
+from matrix.grid.reader import Reader
 from matrix.render import runtimes
 from matrix.site.output import Output, operator_path
 from matrix.site.suite_pages import SupportPage

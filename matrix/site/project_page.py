@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from matrix.core.utils.text import plural
-from matrix.grid.cells import Cell, Reader, Results
+from matrix.grid.cells import Cell, Results
 from matrix.grid.dependencies import DependencyRow, TestRun, dependency_rows, runs_of_tests
+from matrix.grid.reader import Reader
 from matrix.render.logs import error_text
 from matrix.site.downloads import write_lock
 from matrix.site.output import Output, slug

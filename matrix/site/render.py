@@ -9,8 +9,9 @@ from typing import NamedTuple
 from matrix.core.config import Config
 from matrix.core.utils.processes import alongside
 from matrix.core.utils.text import size
-from matrix.grid.cells import Cell, Reader, Results, without_log
+from matrix.grid.cells import Cell, Results, without_log
 from matrix.grid.changes import GridTransition, charts, grid_transitions
+from matrix.grid.reader import Reader
 from matrix.grid.upgrades import collect_upgrades
 from matrix.render import comparison, operator_wording
 from matrix.site import data_files

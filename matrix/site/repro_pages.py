@@ -7,8 +7,9 @@ from typing import NamedTuple
 from matrix.core.measure import Series
 from matrix.core.utils.text import joined
 from matrix.core.versions import version_key
-from matrix.grid.cells import Cell, Reader, View
+from matrix.grid.cells import Cell, View
 from matrix.grid.changes import GridTransition
+from matrix.grid.reader import Reader
 from matrix.grid.rows import Table, release_order, tables
 from matrix.grid.status import status_of
 from matrix.render.logs import excerpt

@@ -5,7 +5,7 @@ from playwright.sync_api import sync_playwright
 
 from matrix.core.findings import Explained, Node
 from matrix.core.store.store import Store
-from matrix.grid.cells import Reader
+from matrix.grid.reader import Reader
 from matrix.subjects.loader import restore
 from tests.support.index import LoopbackIndex
 from tests.support.project import Project, program

@@ -21,7 +21,7 @@ from matrix.core.observation import LIST_CASES, Observation, Raised
 from matrix.core.repro import Repro
 from matrix.core.store.store import Store
 from matrix.core.versions import PLATFORM, PYTHON
-from matrix.grid.cells import Reader
+from matrix.grid.reader import Reader
 from matrix.site.render import render_site
 from matrix.subjects.loader import restore
 from tests.support.project import refusal
