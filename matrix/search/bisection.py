@@ -16,7 +16,15 @@ from matrix.errors import InputError
 from matrix.judge.trial import Trial
 from matrix.judge.verdict import Judgement
 from matrix.search.answer import Answer, transitions
-from matrix.search.candidates import FEW, Scope, candidates, going_back, is_cheap, sample
+from matrix.search.candidates import (
+    FEW,
+    Scope,
+    candidates,
+    going_back,
+    is_cheap,
+    looking_back,
+    sample,
+)
 from matrix.search.search import Search
 
 
@@ -142,21 +150,26 @@ def bisect(search: Search, planned: Plan) -> Answer:
 
 
 def _without_distant_past(search: Search, planned: Plan) -> Plan:
-    """Drop the releases that are too old to bear on a bug that somebody saw on a known release.
+    """Drop the releases that are too old to bear on a bug that somebody has seen.
 
-    The search goes back from that release until the behaviour ends in a pass, or the script no
-    longer runs.
+    The search goes back from the reported release, or else from the newest one with the bug, until
+    the behaviour ends in a pass, or the script no longer runs.
     """
     scope, labels = planned.scope, list(planned.pins)
     reported = planned.label(scope.reported)
     given = scope.first or scope.good or scope.bad or scope.everything
     already_few = len(labels) <= FEW or scope.package in ecosystem.HEAVY
-    if given or already_few or not (search.known_to_fail and reported):
+    if given or already_few or not search.known_to_fail:
         return planned
-    results: list[Judgement] = []
+    test, results, with_bug = search.tester(search.rules), list[Judgement](), list[int]()
+
+    def has_bug(positions: list[int]) -> bool:
+        trials = zip(positions, test(planned.at(labels[n] for n in positions)), strict=True)
+        with_bug.extend(n for n, trial in trials if trial.judgement.verdict == "bug")
+        return bool(with_bug)
 
     def far_enough(position: int) -> bool:
-        (trial,) = search.tester(search.rules)(planned.at([labels[position]]))
+        (trial,) = test(planned.at([labels[position]]))
         results.append(trial.judgement)
         start, *older = results
         if trial.judgement.verdict != "pass":
@@ -167,7 +180,9 @@ def _without_distant_past(search: Search, planned: Plan) -> Plan:
         prints_other = search.repro.only_prints and len({run and run.stdout for run in runs}) > 1
         return start.verdict != "pass" or prints_other
 
-    far_enough(position := labels.index(reported))
+    if not reported:
+        looking_back(sample(planned.found, scope), has_bug)
+    far_enough(position := labels.index(reported) if reported else min(with_bug, default=0))
     if not (oldest := going_back(position, far_enough)):
         return planned
     note = f"releases before {labels[oldest]} were left out; --from {labels[0]} includes them"

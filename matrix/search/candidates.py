@@ -16,6 +16,7 @@ FEW = 12
 _CHEAP_SECONDS = 180
 """The time, on one core, within which it is worth testing all the remaining releases anyway."""
 _INSTALL_SECONDS = 2
+_AT_ONCE = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,6 +102,17 @@ def going_back(start: int, far_enough: Callable[[int], bool]) -> int:
     while start - step > 0 and not far_enough(start - step):
         step *= 2
     return max(0, start - step)
+
+
+def looking_back(positions: Iterable[int], is_found: Callable[[list[int]], bool]) -> int:
+    """Try positions from the newest down, a few at a time. Return the oldest one that was needed.
+
+    >>> looking_back(range(0, 20, 2), lambda some: 8 in some)
+    4
+    """
+    newest_first = sorted(positions, reverse=True)
+    rounds = (newest_first[n : n + _AT_ONCE] for n in range(0, len(newest_first), _AT_ONCE))
+    return next((some[-1] for some in rounds if is_found(some)), 0)
 
 
 def series(release: Release) -> tuple[int, int]:

@@ -100,7 +100,7 @@ def is_pytest_file(tree: ast.Module) -> bool:
 def uncalled_tests(tree: ast.Module) -> list[str]:
     """Return the names of the tests and test classes that nothing else in the module uses."""
     tests = [node for node in tree.body if _is_test(node) or _is_test_class(node)]
-    return [test.name for test in tests if not _is_used(test, tree)]
+    return [t.name for t in tests if not _is_used(t, tree) and not _is_registered(t, tree)]
 
 
 def _ignores_results(tree: ast.Module) -> bool:
@@ -120,6 +120,16 @@ def _is_used(test: Function | ast.ClassDef, tree: ast.Module) -> bool:
     """Tell whether a test is named outside its own body, which may hold `super(TestX, self)`."""
     elsewhere = (node for top in tree.body if top is not test for node in ast.walk(top))
     return any(isinstance(node, ast.Name) and node.id == test.name for node in elsewhere)
+
+
+def _is_registered(test: Function | ast.ClassDef, tree: ast.Module) -> bool:
+    """Tell whether a decorator hands it to an object of the script, as `@app.route("/")` does."""
+    own = {node.name for node in tree.body if isinstance(node, Function)}
+    for node in tree.body:
+        if isinstance(node, ast.Assign) and isinstance(node.value, ast.Call):
+            own.update(() if "pytest" in ast.unparse(node) else map(ast.unparse, node.targets))
+    methods = (re.match(r"(\w+)\.", ast.unparse(each)) for each in test.decorator_list)
+    return any(method and method[1] in own for method in methods)
 
 
 def _is_test_class(node: ast.stmt) -> TypeGuard[ast.ClassDef]:

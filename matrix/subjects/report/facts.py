@@ -168,10 +168,13 @@ class Facts:
         return "\n".join(p.non_code for p in self._actual if "Traceback (most" in p.non_code)
 
     @property
+    def speaks_of_a_failure(self) -> bool:
+        return bool(self.traceback or _FAILS.search(self.prose))
+
+    @property
     def speaks_only_of_values(self) -> bool:
         """Whether the bug seems to be a wrong result, so that an exception is another failure."""
-        fails = self.traceback or _FAILS.search(self.prose)
-        return bool(_WRONG_VALUE.search(self.prose)) and not fails
+        return bool(_WRONG_VALUE.search(self.prose)) and not self.speaks_of_a_failure
 
     def says_it_fails(self, function: str) -> bool:
         """Tell whether the title speaks of a failure, and names this function as code."""

@@ -35,8 +35,12 @@ def quoted_symptom(facts: Facts, guess: Oracle, survey: Survey) -> Oracle | None
         wordings = [part for b in seen for each in b.warnings if (part := quoted(each))]
         if wordings:
             return for_warning(*dict.fromkeys(reversed(wordings)))
-    if any(_gives_what_is_quoted(each.run, repro) for each in seen):
-        return guess
+    others = [each for each in seen if not _gives_what_is_quoted(each.run, repro)]
+    if len(others) < len(seen):
+        own = facts.failure.errors
+        raised = (error.first_line for each in others for error in each.errors)
+        reworded = [error for error in raised if any(map(error.is_reworded, own))]
+        return for_errors([*dict.fromkeys(reworded), *own], facts.signals) if reworded else guess
     errors = [part for b in seen for each in b.errors if (part := quoted(each))]
     return for_errors([max(errors, key=lambda error: len(error.message))]) if errors else None
 
@@ -55,7 +59,7 @@ def described_behaviour(facts: Facts, survey: Survey, shown: Sequence[str]) -> O
     ran = [each for each in survey.behaviours if not each.run.failed]
     good = [each for each in ran if each.release in survey.good]
     if bad and bad.run.failed:
-        return _by_failure(facts, bad, vouched=bool(good) or survey.bad_is_given)
+        return _by_failure(facts, bad, ran, vouched=bool(good) or survey.bad_is_given)
     if not bad and not facts.quotes_a_symptom and (oracle := _by_any_failure(facts, survey)):
         return oracle
     if facts.failure.errors and not good:
@@ -70,11 +74,17 @@ def described_behaviour(facts: Facts, survey: Survey, shown: Sequence[str]) -> O
     return _Outputs(facts, ran, good, exact=False).unchanging(bad, shown)
 
 
-def _by_failure(facts: Facts, bad: Behaviour, *, vouched: bool) -> Oracle | None:
-    """Take the failure on the reported release for the bug, unless the report tells of another."""
+def _by_failure(
+    facts: Facts, bad: Behaviour, ran: Sequence[Behaviour], *, vouched: bool
+) -> Oracle | None:
+    """Take the failure on the reported release for the bug, unless the report tells of another.
+
+    A script that never runs to its end may just lack something, so the report must say it fails.
+    """
     kinds = {error.kind for error in facts.failure.errors if not error.message}
     named = any(error.type in kinds for error in bad.run.errors)
-    fits = not facts.quotes_a_symptom and (bad.fails_a_check or not facts.speaks_only_of_values)
+    plausible = facts.speaks_of_a_failure or (bool(ran) and not facts.speaks_only_of_values)
+    fits = not facts.quotes_a_symptom and (bad.fails_a_check or plausible)
     if bad.judgement.verdict == "bug" and (vouched or named or fits):
         return Oracle({}, f"the bug is how it fails on {bad.release}: {bad.judgement.summary}")
     return None
@@ -102,8 +112,7 @@ def _by_any_failure(facts: Facts, survey: Survey) -> Oracle | None:
             fits = each.fails_a_check or (after_a_pass and not facts.speaks_only_of_values)
             fits = fits or any(facts.says_it_fails(frame.function) for frame in inside)
         if fits and each.judgement.verdict == "bug" and (run.errors or run.signal):
-            error = each.errors[0] if run.errors else None
-            line = error and error._replace(message=error.message.partition("\n")[0][:300])
+            line = each.errors[0].first_line if run.errors else None
             note = (
                 f"the bug is taken to be how it fails on {each.release}: {each.judgement.summary}"
             )
@@ -126,6 +135,8 @@ class _Outputs(NamedTuple):
         if not bug or not (others := [each for each in self.ran if self._differ(bug, each)]):
             return None
         good = [each for each in self.said_to_work if each in others and bad]
+        if bad and bad.errors and self.facts.speaks_of_a_failure:  # The script catches the bug.
+            good += [each for each in others if not each.errors]
         if not (good or self._fits(bug, shown) or (bad and self._times_shown(bug))):
             return None
         good += [each for each in others if self._is_expected(each, bug)]

@@ -60,8 +60,10 @@ class Reading:
         self._survey = self._started_survey()
         if not self._survey or not self._accept(self._quoted()):
             return False
-        if self.report.facts.is_about_a_warning:  # Its other wordings would look like a pass.
-            self._survey.spread()
+        package = self._survey.runner.subject.repro.package
+        # Other releases may word it in other ways, and a warning would then look like a pass.
+        if self.report.facts.is_about_a_warning or package not in ecosystem.HEAVY:
+            self._survey.spread(self._quoted)
             self._accept(self._quoted())
         return True
 
@@ -69,17 +71,16 @@ class Reading:
         """Run the script across the releases, and tell whether the report describes one of them."""
         if not self._survey:
             return False
-        self._survey.spread()
+        self._survey.spread(self._oracle)
         while self._add_missing_package(self._survey):
             self._survey = self._new_survey(self.subject()) or self._survey
             self._survey.start()
-            self._survey.spread()
-        facts, survey = self.report.facts, self._survey
-        if self._accept(self._quoted() or oracle.described_behaviour(facts, survey, self._shown)):
+            self._survey.spread(self._oracle)
+        if self._accept(self._oracle()):
             return True
         if self._change_python():
             return self.finds_quoted_symptom() or self.finds_described_behaviour()
-        self._learned.oracle = unseen(self._guess, facts, self.script.code)
+        self._learned.oracle = unseen(self._guess, self.report.facts, self.script.code)
         return False
 
     @property
@@ -108,6 +109,11 @@ class Reading:
     def _quoted(self) -> Oracle | None:
         assert self._survey
         return oracle.quoted_symptom(self.report.facts, self._guess, self._survey)
+
+    def _oracle(self) -> Oracle | None:
+        assert self._survey
+        facts = self.report.facts
+        return self._quoted() or oracle.described_behaviour(facts, self._survey, self._shown)
 
     def _accept(self, found: Oracle | None) -> bool:
         if found:

@@ -14,7 +14,7 @@ from matrix.judge.signature import script_line, tidy
 from matrix.judge.trial import Observed
 from matrix.judge.verdict import Judgement, Rules
 from matrix.search.bisection import Plan
-from matrix.search.candidates import going_back, is_cheap, sample
+from matrix.search.candidates import going_back, is_cheap, looking_back, sample
 from matrix.search.history import narrow
 from matrix.subjects.report.evidence import tokens
 from matrix.subjects.report.symptoms import Quoted, errors_in, warnings_in
@@ -106,20 +106,25 @@ class Survey:
     def start(self) -> None:
         self._run([self.starting_point])
 
-    def spread(self) -> None:
-        """Run outward from the start, and narrow down each change of behaviour."""
+    def spread(self, bug_is_seen: Callable[[], object]) -> None:
+        """Run outward from the start, and narrow down each change of behaviour.
+
+        If no release is said to have the bug, the start is the newest one that shows it.
+        """
         if (first := self.at(self.starting_point)) and first.lines:
             self._run([first.release], runs=2)  # A second run shows which lines vary anyway.
         if not self.plan:
             return
         count, package = len(self.releases), self.plan.scope.package
         self._run([*self.good, self.releases[-1]])
-        oldest = 0
-        if self.bad:
-            own = self._keys([position := self.releases.index(self.bad)])
-            oldest = going_back(position, lambda n: self._keys([n]) != own)
-        runs = [each.run for each in self.behaviours]
         seeds = set() if package in ecosystem.HEAVY else sample(self.plan.found, self.plan.scope)
+        if self.bad:
+            start = self.releases.index(self.bad)
+        else:
+            start = looking_back(seeds, lambda some: bool(self._keys(some) and bug_is_seen()))
+        own = self._keys([start])
+        oldest = going_back(start, lambda n: self._keys([n]) != own)
+        runs = [each.run for each in self.behaviours]
         if not self.plan.scope.plain and is_cheap(package, count - oldest, runs):
             seeds = set(range(count))
         tested = {self.releases.index(name) for name in self._observed}

@@ -42,6 +42,10 @@ class Quoted(NamedTuple):
         return f"{self.kind}: {self.message}" if self.message else self.kind
 
     @property
+    def first_line(self) -> "Quoted":
+        return self._replace(message=self.message.partition("\n")[0][:_LONGEST])
+
+    @property
     def pattern(self) -> str:
         """A regular expression for the message, which allows other paths and numbers.
 
@@ -53,6 +57,13 @@ class Quoted(NamedTuple):
             parts = [_escaped(self.message)] if self.message else []
         opening = re.escape(self.kind) + (r":\s.*" if parts else r"\b")
         return ("" if words > 3 else opening) + r"[\s\S]*".join(parts)
+
+    def is_reworded(self, other: "Quoted") -> bool:
+        """Tell whether both have one class and one ending, and one only adds words to the other."""
+        short, long = sorted((re.findall(r"\w+", e.message) for e in (self, other)), key=len)
+        rest = iter(long)
+        alike = self.kind == other.kind and len(short) > 3 and short[-1] == long[-1]
+        return alike and all(word in rest for word in short)
 
 
 def errors_in(text: str) -> list[Quoted]:

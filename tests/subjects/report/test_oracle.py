@@ -334,3 +334,33 @@ def test_a_heading_over_one_releases_output_does_not_give_the_reported_version(a
 def test_an_older_value_that_is_not_the_expected_one_is_no_pass(answer):
     report = f"{PRINT}On demo 2.0 it gives 3, but should be 5."
     assert story(answer(report, *printing(4, 3))) == ["changed 1.0 2.0"]
+
+
+@pytest.mark.parametrize(
+    ("older", "first"),
+    [("shape has too many axes", "1.0 2.0"), ("the shape has too many", "1.0 3.0")],
+)
+def test_an_older_error_is_the_same_if_it_only_lacks_some_words(answer, older, first):
+    found = answer(f"demo 3.0\n{PRINT}{QUOTE}", "pass", f"raise ValueError({older!r})", ERROR)
+    assert story(found) == [f"broke {first}"]
+
+
+@pytest.mark.fakes("uv")
+def test_an_error_that_the_script_catches_need_not_be_quoted(answer):
+    code = "import demo\ntry: print(demo.f())\nexcept Exception as e: print('oh:', e)"
+    found = answer(
+        f"demo 1.0 throws here.\n```python\n{code}\n```", ERROR, "raise KeyError(1)", "pass"
+    )
+    assert story(found) == ["fixed 1.0 3.0"]
+
+
+def test_a_script_that_never_runs_has_no_bug_that_the_report_does_not_mention(answer):
+    assert (
+        "cannot tell" in answer(f"No help is shown on demo 1.0.\n{PRINT}", ERROR, ERROR)["answer"]
+    )
+
+
+def test_with_no_version_the_search_stays_near_the_newest_release_with_the_bug(answer, index):
+    found = answer(f"{PRINT}{QUOTE}", *["pass"] * 15, ERROR, "pass")
+    assert story(found) == ["broke 15.0 16.0", "fixed 16.0 17.0"]
+    assert not any("demo-1.0-" in path for path in index.requests)

@@ -138,6 +138,8 @@ def test_a_pin_takes_the_search_neither_from_the_header_nor_from_the_top_of_the_
             False,
         ),
         ("def test_a(): pass\ntest_a()", False),
+        ("app = App()\n@app.route('/')\ndef test(): pass", False),
+        ("mark = pytest.mark.slow()\n@mark.with_args(1)\ndef test(): pass", True),
         ("def test_model(model): pass\nif __name__ == '__main__': tvm.compile()", False),
         ("class TestNet(Module):\n def forward(self): pass", False),
     ],
