@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from matrix.builds.builder import Builder
 from matrix.builds.clone import Clone
 from matrix.builds.evidence import build_evidence
 from matrix.builds.steps import BuildStep, find_same_change
@@ -17,6 +16,7 @@ from matrix.core.lock import Resolution
 from matrix.core.utils.files import digest
 from matrix.core.utils.text import plural
 from matrix.engine.session import Session
+from matrix.envs.builder import Builder
 from matrix.judge.trial import Trial
 from matrix.search.line import Line
 
@@ -35,6 +35,7 @@ def builder_for(session: Session, clone: Clone, package: str, python: str, comma
         readable=None if settings.sandbox == "never" else (clone.objects, *named_paths),
         variables=settings.passed,
         variables_key=digest(settings.sealed),
+        hint="" if settings.sandbox == "never" else "; if it needs the network, pass --no-sandbox",
     )
 
 

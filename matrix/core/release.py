@@ -15,7 +15,7 @@ class Release:
     uploaded: float | None = None
     yanked: bool = False
     usable: bool = True
-    """False for a release that has no wheel for this platform and Python."""
+    """False if it has no wheel for this platform and Python, and none can be built."""
     pure_sdist: bool = False
     """True if it has only an sdist, and no release of the package has had a compiled wheel."""
     build: str = ""

@@ -5,6 +5,7 @@ Repeating a fully stored run needs only the index, so the other parts are import
 
 import threading
 import time
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -56,9 +57,12 @@ class Environments:
                 from matrix.envs.budget import Disk
                 from matrix.envs.install import Installer
                 from matrix.envs.resolve import Resolver
+                from matrix.envs.sdists import options_for_sdist
                 from matrix.envs.uv import Uv
 
-                uv = Uv(self.sources, self.cache, self.index.may_build)
+                uv = Uv(
+                    self.sources, self.cache, partial(options_for_sdist, self.index, self.cache)
+                )
                 disk = Disk(self.cache, uv, self._budget)
                 self._lazy_parts = (
                     Resolver(self.sources, self.index, uv),

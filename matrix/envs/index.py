@@ -48,7 +48,7 @@ class Index:
             self._pages.close()
 
     def releases(self, package: str, python: str) -> list[Release]:
-        """Return the releases that have a usable wheel, including yanked ones, oldest first."""
+        """Return the releases that can be installed, including yanked ones, oldest first."""
         return [release for release in self._all(package, python) if release.usable]
 
     def unavailable(self, package: str, python: str) -> dict[str, str]:
@@ -59,11 +59,11 @@ class Index:
             if release.yanked or not release.usable
         } | dict.fromkeys(self._replaced.get((package, python), ()), "replaced by your wheel")
 
-    def may_build(self, package: str, python: str) -> bool:
-        """Tell whether uv may build a package from source where it has no wheel."""
-        return self.sources.project.builds_sdists and any(
-            release.pure_sdist for release in self._all(package, python)
-        )
+    def sdist(self, package: str, version: str) -> bytes:
+        """Download a release's sdist."""
+        if self.sources.offline:
+            raise MachineError(f"{package} {version} is not cached; run once without --offline")
+        return self._pages.sdist(package, version)
 
     def has_listed(self, package: str, python: str) -> bool:
         """Tell whether the package's releases are already loaded, so that listing them is free."""
@@ -164,7 +164,7 @@ class Index:
         wheels = self._on_index(package, python, fresh=fresh, optional=bool(local))
         if wheels is None and not local:
             raise UnknownPackageError(package)
-        if wheels and self.sources.project.builds_sdists:
+        if wheels:
             wheels = [replace(each, usable=each.usable or each.pure_sdist) for each in wheels]
         own = {release.version for release in local if release.version != release.label}
         self._replaced[package, python] = own & {release.version for release in wheels or ()}

@@ -5,6 +5,7 @@ which would look like "no such package". So the pages are fetched here, and unea
 them.
 """
 
+import hashlib
 import os
 from collections.abc import Iterator
 from dataclasses import replace
@@ -66,19 +67,23 @@ class Pages:
 
     def on_index(self, package: str, python: str, page: str = "") -> list[Release] | None:
         """List a package's wheels on the indexes, or on `page` if given. None if it is unknown."""
-        links: list[Link] = []
-        any_file = Evaluator(package, ignore_compatibility=True, allow_yanked=True)
-        only = PackageIndex(page, flat=True) if page else self._sources.project.indexes.get(package)
-        for index in [only] if only else self._indexes:
-            url = f"{index.url.rstrip('/')}/{'' if index.flat else f'{package}/'}"
-            links += filter(any_file.evaluate_link, self._links(url, index))
-            if links and self._sources.first_index_only:
-                break
+        links = self._files_of(package, page)
         usable = [_release(version, link) for version, link in _usable(links, package, python)]
         usable += _pure_sdists(links, package, python)
-        files = filter(None, map(any_file.evaluate_link, links))
+        files = filter(None, map(_any_file(package).evaluate_link, links))
         others = {file.version or "" for file in files} - {release.version for release in usable}
         return usable + [Release(version=v, usable=False) for v in sorted(others)] or None
+
+    def sdist(self, package: str, version: str) -> bytes:
+        files = filter(None, map(_any_file(package).evaluate_link, self._files_of(package)))
+        link = next((f.link for f in files if f.version == version and not f.link.is_wheel), None)
+        response = link and self._get(link.url, PackageIndex(link.url))
+        if not link or not response or not response.is_success:
+            raise MachineError(f"the index lacks the sdist of {package} {version}; try --refresh")
+        for name, allowed in (link.hash_option or {}).items():
+            if hashlib.new(name, response.content).hexdigest() not in allowed:
+                raise MachineError(f"{link.filename} arrived damaged; try again")
+        return response.content
 
     def in_find_links(self, package: str, python: str) -> Iterator[Release]:
         """Yield the package's usable wheels from --find-links."""
@@ -90,6 +95,16 @@ class Pages:
                 remote = digest(link.filename, link.hash_option)
                 build = file_digest(link.file_path) if link.is_file else remote
                 yield Release(version=version, build=build, address=link.url)
+
+    def _files_of(self, package: str, page: str = "") -> list[Link]:
+        links: list[Link] = []
+        only = PackageIndex(page, flat=True) if page else self._sources.project.indexes.get(package)
+        for index in [only] if only else self._indexes:
+            url = f"{index.url.rstrip('/')}/{'' if index.flat else f'{package}/'}"
+            links += filter(_any_file(package).evaluate_link, self._links(url, index))
+            if links and self._sources.first_index_only:
+                break
+        return links
 
     def _links(self, url: str, index: PackageIndex) -> list[Link]:
         if (
@@ -153,6 +168,10 @@ def _int_variable(name: str, default: int) -> int:
     if not text.isdecimal():
         raise InputError(f"{name} cannot be {text!r}; set it to a whole number")
     return int(text)
+
+
+def _any_file(package: str) -> Evaluator:
+    return Evaluator(package, ignore_compatibility=True, allow_yanked=True)
 
 
 def _usable(links: list[Link], package: str, python: str) -> Iterator[tuple[str, Link]]:

@@ -8,11 +8,12 @@ import sys
 import tempfile
 import threading
 import tomllib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from packaging.utils import canonicalize_name
@@ -23,6 +24,7 @@ from matrix.core.utils.processes import capture
 from matrix.core.utils.redact import redact
 from matrix.core.utils.text import joined
 from matrix.core.versions import PYTHON, Versions, as_pins, version_key
+from matrix.envs.artifacts import ArtifactCache
 from matrix.envs.sources import Sources
 from matrix.errors import MachineError
 
@@ -41,6 +43,13 @@ _LACKS_WHEELS = re.compile(r"Wheels are required for `([\w.-]+)`")
 _NOISE_PREFIXES = ("warning:", "Using ", "Resolved ", "Downloading ", " Downloaded ")
 
 
+_CutoffOf = Callable[[str], float | None]
+
+
+def _today(_package: str) -> None:
+    return None
+
+
 class NoSolutionError(Exception):
     """The requirements cannot be satisfied together."""
 
@@ -57,16 +66,26 @@ class WheelFiles(NamedTuple):
     size: int
 
 
+class Wanted(NamedTuple):
+    """A package that uv needs and finds no wheel of."""
+
+    package: str
+    specifier: str
+    python: str
+    cutoff: float | None
+
+
 class DiskFullError(MachineError):
     pass
 
 
 class Uv:
     def __init__(
-        self, sources: Sources, cache: Path, may_build: Callable[[str, str], bool] | None = None
+        self, sources: Sources, cache: Path, for_sdist: Callable[[Wanted], list[str]] = lambda _: []
     ) -> None:
-        """`may_build` tells whether a package may be built from its sdist, for some Python."""
-        self._may_build = may_build
+        """`for_sdist` returns the options that make a package with no wheel installable, if any."""
+        self._for_sdist = for_sdist
+        self._own_builds = ArtifactCache(cache.absolute()).at("").as_uri()
         self._sources = sources
         self._program = find_uv_bin()  # This is looked up once, since the call is not thread-safe.
         self._pythons: dict[str, str | None] = {}
@@ -120,9 +139,9 @@ class Uv:
                 ]
             if (self._sources.refresh or afresh) and not self._sources.offline:
                 options.append("--refresh")
-            self._compile(
-                requirements, python, *options, *self._index_options(pages, backend=backend)
-            )
+            options += self._index_options(pages, backend=backend)
+            cutoffs = defaultdict(lambda: cutoff, own_cutoffs)
+            self._compile(requirements, python, *options, cutoff_of=cutoffs.__getitem__)
             lines = output.read_text(encoding="utf-8").splitlines()
             pins = (line.split("==") for line in lines if line and " @ " not in line)
             return {canonicalize_name(name): str(version_key(version)) for name, version in pins}
@@ -147,14 +166,17 @@ class Uv:
         options, files = ["--no-deps", "--format=pylock.toml", *indexes], {}
         for package in tomllib.loads(self._compile(pins, python, *options)).get("packages", ()):
             wheels = package.get("wheels") or [package["sdist"]]
-            names = sorted(
-                wheel.get("hashes", {}).get("sha256")
-                or redact(wheel.get("url") or wheel["path"]).replace("***@", "").partition("?")[0]
-                for wheel in wheels
-            )
+            names = sorted(map(self._file_id, wheels))
             size = max((wheel.get("size", 0) for wheel in wheels), default=0)
             files[package["name"]] = WheelFiles(digest(names), size)
         return files
+
+    def _file_id(self, file: Mapping[str, Any]) -> str:
+        """Identify a file by its hash or address. One that we built is only known by its name."""
+        place = redact(file.get("url") or file["path"]).replace("***@", "").partition("?")[0]
+        if place.startswith(self._own_builds):
+            return Path(place).name
+        return file.get("hashes", {}).get("sha256") or place
 
     def stored_login(self, url: str) -> dict[str, str]:
         """Return the HTTP headers for a URL that the user gave to `uv auth login`."""
@@ -163,9 +185,11 @@ class Uv:
         headers = {} if done.returncode else json.loads(done.stdout)["headers"]
         return {name: values[0] for name, values in headers.items()}
 
-    def _compile(self, requirements: Sequence[str], python: str, *options: str) -> str:
+    def _compile(
+        self, requirements: Sequence[str], python: str, *options: str, cutoff_of: _CutoffOf = _today
+    ) -> str:
         arguments = ["--no-header", "--python", self.find_python(python) or python, *options]
-        done = self._pip("compile", requirements, python, arguments)
+        done = self._pip("compile", requirements, python, arguments, cutoff_of=cutoff_of)
         message = self._error_text(done)
         unsolved = done.returncode == 1 and "No solution" in message
         unbuilt = "Failed to build" in message and not _MACHINE_FAULT.search(message)
@@ -233,6 +257,7 @@ class Uv:
         python: str,
         options: Sequence[str],
         holding: Sequence[int] = (),
+        cutoff_of: _CutoffOf = _today,
     ) -> subprocess.CompletedProcess[str]:
         """Run `uv pip compile` or `install`, allowing the sdists that prove to be needed."""
         with tempfile.TemporaryDirectory(prefix="stackmatrix-") as folder:
@@ -240,10 +265,13 @@ class Uv:
             arguments = [*["-r"] * (command == "install"), str(listing), *options]
             while True:
                 done = self._run("pip", command, *arguments, holding=holding)
+                message = self._error_text(done) if done.returncode else ""
                 lacking = [
-                    f"--no-binary={name}"
-                    for name in _LACKS_WHEELS.findall(done.stderr if done.returncode else "")
-                    if self._may_build and self._may_build(name, python)
+                    option
+                    for name in _LACKS_WHEELS.findall(message)
+                    for option in self._for_sdist(
+                        Wanted(name, _specifier(name, message), python, cutoff_of(name))
+                    )
                 ]
                 if set(lacking) <= set(arguments):
                     return done
@@ -337,6 +365,16 @@ class Uv:
             )
         step = "run once without --offline" if self._sources.offline else "try again"
         raise MachineError(f"uv could not {action}: {message[:700]}; {step}")
+
+
+def _specifier(package: str, message: str) -> str:
+    """Return the range of a package's releases that uv says have no wheel, or "" for all of them.
+
+    >>> _specifier("dep", "Because dep>=4.9,<=4.9.3 has no usable wheels and lib depends on ...")
+    '>=4.9,<=4.9.3'
+    """
+    found = re.search(rf"(?<![\w.-]){re.escape(package)}([<>=]\S+) has no usable wheels", message)
+    return found[1] if found else ""
 
 
 def _timestamp(instant: float) -> str:

@@ -11,7 +11,7 @@ from matrix.core.lock import Request
 from matrix.core.release import Release, nearest, newest_on, no_wheel, stand_in_notes
 from matrix.core.repro import Repro
 from matrix.core.utils.text import plural
-from matrix.core.versions import Versions, allows, names_of
+from matrix.core.versions import Versions, allows, names_of, version_key
 from matrix.errors import InputError
 from matrix.judge.trial import Trial
 from matrix.judge.verdict import Judgement
@@ -136,17 +136,30 @@ def bisect(search: Search, planned: Plan) -> Answer:
     _check_ends(trials, good, bad)
     releases = search.runner.releases(package)
     later = releases[releases.index(candidate_releases[-1]) + 1 :]
+    out_of_reach = _later_without_wheels(search, package, releases[-1])
+    is_newest = not any(release.final and not release.yanked for release in later)
+    notes = [*planned.notes, *_notes(package, line.builds, trials)]
+    if is_newest and out_of_reach:
+        lacking = no_wheel(f"{package} {out_of_reach[0]}", planned.base.python)
+        notes.append(f"{lacking}, so the search ends before it; --python chooses another")
     return Answer(
         rules=search.rules,
         package=package,
         versions=line.builds,
         trials=trials,
         transitions=transitions(line, trials, test, search.runner.budget),
-        open_ended=not any(release.final and not release.yanked for release in later),
+        open_ended=is_newest and not out_of_reach,
         held=held_in(trials, package),
         known_to_fail=search.known_to_fail,
-        notes=(*planned.notes, *_notes(package, line.builds, trials)),
+        notes=tuple(notes),
     )
+
+
+def _later_without_wheels(search: Search, package: str, newest: Release) -> list[str]:
+    """Return the final releases that came after the newest one with a wheel, oldest first."""
+    lacking = [v for v, why in search.runner.unavailable(package).items() if why == "no wheel"]
+    finals = (version for version in lacking if not version_key(version).is_prerelease)
+    return [version for version in finals if version_key(version) > version_key(newest.version)]
 
 
 def _without_distant_past(search: Search, planned: Plan) -> Plan:

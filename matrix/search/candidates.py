@@ -64,6 +64,9 @@ def candidates(releases: Sequence[Release], scope: Scope) -> list[Release]:
     if not scope.pre and any(release.final for release in chosen):
         requested = named | bounds
         chosen = [r for r in chosen if r.final or r.build or version_key(r.version) in requested]
+    first_wheel = next((n for n, release in enumerate(chosen) if not release.pure_sdist), 0)
+    if not scope.first and named.isdisjoint(version_key(r.version) for r in chosen[:first_wheel]):
+        chosen = chosen[first_wheel:]  # The ones before it are slow to build, and rarely matter.
     if scope.package in ecosystem.HEAVY and not scope.first and not scope.plain and chosen:
         recent = sorted({series(release) for release in chosen})[-ecosystem.HEAVY_SERIES :]
         start = min(version_key(r.version) for r in chosen if series(r) in recent)

@@ -52,6 +52,7 @@ def test_a_dependency_younger_than_every_pin_comes_at_its_first_release(project,
 
 def test_a_dependency_with_no_wheel_at_the_time_comes_at_its_next_wheel(project, index):
     index.add_sdist("compiled", "1.0")
+    index.add("compiled", "1.0", tag="cp27-cp27m-win32", day=5)
     index.add("lib", "1.0", requires=["compiled", "ffi"], day=20)
     for major, day in enumerate((5, 100, 200), start=1):
         index.add("ffi", f"{major}.0", day=day)

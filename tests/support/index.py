@@ -86,18 +86,18 @@ class LoopbackIndex:
         """Uploaded on that day of 2020, or ten days after the package's last release."""
         self._upload(name, *wheel(name, version, code, **options), day, yanked)
 
-    def add_sdist(self, name, version):
-        """A release with no wheel. Its build back end writes one."""
-        built, data = wheel(name, version)
+    def add_sdist(self, name, version, code="", *, day=None, building="", **options):
+        """A release with no wheel. Its build back end runs `building`, and writes one."""
+        built, data = wheel(name, version, code, **options)
         files = {
             "pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "back_end"\nbackend-path = ["."]',
-            "back_end.py": f"def build_wheel(folder, *_, **__):\n open(f'{{folder}}/{built}', 'wb').write({data!r})\n return {built!r}",
+            "back_end.py": f"{building}\ndef build_wheel(folder, *_, **__):\n open(f'{{folder}}/{built}', 'wb').write({data!r})\n return {built!r}",
         }
         with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz") as archive:
             for path, text in files.items():
                 (info := tarfile.TarInfo(f"{name}-{version}/{path}")).size = len(text)
                 archive.addfile(info, io.BytesIO(text.encode()))
-        self._upload(name, f"{name}-{version}.tar.gz", buffer.getvalue(), None, False)
+        self._upload(name, f"{name}-{version}.tar.gz", buffer.getvalue(), day, False)
 
     def _upload(self, name, filename, data, day, yanked):
         releases = self.projects.setdefault(name, [])

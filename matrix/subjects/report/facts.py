@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
@@ -17,7 +17,14 @@ from matrix.core.versions import exact_version, version_key
 from matrix.subjects.report.blocks import PROSE
 from matrix.subjects.report.evidence import Evidence
 from matrix.subjects.report.pieces import Piece
-from matrix.subjects.report.stated import WORKING, Line, Stated, stated_version, working_versions
+from matrix.subjects.report.stated import (
+    WORKING,
+    Line,
+    Stated,
+    stated_python,
+    stated_version,
+    working_versions,
+)
 from matrix.subjects.report.symptoms import Quoted, errors_in, signals_in, warnings_in
 
 _EXAMPLE = re.compile(r"\(\W{0,2}(e\.g\.|for example)[^()]*\)", re.IGNORECASE)
@@ -211,6 +218,12 @@ class Facts:
             if counts[n] == 1 and n not in reserved and not re.search("[$/~]", v)
         }
 
+    @property
+    def mentioned_variables(self) -> dict[str, str]:
+        """The environment variables that its sentences mention, which may be a workaround."""
+        pairs = re.findall(r"`(?:export )?([A-Z][A-Z\d]*_[A-Z\d_]+)=([\w.,+-]+)`", self.prose)
+        return {name: value for name, value in pairs if name not in ecosystem.RUN_VARIABLES}
+
     @cached_property
     def _without_workarounds(self) -> list[Piece]:
         """The pieces that lead to the bug. A workaround's commands would hide it."""
@@ -222,9 +235,15 @@ class Facts:
             and (piece.block in with_code or not WORKING.search(piece.block.intro))
         ]
 
-    def stated(self, package: str, *, bare: bool = False) -> Stated | None:
+    def stated(
+        self, package: str, is_release: Callable[[str], bool] | None = None
+    ) -> Stated | None:
         """Return the version of a package that the reporter says they have."""
-        return stated_version(package, self._lines, bare=bare)
+        return stated_version(package, self._lines, is_release)
+
+    @property
+    def python(self) -> str:
+        return stated_python(self._lines)
 
     def working(self, package: str) -> list[str]:
         """Return the versions of a package that are said to work, or that a newer pin replaces."""

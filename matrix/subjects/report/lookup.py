@@ -37,9 +37,10 @@ def import_for(name: str, attributes: list[str], module: Any) -> str:
 
 
 def abbreviates(short: str, name: str) -> bool:
-    """Tell whether a name could be shortened so, as `awkward` is to `ak`."""
+    """Tell whether a name could be shortened so, as `awkward` is to `ak` or `libcst` to `cst`."""
     letters = iter(name)
-    return short[0] == name[0] and all(letter in letters for letter in short)
+    in_order = all(letter in letters for letter in short)
+    return in_order and (short[0] == name[0] or (len(short) > 2 and short in name))
 
 
 def main(names: dict[str, list[str]], packages: list[str]) -> None:

@@ -1,16 +1,17 @@
 """Find what a report's script lacks in order to run: imports, packages, or another Python."""
 
+import contextlib
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from matrix.core import ecosystem
 from matrix.core.repro import Repro
 from matrix.core.utils import syntax
 from matrix.core.utils.files import read_text
-from matrix.core.versions import version_key
-from matrix.envs.index import Index
+from matrix.core.versions import PYTHON, version_key
+from matrix.envs.index import Index, UnknownPackageError
 from matrix.judge.chains import raised_by_script
 from matrix.subjects.report.survey import Behaviour
 from matrix.subjects.script.header import written_header
@@ -50,11 +51,21 @@ def missing_modules(behaviour: Behaviour, script: str) -> Iterator[str]:
                 yield from ecosystem.IMPORTS.keys() & re.findall(r"\w+", named)
 
 
-def pythons_with_wheel(index: Index, package: str, version: str) -> Sequence[str]:
-    """Return the Python versions for which a release has a wheel here, newest first."""
-    wanted = version_key(version)
-    return [
-        python
-        for python in _PYTHONS
-        if any(version_key(each.version) == wanted for each in index.releases(package, python))
-    ]
+def has_series(index: Index, package: str, version: str) -> bool:
+    """Tell whether the package has any release with this major and minor version."""
+    try:
+        known = [r.version for r in index.releases(package, PYTHON)]
+    except UnknownPackageError:
+        return True
+    series = [version_key(each) for each in (version, *known, *index.unavailable(package, PYTHON))]
+    own, *others = ((each.major, each.minor) for each in series)
+    return own in others
+
+
+def pythons_with_wheel(index: Index, package: str, version: str, near: str) -> Iterator[str]:
+    """Yield the Python versions for which a release has a wheel here, the nearest first."""
+    wanted, minor = version_key(version), version_key(near).minor
+    for python in sorted(_PYTHONS, key=lambda each: abs(version_key(each).minor - minor)):
+        with contextlib.suppress(UnknownPackageError):
+            if any(version_key(each.version) == wanted for each in index.releases(package, python)):
+                yield python

@@ -1,8 +1,9 @@
 """Work out a report's dependencies, the package that it is about, and the reported versions."""
 
 import ast
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,8 @@ class Given:
     infer: bool = True
     """False if the user supplies complete environments, so dependencies need not be inferred."""
     shims: Shims
+    has_release: Callable[[str, str], bool] = lambda _package, _version: True
+    """A test of whether a number could be a version of a package."""
 
 
 def packages_for(facts: Facts, draft: Draft, given: Given, path: Path) -> dict[str, Any]:
@@ -47,6 +50,8 @@ def packages_for(facts: Facts, draft: Draft, given: Given, path: Path) -> dict[s
 
     stated = {name: statement for name in ordered if (statement := facts.stated(name))}
     linked = list(filter(facts.is_posted_to, ordered))
+    if not linked and facts.home and facts.stated(facts.home):
+        linked = [facts.home]
     compared = [name for name in pins if len(pins[name]) > 1]
     by_first_mention = sorted(
         stated.keys() - ecosystem.HELPERS - fixed, key=lambda n: (stated[n].line, ordered.index(n))
@@ -56,7 +61,8 @@ def packages_for(facts: Facts, draft: Draft, given: Given, path: Path) -> dict[s
     behind = behind if len(behind) == 1 and not (needed and {*needed} <= ecosystem.HELPERS) else []
     likeliest = [*linked, *compared, *by_first_mention, *([] if stated else behind), *ordered]
     package = given.package or next(iter([*likeliest, *facts.named_packages]), "")
-    if package not in pins and (statement := facts.stated(package, bare=True)):
+    statement = facts.stated(package, partial(given.has_release, package))
+    if statement and package not in pins:
         stated[package] = statement
 
     # A pin of a searched package says where the bug was seen. Any other pin is a requirement.

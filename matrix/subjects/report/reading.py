@@ -1,8 +1,10 @@
 """Try one script of a report: repair it until it runs, and find the report's bug in its runs."""
 
 import re
+from copy import deepcopy
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from matrix.core import ecosystem
@@ -15,7 +17,12 @@ from matrix.subjects.report import oracle
 from matrix.subjects.report.candidates import Candidate
 from matrix.subjects.report.checks import Oracle, first_guess, unseen
 from matrix.subjects.report.evidence import values
-from matrix.subjects.report.mending import lookup_script, missing_modules, pythons_with_wheel
+from matrix.subjects.report.mending import (
+    has_series,
+    lookup_script,
+    missing_modules,
+    pythons_with_wheel,
+)
 from matrix.subjects.report.packages import Given
 from matrix.subjects.report.report import Learned, Report
 from matrix.subjects.report.survey import Survey
@@ -47,6 +54,7 @@ class Reading:
             pinned=loader.pins.keys() - {loader.package},
             infer=loader.infer,
             shims=Shims(ours=not loader.no_shim, files=loader.shim or ()),
+            has_release=partial(has_series, loader.session.environments.index),
         )
         draft = self.report.draft(self.script, given, self._learned)
         draft.code = as_untrusted(draft.code, str(path))
@@ -57,6 +65,7 @@ class Reading:
 
     def finds_quoted_symptom(self) -> bool:
         """Run the script where the bug was seen. Tell whether it gives what the report quotes."""
+        self._use_python_with_wheel()
         self._survey = self._started_survey()
         if not self._survey or not self._accept(self._quoted()):
             return False
@@ -71,17 +80,62 @@ class Reading:
         """Run the script across the releases, and tell whether the report describes one of them."""
         if not self._survey:
             return False
+        if self._spreads_to_the_bug() or self._shows_as_the_reporter_ran_it():
+            return True
+        self._learned.oracle = unseen(self._guess, self.report.facts, self.script.code)
+        return False
+
+    def _spreads_to_the_bug(self) -> bool:
+        assert self._survey
         self._survey.spread(self._oracle)
         while self._add_missing_package(self._survey):
             self._survey = self._new_survey(self.subject()) or self._survey
             self._survey.start()
             self._survey.spread(self._oracle)
-        if self._accept(self._oracle()):
+        return self._accept(self._oracle())
+
+    def _shows_as_the_reporter_ran_it(self) -> bool:
+        """Look again with the reporter's Python and variables, if they change what the script does.
+
+        They are kept only if the bug then shows.
+        """
+        assert self._survey
+        before, survey = self._learned, self._survey
+        python = self._reporters_python(survey)
+        variables = self.report.facts.mentioned_variables
+        if not python and not variables:
+            return False
+        self._learned = replace(
+            deepcopy(before), python=python or before.python, variables=variables
+        )
+        if python:
+            self._learned.notes.append(
+                f"the bug did not show on Python {survey.runner.python}, so {python} was used"
+            )
+        self._survey = self._new_survey(self.subject())
+        if self._survey and self._survey.start() != survey.start() and self._spreads_to_the_bug():
             return True
-        if self._change_python():
-            return self.finds_quoted_symptom() or self.finds_described_behaviour()
-        self._learned.oracle = unseen(self._guess, self.report.facts, self.script.code)
+        self._learned, self._survey = before, survey
         return False
+
+    def _reporters_python(self, survey: Survey) -> str:
+        """Return the installed Python that is nearest to the report's, unless it is in use."""
+        repro, stated = survey.runner.subject.repro, self.report.facts.python
+        first = survey.at(survey.bad)
+        if not stated and first and first.run.failed:  # The release may be too old for this Python.
+            stated = "3.0"
+        affordable = self._may_change_python and ecosystem.HEAVY.isdisjoint(repro.packages)
+        if not (stated and survey.plan and affordable):
+            return ""
+        environments = self._loader.session.environments
+        version = survey.plan.pins[survey.starting_point]
+        pythons = pythons_with_wheel(environments.index, repro.package, version, near=stated)
+        nearest = next(filter(environments.uv.find_python, pythons), "")
+        return "" if nearest == survey.runner.python else nearest
+
+    @property
+    def _may_change_python(self) -> bool:
+        return self._loader.infer and not self._loader.python
 
     @property
     def place(self) -> str:
@@ -127,7 +181,7 @@ class Reading:
             return None
         survey = self._new_survey(subject)
         if not survey:
-            return self._started_survey() if self._change_python() else None
+            return None
         if self._look_up_names(survey):
             return self._started_survey()
         survey.start()
@@ -192,23 +246,19 @@ class Reading:
         self._learned.notes += [f"added {name}, which a run turned out to need" for name in added]
         return bool(added)
 
-    def _change_python(self) -> bool:
+    def _use_python_with_wheel(self) -> None:
         """Switch to a Python that the reported release has a wheel for, or note how to get one."""
         repro, environments = self.subject().repro, self._loader.session.environments
         version, python = repro.reported.get(repro.package), repro.default_python()
-        if not version or self._loader.python or self._learned.python or not self._loader.infer:
-            return False
-        try:
-            pythons = pythons_with_wheel(environments.index, repro.package, version)
-        except InputError:
-            return False
-        if not pythons or python in pythons:
-            return False
+        if not version or not self._may_change_python or has_header(self.script.code):
+            return
+        pythons = pythons_with_wheel(environments.index, repro.package, version, near=python)
+        if (best := next(pythons, python)) == python:
+            return
         lacking = f"{repro.package} {version} has no wheel for Python {python}"
-        if installed := next(filter(environments.uv.find_python, pythons), None):
+        if installed := next(filter(environments.uv.find_python, chain([best], pythons)), None):
             self._learned.python = installed
             self._learned.notes.append(f"{lacking}, so Python {installed} was used")
         else:
-            step = f"`uv python install {pythons[0]}`, and run again with --python {pythons[0]}"
+            step = f"`uv python install {best}`, and run again with --python {best}"
             self._learned.notes.append(f"{lacking}; to test it, run {step}")
-        return bool(installed)

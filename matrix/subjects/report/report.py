@@ -4,6 +4,7 @@ import ast
 import os
 import re
 import textwrap
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 
@@ -38,6 +39,7 @@ class Learned:
     imports: list[str] = field(default_factory=list)
     packages: list[str] = field(default_factory=list)
     python: str = ""
+    variables: dict[str, str] = field(default_factory=dict)
     oracle: Oracle | None = None
     seen_here: bool = False
     """Whether the bug showed on this machine, so that the report's platform does not matter."""
@@ -116,7 +118,7 @@ class Report:
             draft.notes.append(
                 'added warnings.simplefilter("default"), so that every warning shows'
             )
-        self._add_variables(draft)
+        _add_variables(draft, learned.variables | self.facts.variables)
         _keep_out_of_tmp(draft)
         self._find_models(draft)
         header = packages_for(self.facts, draft, given, self.path)
@@ -152,14 +154,6 @@ class Report:
             draft.prepend(lines)
             draft.notes.append(f"added {'; '.join(lines)}")
 
-    def _add_variables(self, draft: Draft) -> None:
-        variables = self.facts.variables
-        if variables:
-            draft.prepend(
-                ["import os", *(f"os.environ[{n!r}] = {v!r}" for n, v in variables.items())]
-            )
-            draft.notes.append(f"set {', '.join(variables)}, as the report's commands do")
-
     def _find_models(self, draft: Draft) -> None:
         """Point the script at the models next to the report, or raise if one is missing.
 
@@ -187,6 +181,12 @@ def _add_call(draft: Draft) -> None:
         if isinstance(last, ast.FunctionDef) and not ast.unparse(last.args):
             draft.code += f"\n\n{last.name}()\n"
             draft.notes.append(f"added a call of {last.name}()")
+
+
+def _add_variables(draft: Draft, variables: Mapping[str, str]) -> None:
+    if variables:
+        draft.prepend(["import os", *(f"os.environ[{n!r}] = {v!r}" for n, v in variables.items())])
+        draft.notes.append(f"set {', '.join(variables)}, as the report does")
 
 
 def _keep_out_of_tmp(draft: Draft) -> None:

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from matrix.core import ecosystem
 
 _VERSION = r"v?(\d{1,4}(?:\.\d{1,8}){1,3}(?:[. ]?(?:a|b|rc|post|dev)\d{0,12}(?![a-z]))*)"
 _BETWEEN = r"(?:[\s:=*`'\"|(\[_-]|version|release|installed|\bis\b){1,12}"
+_BEFORE_BARE = "in|on|with|since|version|have|to"
 _LEAD = r"^(?:[\s|*+\u2022`-]|\[(?:pip3?|conda)\]|\d\.){0,12}"
 _ENVIRONMENT = re.compile(r"(?i)^(?!.*\d\.\d).*(version|environment|system|setup)")
 """A heading over the reporter's versions. One that has a number is over one release's output."""
@@ -52,10 +53,12 @@ class Stated(NamedTuple):
     version: str
 
 
-def stated_version(package: str, lines: Sequence[Line], *, bare: bool = False) -> Stated | None:
+def stated_version(
+    package: str, lines: Sequence[Line], is_release: Callable[[str], bool] | None = None
+) -> Stated | None:
     """Return the most reliable stated version, but never one that is said to work.
 
-    A version with no name before it counts only with `bare`, for the package that is searched.
+    A version with no name before it counts only if `is_release` is given, and accepts it.
     """
     found = [
         *_in_fields(package, lines),
@@ -63,11 +66,22 @@ def stated_version(package: str, lines: Sequence[Line], *, bare: bool = False) -
     ]
     working = set(map(Version, working_versions(package, lines)))
     valid = (each._replace(version=v) for each in sorted(found) if (v := _normalised(each.version)))
-    named = (each for each in valid if each.trust < Trust.BARE or bare)
+    named = (
+        each
+        for each in valid
+        if each.trust < Trust.BARE or (is_release and is_release(each.version))
+    )
     failing = [each for each in named if Version(each.version) not in working]
     if failing and failing[0].trust >= Trust.MENTIONED:  # People report what the newer one does.
         return max(failing, key=lambda each: (-each.trust, Version(each.version)))
     return next(iter(failing), None)
+
+
+def stated_python(lines: Sequence[Line]) -> str:
+    """Return the first Python that the lines name, also in a path, as `3.X`. Else return ""."""
+    texts = (f"{heading} {text}" for heading, text in lines)
+    found = (re.search(r"(?i)python(?:\W|_|version){0,24}3\.?(\d\d?)\b", text) for text in texts)
+    return next((f"3.{match[1]}" for match in found if match), "")
 
 
 def working_versions(package: str, lines: Sequence[Line]) -> list[str]:
@@ -88,9 +102,7 @@ def _mentions(package: str, lines: Sequence[Line]) -> Iterator[tuple[Stated, boo
     name = "|".join(re.escape(spelling).replace(r"\-", "[-_ ]") for spelling in spellings)
     listed = re.compile(rf"(?i){_LEAD}(?:{name}){_BETWEEN}{_VERSION}")
     named = re.compile(rf"(?i)(?<![\w./-])(?:{name}){_BETWEEN}{_VERSION}")
-    bare = re.compile(
-        rf"(?i)(?:^(?=\S+ [a-z]+ )|\b(?:in|on|with|since|version|have|to) )`?{_VERSION}"
-    )
+    bare = re.compile(rf"(?i)(?:^(?=\S+ [a-z]+ )|\b(?:{_BEFORE_BARE}) )[`\"<>=]{{0,3}}{_VERSION}")
     for number, (heading, text) in enumerate(lines):
         if (match := listed.match(text)) and len(text.split()) < 8 and not WORKING.search(text):
             yield Stated(Trust.LISTED, number, match[1]), False

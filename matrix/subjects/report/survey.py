@@ -103,8 +103,9 @@ class Survey:
     def at(self, release: str | None) -> Behaviour | None:
         return next((each for each in self.behaviours if each.release == release), None)
 
-    def start(self) -> None:
-        self._run([self.starting_point])
+    def start(self) -> str:
+        """Run the starting point, and return the key of its behaviour."""
+        return self._keys([self.releases.index(self.starting_point)])[0]
 
     def spread(self, bug_is_seen: Callable[[], object]) -> None:
         """Run outward from the start, and narrow down each change of behaviour.

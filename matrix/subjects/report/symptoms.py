@@ -161,7 +161,8 @@ def _next_line(lines: list[str], number: int) -> str:
 
 def _shortened(message: str) -> str:
     """Return a message without its suggestion and C++ source positions, cut to `_LONGEST`."""
-    message = re.split(r"\.? Did you mean", message)[0]
+    # What follows a RecursionError's words depends on where the stack happens to end.
+    message = re.split(r"\.? Did you mean|(?<=recursion depth exceeded)", message)[0]
     if _GAP.search(message) and (tidied := tidy(message)) != message:
         position = re.search(r"\S+\.(cc|cpp|cu|h|hpp)\"?:\d+", message)
         kept = len(message[: position.start()].rstrip()) if position else 0

@@ -201,12 +201,6 @@ def test_overrides_local_wheels_and_sdists_are_installed(app, index):
     assert agreed(app) == {"all": "pass"}
 
 
-def test_an_sdist_is_not_built_for_a_script(project, index):
-    index.add_sdist("lib", "1.0")
-    project.repro()
-    assert "no wheel" in refusal(project.bisect("--repro=bug", code=2))
-
-
 def exported(project, *options, folder="."):
     options = ["--no-hashes", "--no-emit-workspace", "--quiet", *options]
     done = run_uv(project, "export", *options, folder=folder)

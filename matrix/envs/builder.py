@@ -1,4 +1,4 @@
-"""Build a commit's wheel once and cache it. The log of a failed build is cached too."""
+"""Build a wheel from a commit or an sdist once, and cache it. So is the log of a failed build."""
 
 import os
 import re
@@ -33,7 +33,7 @@ _TOOLCHAIN = re.compile(r"CC|CXX|(C|CXX|CPP|LD|MAKE)FLAGS|CMAKE_\w+|LANG")
 
 @dataclass(frozen=True, kw_only=True)
 class Builder:
-    """Builds one package's wheels from its commits, for one Python version."""
+    """Builds one package's wheels for one Python. A `source` is a commit or an sdist's name."""
 
     uv: Uv
     artifacts: ArtifactCache
@@ -48,17 +48,19 @@ class Builder:
     variables: Mapping[str, str] = field(default_factory=dict)
     """The environment variables that were given with --env."""
     variables_key: str = ""
+    hint: str = ""
+    """What to add to the reason for a failed build."""
 
-    def is_cached(self, commit: str) -> bool:
-        """Tell whether the result of building this commit is cached, even if it is a failure."""
-        return self.artifacts.at(self._key(commit)).exists()
+    def is_cached(self, source: str) -> bool:
+        """Tell whether the result of building this source is cached, even if it is a failure."""
+        return self.artifacts.at(self._key(source)).exists()
 
-    def wheel(self, commit: str, check_out: Callable[[Path], None]) -> Path | str:
-        """Return the commit's wheel, or else the reason why it has none."""
-        folder = self.artifacts.at(self._key(commit))
+    def wheel(self, source: str, check_out: Callable[[Path], None]) -> Path | str:
+        """Return the source's wheel, or else the reason why it has none."""
+        folder = self.artifacts.at(self._key(source))
         if self.retry and not any(folder.glob("*.whl")):
             shutil.rmtree(folder, ignore_errors=True)
-        self.artifacts.folder(self._key(commit), lambda out: self._build(check_out, out))
+        self.artifacts.folder(self._key(source), lambda out: self._build(check_out, out))
         return next(folder.glob("*.whl"), None) or self._failure_reason(
             (folder / _LOG).read_text("utf-8")
         )
@@ -70,15 +72,14 @@ class Builder:
         lines = log.strip().splitlines()
         errors = [line for line in lines if re.search(r"(?i)(?<!-W)error", line)]
         reason = next(iter(errors + lines), "no wheel")
-        hint = "" if self.readable is None else "; if it needs the network, pass --no-sandbox"
-        return f"it does not build ({one_line(reason)}){hint}"
+        return f"it does not build ({one_line(reason)}){self.hint}"
 
-    def _key(self, commit: str) -> str:
+    def _key(self, source: str) -> str:
         conditions = self.readable is None, self.variables_key, _toolchain_variables()
-        return digest(self.package, commit, self.python, PLATFORM, self.command, *conditions)
+        return digest(self.package, source, self.python, PLATFORM, self.command, *conditions)
 
     def _build(self, check_out: Callable[[Path], None], out: Path) -> None:
-        """Check out and build a commit, and leave its wheel and the log in `out`.
+        """Check out and build a source, and leave its wheel and the log in `out`.
 
         Every build gets a new tree, since one build's leftovers could get into the next wheel.
         """
@@ -159,7 +160,7 @@ class Builder:
 
 
 class _BuildError(Exception):
-    """The commit does not build. This is a result to record, and not a fault of the tool."""
+    """The source does not build. This is a result to record, and not a fault of the tool."""
 
 
 def _toolchain_variables() -> dict[str, str]:
