@@ -15,6 +15,8 @@ from matrix.render.cure import cure_command, suggested_pins
 from matrix.render.wording import brief
 from matrix.search.answer import Answer, Culprits
 
+_MOST_EXCLUDED = 4
+
 
 def remarks(answer: Answer) -> Iterator[tuple[str, str]]:
     """Yield the closing lines of an answer, as (label, text)."""
@@ -32,7 +34,9 @@ def remarks(answer: Answer) -> Iterator[tuple[str, str]]:
     if failures and answer.passing and not unconfirmed and not answer.culprits:
         assumed = [v for v, guess in answer.inferred.items() if guess.verdict == "pass"]
         doubt = f"  (not run, so only assumed: {some_of(assumed, 8)})" if assumed else ""
-        yield "passing", f"{answer.package}{answer.passing}{doubt}"
+        short = answer.passing.count("!=") <= _MOST_EXCLUDED
+        ranges = [answer.passing] if short else answer.passing_ranges
+        yield "passing", " or ".join(answer.package + each for each in ranges) + doubt
     if answer.culprits and not answer.transitions and not answer.parts:
         yield "failure", answer.culprits.bad.judgement.summary
     if answer.culprits and not answer.tests:  # The parts share one fix, shown only once.

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from matrix.core.findings import Blame, Proof, Suspects
 from matrix.core.job import MOST_RUNS
@@ -189,6 +190,17 @@ class Answer:
         """A specifier for the releases that are safe to install, or "" if there are none."""
         passes = [version for version, result in self.known.items() if result.verdict == "pass"]
         return specifier(self._line, passes, open_ended=self.open_ended) if passes else ""
+
+    @property
+    def passing_ranges(self) -> list[str]:
+        """A specifier for each unbroken run of passing releases."""
+        known = self.known
+        runs = groupby(self._line, lambda v: v in known and known[v].verdict == "pass")
+        return [
+            specifier(self._line, list(run), open_ended=self.open_ended)
+            for passes, run in runs
+            if passes
+        ]
 
     def undecided(self, failure: Failure) -> list[str]:
         """Return the releases that may also have this failure: untested, or failing otherwise."""

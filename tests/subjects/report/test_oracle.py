@@ -364,3 +364,32 @@ def test_with_no_version_the_search_stays_near_the_newest_release_with_the_bug(a
     found = answer(f"{PRINT}{QUOTE}", *["pass"] * 15, ERROR, "pass")
     assert story(found) == ["broke 15.0 16.0", "fixed 16.0 17.0"]
     assert not any("demo-1.0-" in path for path in index.requests)
+
+
+def test_many_bad_releases_split_the_passing_ones_into_ranges(answer, project):
+    answer(f"{PRINT}{QUOTE}", "pass", *[ERROR] * 5, "pass")
+    assert "demo>=1.0,<2.0 or demo>=7.0\n" in project.bisect("--repro=issue.md").stdout
+
+
+@pytest.mark.parametrize("said", ["Version: 2.0", "Seen with 2.0, and wasn't with 17.1."])
+def test_a_bare_version_counts_if_the_package_has_it(answer, said):
+    assert story(answer(f"{said}\n{PRINT}", *printing(*"aba"))) == [
+        "broke 1.0 2.0",
+        "fixed 2.0 3.0",
+    ]
+
+
+@pytest.mark.fakes("uv")
+@pytest.mark.parametrize(("bug_needs", "is_set"), [("in", True), ("not in", False)])
+def test_a_mentioned_variable_is_set_only_if_the_bug_needs_it(answer, bug_needs, is_set):
+    fails = f"import os\n    if 'DEMO_FAST' {bug_needs} os.environ: {ERROR}"
+    found = answer(f"demo 2.0. See also `DEMO_FAST=1`.\n{PRINT}{QUOTE}", "pass", fails)
+    assert story(found) == ["broke 1.0 2.0"]
+    assert ("set DEMO_FAST, as the report does" in found["notes"]) == is_set
+
+
+def test_releases_with_no_wheel_for_this_python_are_not_assumed_to_have_the_bug(answer, index):
+    index.add("demo", "9.0", tag="cp315-none-any")
+    found = answer(f"{PRINT}{QUOTE}", "pass", ERROR)
+    assert found["affected"] == ">=2.0,<=2.0"
+    assert any("demo 9.0 has no wheel" in note for note in found["notes"])
