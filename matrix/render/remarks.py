@@ -36,7 +36,7 @@ def remarks(answer: Answer) -> Iterator[tuple[str, str]]:
         doubt = f"  (not run, so only assumed: {some_of(assumed, 8)})" if assumed else ""
         short = answer.passing.count("!=") <= _MOST_EXCLUDED
         ranges = [answer.passing] if short else answer.passing_ranges
-        yield "passing", " or ".join(answer.package + each for each in ranges) + doubt
+        yield "passing", " or ".join(f"{answer.package}{each}" for each in ranges) + doubt
     if answer.culprits and not answer.transitions and not answer.parts:
         yield "failure", answer.culprits.bad.judgement.summary
     if answer.culprits and not answer.tests:  # The parts share one fix, shown only once.

@@ -248,14 +248,20 @@ def _only_change(answer: Answer, change: OutputChange) -> str:
 def _notable(answer: Answer) -> Sequence[Transition]:
     """Return the transitions for the headline.
 
-    For a reported bug, it is no news that the oldest releases cannot run the script.
+    For a reported bug, it is no news that the oldest releases cannot run the script. If the bug was
+    seen, only the last changes to and from it are.
     """
-    for first in answer.transitions[:1] if answer.known_to_fail else ():
-        old, new = first.old.judgement, first.new.judgement
-        too_old = old.verdict == "other" and old.observation and old.observation.failed
-        if too_old and (new.verdict != "pass" or answer.transitions[1:]):
-            return answer.transitions[1:]
-    return answer.transitions
+    transitions = answer.transitions
+    if not answer.known_to_fail or not transitions:
+        return transitions
+    old, new = transitions[0].old.judgement, transitions[0].new.judgement
+    too_old = old.verdict == "other" and old.observation and old.observation.failed
+    if too_old and (new.verdict != "pass" or transitions[1:]):
+        transitions = transitions[1:]
+    at_the_bug = [
+        t for t in transitions if "bug" in (t.old.judgement.verdict, t.new.judgement.verdict)
+    ]
+    return at_the_bug[-2:] or transitions
 
 
 def _history_line(answer: Answer) -> str:

@@ -128,7 +128,7 @@ def _cleaned_lines(text: str) -> Iterator[tuple[int, str]]:
         in_plain_fence ^= line == posted and bare.count("```") == 1
         if bare.count("```") != 1 or "````" in bare:
             yield number, line
-        elif re.match(r"```(import|from) ", bare):
+        elif re.match(r"```(import|from|>>>) ", bare):
             yield from ((number, "```"), (number, bare[3:]))
         elif len(line) < 2000 and (glued := _GLUED_FENCE.fullmatch(line.rstrip())):
             yield from ((number, glued[1]), (number, glued[2]))

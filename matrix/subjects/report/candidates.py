@@ -7,10 +7,12 @@ import ast
 import re
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 from matrix.core import ecosystem
 from matrix.core.utils import names, syntax
 from matrix.subjects.report.pieces import Piece, is_about_versions
+from matrix.subjects.report.saved import writes_input_of
 
 _ALTERNATIVE = re.compile(r"(?i)work(s|ed|around)|instead|\bfix|alternativ|compar|whereas|avoid")
 
@@ -20,6 +22,8 @@ class Candidate:
     """One script of a report, made of one or more pieces of code."""
 
     pieces: list[Piece]
+    preparation: "Candidate | None" = None
+    """An earlier script that writes a file which this one reads."""
 
     @property
     def broken(self) -> str:
@@ -55,6 +59,9 @@ class Candidates:
                 self._assign(piece)
         active = [each for each in self._candidates if each.broken or _does_something(each.code)]
         self.scripts = active or self._candidates[:1]
+        for earlier, later in combinations([each for each in active if not each.broken], 2):
+            if writes_input_of(earlier.code, later.code):
+                later.preparation = earlier
 
     def may_be_a_workaround(self, script: Candidate) -> bool:
         """Tell whether a script is introduced as a workaround, and loose code may be the bug."""

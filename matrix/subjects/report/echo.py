@@ -7,12 +7,13 @@ from matrix.core.utils import syntax
 from matrix.subjects.script.shims import Draft
 
 _DUMPS_VERSIONS = re.compile(r"[\w.]*(show_(runtime|versions|config)|collect_env\.main)\(.*\)")
+_SHOWS_A_VERSION = re.compile(r"(print\()?[\w.]+\.__version__\)?")
 
 
 def echo_values(draft: Draft, *, calls: bool) -> None:
     """Print the value of each top-level expression, or without `calls`, of all but calls.
 
-    A call that lists the environment's versions is left out, since it differs on every release.
+    A line that shows the environment's versions is left out, since it differs on every release.
     """
     if calls and (name := _unseen_result(draft.code)):
         draft.code = f"{draft.code.rstrip()}\n{name}\n"
@@ -24,7 +25,7 @@ def echo_values(draft: Draft, *, calls: bool) -> None:
         first = starts[node.lineno - 1] + node.col_offset
         last = starts[(node.end_lineno or 0) - 1] + (node.end_col_offset or 0)
         text = source[first:last].decode(errors="replace")
-        if _DUMPS_VERSIONS.fullmatch(text):
+        if _DUMPS_VERSIONS.fullmatch(text) or (calls and _SHOWS_A_VERSION.fullmatch(text)):
             source = source[:first] + b"pass" + source[last:]
         elif not text.startswith("print(") and (calls or not isinstance(node.value, ast.Call)):
             value = f"({text})" if isinstance(node.value, ast.Tuple) else text

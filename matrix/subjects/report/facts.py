@@ -100,6 +100,11 @@ class Facts:
     @cached_property
     def home(self) -> str:
         """The package of that repository, or an empty string."""
+        if not self.repository:
+            return ""
+        used = rf"(?<![\w.])(import {self.repository}\b|{self.repository}\.\w)"
+        if any(re.search(used, piece.code) for piece in self.pieces):
+            return ecosystem.IMPORTS.get(self.repository, [self.repository])[0]
         return next(filter(self.is_posted_to, sorted(ecosystem.PACKAGES)), self.repository)
 
     def is_posted_to(self, package: str) -> bool:
@@ -174,6 +179,11 @@ class Facts:
         """The text of the tracebacks that it shows, whole or not."""
         return "\n".join(p.non_code for p in self._actual if "Traceback (most" in p.non_code)
 
+    @cached_property
+    def frames(self) -> list[tuple[str, str]]:
+        """The module and function of each frame in them, as Python or IPython prints it."""
+        return re.findall(r"(\w+)\.py[cxi]?\b.*?\bin (?:\w+\.)*(\w+)", self.traceback)
+
     @property
     def speaks_of_a_failure(self) -> bool:
         return bool(self.traceback or _FAILS.search(self.prose))
@@ -240,6 +250,13 @@ class Facts:
     ) -> Stated | None:
         """Return the version of a package that the reporter says they have."""
         return stated_version(package, self._lines, is_release)
+
+    def distribution_of(self, module: str) -> str:
+        """Return the longer name under which a module's version is given, such as lark-parser."""
+        longer = rf"(?i)(?<![\w/.-])(python-{module}|{module}-[a-z]+)[ =]+v?\d+\.\d"
+        found = (re.search(longer, text) for _, text in self._lines)
+        named = next((str(canonicalize_name(match[1])) for match in found if match), "")
+        return "" if self.stated(module) or named.endswith("-version") else named
 
     @property
     def python(self) -> str:

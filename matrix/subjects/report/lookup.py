@@ -12,6 +12,11 @@ from typing import Any, Iterator
 
 UNSAFE = {"conftest", "setup", "tests", "test", "this", "abc"}
 """Modules that act when they are imported, or that define every letter."""
+STANDARD = (
+    *("pprint", "datetime", "decimal", "fractions", "collections", "dataclasses", "enum", "io"),
+    *("functools", "itertools", "copy", "uuid", "abc", "typing"),
+)
+"""The standard modules in which a name is looked up last."""
 
 
 def modules_of(package: str) -> Iterator[Any]:
@@ -29,11 +34,17 @@ def import_for(name: str, attributes: list[str], module: Any) -> str:
     """Return the import by which a module would define a name, or an empty string."""
     parent, _, own = module.__name__.rpartition(".")
     if name in (getattr(module, "__all__", None) or dir(module)):
-        return f"from {module.__name__} import {name}"
-    if parent:
-        return f"from {parent} import {name}" if name == own else ""
+        value = getattr(module, name, None)
+        # Another release of the package need not import the same standard names.
+        borrowed = (
+            getattr(value, "__module__", None) in STANDARD and module.__name__ not in STANDARD
+        )
+        if not borrowed and all(hasattr(value, each) for each in attributes):
+            return f"from {module.__name__} import {name}"
+    if parent and name == own:
+        return f"from {parent} import {name}"
     is_alias = attributes and all(hasattr(module, each) for each in attributes)
-    return f"import {own} as {name}" if is_alias and abbreviates(name, own) else ""
+    return f"import {module.__name__} as {name}" if is_alias and abbreviates(name, own) else ""
 
 
 def abbreviates(short: str, name: str) -> bool:
@@ -45,7 +56,7 @@ def abbreviates(short: str, name: str) -> bool:
 
 def main(names: dict[str, list[str]], packages: list[str]) -> None:
     """`names` maps each undefined name to the attributes that the script reads from it."""
-    for package in packages:
+    for package in [*packages, *STANDARD]:
         for module in modules_of(package):
             for name in list(names):
                 if line := import_for(name, names[name], module):

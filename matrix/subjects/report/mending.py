@@ -18,8 +18,6 @@ from matrix.subjects.script.header import written_header
 from matrix.subjects.script.imports import imported
 
 _PYTHONS = tuple(f"3.{minor}" for minor in range(15, 7, -1))
-_STANDARD = ("pprint", "datetime", "decimal", "collections", "dataclasses", "io", "typing")
-"""The standard modules in which a name is looked up last."""
 
 
 def lookup_script(repro: Repro, names: Iterable[str]) -> str:
@@ -27,7 +25,6 @@ def lookup_script(repro: Repro, names: Iterable[str]) -> str:
     own = [m for m, packages in ecosystem.IMPORTS.items() if packages[0] == repro.package]
     used = sorted(m for m in imported([syntax.parse(repro.text)]) if not syntax.is_standard(m))
     modules = [*(own[:1] or [repro.package.replace("-", "_")]), *map(syntax.root, used)]
-    modules += _STANDARD
     attributes = {
         name: re.findall(rf"(?<![\w.]){name}\.(\w+)", repro.text) for name in sorted(names)
     }
@@ -62,10 +59,11 @@ def has_series(index: Index, package: str, version: str) -> bool:
     return own in others
 
 
-def pythons_with_wheel(index: Index, package: str, version: str, near: str) -> Iterator[str]:
-    """Yield the Python versions for which a release has a wheel here, the nearest first."""
-    wanted, minor = version_key(version), version_key(near).minor
+def pythons_with_wheel(index: Index, package: str, version: str | None, near: str) -> Iterator[str]:
+    """Yield the Pythons that have a wheel of this release, or else of any, the nearest first."""
+    minor = version_key(near).minor
     for python in sorted(_PYTHONS, key=lambda each: abs(version_key(each).minor - minor)):
         with contextlib.suppress(UnknownPackageError):
-            if any(version_key(each.version) == wanted for each in index.releases(package, python)):
+            found = {version_key(each.version) for each in index.releases(package, python)}
+            if version_key(version) in found if version else found:
                 yield python

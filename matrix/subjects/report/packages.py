@@ -97,11 +97,16 @@ def _needed(
     excluded = {ecosystem.IMPORTS.get(name, [canonicalize_name(name)])[0] for name in absent}
     installs = [install for install in facts.installs if install.name not in excluded]
     named = {*given.packages, *(install.name for install in installs)}
-    unknown = {str(canonicalize_name(n)): n for n in imports.unknown_modules(trees, local | absent)}
+    modules = imports.unknown_modules(trees, local | absent)
+    unknown = {str(canonicalize_name(module)): module for module in modules}
+    if len(unknown) == 1 and (longer := facts.distribution_of(*unknown)):
+        unknown = {longer: modules[0]}
     listed = [n for n in unknown if n in named or facts.is_posted_to(n) or facts.stated(n)]
     known = [name for name in imports.known_packages(trees) if name not in excluded]
     lacking = [module for name, module in unknown.items() if name not in listed]
     others = named.difference(known, listed)
+    if given.infer and not others and (known or listed):
+        lacking = [module for module in lacking if not _drop_if_unused(draft, module)]
     # The package that the report was posted to may have another import name, or be left unimported.
     is_imported = any(map(facts.is_posted_to, known + listed))
     if facts.home and not is_imported and (lacking or names.undefined(trees[0])):
@@ -110,6 +115,22 @@ def _needed(
     if given.infer:
         imports.check_provided(str(path), lacking, others)
     return sorted([*known, *listed], key=ecosystem.HELPERS.__contains__), installs
+
+
+def _drop_if_unused(draft: Draft, module: str) -> bool:
+    """Remove a script's `from module import ...` lines if it uses none of their names."""
+    tree, lines = syntax.parse(draft.code), draft.code.split("\n")
+    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} | {"*"}
+    own = [n for n in syntax.imports(tree) if module in map(syntax.root, syntax.imported_names(n))]
+    for node in own:
+        unused = used.isdisjoint(alias.asname or alias.name for alias in node.names)
+        if not (unused and isinstance(node, ast.ImportFrom) and node in tree.body):
+            return False
+    for node in reversed(own):
+        del lines[node.lineno - 1 : node.end_lineno]
+    draft.code = "\n".join(lines)
+    draft.notes += [f"left out the import of {module}, which it does not use"] if own else []
+    return bool(own)
 
 
 def _modules(draft: Draft, given: Given, path: Path) -> tuple[list[ast.Module], set[str]]:

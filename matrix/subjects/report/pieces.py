@@ -4,7 +4,7 @@ import ast
 import doctest
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from matrix.core.utils import syntax
@@ -65,7 +65,7 @@ def pieces_of(block: Block) -> Iterator[Piece]:
         yield Piece(block=block, non_code=block.text)
     elif saved := re.match(r"%%(?:writefile|file) +(\S+)\n", text):
         yield Piece(block=block, file=(saved[1], text[saved.end() :]))
-    elif prompt := re.search(r"^(>>> |In \[\d*\]: )", text, re.MULTILINE):
+    elif prompt := _first_prompt(text):
         yield from _shell_pieces(block, text[: prompt.start()])
         yield _transcript(block, text[prompt.start() :])
     elif block.language in _UNSPECIFIED | _PYTHON and shell.is_shell(text) and not _is_cell(text):
@@ -78,6 +78,12 @@ def pieces_of(block: Block) -> Iterator[Piece]:
 
 def is_about_versions(node: ast.stmt) -> bool:
     return isinstance(node, ast.Expr) and bool(_ABOUT_VERSIONS.search(ast.unparse(node)))
+
+
+def _first_prompt(text: str) -> re.Match[str] | None:
+    """Find the prompt that starts a transcript. In valid Python, `>>>` is inside a string."""
+    prompts = r">>> |In \[\d*\]: " if syntax.error_message(text) else r"In \[\d*\]: "
+    return re.search(rf"^({prompts})", text, re.MULTILINE)
 
 
 def _with_prompts(typed: re.Match[str]) -> str:
@@ -219,4 +225,19 @@ def _as_doctest(text: str) -> str:
     text = re.sub(r"(?m)^ *\.\.\.: ?", "... ", text)
     text = re.sub(r"(?m)^Out ?\[\d*\]: ?", "", text).replace("# doctest:", "#")
     lines = (re.sub(r"^(>>>|\.\.\.)(?=[^\s.])", r"\1 ", line) for line in text.split("\n"))
-    return "\n".join(filter(str.strip, lines)) + "\n"
+    return "\n".join(_continued(filter(str.strip, lines))) + "\n"
+
+
+def _continued(lines: Iterable[str]) -> Iterator[str]:
+    """Add `...` to the lines that continue a statement without it, as pasted ones do."""
+    typed, pasted = "", False
+    for line in lines:
+        if line.startswith((">>>", "...")):
+            typed, pasted = ("" if line[0] == ">" else typed) + f"{line[4:]}\n", False
+        elif line[0] in " )]}" and typed and (pasted or syntax.error_message(typed)):
+            typed, pasted = f"{typed}{line}\n", True
+            yield f"... {line}"
+            continue
+        else:
+            typed = ""
+        yield line

@@ -92,7 +92,10 @@ class Reading:
             self._survey = self._new_survey(self.subject()) or self._survey
             self._survey.start()
             self._survey.spread(self._oracle)
-        return self._accept(self._oracle())
+        facts = self.report.facts
+        return self._accept(
+            self._oracle() or oracle.unchanging_output(facts, self._survey, self._shown)
+        )
 
     def _shows_as_the_reporter_ran_it(self) -> bool:
         """Look again with the reporter's Python and variables, if they change what the script does.
@@ -113,7 +116,8 @@ class Reading:
                 f"the bug did not show on Python {survey.runner.python}, so {python} was used"
             )
         self._survey = self._new_survey(self.subject())
-        if self._survey and self._survey.start() != survey.start() and self._spreads_to_the_bug():
+        differs = self._survey and (self._survey.start() != survey.start() or not survey.bad)
+        if differs and self._spreads_to_the_bug():
             return True
         self._learned, self._survey = before, survey
         return False
@@ -128,7 +132,7 @@ class Reading:
         if not (stated and survey.plan and affordable):
             return ""
         environments = self._loader.session.environments
-        version = survey.plan.pins[survey.starting_point]
+        version = survey.plan.pins.get(survey.bad or "")
         pythons = pythons_with_wheel(environments.index, repro.package, version, near=stated)
         nearest = next(filter(environments.uv.find_python, pythons), "")
         return "" if nearest == survey.runner.python else nearest
@@ -224,7 +228,7 @@ class Reading:
             if observed.observations:
                 break
         printed = "".join(run.stdout for run in observed.observations[:1])
-        found = re.findall(r"(?m)^((?:from [\w.]+ import|import \w+ as) (\w+))$", printed)
+        found = re.findall(r"(?m)^((?:from [\w.]+ import|import [\w.]+ as) (\w+))$", printed)
         self._learned.imports = [line for line, name in found if name in undefined]
         return bool(self._learned.imports)
 

@@ -18,18 +18,16 @@ from matrix.subjects.report.echo import echo_values
 from matrix.subjects.report.facts import Facts, is_expectation
 from matrix.subjects.report.packages import Given, packages_for
 from matrix.subjects.report.pieces import Piece, pieces_of
-from matrix.subjects.report.saved import saved_files
+from matrix.subjects.report.saved import WRITING, saved_files
 from matrix.subjects.script.header import has_header, written_header
 from matrix.subjects.script.shims import Draft, add_shims
 
 MOST_BLOCKS = 300
+_PREPARATION = "preparation.py"
 _PATCH = re.compile(r"^(diff --git |--- a/|@@ -\d)", re.MULTILINE)
 _COMMIT = re.compile(r"^(commit|From) [0-9a-f]{40}|\A(diff |--- )", re.MULTILINE)
 _DOMAIN = re.compile(r"(ai|torch|tvm[\w.]*)\.onnx")
 """The name of an operator set or a module, which only looks like a model's file name."""
-_WRITING = re.compile(
-    r"(?i)save|export|write|dump|download|retrieve|quantize|convert|_filepath|['\"]wb?['\"]"
-)
 
 
 @dataclass(kw_only=True)
@@ -105,13 +103,16 @@ class Report:
         continuations = self._candidates.continuations(script)
         others = [p for each in self.scripts for p in each.pieces]
         others += [p for p in self._candidates.loose if p.code != p.non_code or p in continuations]
-        if skipped := [p.block.place for p in others if p not in script.pieces]:
+        used = [*script.pieces, *(script.preparation.pieces if script.preparation else ())]
+        if skipped := [p.block.place for p in others if p not in used]:
             draft.notes.append(f"did not run the code at {', '.join(dict.fromkeys(skipped))}")
         if has_header(script.code):
             return draft
         _add_call(draft)
         echo_values(draft, calls=not self.facts.failure.errors and not self.facts.signals)
         self._add_imports(draft, learned.imports)
+        if script.preparation:
+            _run_first(draft, script.preparation)
         if self.facts.warning:
             # This also keeps the script out of a fork server, where imports have already warned.
             draft.prepend(["import warnings", 'warnings.simplefilter("default")'])
@@ -162,7 +163,8 @@ class Report:
         folder, quoted = self.path.parent, str(self.facts.failure)
         for path in _models_read(draft.code):
             name = PureWindowsPath(path).name  # A Windows path accepts both kinds of slash.
-            if path in draft.files or (not path.startswith("/") and os.path.exists(folder / path)):
+            provided = path in draft.files or path in draft.files.get(_PREPARATION, "")
+            if provided or (not path.startswith("/") and os.path.exists(folder / path)):
                 continue
             if os.path.isfile(folder / name):
                 draft.code = draft.code.replace(path, name)
@@ -181,6 +183,14 @@ def _add_call(draft: Draft) -> None:
         if isinstance(last, ast.FunctionDef) and not ast.unparse(last.args):
             draft.code += f"\n\n{last.name}()\n"
             draft.notes.append(f"added a call of {last.name}()")
+
+
+def _run_first(draft: Draft, earlier: Candidate) -> None:
+    """Run the script that writes this one's input first, in a process of its own."""
+    draft.files[_PREPARATION] = earlier.code
+    run = f"subprocess.run([sys.executable, {_PREPARATION!r}], check=True)"
+    draft.prepend(["import subprocess", "import sys", run])
+    draft.notes.append(f"ran {earlier.place} first, as it writes a file that the script reads")
 
 
 def _add_variables(draft: Draft, variables: Mapping[str, str]) -> None:
@@ -217,7 +227,7 @@ def _models_read(code: str) -> list[str]:
         loading = rf"(load\w*|InferenceSession)\(\s*r?['\"]{re.escape(path)}['\"]"
         return paths.count(path) == 1 and bool(re.search(loading, code))
 
-    return [path for path in dict.fromkeys(paths) if not _WRITING.search(code) or only_loaded(path)]
+    return [path for path in dict.fromkeys(paths) if not WRITING.search(code) or only_loaded(path)]
 
 
 def _content(piece: Piece) -> str:

@@ -1,4 +1,4 @@
-"""Find the blocks that a report tells its reader to save as files."""
+"""Find the files that a report provides: blocks to be saved, and what its scripts write."""
 
 import re
 from collections.abc import Sequence
@@ -10,6 +10,16 @@ _NAME = r"(?<![\w./-])((?:\w[\w-]*/){0,3}\w[\w.-]{0,80}\.[A-Za-z]\w{0,9})\b"
 _SAVING = re.compile(r"(?i)\b(sav|creat|content)")
 _NAMING = re.compile(r"(?i)\b(put|writ|stor|call|nam|file|past|given|where|with)")
 _RUNNING = re.compile(r"(?i)\b(gives?|get|prints?|fails?|error|output|raises?|run(ning)?)\b")
+WRITING = re.compile(
+    r"(?i)save|export|write|dump|download|retrieve|quantize|convert|_filepath|['\"]wb?['\"]"
+)
+
+
+def writes_input_of(earlier: str, later: str) -> bool:
+    """Tell whether one script seems to write a file that another names, and does not write."""
+    names = (set(re.findall(rf"""['"]{_NAME}['"]""", code)) for code in (earlier, later))
+    writes = [bool(WRITING.search(code)) for code in (earlier, later)]
+    return writes == [True, False] and bool(set.intersection(*names))
 
 
 def saved_files(pieces: Sequence[Piece]) -> dict[str, Piece]:

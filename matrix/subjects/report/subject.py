@@ -59,6 +59,9 @@ def _by_evidence(report: Report, readings: Sequence[Reading]) -> Subject:
     lines = [set(filter(str.strip, each.script.code.split("\n"))) for each in fitting]
     if fitting and all(own <= lines[0] or own >= lines[0] for own in lines):
         return _chosen(fitting[0], "it behaves as the report says")
+    changing = [each for each in runnable if each.changes and not each.script.is_alternative]
+    if len(changing) == 1 and not (fitting or report.facts.quotes_a_symptom):
+        return _chosen(changing[0], "it alone behaves differently between releases")
     why = "none gives the quoted failure" if report.facts.quotes_a_symptom else "none fits it"
     raise _ask_for_a_block(report, "several fit what it says" if fitting else why, results)
 

@@ -393,3 +393,50 @@ def test_releases_with_no_wheel_for_this_python_are_not_assumed_to_have_the_bug(
     found = answer(f"{PRINT}{QUOTE}", "pass", ERROR)
     assert found["affected"] == ">=2.0,<=2.0"
     assert any("demo 9.0 has no wheel" in note for note in found["notes"])
+
+
+def test_a_failure_that_lasts_to_the_newest_release_may_be_a_new_api(answer):
+    assert story(answer(f"It fails.\n{PRINT}", "pass", ERROR, ERROR)) == ["changed 1.0 2.0"]
+
+
+@pytest.mark.parametrize(
+    ("said", "later"), [("It raises a ValueError, I think.", ERROR), ("It fails.", "pass")]
+)
+def test_a_failure_is_the_bug_if_it_is_named_or_came_and_went(answer, said, later):
+    assert story(answer(f"{said}\n{PRINT}", "pass", ERROR, later))[0] == "broke 1.0 2.0"
+
+
+def test_the_failure_that_fits_a_cut_traceback_best_is_the_bug(answer):
+    cut = "ValueError  Traceback (most recent call last)\n" + "".join(
+        f"/x/demo/__init__.py in {name}()\n" for name in "fg"
+    )
+    deep = f"def g(): {ERROR}\n    g()"
+    found = answer(f"{PRINT}```\n{cut}```", deep, "pass", "raise KeyError(1)")
+    assert story(found) == ["fixed 1.0 2.0", "changed 2.0 3.0"]
+
+
+def test_shown_lines_that_every_release_prints_are_not_the_bug_if_others_change(answer):
+    found = answer(f"{PRINT}```\nstarting up\n```", *printing("starting up\n1", "starting up\n2"))
+    assert "still broken" not in found["answer"] and "from 1 to 2" in found["answer"]
+
+
+@pytest.mark.fakes("uv")
+def test_a_script_that_writes_the_next_ones_input_runs_first(answer):
+    first = "import demo\nopen('out.txt', 'w').write(demo.f())"
+    second = "import demo\nif open('out.txt').read() == 'b': raise ValueError('the shape has too many axes')"
+    found = answer(f"```\n{first}\n```\nThen:\n```\n{second}\n```\n{QUOTE}", *printing(*"ab"))
+    assert story(found) == ["broke 1.0 2.0"]
+
+
+def test_of_scripts_that_fit_nothing_the_one_that_changes_is_taken(answer):
+    found = answer(f"```\nimport demo\nprint(len([demo]))\n```\nor\n{PRINT}", *printing(1, 2))
+    assert "from 1 to 2" in found["answer"]
+
+
+@pytest.mark.fakes("uv")
+def test_an_undefined_name_must_have_the_attributes_that_the_script_uses(project, index):
+    for version, body in (("1.0", "pass"), ("2.0", ERROR)):
+        files = {"sympy/consts.py": "u = 1", "sympy/units.py": f"def solve(): {body}"}
+        index.add("sympy", version, files=files)
+    project.write("issue.md", f"With sympy 2.0:\n```python\nu.solve()\n```\n{QUOTE}")
+    assert "added import sympy.units as u" in project.answer(repro="issue.md")["notes"]

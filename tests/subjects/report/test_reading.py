@@ -396,3 +396,42 @@ def test_a_shell_session_may_start_with_any_command():
 def test_a_script_gets_the_arguments_that_it_was_run_with():
     posted = f"```\n$ cat run.py\n{CODE}$ python run.py --fast 'a b'\n```"
     assert code(posted) == f"import sys\nsys.argv[1:] = ['--fast', 'a b']\n{CODE}"
+
+
+@pytest.mark.parametrize(
+    ("posted", "kept"),
+    [
+        ("import onnx\nonnx.parse('''\n>>> 1 / 0\n''')", ">>> 1 / 0"),
+        (
+            "In [1]: import onnx\nIn [2]: class T:\n    a = 1\n    b = 2\n   ...: \nIn [3]: T.b",
+            "    b = 2",
+        ),
+    ],
+)
+def test_prompts_in_a_string_and_pasted_lines_are_code(posted, kept):
+    assert kept in code(f"```\n{posted}\n```")
+
+
+def test_an_unknown_import_that_is_not_used_is_left_out():
+    assert "mine" not in code("```\nimport onnx\nfrom mine import helper\nonnx.f()\n```")
+    with pytest.raises(InputError, match="imports mine"):
+        code("```\nimport onnx\nfrom mine import helper\nhelper()\n```")
+
+
+@pytest.mark.parametrize(
+    ("text", "package"),
+    [
+        (
+            "https://github.com/a/lark/issues/1\nOn lark-parser 0.8:\n```\nimport lark\nlark.f()\n```",
+            "lark-parser",
+        ),
+        ("https://github.com/a/arrow/issues/1\n```\n>>> arrow.get(1)\n```", "arrow"),
+        ("https://github.com/a/arrow/issues/1\n```\n>>> pa.array(1)\n```", "pyarrow"),
+        (
+            "https://github.com/a/isort/issues/1\nOn isort 6.0:\n```\nimport onnx\nonnx.f()\n```",
+            "isort",
+        ),
+    ],
+)
+def test_the_package_is_the_one_that_the_report_is_about(text, package):
+    assert header(text)["package"] == package

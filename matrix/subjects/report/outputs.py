@@ -1,0 +1,209 @@
+"""Decide which output of a script is the wrong one that a report describes, and which is right."""
+
+import re
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from typing import Any, NamedTuple
+
+from matrix.core.utils.text import one_line, plain
+from matrix.core.versions import version_key
+from matrix.subjects.report.checks import Oracle
+from matrix.subjects.report.evidence import Role, tokens, values
+from matrix.subjects.report.facts import Facts
+from matrix.subjects.report.survey import Behaviour
+from matrix.subjects.report.symptoms import output_pattern
+
+_MOST_LINES = 20
+_NOTHING = "(?!)"
+"""A pattern that matches no output, for when no output is known to be right."""
+
+
+class Outputs(NamedTuple):
+    """The outputs of the releases on which the script runs to its end."""
+
+    facts: Facts
+    ran: Sequence[Behaviour]
+    said_to_work: Sequence[Behaviour]
+    exact: bool
+    """Whether the last digits count. They do only where nothing else differs."""
+
+    def oracle(self, bad: Behaviour | None, shown: Sequence[str]) -> Oracle | None:
+        """Return the oracle for a bug whose output differs between releases."""
+        bug = bad or self._best_match(shown)
+        if not bug or not (others := [each for each in self.ran if self._differ(bug, each)]):
+            return None
+        good = [each for each in self.said_to_work if each in others and bad]
+        if bad and bad.errors and self.facts.speaks_of_a_failure:  # The script catches the bug.
+            good += [each for each in others if not each.errors]
+        if not (good or self._fits(bug, shown) or (bad and self._times_shown(bug))):
+            return None
+        good += [each for each in others if self._is_expected(each, bug)]
+        alone_in_transcript = self._follows(bug, shown) and not all(
+            self._follows(each, shown) for each in others
+        )
+        is_shown = alone_in_transcript or self._times_shown(bug)
+        if not (is_shown or (bad and (good or self._is_new(bug, others)))):
+            return None
+        lines = self._symptom(bug, good or others)
+        return self._written(bug, lines, good) if lines else None
+
+    def unchanging(self, bad: Behaviour | None, shown: Sequence[str]) -> Oracle | None:
+        """Return the oracle for a bug whose output the report shows, though none other is known."""
+        bug = bad or next(iter(self.ran), None)
+        if not bug or any(self._differ(bug, each) for each in self.ran[self.ran.index(bug) :]):
+            return None
+        lines = [line for line in bug.lines if self._roles(line) == {"actual"}]
+        return self._written(bug, lines, []) if lines and self._fits(bug, shown) else None
+
+    def _best_match(self, shown: Sequence[str]) -> Behaviour | None:
+        """Return the newest release whose output the report shows better than any other."""
+        scores = [(self._follows(each, shown), self._times_shown(each)) for each in self.ran]
+        if not scores:
+            return None
+        highest = max(scores)
+        best = [each for each, score in zip(self.ran, scores, strict=True) if score == highest]
+        own = [{x for x in each.lines if self._roles(x) == {"actual"}} for each in best]
+        agree = all(sorted(map(tokens, lines)) == sorted(map(tokens, own[0])) for lines in own)
+        return best[-1] if agree else None
+
+    def _follows(self, one: Behaviour, shown: Sequence[str]) -> bool:
+        """Tell whether it prints the values of the report's transcript, in their order."""
+        printed = (tokens(line, exact=self.exact) for line in one.lines)
+        wanted = [tokens(line, exact=self.exact) for line in shown]
+        return bool(wanted) and all(line in printed for line in wanted)
+
+    def _written(
+        self, bug: Behaviour, lines: Sequence[str], good: list[Behaviour]
+    ) -> Oracle | None:
+        """Return header keys for the bug's lines, and for the outputs that are known to be good."""
+        pattern = self._pattern(lines)
+        if any(_prints(each, pattern) for each in good):
+            pattern = self._pattern(bug.lines)
+        if not _prints(bug, pattern) or any(_prints(each, pattern) for each in good):
+            return None
+        others = [each for each in self.ran if not _prints(each, pattern)]
+        good = [*good, *self._before(bug, others, good), *self._put_right(bug, others)]
+        passing = dict.fromkeys(self._pass_pattern(each, bug) for each in good if each.lines)
+        keys: dict[str, Any] = {
+            "fail-if-output": pattern,
+            "pass-if-output": "|".join(passing) or _NOTHING,
+            "only-prints": True,
+        }
+        note = f"the bug is what {bug.release} prints: {one_line(' '.join(lines))}"
+        for each in good[:1]:
+            right = one_line(" ".join(self._changed(each, bug)))
+            note += f"; {each.release} is taken as right: {right}"
+        return Oracle(keys, note)
+
+    def _symptom(self, bug: Behaviour, others: Sequence[Behaviour]) -> list[str]:
+        """Return the lines in which the bug differs from the others, preferring those shown.
+
+        If some differ in their values, those that differ only in words or brackets are ignored.
+        """
+        others = [each for each in others if self._values_differ(bug, each)] or others
+        own = {line for each in others for line in self._changed(bug, each)}
+        lines = [line for line in bug.lines if line in own]
+        if not any(each in self.said_to_work for each in others):
+            lines = [line for line in lines if self._roles(line) != {"expected"}]
+        only_actual = [line for line in lines if self._roles(line) == {"actual"}]
+        reordered = any(sorted(each.lines) == sorted(bug.lines) for each in others)
+        if reordered and self._alone_in_a_block(bug, others, "actual"):
+            return list(bug.lines)
+        return only_actual or [line for line in lines if self._roles(line)] or lines
+
+    def _before(
+        self, bug: Behaviour, others: Sequence[Behaviour], good: Sequence[Behaviour]
+    ) -> list[Behaviour]:
+        """Return the release from which the bug set in, unless it too may be wrong.
+
+        A change in words alone may be a new way to print the same result. And where the report
+        expects a value, another one is not right for being older.
+        """
+        older = [each for each in others if self.ran.index(each) < self.ran.index(bug)][-1:]
+        if self.exact or any(self._is_expected(each, bug) for each in good):
+            return []
+        if self._is_new(bug, others):
+            return older
+        expects = self.facts.evidence.expects_a_value
+        return [each for each in older if self._values_differ(bug, each) and not expects]
+
+    def _put_right(self, bug: Behaviour, others: Sequence[Behaviour]) -> Iterator[Behaviour]:
+        """Yield the releases that only flip a boolean, or now agree with the script's control."""
+        flipped = {"True": "False", "False": "True"}
+        for each in others:
+            new, old = self._changed(each, bug), self._changed(bug, each)
+            opposite = [[flipped.get(token, token) for token in tokens(line)] for line in old]
+            as_control = all(line in bug.lines and line not in old for line in new)
+            if new and (as_control or list(map(tokens, new)) == opposite):
+                yield each
+
+    def _is_new(self, bug: Behaviour, others: Sequence[Behaviour]) -> bool:
+        """Tell whether the output came and went again, or came recently as a "regression"."""
+        position = self.ran.index(bug)
+        older = [each for each in others if self.ran.index(each) < position]
+        if self.exact or not older:
+            return False
+        came = self.ran[self.ran.index(older[-1]) + 1]
+        went = any(not self._differ(older[-1], each) for each in self.ran[position:])
+        (major, minor), now = _series(came.release), _series(bug.release)
+        return went or (self.facts.speaks_of_a_regression and now <= (major, minor + 1))
+
+    def _is_expected(self, other: Behaviour, bug: Behaviour) -> bool:
+        new = [line for line in self._changed(other, bug) if line not in bug.lines]
+        return self._alone_in_a_block(other, [bug], "expected") or any(
+            "expected" in self._roles(line) for line in new
+        )
+
+    def _times_shown(self, one: Behaviour) -> int:
+        """Count the lines that not every release prints, and that the report says were printed."""
+        own = {x for each in self.ran for x in self._changed(one, each) if x not in each.lines}
+        lines = sum(self._roles(line) == {"actual"} for line in own)
+        return lines + len(one.lines) * self._alone_in_a_block(one, self.ran, "actual")
+
+    def _alone_in_a_block(self, one: Behaviour, others: Sequence[Behaviour], role: Role) -> bool:
+        """Tell whether a block of the report shows this output, and not that of all the others."""
+        blocks = self.facts.evidence.blocks_in
+        return any(blocks(one.lines, role) - blocks(each.lines, role) for each in others)
+
+    def _fits(self, bug: Behaviour, shown: Sequence[str]) -> bool:
+        """Tell whether the report shows nothing that speaks against this output."""
+        printed = [tokens(line) for line in bug.lines]
+        missing = [line for line in shown if tokens(line) not in printed]
+        return 4 * len(missing) <= len(shown) and not any(
+            map(self.facts.evidence.contradicts, bug.lines)
+        )
+
+    def _pass_pattern(self, good: Behaviour, bug: Behaviour) -> str:
+        pattern = self._pattern(self._changed(good, bug))
+        return self._pattern(good.lines) if _prints(bug, pattern) else pattern
+
+    def _changed(self, one: Behaviour, other: Behaviour) -> list[str]:
+        """Return the lines of `one` that a diff against `other` would show."""
+        ours, theirs = ([repr(tokens(x, exact=self.exact)) for x in b.lines] for b in (one, other))
+        edits = SequenceMatcher(None, ours, theirs).get_opcodes()
+        return [line for edit, a, b, _, _ in edits if edit != "equal" for line in one.lines[a:b]]
+
+    def _differ(self, one: Behaviour, other: Behaviour) -> bool:
+        return bool(self._changed(one, other) or self._changed(other, one))
+
+    def _values_differ(self, one: Behaviour, other: Behaviour) -> bool:
+        return values("\n".join(one.lines)) != values("\n".join(other.lines))
+
+    def _roles(self, line: str) -> set[str]:
+        numbers, exact = values(line, exact=self.exact), self.exact
+        alike = {x for each in self.ran for x in each.lines if values(x, exact=exact) == numbers}
+        # A line that every release prints, such as `expected: 41`, is not a respelling of it.
+        alike = {x for x in alike if not all(x in each.lines for each in self.ran)}
+        by_value = all(tokens(each) == tokens(line) for each in alike)  # 41 is not always 41.0.
+        return {*self.facts.evidence.roles(line, exact=exact, by_value=by_value)}
+
+    def _pattern(self, lines: Sequence[str]) -> str:
+        return output_pattern(lines[-_MOST_LINES:], exact=self.exact)
+
+
+def _prints(behaviour: Behaviour, pattern: str) -> bool:
+    return bool(re.search(pattern, plain(behaviour.run.stdout), re.MULTILINE))
+
+
+def _series(release: str) -> tuple[int, int]:
+    return version_key(release).major, version_key(release).minor
