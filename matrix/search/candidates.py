@@ -35,6 +35,8 @@ class Scope:
     """Requirements. Any that name the package limit the range of the search."""
     pre: bool = False
     everything: bool = False
+    old_sdists: bool = False
+    """Whether to include the sdists that came before the package's first wheel."""
     hold: bool = True
     """Whether to pin the reported and the heavy packages, in addition to the given pins."""
 
@@ -65,7 +67,8 @@ def candidates(releases: Sequence[Release], scope: Scope) -> list[Release]:
         requested = named | bounds
         chosen = [r for r in chosen if r.final or r.build or version_key(r.version) in requested]
     first_wheel = next((n for n, release in enumerate(chosen) if not release.pure_sdist), 0)
-    if not scope.first and named.isdisjoint(version_key(r.version) for r in chosen[:first_wheel]):
+    asked_for = not named.isdisjoint(version_key(each.version) for each in chosen[:first_wheel])
+    if not (scope.first or scope.everything or scope.old_sdists or asked_for):
         chosen = chosen[first_wheel:]  # The ones before it are slow to build, and rarely matter.
     if scope.package in ecosystem.HEAVY and not scope.first and not scope.plain and chosen:
         recent = sorted({series(release) for release in chosen})[-ecosystem.HEAVY_SERIES :]

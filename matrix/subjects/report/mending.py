@@ -1,26 +1,163 @@
-"""Find what a report's script lacks in order to run: imports, packages, or another Python."""
+"""Give a report's script what it lacks in order to run: imports, packages, or another Python."""
 
-import contextlib
 import json
 import re
 from collections.abc import Iterable, Iterator
+from copy import copy, deepcopy
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from packaging.utils import canonicalize_name
 
 from matrix.core import ecosystem
 from matrix.core.repro import Repro
-from matrix.core.utils import syntax
+from matrix.core.utils import names, syntax
 from matrix.core.utils.files import read_text
 from matrix.core.versions import PYTHON, version_key
+from matrix.engine.runner import SubjectRunner
+from matrix.engine.subject import Subject
 from matrix.envs.index import Index, UnknownPackageError
+from matrix.errors import InputError
 from matrix.judge.chains import raised_by_script
-from matrix.subjects.report.survey import Behaviour
-from matrix.subjects.script.header import written_header
+from matrix.subjects.report import pythons
+from matrix.subjects.report.candidates import Candidate
+from matrix.subjects.report.packages import Given
+from matrix.subjects.report.report import Learned, Report
+from matrix.subjects.report.survey import Behaviour, Survey
+from matrix.subjects.script.header import as_untrusted, written_header
 from matrix.subjects.script.imports import imported
+from matrix.subjects.script.shims import Draft, Shims
+from matrix.subjects.script.subject import from_draft
 
-_PYTHONS = tuple(f"3.{minor}" for minor in range(15, 7, -1))
+if TYPE_CHECKING:
+    from matrix.subjects.loader import Loader
+
+_MOST_TRIED = 10
 
 
-def lookup_script(repro: Repro, names: Iterable[str]) -> str:
+class Mender:
+    """One script of a report, and what running it has taught so far."""
+
+    def __init__(self, report: Report, script: Candidate, loader: "Loader") -> None:
+        self.report, self.script, self._loader = report, script, loader
+        self.learned = Learned()
+        self._may_change_python = loader.infer and not loader.python
+
+    def subject(self) -> Subject:
+        """Return the script with all that is known so far in its header."""
+        loader, path = self._loader, self.report.path
+        given = Given(
+            package=loader.package,
+            packages=[*loader.all_packages, *self.learned.packages],
+            pinned=loader.pins.keys() - {loader.package},
+            infer=loader.infer,
+            shims=Shims(ours=not loader.no_shim, files=loader.shim or ()),
+            has_release=partial(_has_series, loader.session.environments.index),
+        )
+        draft = self.report.draft(self.script, given, self.learned)
+        draft.code = as_untrusted(draft.code, str(path))
+        subject = replace(
+            from_draft(path, draft, loader), known_to_fail=True, inferred=loader.infer
+        )
+        return loader.finish(subject)
+
+    def survey(self) -> Survey | None:
+        """Return a new survey of the script as it now is, or None if no release can run it."""
+        loader, subject = self._loader, self.subject()
+        repro = subject.repro
+        runner = SubjectRunner(loader.session, subject, loader.python or repro.default_python())
+        if loader.bad_environment:
+            request, name = loader.bad_environment(repro), "in the bad environment"
+            return Survey(runner=runner, releases=[name], requests=lambda _: [request], bad=name)
+        try:
+            plan = loader.plan(runner)
+        except InputError:  # If it matters to the command, its own search says so.
+            return None
+        labels = {version_key(release.version): release.label for release in plan.found}
+        bad = plan.scope.bad or repro.reported.get(repro.package)
+        good = [plan.scope.good] if plan.scope.good else self.report.facts.working(repro.package)
+        return Survey(
+            runner=runner,
+            releases=list(plan.pins),
+            requests=plan.at,
+            plan=plan,
+            bad=labels.get(version_key(bad)) if bad else None,
+            bad_is_given=bool(plan.scope.bad),
+            good=[labels[key] for key in map(version_key, good) if key in labels],
+        )
+
+    def use_python_with_wheel(self) -> None:
+        """Switch to a Python that the reported release has a wheel for, or note how to get one."""
+        if self._may_change_python:
+            environments = self._loader.session.environments
+            python, note = pythons.for_reported_release(environments, self.subject().repro)
+            self.learned.python = python
+            self.learned.notes += filter(None, [note])
+
+    def as_the_reporter_ran_it(self, survey: Survey) -> "Mender | None":
+        """Return a copy with the report's Python and variables, or None if that changes nothing."""
+        facts, other = self.report.facts, copy(self)
+        other.learned = replace(deepcopy(self.learned), variables=facts.mentioned_variables)
+        python = self._may_change_python and pythons.nearest_to_reporters(
+            self._loader.session.environments, survey, facts.python
+        )
+        if python:
+            other.learned.python = python
+            note = f"the bug did not show on Python {survey.runner.python}, so {python} was used"
+            other.learned.notes.append(note)
+        return other if other.learned != self.learned else None
+
+    def add_imports(self, survey: Survey) -> bool:
+        """Import the names that the script never defines, if its packages have them."""
+        repro = survey.runner.subject.repro
+        undefined = names.undefined(syntax.parse(repro.text))
+        if not undefined or self.learned.imports:
+            return False
+        printed = self._output_of(_lookup_script(repro, undefined), survey)
+        found = re.findall(r"(?m)^((?:from [\w.]+ import|import [\w.]+ as) (\w+))$", printed)
+        self.learned.imports = [line for line, name in found if name in undefined]
+        return bool(self.learned.imports)
+
+    def add_packages(self, survey: Survey) -> bool:
+        """Add the packages that runs lacked, except one whose absence is the reported bug."""
+        repro, quoted = survey.runner.subject.repro, self.report.facts.absent_modules
+        lacking = set()
+
+        @cache
+        def declared() -> set[str]:
+            printed = self._output_of(_requirements_script(repro), survey)
+            return set(map(canonicalize_name, re.findall(r"(?m)^[\w.-]+", printed)))
+
+        for behaviour in survey.behaviours if self._loader.infer else ():
+            for module in set(_missing_modules(behaviour, repro.text)) - quoted:
+                if module in ecosystem.IMPORTS:
+                    lacking.add(ecosystem.IMPORTS[module][0])
+                elif canonicalize_name(module) in declared():
+                    lacking.add(canonicalize_name(module))
+                elif behaviour.release == survey.starting_point:
+                    raise InputError(
+                        f"{self.report.path} needs the module {module}, which none of its packages "
+                        "provides; name the one that does with --with PACKAGE"
+                    )
+        added = sorted(lacking.difference(repro.packages, self.learned.packages))
+        self.learned.packages += added
+        self.learned.notes += [f"added {name}, which a run turned out to need" for name in added]
+        return bool(added)
+
+    def _output_of(self, script: str, survey: Survey) -> str:
+        """Run a script of our own on the reported release, or the nearest one that installs."""
+        job = from_draft(self.report.path, Draft(code=script), self._loader).job()
+        for release in survey.nearest_first[:_MOST_TRIED]:
+            (request,) = survey.requests([release])
+            (observed,) = self._loader.session.job_runner.probe([(job, request)])
+            if observed.observations:
+                return observed.observations[0].stdout
+        return ""
+
+
+def _lookup_script(repro: Repro, names: Iterable[str]) -> str:
     """Return a script that prints an import for each name that the repro's packages define."""
     own = [m for m, packages in ecosystem.IMPORTS.items() if packages[0] == repro.package]
     used = sorted(m for m in imported([syntax.parse(repro.text)]) if not syntax.is_standard(m))
@@ -33,7 +170,16 @@ def lookup_script(repro: Repro, names: Iterable[str]) -> str:
     return f"{header}{read_text(Path(__file__).with_name('lookup.py'))}\n{call}"
 
 
-def missing_modules(behaviour: Behaviour, script: str) -> Iterator[str]:
+def _requirements_script(repro: Repro) -> str:
+    """Return a script that prints what the repro's packages require, also as optional extras."""
+    header = written_header({"dependencies": list(repro.dependencies), "sandbox": True})
+    return f"""{header}from importlib.metadata import distributions
+for each in distributions():
+    print(*each.requires or (), sep="\\n")
+"""
+
+
+def _missing_modules(behaviour: Behaviour, script: str) -> Iterator[str]:
     """Yield the top-level modules for want of which a run failed.
 
     A package that lacks an optional dependency may only name it in its own error, or trip over its
@@ -48,7 +194,7 @@ def missing_modules(behaviour: Behaviour, script: str) -> Iterator[str]:
                 yield from ecosystem.IMPORTS.keys() & re.findall(r"\w+", named)
 
 
-def has_series(index: Index, package: str, version: str) -> bool:
+def _has_series(index: Index, package: str, version: str) -> bool:
     """Tell whether the package has any release with this major and minor version."""
     try:
         known = [r.version for r in index.releases(package, PYTHON)]
@@ -57,13 +203,3 @@ def has_series(index: Index, package: str, version: str) -> bool:
     series = [version_key(each) for each in (version, *known, *index.unavailable(package, PYTHON))]
     own, *others = ((each.major, each.minor) for each in series)
     return own in others
-
-
-def pythons_with_wheel(index: Index, package: str, version: str | None, near: str) -> Iterator[str]:
-    """Yield the Pythons that have a wheel of this release, or else of any, the nearest first."""
-    minor = version_key(near).minor
-    for python in sorted(_PYTHONS, key=lambda each: abs(version_key(each).minor - minor)):
-        with contextlib.suppress(UnknownPackageError):
-            found = {version_key(each.version) for each in index.releases(package, python)}
-            if version_key(version) in found if version else found:
-                yield python

@@ -51,10 +51,11 @@ def described_behaviour(facts: Facts, survey: Survey, shown: Sequence[str]) -> O
     good = [each for each in ran if each.release in survey.good]
     if bad and bad.run.failed:
         return _by_failure(facts, bad, ran, vouched=bool(good) or survey.bad_is_given)
-    if not facts.quotes_a_symptom and (failing := _likely_failure(facts, survey)):
-        line = failing.errors[0].first_line.pattern if failing.run.errors else failing.run.signal
-        how = f"{failing.release}: {failing.judgement.summary}"
-        return Oracle({"failure": [line]}, f"the bug is taken to be how it fails on {how}")
+    if not facts.quotes_a_symptom and (failing := _likely_failures(facts, survey)):
+        lines = (b.errors[0].first_line.pattern if b.run.errors else b.run.signal for b in failing)
+        note = f"the bug is taken to be how it fails on {failing[0].release}"
+        keys = {"failure": list(dict.fromkeys(lines))}
+        return Oracle(keys, f"{note}: {failing[0].judgement.summary}")
     if (facts.failure.errors or facts.traceback) and not good:
         return None  # The bug is an error that no run gave, so no output can stand for it.
     for exact in (False, True):
@@ -91,8 +92,8 @@ def _by_failure(
     return None
 
 
-def _likely_failure(facts: Facts, survey: Survey) -> Behaviour | None:
-    """Find the failure of a report that quotes no error, and names no release that fails.
+def _likely_failures(facts: Facts, survey: Survey) -> list[Behaviour]:
+    """Find the failing runs of a report that quotes no error, and names no release that fails.
 
     Most failures on other releases only mean that those are too old or too new for the script. So
     the report must point at it: by its traceback, by a check of its script, or by naming the error
@@ -102,24 +103,33 @@ def _likely_failure(facts: Facts, survey: Survey) -> Behaviour | None:
     failing = [b for b in seen if b.judgement.verdict == "bug" and (b.run.errors or b.run.signal)]
     failing.reverse()
     if facts.traceback:
-        shared = {each.release: _frames_in_common(facts, each.run.frames) for each in failing}
-        return max(
-            (b for b in failing if shared[b.release]), key=lambda b: shared[b.release], default=None
-        )
+        return _fitting_the_traceback(facts, failing)
     if survey.at(survey.bad):
-        return None
+        return []
     for each in failing:
         if each.fails_a_check or any(facts.says_it_fails(f.function) for f in _inside(each)):
-            return each
+            return [each]
     passing = [number for number, each in enumerate(seen) if not each.run.failed]
     new = [b for b in failing if _inside(b) and passing and seen.index(b) > passing[0]]
     if not facts.prose.strip():  # Code alone is judged as a script is.
-        return next(iter(new), None)
+        return new[:1]
     if not facts.speaks_of_a_failure:
-        return None
-    named = (b for b in new if any(error.type in facts.prose for error in b.run.errors[:1]))
-    gone = {each.key: each for each in new if seen.index(each) < passing[-1]}
-    return next(named, None) or (next(iter(gone.values())) if len(gone) == 1 else None)
+        return []
+    named = [b for b in new if any(error.type in facts.prose for error in b.run.errors[:1])]
+    gone = [each for each in new if seen.index(each) < passing[-1]]
+    return named[:1] or (gone[:1] if len({each.key for each in gone}) == 1 else [])
+
+
+def _fitting_the_traceback(facts: Facts, failing: Sequence[Behaviour]) -> list[Behaviour]:
+    """Return the runs that fit best, and fail at one place with one class, in whatever words."""
+    best = max(failing, key=lambda b: _frames_in_common(facts, b.run.frames), default=None)
+    if not best or not _frames_in_common(facts, best.run.frames):
+        return []
+
+    def site(one: Behaviour) -> list[str]:
+        return [*(e.type for e in one.run.errors[:1]), *(f.function for f in one.run.frames)]
+
+    return [best, *(each for each in failing if site(each) == site(best))]
 
 
 def _inside(behaviour: Behaviour) -> list[Frame]:

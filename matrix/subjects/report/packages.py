@@ -101,6 +101,7 @@ def _needed(
     unknown = {str(canonicalize_name(module)): module for module in modules}
     if len(unknown) == 1 and (longer := facts.distribution_of(*unknown)):
         unknown = {longer: modules[0]}
+        named.add(longer)
     listed = [n for n in unknown if n in named or facts.is_posted_to(n) or facts.stated(n)]
     known = [name for name in imports.known_packages(trees) if name not in excluded]
     lacking = [module for name, module in unknown.items() if name not in listed]
@@ -112,7 +113,7 @@ def _needed(
     if facts.home and not is_imported and (lacking or names.undefined(trees[0])):
         listed.append(facts.home)
         others.add(facts.home)
-    if given.infer:
+    if given.infer and not (known or listed):  # Otherwise a run shows whether they bring it along.
         imports.check_provided(str(path), lacking, others)
     return sorted([*known, *listed], key=ecosystem.HELPERS.__contains__), installs
 

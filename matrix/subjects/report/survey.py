@@ -107,7 +107,7 @@ class Survey:
         """Run the starting point, and return the key of its behaviour."""
         return self._keys([self.releases.index(self.starting_point)])[0]
 
-    def spread(self, bug_is_seen: Callable[[], object]) -> None:
+    def spread(self, shows_the_bug: Callable[["Survey"], object]) -> None:
         """Run outward from the start, and narrow down each change of behaviour.
 
         If no release is said to have the bug, the start is the newest one that shows it.
@@ -122,7 +122,7 @@ class Survey:
         if self.bad:
             start = self.releases.index(self.bad)
         else:
-            start = looking_back(seeds, lambda some: bool(self._keys(some) and bug_is_seen()))
+            start = looking_back(seeds, lambda some: bool(self._keys(some) and shows_the_bug(self)))
         own = self._keys([start])
         oldest = going_back(start, lambda n: self._keys([n]) != own)
         runs = [each.run for each in self.behaviours]

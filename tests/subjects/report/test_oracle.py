@@ -440,3 +440,13 @@ def test_an_undefined_name_must_have_the_attributes_that_the_script_uses(project
         index.add("sympy", version, files=files)
     project.write("issue.md", f"With sympy 2.0:\n```python\nu.solve()\n```\n{QUOTE}")
     assert "added import sympy.units as u" in project.answer(repro="issue.md")["notes"]
+
+
+@pytest.mark.fakes()
+@pytest.mark.parametrize("marker", ["", "; extra == 'all'"])
+def test_an_import_that_the_package_declares_needs_no_asking(project, index, marker):
+    index.add("helper", "1.0", day=1)
+    for version, body in ("1.0", "pass"), ("2.0", ERROR):
+        index.add("demo", version, f"def f(): {body}", requires=[f"helper{marker}"])
+    project.write("issue.md", f"demo 2.0\n```python\nimport demo, helper\ndemo.f()\n```\n{QUOTE}")
+    assert story(project.answer(repro="issue.md")) == ["broke 1.0 2.0"]

@@ -382,10 +382,10 @@ def test_a_package_is_known_by_the_reports_repository(said, module, package):
 
 
 def test_a_module_that_may_be_the_reporters_own_is_never_installed():
-    with pytest.raises(InputError, match=r"imports utils.*--with"):
-        drafts(
-            "https://github.com/o/tidy/issues/1\nMy utils:\n```python\nimport tidy, utils\ntidy.f()\n```"
-        )
+    code = "```python\nimport tidy, utils\ntidy.f()\n```"
+    assert header(f"https://github.com/o/tidy/issues/1\n{code}")["dependencies"] == ["tidy"]
+    with pytest.raises(InputError, match=r"imports tidy, utils.*--with"):
+        drafts(code)
 
 
 def test_a_shell_session_may_start_with_any_command():
@@ -414,15 +414,14 @@ def test_prompts_in_a_string_and_pasted_lines_are_code(posted, kept):
 
 def test_an_unknown_import_that_is_not_used_is_left_out():
     assert "mine" not in code("```\nimport onnx\nfrom mine import helper\nonnx.f()\n```")
-    with pytest.raises(InputError, match="imports mine"):
-        code("```\nimport onnx\nfrom mine import helper\nhelper()\n```")
+    assert "mine" in code("```\nimport onnx\nfrom mine import helper\nhelper()\n```")
 
 
 @pytest.mark.parametrize(
     ("text", "package"),
     [
         (
-            "https://github.com/a/lark/issues/1\nOn lark-parser 0.8:\n```\nimport lark\nlark.f()\n```",
+            "https://github.com/a/lark/issues/1\nIt passes on lark-parser 0.8:\n```\nimport lark\nlark.f()\n```",
             "lark-parser",
         ),
         ("https://github.com/a/arrow/issues/1\n```\n>>> arrow.get(1)\n```", "arrow"),

@@ -1,0 +1,49 @@
+"""Choose the Python on which to run a report's script."""
+
+import contextlib
+from collections.abc import Iterator
+
+from matrix.core import ecosystem
+from matrix.core.repro import Repro
+from matrix.core.versions import version_key
+from matrix.envs.environments import Environments
+from matrix.envs.index import Index, UnknownPackageError
+from matrix.subjects.report.survey import Survey
+
+_PYTHONS = tuple(f"3.{minor}" for minor in range(15, 7, -1))
+
+
+def for_reported_release(environments: Environments, repro: Repro) -> tuple[str, str]:
+    """Return another Python if the reported release needs one, and a note. Either may be empty."""
+    version, python = repro.reported.get(repro.package), repro.default_python()
+    pythons = _with_wheel(environments.index, repro.package, version, near=python)
+    if not version or (best := next(pythons, python)) == python:
+        return "", ""
+    lacking = f"{repro.package} {version} has no wheel for Python {python}"
+    if installed := next(filter(environments.uv.find_python, [best, *pythons]), None):
+        return installed, f"{lacking}, so Python {installed} was used"
+    step = f"`uv python install {best}`, and run again with --python {best}"
+    return "", f"{lacking}; to test it, run {step}"
+
+
+def nearest_to_reporters(environments: Environments, survey: Survey, stated: str) -> str:
+    """Return the installed Python that is nearest to the `stated` one, unless it is in use."""
+    repro, first = survey.runner.subject.repro, survey.at(survey.bad)
+    if not stated and first and first.run.failed:  # The release may be too old for this Python.
+        stated = _PYTHONS[-1]
+    if not stated or not survey.plan or not ecosystem.HEAVY.isdisjoint(repro.packages):
+        return ""
+    version = survey.plan.pins.get(survey.bad or "")
+    pythons = _with_wheel(environments.index, repro.package, version, near=stated)
+    nearest = next(filter(environments.uv.find_python, pythons), "")
+    return "" if nearest == survey.runner.python else nearest
+
+
+def _with_wheel(index: Index, package: str, version: str | None, near: str) -> Iterator[str]:
+    """Yield the Pythons that have a wheel of this release, or else of any, the nearest first."""
+    minor = version_key(near).minor
+    for python in sorted(_PYTHONS, key=lambda each: abs(version_key(each).minor - minor)):
+        with contextlib.suppress(UnknownPackageError):
+            found = {version_key(each.version) for each in index.releases(package, python)}
+            if version_key(version) in found if version else found:
+                yield python
