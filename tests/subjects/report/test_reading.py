@@ -383,7 +383,7 @@ def test_a_package_is_known_by_the_reports_repository(said, module, package):
 
 def test_a_module_that_may_be_the_reporters_own_is_never_installed():
     code = "```python\nimport tidy, utils\ntidy.f()\n```"
-    assert header(f"https://github.com/o/tidy/issues/1\n{code}")["dependencies"] == ["tidy"]
+    assert header(f"https://github.com/o/tidy/issues/1\n{code}")["dependencies"] == ("tidy",)
     with pytest.raises(InputError, match=r"imports tidy, utils.*--with"):
         drafts(code)
 
