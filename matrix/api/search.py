@@ -87,6 +87,7 @@ def _with_flags(options: BisectOptions, subject: Subject) -> Subject:
         repeat=options.repeat or written.repeat,
         only_prints=written.only_prints and not has_pattern,
         pass_if_output="" if has_pattern else written.pass_if_output,
+        should_raise="" if has_pattern else written.should_raise,
     )
     return with_measure(
         replace(subject, repro=repro), **{key: getattr(options, key) for key in KEYS}

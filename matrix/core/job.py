@@ -16,7 +16,9 @@ MOST_RUNS = 200
 CASE_CHUNKS = 32
 """The cases of one module are run and stored in so many groups."""
 
-Role = Literal["failure", "unsupported", "fail-if-output", "pass-if-output", "measure"]
+Role = Literal[
+    "failure", "unsupported", "should-raise", "fail-if-output", "pass-if-output", "measure"
+]
 """What a pattern is for, which decides the text that it is searched in."""
 
 

@@ -33,6 +33,8 @@ class Repro:
     failure: tuple[str, ...] = ()
     fail_if_output: str = ""
     pass_if_output: str = ""
+    should_raise: str = ""
+    """A pattern for the error that is the right behaviour."""
     only_prints: bool = False
     """True if the bug shows only in the output, so that an exception is a different failure."""
     cases: dict[str, tuple[str, ...]] = field(default_factory=dict)
@@ -74,7 +76,7 @@ class Repro:
     @property
     def known_by_its_report(self) -> bool:
         """True if the bug is defined as whatever fails at the reported versions."""
-        return bool(self.reported) and not self.failure and not self.only_prints
+        return bool(self.reported) and not (self.failure or self.only_prints or self.should_raise)
 
     def reported_elsewhere(self, platform: str) -> bool:
         return not platform.startswith(self.platform)

@@ -109,6 +109,7 @@ class Subject:
             *(("failure", pattern) for pattern in repro.failure),
             ("fail-if-output", repro.fail_if_output),
             ("pass-if-output", repro.pass_if_output),
+            ("should-raise", repro.should_raise),
         ]
         return Job(
             repro=repro,

@@ -40,6 +40,10 @@ def names_failure(run: Observation, repro: Repro) -> bool:
     return any(find("failure", pattern, run) for pattern in repro.failure)
 
 
+def raises_as_it_should(run: Observation, repro: Repro) -> bool:
+    return bool(repro.should_raise and run.failed and find("should-raise", repro.should_raise, run))
+
+
 def swallowed_bug(run: Observation, repro: Repro) -> str:
     """Return an error that `failure` matches, though the script caught it.
 
@@ -67,7 +71,8 @@ def showing_the_match(summary: str, run: Observation, repro: Repro) -> str:
 
 def fails_unexpectedly(run: Observation, job: Job) -> bool:
     """Tell whether a run failed in a way that none of the job's patterns describes."""
-    described = (find(*each, run) for each in job.patterns if each[0] in {"failure", "unsupported"})
+    roles = {"failure", "unsupported", "should-raise"}
+    described = (find(*each, run) for each in job.patterns if each[0] in roles)
     return run.failed and not any(described)
 
 
@@ -131,5 +136,6 @@ def _failure_text(run: Observation) -> str:
 _TEXTS: dict[Role, Callable[[Observation], str]] = {
     "failure": _failure_text,
     "unsupported": lambda run: "\n".join(map(str, run.errors)),
+    "should-raise": lambda run: "\n".join(map(str, run.errors[:1])),
     "pass-if-output": lambda run: plain(run.stdout),
 }

@@ -21,6 +21,7 @@ from matrix.judge.patterns import (
     find,
     names_failure,
     printed_line,
+    raises_as_it_should,
     showing_the_match,
     swallowed_bug,
 )
@@ -175,6 +176,8 @@ class Rules:
         if run.failed and fault_of_staging(run):
             return cannot_tell(summary(run))
         named = run.failed and names_failure(run, self.repro)
+        if not named and raises_as_it_should(run, self.repro):
+            return Judgement(verdict="pass", observation=run)
         printed = "" if named else printed_line(run, self.repro)
         if not named and not printed and (caught := swallowed_bug(run, self.repro)):
             return Judgement(verdict="bug", summary=one_line(f"caught: {caught}"), observation=run)
@@ -205,9 +208,11 @@ class Rules:
         return bug if self._is_the_bug(real, failure) else replace(bug, verdict="other")
 
     def _by_output(self, run: Observation) -> Judgement:
-        """Judge a run by `pass-if-output`: if the right output is known, no other one passes."""
-        output = plain(run.stdout)
-        if find("pass-if-output", self.repro.pass_if_output, run):
+        """Judge a run that exited 0. If the right behaviour is known, nothing else passes."""
+        repro, output = self.repro, plain(run.stdout)
+        if repro.should_raise and not (repro.failure or repro.fail_if_output):
+            return Judgement(verdict="bug", summary="it raised no error", observation=run)
+        if find("pass-if-output", repro.pass_if_output, run):
             return Judgement(verdict="pass", observation=run)
         message = one_line(f"printed something else: {output[-120:]}")
         return Judgement(
@@ -223,7 +228,7 @@ class Rules:
 
     def _is_the_bug(self, run: Observation, failure: str) -> bool:
         """Tell whether a failure that no pattern matched counts as the bug."""
-        if self.repro.failure:
+        if self.repro.failure or self.repro.should_raise:
             return False
         if self.reference:
             return failure == self.reference

@@ -136,30 +136,37 @@ def bisect(search: Search, planned: Plan) -> Answer:
     _check_ends(trials, good, bad)
     releases = search.runner.releases(package)
     later = releases[releases.index(candidate_releases[-1]) + 1 :]
-    out_of_reach = _later_without_wheels(search, package, releases[-1])
+    too_old, too_new = _without_wheels(search, package, releases)
     is_newest = not any(release.final and not release.yanked for release in later)
     notes = [*planned.notes, *_notes(package, line.builds, trials)]
-    if is_newest and out_of_reach:
-        lacking = no_wheel(f"{package} {out_of_reach[0]}", planned.base.python)
-        notes.append(f"{lacking}, so the search ends before it; --python chooses another")
+    oldest = trials.get(releases[0].label)
+    beyond = too_old[-1:] if oldest and oldest.judgement.verdict == "bug" else []
+    if beyond := beyond + (too_new[:1] if is_newest else []):
+        lacking = no_wheel(f"{package} {' or '.join(beyond)}", planned.base.python)
+        notes.append(f"{lacking}, so the search stops short of it; --python chooses another")
     return Answer(
         rules=search.rules,
         package=package,
         versions=line.builds,
         trials=trials,
         transitions=transitions(line, trials, test, search.runner.budget),
-        open_ended=is_newest and not out_of_reach,
+        open_ended=is_newest and not too_new,
         held=held_in(trials, package),
         known_to_fail=search.known_to_fail,
         notes=tuple(notes),
     )
 
 
-def _later_without_wheels(search: Search, package: str, newest: Release) -> list[str]:
-    """Return the final releases that came after the newest one with a wheel, oldest first."""
+def _without_wheels(
+    search: Search, package: str, releases: Sequence[Release]
+) -> tuple[list[str], list[str]]:
+    """Return the final releases from before the first with a wheel, and from after the last."""
     lacking = [v for v, why in search.runner.unavailable(package).items() if why == "no wheel"]
-    finals = (version for version in lacking if not version_key(version).is_prerelease)
-    return [version for version in finals if version_key(version) > version_key(newest.version)]
+    finals = [version for version in lacking if not version_key(version).is_prerelease]
+    first, last = version_key(releases[0].version), version_key(releases[-1].version)
+    return [v for v in finals if version_key(v) < first], [
+        v for v in finals if version_key(v) > last
+    ]
 
 
 def _without_distant_past(search: Search, planned: Plan) -> Plan:

@@ -25,6 +25,8 @@ _ACTUAL = re.compile(
     r"(?i)\b(actual\w*|now|but|gives?|gets?|got|prints?|returns?|yields?|outputs?|results?|wrong\w*"
     r"|incorrect\w*)\b|[-=]>"
 )
+_RAISING = re.compile(r"(?i)\b(rais|throw|reject|an? (\w+ )?(error|exception))")
+_NEGATION = re.compile(r"(?i)\b(no|not|never|without)\b|n't")
 _CONTRAST = re.compile(r"(?i)(instead of|rather than|not)\b")
 _CLAUSE = re.compile(
     r"(?i)(?<=[a-z`][.;]) |(?=\b(?:but|instead of|rather than|whereas|however|now|actual|got"
@@ -77,6 +79,25 @@ class Evidence:
     @property
     def expects_a_value(self) -> bool:
         return any(each.role == "expected" and values(each.text) for each in self._passages)
+
+    @property
+    def expects_an_error(self) -> bool:
+        expected = (each.text for each in self._passages if each.role == "expected")
+        return any(_RAISING.search(text) and not _NEGATION.search(text) for text in expected)
+
+    def expects(self, error: Quoted) -> bool:
+        """Tell whether it asks for this error, by its message or else by its class."""
+
+        def showing(text: str) -> list[Passage]:
+            return [each for each in self._passages if _contains(tokens(each.text), tokens(text))]
+
+        lines = [x for x in error.message[:5000].split("\n") if len(tokens(x)) >= _DISTINCTIVE]
+        if quoting := [each for line in lines for each in showing(line)]:
+            return all(each.role == "expected" for each in quoting)
+        naming = showing(error.kind)
+        return bool(naming) and all(
+            each.role == "expected" and not _NEGATION.search(each.text) for each in naming
+        )
 
     def blocks_in(self, lines: Sequence[str], role: Role) -> set[str]:
         """Return the report's blocks of this role that are part of this output, or hold all of it.

@@ -47,6 +47,7 @@ _TEMPLATE = re.compile(
     r"(?i)\W*(describe|descri\w+|bug( report)?$|summary$|expected|actual|reproduc|steps"
     r"|installation|issue|environment|(from|to|date|url|subject):|\w+ opened a new issue)"
 )
+_EXPECTATION = re.compile(r"(?i)\W*((here|this) is the )?expected")
 _LINK = re.compile(r"https://github\.com/[\w.-]+/[\w.-]+/(?:issues|pull|discussions)/\d+")
 
 
@@ -139,6 +140,12 @@ class Facts:
         )
         chained = source and re.search("During handling|direct cause", source.non_code)
         return Failure(errors[-3:] if chained else errors[:1], source)
+
+    @cached_property
+    def examples_differ(self) -> bool:
+        """Whether its pieces of code come with different errors, so that one may be a control."""
+        quoted = {each for p in self._actual if p.code for each in errors_in(p.non_code)[-1:]}
+        return len(quoted) > 1
 
     @cached_property
     def signals(self) -> list[str]:
@@ -332,4 +339,4 @@ def is_expectation(piece: Piece) -> bool:
     """Tell whether a piece says what should have happened, or how to work around the bug."""
     block = piece.block
     opening = block.text if block.language == PROSE else block.intro
-    return block.is_under_expected or bool(re.match(r"(?i)\W*expected", opening))
+    return block.is_under_expected or bool(_EXPECTATION.match(opening))

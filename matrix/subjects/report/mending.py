@@ -91,8 +91,9 @@ class Mender:
     def use_python_with_wheel(self) -> None:
         """Switch to a Python that the reported release has a wheel for, or note how to get one."""
         if self._may_change_python:
-            environments = self._loader.session.environments
-            python, note = pythons.for_reported_release(environments, self.subject().repro)
+            environments, repro = self._loader.session.environments, self.subject().repro
+            working = self.report.facts.working(repro.package)
+            python, note = pythons.for_reported_release(environments, repro, working)
             self.learned.python = python
             self.learned.notes += filter(None, [note])
 

@@ -4,7 +4,9 @@ The evidence, in order: an error, crash or warning that the report quotes; a fai
 that it is about; and the output, by the releases that it calls good and the values that it shows.
 """
 
+import re
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import PurePath
 
 from matrix.core.observation import Frame, Observation
@@ -51,7 +53,8 @@ def described_behaviour(facts: Facts, survey: Survey, shown: Sequence[str]) -> O
     good = [each for each in ran if each.release in survey.good]
     if bad and bad.run.failed:
         return _by_failure(facts, bad, ran, vouched=bool(good) or survey.bad_is_given)
-    if not facts.quotes_a_symptom and (failing := _likely_failures(facts, survey)):
+    ended_well = (shown and not facts.traceback) or facts.evidence.expects_an_error
+    if not (facts.quotes_a_symptom or ended_well) and (failing := _likely_failures(facts, survey)):
         lines = (b.errors[0].first_line.pattern if b.run.errors else b.run.signal for b in failing)
         note = f"the bug is taken to be how it fails on {failing[0].release}"
         keys = {"failure": list(dict.fromkeys(lines))}
@@ -74,6 +77,33 @@ def unchanging_output(facts: Facts, survey: Survey, shown: Sequence[str]) -> Ora
     if facts.failure.errors or facts.traceback or (bad and bad.run.failed):
         return None
     return Outputs(facts, ran, (), exact=False).unchanging(bad, shown)
+
+
+def with_right_error(found: Oracle | None, facts: Facts, survey: Survey) -> Oracle | None:
+    """Add the error that the report asks for, if a release raises it and another does not.
+
+    If the report asks for any error, it is the one with which a release first stops the script.
+    """
+    seen, bugs = survey.behaviours, found.keys.get("failure", ()) if found else ()
+    raising = [
+        each
+        for each in seen
+        if each.judgement.verdict == "bug"
+        and each.run.errors
+        and not each.fails_a_check
+        and not any(re.search(bug, str(error)) for bug in bugs for error in each.errors)
+    ]
+    right = [each for each in raising if facts.evidence.expects(each.errors[0])]
+    if not right and facts.evidence.expects_an_error and not facts.quotes_a_symptom:
+        right = [new for old, new in pairwise(seen) if new in raising and not old.run.failed][-1:]
+    bad = survey.at(survey.bad)
+    silent = not found and not facts.quotes_a_symptom and any(not b.run.failed for b in seen)
+    if not right or bad in right or not (found or silent):
+        return found
+    keys, note = found or Oracle({}, "the bug is that it raises nothing")
+    pattern = "|".join(dict.fromkeys(each.errors[0].last_line.pattern for each in right))
+    note += f"; the error on {right[0].release} is taken as right"
+    return Oracle(keys | {"should-raise": pattern}, note)
 
 
 def _by_failure(

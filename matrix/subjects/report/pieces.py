@@ -157,7 +157,8 @@ def _python_pieces(block: Block, text: str) -> Iterator[Piece]:
         code = _VERSION_CHECK.sub("pass", code)
         changes.append("left out the assertion of a version")
     non_code = "\n".join([*comments, *stated, output])
-    if block.language not in _PYTHON and not _IMPORT_LINE.search(code):
+    one_value = len(body) == 1 and isinstance(body[0], ast.Expr) and block.language != "cell"
+    if one_value or (block.language not in _PYTHON and not _IMPORT_LINE.search(code)):
         non_code = text  # It may be output, such as `ValueError: f(x)` or `tensor([1.])`.
     yield Piece(
         block=block,

@@ -1,7 +1,8 @@
 """Choose the Python on which to run a report's script."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 from matrix.core import ecosystem
 from matrix.core.repro import Repro
@@ -13,11 +14,25 @@ from matrix.subjects.report.survey import Survey
 _PYTHONS = tuple(f"3.{minor}" for minor in range(15, 7, -1))
 
 
-def for_reported_release(environments: Environments, repro: Repro) -> tuple[str, str]:
-    """Return another Python if the reported release needs one, and a note. Either may be empty."""
+def for_reported_release(
+    environments: Environments, repro: Repro, working: Sequence[str]
+) -> tuple[str, str]:
+    """Return another Python if the report's releases need one, and a note. Either may be empty.
+
+    One that also has wheels of the `working` releases is preferred.
+    """
     version, python = repro.reported.get(repro.package), repro.default_python()
-    pythons = _with_wheel(environments.index, repro.package, version, near=python)
-    if not version or (best := next(pythons, python)) == python:
+    if not version:
+        return "", ""
+    with_wheels = partial(_with_wheel, environments.index, repro.package, near=python)
+    for good in working[:1]:
+        both = (each for each in with_wheels(good) if each in with_wheels(version))
+        found = next(filter(environments.uv.find_python, both), python)
+        if found != python:
+            why = f"as it has wheels of both {repro.package} {good} and {version}"
+            return found, f"Python {found} was used, {why}"
+    pythons = with_wheels(version)
+    if (best := next(pythons, python)) == python:
         return "", ""
     lacking = f"{repro.package} {version} has no wheel for Python {python}"
     if installed := next(filter(environments.uv.find_python, [best, *pythons]), None):

@@ -1,7 +1,7 @@
 """Find a report's bug in the runs of one of its scripts."""
 
 import re
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from matrix.core import ecosystem
@@ -44,7 +44,7 @@ class Reading:
         # Other releases may word it in other ways, and a warning would then look like a pass.
         if self.report.facts.is_about_a_warning or package not in ecosystem.HEAVY:
             survey.spread(self._quoted)
-            self._accept(self._quoted(survey))
+            self._accept(oracle.with_right_error(self._quoted(survey), self.report.facts, survey))
         return True
 
     def finds_described_behaviour(self) -> bool:
@@ -94,8 +94,9 @@ class Reading:
         while self._mender.add_packages(survey):
             self._survey = survey = self._start() or survey
             survey.spread(self._described)
-        unchanging = partial(oracle.unchanging_output, self.report.facts, survey, self._shown)
-        return self._accept(self._described(survey) or unchanging())
+        facts = self.report.facts
+        found = self._described(survey) or oracle.unchanging_output(facts, survey, self._shown)
+        return self._accept(oracle.with_right_error(found, facts, survey))
 
     def _shows_as_reported(self, usual: Survey) -> bool:
         """Look again with the report's Python and variables. Keep them only if the bug shows."""

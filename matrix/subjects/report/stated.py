@@ -18,14 +18,14 @@ _ENVIRONMENT = re.compile(r"(?i)^(?!.*\d\.\d).*(version|environment|system|setup
 """A heading over the reporter's versions. One that has a number is over one release's output."""
 WORKING = re.compile(
     r"(?i)\b(work(s|ed|ing|around)?|ran|fine|good|ok|correct(ly)?|pass(es|ed)|silent"
-    r"|no (issue|problem)s?|before|up to"
-    r"|used to|previous\w*|older|downgrad\w+|fix(es|ed)?|solv\w+|instead|avoid|expected)\b"
+    r"|(not|\w+n't) (present|happen|occur|reproduc|affect)\w*|no (issue|problem|error)s?|before"
+    r"|up to|used to|previous\w*|older|downgrad\w+|fix(es|ed)?|solv\w+|instead|avoid|expected)\b"
 )
 _NOT_WORKING = re.compile(
     r"(?i)(n't|\bnot|no longer|stopped|never) (\w+ )?(work|run|pass|correct)"
     r"|\b(before|prior to) \S* ?v?\d"
 )
-_SENTENCE = re.compile(r"[.;!] |,? \b(?:but|however|whereas|while)\b")
+_SENTENCE = re.compile(r"[.;!] |,? \b(?:but|however|whereas|while)\b| \((?=\w+ \w+ )")
 _PYTHON = re.compile(r"3\.([6-9]|\d\d)\b")
 
 
@@ -72,9 +72,8 @@ def stated_version(
         if each.trust < Trust.BARE or (is_release and is_release(each.version))
     )
     failing = [each for each in named if Version(each.version) not in working]
-    if failing and failing[0].trust >= Trust.MENTIONED:  # People report what the newer one does.
-        return max(failing, key=lambda each: (-each.trust, Version(each.version)))
-    return next(iter(failing), None)
+    # Of two versions that are given alike, people report what the newer one does.
+    return max(failing, key=lambda each: (-each.trust, Version(each.version)), default=None)
 
 
 def stated_python(lines: Sequence[Line]) -> str:
@@ -106,7 +105,8 @@ def _mentions(package: str, lines: Sequence[Line]) -> Iterator[tuple[Stated, boo
     bare = re.compile(rf"(?i)(?:{_BEFORE_BARE})[`\"<>=]{{0,3}}{_VERSION}")
     for number, (heading, text) in enumerate(lines):
         if (match := listed.match(text)) and len(text.split()) < 8 and not WORKING.search(text):
-            yield Stated(Trust.LISTED, number, match[1]), False
+            second = re.match(rf"\W*(?:and|or|vs|to)\W+{_VERSION}", text[match.end() :])
+            yield from ((Stated(Trust.LISTED, number, m[1]), False) for m in (match, second) if m)
             continue
         for clause in _clauses(text):
             works = bool(WORKING.search(clause)) and not _NOT_WORKING.search(clause)

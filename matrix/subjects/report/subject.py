@@ -46,10 +46,11 @@ def _by_evidence(report: Report, readings: Sequence[Reading]) -> Subject:
     results, runnable = {}, []
     for number, reading in enumerate(readings, start=1):
         try:
-            if reading.finds_quoted_symptom():
+            if not reading.finds_quoted_symptom():
+                runnable.append(reading)
+            elif reading.changes or not report.facts.examples_differ:
                 return _chosen(reading, f"it gives the quoted failure on {reading.place}")
             results[number] = reading.result
-            runnable.append(reading)
         except InputError as error:
             results[number] = f"cannot run: {error}"
     fitting = [each for each in runnable if each.finds_described_behaviour()]
@@ -63,6 +64,7 @@ def _by_evidence(report: Report, readings: Sequence[Reading]) -> Subject:
     if len(changing) == 1 and not (fitting or report.facts.quotes_a_symptom):
         return _chosen(changing[0], "it alone behaves differently between releases")
     why = "none gives the quoted failure" if report.facts.quotes_a_symptom else "none fits it"
+    why = "they come with different errors" if report.facts.examples_differ else why
     raise _ask_for_a_block(report, "several fit what it says" if fitting else why, results)
 
 

@@ -46,6 +46,10 @@ class Quoted(NamedTuple):
         return self._replace(message=self.message.partition("\n")[0][:_LONGEST])
 
     @property
+    def last_line(self) -> "Quoted":
+        return self._replace(message=self.message.rpartition("\n")[2][:_LONGEST])
+
+    @property
     def pattern(self) -> str:
         """A regular expression for the message, which allows other paths and numbers.
 

@@ -32,6 +32,7 @@ _TOOL: Schema = {
     "failure": (_STRINGS | str, '["CodeGenVM cannot"]'),
     "fail-if-output": (str, '"MISMATCH"'),
     "pass-if-output": (str, '"^OK$"'),
+    "should-raise": (str, '"ValueError: duplicate axis"'),
     "only-prints": (bool, "true"),
     "cases": (dict[str, _STRINGS], '{ workaround = ["--float-mask"] }'),
     "timeout": (Annotated[float, Meta(gt=0, le=1e6)], "300"),
@@ -162,7 +163,7 @@ def parse_header(text: str, where: str) -> dict[str, Any]:
     for key in ("failure", "unsupported"):
         for pattern in fields.get(key, ()):
             checked_pattern(pattern, f"{where}: {key}")
-    for key in ("fail-if-output", "pass-if-output"):
+    for key in ("fail-if-output", "pass-if-output", "should-raise"):
         checked_pattern(fields.get(key.replace("-", "_"), ""), f"{where}: {key}")
     try:
         SpecifierSet(fields.get("requires_python", ""))

@@ -450,3 +450,53 @@ def test_an_import_that_the_package_declares_needs_no_asking(project, index, mar
         index.add("demo", version, f"def f(): {body}", requires=[f"helper{marker}"])
     project.write("issue.md", f"demo 2.0\n```python\nimport demo, helper\ndemo.f()\n```\n{QUOTE}")
     assert story(project.answer(repro="issue.md")) == ["broke 1.0 2.0"]
+
+
+OTHER = "raise KeyError('this name is given twice')"
+
+
+@pytest.mark.parametrize(
+    ("said", "first"),
+    [
+        ("It should raise an error.", "pass"),
+        ("It returns 3. I expect an exception.", "return 3"),
+        (f"{QUOTE}## Expected\nA KeyError.", ERROR),
+        (f"{QUOTE}## Expected\n> 'this name is given twice'", ERROR),
+    ],
+)
+def test_the_error_that_the_report_asks_for_is_the_fix(answer, said, first):
+    assert story(answer(f"{PRINT}{said}", first, OTHER)) == ["fixed 1.0 2.0"]
+
+
+@pytest.mark.parametrize(
+    "said", ["It should not raise an error.", "It should never be a KeyError."]
+)
+def test_an_error_that_the_report_does_not_want_is_no_fix(answer, said):
+    assert story(answer(f"{PRINT}{QUOTE}{said}", ERROR, OTHER)) == ["changed 1.0 2.0"]
+
+
+def test_an_example_that_fails_alike_everywhere_may_be_the_control(answer):
+    control = "```python\nimport demo\nint('x')  # ValueError: invalid literal for int() with base 10\n```\n"
+    bug = "```python\nimport demo\ndemo.f()  # ValueError: the shape has too many axes\n```"
+    assert story(answer(control + bug, ERROR, "pass")) == ["fixed 1.0 2.0"]
+
+
+def test_a_value_in_a_python_block_is_output(answer):
+    shown = "It gives\n```python\narray([1, 2])\n```\nExpected:\n```python\narray([1, 3])\n```"
+    found = answer(f"{PRINT}{shown}", *printing("array([1, 2])", "array([1, 3])"))
+    assert story(found) == ["fixed 1.0 2.0"]
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "demo version: 2.0 (bug not present in 1.0)",
+        "demo: 1.0 and >= 2.0",
+        "demo 1.0 gives a\n\ndemo 2.0 gives b",
+    ],
+)
+def test_of_two_versions_the_newer_is_the_reported_one(answer, said):
+    assert story(answer(f"{said}\n\n{PRINT}", *printing(*"aba"))) == [
+        "broke 1.0 2.0",
+        "fixed 2.0 3.0",
+    ]
