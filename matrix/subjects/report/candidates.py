@@ -6,7 +6,7 @@ The report's prose may raise a doubt about a script, but never chooses one.
 import ast
 import re
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 from matrix.core import ecosystem
@@ -90,6 +90,9 @@ class Candidates:
         self.loose = [each for each in self.loose if each not in helpers]
         if not earlier:
             self._candidates.append(Candidate(added))
+        elif (code := earlier.pieces[-1].before_error) is not None:
+            without_error = replace(earlier.pieces[-1], code=code, before_error=None)
+            self._candidates.append(Candidate([*earlier.pieces[:-1], without_error, *added]))
         elif _is_separate_script(piece, earlier, needs):
             setup = earlier.pieces[:-1]
             enough = _is_alternative(piece) and setup and needs - unknown <= _defines(_code(setup))

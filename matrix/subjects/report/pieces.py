@@ -45,6 +45,8 @@ class Piece:
     """All the text that is not code, where an error or a version may be quoted."""
     shown: str = ""
     """The output that the code printed for the reporter."""
+    before_error: str | None = None
+    """For a transcript that ends in an error, its code without the statement that failed."""
     file: tuple[str, str] | None = None
     """The name and text of a file that the piece writes or shows."""
     installs: tuple[str, ...] = ()
@@ -190,7 +192,7 @@ def _transcript(block: Block, text: str) -> Piece:
         examples = doctest.DocTestParser().get_examples(_as_doctest(text))
     except ValueError as error:
         return Piece(block=block, code=text, broken=str(error), non_code=text)
-    code, shown, non_code = "", [], []
+    code, shown, non_code, before_error = "", [], [], None
     for example in examples:
         source, errors = _MAGIC.sub(r"\1", example.source), errors_in(example.want)
         if errors and errors[-1].kind in {"NameError", "SyntaxError", "IndentationError"}:
@@ -206,7 +208,7 @@ def _transcript(block: Block, text: str) -> Piece:
             non_code.append(example.want)
             if not failed:
                 shown.append(example.want)
-        code += source
+        before_error, code = code if failed else None, code + source
         if failed:
             break
     typed = "\n".join(example.source for example in examples)
@@ -216,6 +218,7 @@ def _transcript(block: Block, text: str) -> Piece:
         code=code.strip("\n") + "\n",
         non_code="".join(non_code),
         shown="".join(shown),
+        before_error=before_error,
         installs=tuple(installs),
     )
 

@@ -500,3 +500,9 @@ def test_of_two_versions_the_newer_is_the_reported_one(answer, said):
         "broke 1.0 2.0",
         "fixed 2.0 3.0",
     ]
+
+
+def test_a_session_goes_on_after_an_error_in_an_earlier_block(answer):
+    control = "```\n>>> import demo\n>>> d = demo\n>>> int('x')\nValueError: invalid literal for int()\n```\n"
+    bug = "```\n>>> d.f()\nValueError: the shape has too many axes\n```"
+    assert story(answer(control + bug, ERROR, "pass")) == ["fixed 1.0 2.0"]
