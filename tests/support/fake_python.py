@@ -19,6 +19,7 @@ from importlib.machinery import BuiltinImporter, FrozenImporter, PathFinder
 from pathlib import Path
 
 from matrix.core.versions import PYTHON
+from matrix.envs.uv import Uv
 from matrix.run import settings, supervisor
 from matrix.run.recording import HARNESS
 
@@ -30,6 +31,8 @@ _LIBRARY = os.path.dirname(os.__file__)
 
 def take_over():
     supervisor.subprocess = types.SimpleNamespace(**vars(subprocess) | {"Popen": FakeServer})
+    find = Uv.find_python  # A fork of this process cannot stand for another Python.
+    Uv.find_python = lambda uv, python: find(uv, python) if python == PYTHON else None
     supervisor.precompile = lambda environment: None
     settings.require_sandbox = lambda **options: None
     settings.sandboxed = lambda command, policy, **options: list(map(str, command))

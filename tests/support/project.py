@@ -102,7 +102,9 @@ class Project:
         return self.run("bisect", *arguments, code=code)
 
     def answer(self, *arguments, code=0, repro="bug"):
-        return json.loads(self.bisect("--repro", repro, "--json", *arguments, code=code).stdout)
+        done = self.bisect("--repro", repro, "--json", *arguments, code=code)
+        assert done.stdout, done.stderr
+        return json.loads(done.stdout)
 
     def cells(self, *arguments):
         return json.loads(self.matrix("show", "--json", *arguments).stdout)

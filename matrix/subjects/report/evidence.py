@@ -180,6 +180,8 @@ def _passages(piece: Piece) -> Iterator[Passage]:
         for line in filter(str.strip, lines):
             clauses = list(_clauses(line[:2000].strip(" #"), current))
             yield from clauses
+            if printed := re.fullmatch(r"[>\s]*(['\"])(.+)\\n\1", line):  # A repr, for a print.
+                yield Passage(printed[2], current, gives_a_value=False)
             if len(clauses) > 1:
                 yield Passage(line, clauses[0].role, gives_a_value=False)
             if clauses and clauses[-1].gives_a_value and not values(line):

@@ -1,5 +1,6 @@
 """Read what a report says around its code: versions, installs, platform, link, title, symptom."""
 
+import builtins
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -37,7 +38,7 @@ _WRONG_VALUE = re.compile(
     r"(?i)wrong|incorrect|mismatch|differ|inconsisten|instead of|\bnan\b|garbage|output|prints"
     r"|returns|result"
 )
-_FAILS = re.compile(r"(?i)\b(rais\w+|throws?|crash\w*|fail\w*|exception|errors?\b(?! message))")
+_FAILS = re.compile(r"(?i)\b(rais\w+|throws?|crash\w*|fail\w*|exception|\w*errors?\b(?! message))")
 _SYSTEMS = {
     "linux": r"(?i:linux|ubuntu|debian|fedora|centos|\bwsl|colab)",
     "macos": r"(?i:\bmac ?os\b|\bos ?x\b|darwin|macosx|^mac$)",
@@ -199,6 +200,10 @@ class Facts:
     def speaks_only_of_values(self) -> bool:
         """Whether the bug seems to be a wrong result, so that an exception is another failure."""
         return bool(_WRONG_VALUE.search(self.prose)) and not self.speaks_of_a_failure
+
+    def names_own_error(self, kind: str) -> bool:
+        """Tell whether the title names this class of error, and it is not one of Python's own."""
+        return kind not in dir(builtins) and bool(re.search(rf"\b{re.escape(kind)}\b", self.title))
 
     def says_it_fails(self, function: str) -> bool:
         """Tell whether the title speaks of a failure, and names this function as code."""

@@ -7,7 +7,7 @@ from copy import copy, deepcopy
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from packaging.utils import canonicalize_name
 
@@ -94,21 +94,32 @@ class Mender:
             environments, repro = self._loader.session.environments, self.subject().repro
             working = self.report.facts.working(repro.package)
             python, note = pythons.for_reported_release(environments, repro, working)
-            self.learned.python = python
-            self.learned.notes += filter(None, [note])
+            self.learned.python, self.learned.why_that_python = python, note
 
     def as_the_reporter_ran_it(self, survey: Survey) -> "Mender | None":
         """Return a copy with the report's Python and variables, or None if that changes nothing."""
-        facts, other = self.report.facts, copy(self)
-        other.learned = replace(deepcopy(self.learned), variables=facts.mentioned_variables)
-        python = self._may_change_python and pythons.nearest_to_reporters(
-            self._loader.session.environments, survey, facts.python
-        )
-        if python:
-            other.learned.python = python
+        facts, environments = self.report.facts, self._loader.session.environments
+        other = self._with(variables=facts.mentioned_variables)
+        if self._may_change_python and (
+            python := pythons.nearest_to_reporters(environments, survey, facts.python)
+        ):
             note = f"the bug did not show on Python {survey.runner.python}, so {python} was used"
-            other.learned.notes.append(note)
+            other = other._with(python=python, why_that_python=note)
         return other if other.learned != self.learned else None
+
+    def on_an_older_python(self, survey: Survey) -> "Mender | None":
+        """Return a copy on a Python that may show where the bug began, if one is needed."""
+        environments, rules = self._loader.session.environments, self.subject().rules()
+        python = self._may_change_python and pythons.reaching_further_back(
+            environments, survey, rules
+        )
+        note = f"Python {python} was used, as it runs the releases from before the bug"
+        return self._with(python=python, why_that_python=note, oracle=None) if python else None
+
+    def _with(self, **changes: Any) -> "Mender":
+        other = copy(self)
+        other.learned = replace(deepcopy(self.learned), **changes)
+        return other
 
     def add_imports(self, survey: Survey) -> bool:
         """Import the names that the script never defines, if its packages have them."""

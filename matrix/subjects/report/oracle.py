@@ -137,7 +137,9 @@ def _likely_failures(facts: Facts, survey: Survey) -> list[Behaviour]:
     if survey.at(survey.bad):
         return []
     for each in failing:
-        if each.fails_a_check or any(facts.says_it_fails(f.function) for f in _inside(each)):
+        in_title = any(facts.says_it_fails(frame.function) for frame in _inside(each))
+        in_title = in_title or any(facts.names_own_error(e.type) for e in each.run.errors[:1])
+        if each.fails_a_check or in_title:
             return [each]
     passing = [number for number, each in enumerate(seen) if not each.run.failed]
     new = [b for b in failing if _inside(b) and passing and seen.index(b) > passing[0]]

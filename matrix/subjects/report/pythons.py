@@ -9,6 +9,8 @@ from matrix.core.repro import Repro
 from matrix.core.versions import version_key
 from matrix.envs.environments import Environments
 from matrix.envs.index import Index, UnknownPackageError
+from matrix.judge.chains import failed_importing
+from matrix.judge.verdict import Rules
 from matrix.subjects.report.survey import Survey
 
 _PYTHONS = tuple(f"3.{minor}" for minor in range(15, 7, -1))
@@ -52,6 +54,29 @@ def nearest_to_reporters(environments: Environments, survey: Survey, stated: str
     pythons = _with_wheel(environments.index, repro.package, version, near=stated)
     nearest = next(filter(environments.uv.find_python, pythons), "")
     return "" if nearest == survey.runner.python else nearest
+
+
+def reaching_further_back(environments: Environments, survey: Survey, rules: Rules) -> str:
+    """Return an older Python, if this one cannot run the release before the first with the bug.
+
+    It must also have a wheel of the release that ends the bug, or else of the newest.
+    """
+    runner, verdicts = survey.runner, survey.verdicts(rules)
+    package, tested = rules.repro.package, list(verdicts)
+    bugs = [name for name in tested if verdicts[name] == "bug"]
+    if not bugs or not survey.plan or not ecosystem.HEAVY.isdisjoint(rules.repro.packages):
+        return ""
+    lacking = [v for v, why in runner.unavailable(package).items() if why == "no wheel"]
+    finals = (v for v in (*lacking, *survey.releases) if not version_key(v).is_prerelease)
+    older = [v for v in finals if version_key(v) < version_key(bugs[0])]
+    before = survey.at(previous := max(older, key=version_key, default=None))
+    if not previous or (before and not failed_importing(before.run)):
+        return ""
+    ending = tested[min(tested.index(bugs[-1]) + 1, len(tested) - 1)]
+    with_wheels = partial(_with_wheel, environments.index, package, near=_PYTHONS[-1])
+    both = (each for each in with_wheels(previous) if each in with_wheels(ending))
+    oldest = next(filter(environments.uv.find_python, both), runner.python)
+    return oldest if version_key(oldest) < version_key(runner.python) else ""
 
 
 def _with_wheel(index: Index, package: str, version: str | None, near: str) -> Iterator[str]:

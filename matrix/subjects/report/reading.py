@@ -1,6 +1,7 @@
 """Find a report's bug in the runs of one of its scripts."""
 
 import re
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -28,7 +29,10 @@ class Reading:
         self._guess = first_guess(report.facts, script.code if not script.broken else "")
         self._survey: Survey | None = None
 
-    def subject(self) -> Subject:
+    def final_subject(self) -> Subject:
+        """Return the script as it is to be searched: on an older Python, if that shows more."""
+        if self._survey and self._mender.learned.seen_here:
+            self._switches_to(self._mender.on_an_older_python(self._survey), self._shows_the_start)
         return self._mender.subject()
 
     def finds_quoted_symptom(self) -> bool:
@@ -51,7 +55,15 @@ class Reading:
         """Run the script across the releases, and tell whether the report describes one of them."""
         if not self._survey:
             return False
-        if self._spreads_to_the_bug(self._survey) or self._shows_as_reported(self._survey):
+        if self._spreads_to_the_bug(self._survey):
+            return True
+        usual = self._survey
+
+        def shows_there(survey: Survey) -> bool:
+            worth_it = survey.start() != usual.start() or not usual.bad
+            return worth_it and self._spreads_to_the_bug(survey)
+
+        if self._switches_to(self._mender.as_the_reporter_ran_it(usual), shows_there):
             return True
         self._mender.learned.oracle = unseen(self._guess, self.report.facts, self.script.code)
         return False
@@ -98,17 +110,22 @@ class Reading:
         found = self._described(survey) or oracle.unchanging_output(facts, survey, self._shown)
         return self._accept(oracle.with_right_error(found, facts, survey))
 
-    def _shows_as_reported(self, usual: Survey) -> bool:
-        """Look again with the report's Python and variables. Keep them only if the bug shows."""
-        before = self._mender
-        if not (other := before.as_the_reporter_ran_it(usual)):
+    def _shows_the_start(self, survey: Survey) -> bool:
+        """Tell whether the bug shows here too, and a release from before it passes."""
+        survey.start()
+        if not self._spreads_to_the_bug(survey):
             return False
-        self._mender = other
-        self._survey = survey = other.survey()
-        worth_it = survey and (survey.start() != usual.start() or not usual.bad)
-        if survey and worth_it and self._spreads_to_the_bug(survey):
-            return True
-        self._mender, self._survey = before, usual
+        verdicts = list(survey.verdicts(self._mender.subject().rules()).values())
+        return "bug" in verdicts and "pass" in verdicts[: verdicts.index("bug")]
+
+    def _switches_to(self, other: Mender | None, is_better: Callable[[Survey], bool]) -> bool:
+        """Try the script under other conditions, and keep them only if they prove better."""
+        before = self._mender, self._survey
+        if other and (survey := other.survey()):
+            self._mender, self._survey = other, survey
+            if is_better(survey):
+                return True
+        self._mender, self._survey = before
         return False
 
     def _quoted(self, survey: Survey) -> Oracle | None:

@@ -37,6 +37,7 @@ class Learned:
     imports: list[str] = field(default_factory=list)
     packages: list[str] = field(default_factory=list)
     python: str = ""
+    why_that_python: str = ""
     variables: dict[str, str] = field(default_factory=dict)
     oracle: Oracle | None = None
     seen_here: bool = False
@@ -124,7 +125,7 @@ class Report:
         self._find_models(draft)
         header = packages_for(self.facts, draft, given, self.path)
         oracle = learned.oracle or first_guess(self.facts, script.code)
-        draft.notes += [*learned.notes, *filter(None, [oracle.note])]
+        draft.notes += filter(None, [learned.why_that_python, *learned.notes, oracle.note])
         header |= oracle.keys | {"upstream": self.facts.link}
         if learned.python:
             header["requires-python"] = f"=={learned.python}.*"

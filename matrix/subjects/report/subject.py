@@ -38,7 +38,7 @@ def _choose(report: Report, loader: "Loader") -> Subject:
 def _only(reading: Reading) -> Subject:
     if not reading.finds_quoted_symptom():
         reading.finds_described_behaviour()
-    return reading.subject()
+    return reading.final_subject()
 
 
 def _by_evidence(report: Report, readings: Sequence[Reading]) -> Subject:
@@ -54,7 +54,8 @@ def _by_evidence(report: Report, readings: Sequence[Reading]) -> Subject:
         except InputError as error:
             results[number] = f"cannot run: {error}"
     fitting = [each for each in runnable if each.finds_described_behaviour()]
-    fitting = [each for each in fitting if each.changes] or fitting
+    if any(each.changes for each in runnable):  # Then one that never changes is the control.
+        fitting = [each for each in fitting if each.changes]
     fitting = [each for each in fitting if not each.script.is_alternative] or fitting
     # A script that only adds lines to the first, or leaves some out, is no second choice.
     lines = [set(filter(str.strip, each.script.code.split("\n"))) for each in fitting]
@@ -69,7 +70,7 @@ def _by_evidence(report: Report, readings: Sequence[Reading]) -> Subject:
 
 
 def _chosen(reading: Reading, why: str) -> Subject:
-    subject, count = reading.subject(), plural(len(reading.report.scripts), "script")
+    subject, count = reading.final_subject(), plural(len(reading.report.scripts), "script")
     return replace(
         subject, notes=(f"{subject.notes[0]}, out of {count}: {why}", *subject.notes[1:])
     )

@@ -100,6 +100,11 @@ class Survey:
             if name in judged and (run := judged[name].observation)
         ]
 
+    def verdicts(self, rules: Rules) -> dict[str, str]:
+        """Return the verdict of each release that has been tested so far, oldest first."""
+        tested = filter(self._observed.__contains__, self.releases)
+        return {name: self._observed[name].judge(rules).judgement.verdict for name in tested}
+
     def at(self, release: str | None) -> Behaviour | None:
         return next((each for each in self.behaviours if each.release == release), None)
 

@@ -506,3 +506,18 @@ def test_a_session_goes_on_after_an_error_in_an_earlier_block(answer):
     control = "```\n>>> import demo\n>>> d = demo\n>>> int('x')\nValueError: invalid literal for int()\n```\n"
     bug = "```\n>>> d.f()\nValueError: the shape has too many axes\n```"
     assert story(answer(control + bug, ERROR, "pass")) == ["fixed 1.0 2.0"]
+
+
+def test_of_two_shown_outputs_the_one_that_never_changes_is_the_control(answer):
+    control = "```\n>>> import demo\n>>> print('all is well here')\nall is well here\n```"
+    found = answer(f"{PRINT}is odd, unlike\n{control}", *printing(1, 2))
+    assert "from 1 to 2" in found["answer"]
+
+
+def test_an_error_of_the_packages_own_that_the_title_names_is_the_bug(project, index):
+    for version, body in ("1.0", "raise SchemaError('no')"), ("2.0", "pass"):
+        index.add("demo", version, f"class SchemaError(Exception): pass\ndef f(): {body}")
+    project.write(
+        "issue.md", f"# Needless SchemaError for lists\n```\npip install demo\n```\n{PRINT}"
+    )
+    assert story(project.answer(repro="issue.md")) == ["fixed 1.0 2.0"]
