@@ -94,10 +94,9 @@ class Evidence:
         lines = [x for x in error.message[:5000].split("\n") if len(tokens(x)) >= _DISTINCTIVE]
         if quoting := [each for line in lines for each in showing(line)]:
             return all(each.role == "expected" for each in quoting)
-        naming = showing(error.kind)
-        return bool(naming) and all(
-            each.role == "expected" and not _NEGATION.search(each.text) for each in naming
-        )
+        naming = [each for each in showing(error.kind) if each.role == "expected"]
+        unwanted = error.kind in {each.kind for each in errors_in(self._text)}
+        return bool(naming) and not unwanted and not any(_NEGATION.search(p.text) for p in naming)
 
     def blocks_in(self, lines: Sequence[str], role: Role) -> set[str]:
         """Return the report's blocks of this role that are part of this output, or hold all of it.

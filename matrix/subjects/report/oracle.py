@@ -88,7 +88,7 @@ def with_right_error(found: Oracle | None, facts: Facts, survey: Survey) -> Orac
     raising = [
         each
         for each in seen
-        if each.judgement.verdict == "bug"
+        if each.has_own_failure
         and each.run.errors
         and not each.fails_a_check
         and not any(re.search(bug, str(error)) for bug in bugs for error in each.errors)
@@ -111,13 +111,15 @@ def _by_failure(
 ) -> Oracle | None:
     """Take the failure on the reported release for the bug, unless the report tells of another.
 
-    A script that never runs to its end may just lack something, so the report must say it fails.
+    One that no release is free of may be meant, or a fault of the script. It counts only if it is a
+    crash, one of the script's checks, or in the report's traceback.
     """
     kinds = {error.kind for error in facts.failure.errors if not error.message}
     named = any(error.type in kinds for error in bad.run.errors)
-    plausible = facts.speaks_of_a_failure or (bool(ran) and not facts.speaks_only_of_values)
-    fits = not facts.quotes_a_symptom and (bad.fails_a_check or plausible)
-    if bad.judgement.verdict == "bug" and (vouched or named or fits):
+    evident = bad.fails_a_check or _frames_in_common(facts, bad.run.frames)
+    plausible = (ran or bad.run.signal) and not facts.speaks_only_of_values
+    fits = not facts.quotes_a_symptom and (evident or plausible)
+    if bad.has_own_failure and (vouched or named or fits):
         return Oracle({}, f"the bug is how it fails on {bad.release}: {bad.judgement.summary}")
     return None
 
@@ -130,7 +132,7 @@ def _likely_failures(facts: Facts, survey: Survey) -> list[Behaviour]:
     or the failing function. Failing that, it must be the only failure that came and went.
     """
     seen = survey.behaviours
-    failing = [b for b in seen if b.judgement.verdict == "bug" and (b.run.errors or b.run.signal)]
+    failing = [b for b in seen if b.has_own_failure and (b.run.errors or b.run.signal)]
     failing.reverse()
     if facts.traceback:
         return _fitting_the_traceback(facts, failing)

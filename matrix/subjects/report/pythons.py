@@ -9,7 +9,6 @@ from matrix.core.repro import Repro
 from matrix.core.versions import version_key
 from matrix.envs.environments import Environments
 from matrix.envs.index import Index, UnknownPackageError
-from matrix.judge.chains import failed_importing
 from matrix.judge.verdict import Rules
 from matrix.subjects.report.survey import Survey
 
@@ -70,7 +69,7 @@ def reaching_further_back(environments: Environments, survey: Survey, rules: Rul
     finals = (v for v in (*lacking, *survey.releases) if not version_key(v).is_prerelease)
     older = [v for v in finals if version_key(v) < version_key(bugs[0])]
     before = survey.at(previous := max(older, key=version_key, default=None))
-    if not previous or (before and not failed_importing(before.run)):
+    if not previous or (before and not before.needs_an_older_python):
         return ""
     ending = tested[min(tested.index(bugs[-1]) + 1, len(tested) - 1)]
     with_wheels = partial(_with_wheel, environments.index, package, near=_PYTHONS[-1])

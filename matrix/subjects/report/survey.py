@@ -8,8 +8,11 @@ from matrix.core import ecosystem
 from matrix.core.lock import Request
 from matrix.core.observation import Observation
 from matrix.core.repro import Repro
+from matrix.core.utils import syntax
 from matrix.core.utils.text import plain
 from matrix.engine.runner import SubjectRunner
+from matrix.judge.chains import failed_importing
+from matrix.judge.drift import missing_name
 from matrix.judge.signature import script_line, tidy
 from matrix.judge.trial import Observed
 from matrix.judge.verdict import Judgement, Rules
@@ -52,6 +55,18 @@ class Behaviour:
         )
 
     @property
+    def needs_an_older_python(self) -> bool:
+        """Whether it fails as it is imported, or for want of a name in the standard library."""
+        missing = (missing_name(error.type, error.message) for error in self.run.errors)
+        lacks = any(name and syntax.is_standard(name) for name in missing)
+        return lacks or failed_importing(self.run)
+
+    @property
+    def has_own_failure(self) -> bool:
+        """Whether it fails in a way that could be somebody's bug."""
+        return self.judgement.verdict == "bug" and not self.needs_an_older_python
+
+    @property
     def warnings(self) -> list[Quoted]:
         return list(warnings_in(plain(self.run.stderr)))
 
@@ -59,7 +74,7 @@ class Behaviour:
     def key(self) -> str:
         """Equal for releases that behave alike."""
         if self.run.failed:
-            return str(self.judgement.state) if self.judgement.verdict == "bug" else "cannot run"
+            return str(self.judgement.state) if self.has_own_failure else "cannot run"
         return repr([*map(tokens, self.lines), *sorted({each.kind for each in self.warnings})])
 
 

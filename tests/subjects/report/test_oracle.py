@@ -461,6 +461,7 @@ OTHER = "raise KeyError('this name is given twice')"
         ("It should raise an error.", "pass"),
         ("It returns 3. I expect an exception.", "return 3"),
         (f"{QUOTE}## Expected\nA KeyError.", ERROR),
+        (f"```\n  raise KeyError(a + b)\n```\n{QUOTE}Expected: `KeyError`", ERROR),
         (f"{QUOTE}## Expected\n> 'this name is given twice'", ERROR),
     ],
 )
@@ -521,3 +522,15 @@ def test_an_error_of_the_packages_own_that_the_title_names_is_the_bug(project, i
         "issue.md", f"# Needless SchemaError for lists\n```\npip install demo\n```\n{PRINT}"
     )
     assert story(project.answer(repro="issue.md")) == ["fixed 1.0 2.0"]
+
+
+def test_an_unquoted_failure_that_every_release_has_is_not_still_broken(answer):
+    assert (
+        "cannot tell" in answer(f"An error is lost on demo 2.0.\n{PRINT}", ERROR, ERROR)["answer"]
+    )
+
+
+def test_a_release_that_is_too_old_for_this_python_does_not_show_the_bug(answer):
+    too_old = "import collections; collections.Mapping"
+    found = answer(f"demo 1.0 works, but demo 2.0 fails.\n{PRINT}", "pass", too_old, ERROR)
+    assert "bug" not in [each["verdict"] for each in found["releases"]]
