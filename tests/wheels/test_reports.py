@@ -34,6 +34,12 @@ def test_a_bare_expression_with_a_missing_import(real):
     assert story(found) == ["broke 1.12.1 1.13.0", "fixed 1.13.1 1.13.2"]
 
 
+def test_an_error_that_is_only_paraphrased(real):
+    report = REPORTS / "onnxscript_fold_in_function_text_model.md"
+    found = real.answer("--from=0.5.4", "--to=0.5.7", repro=report)
+    assert story(found) == ["broke 0.5.4 0.5.6", "fixed 0.5.6 0.5.7"]
+
+
 def test_a_module_that_is_loaded_late_is_not_the_bug(real):
     report = REPORTS / "missing_optional_module.md"
     assert "not reproduced" in real.answer("--from=0.7.0", repro=report, code=1)["answer"]

@@ -128,8 +128,9 @@ def _likely_failures(facts: Facts, survey: Survey) -> list[Behaviour]:
     """Find the failing runs of a report that quotes no error, and names no release that fails.
 
     Most failures on other releases only mean that those are too old or too new for the script. So
-    the report must point at it: by its traceback, by a check of its script, or by naming the error
-    or the failing function. Failing that, it must be the only failure that came and went.
+    the report must point at it: by its traceback, by a check of its script, or by naming the error,
+    the failing function or the release before it. Otherwise it must be the only failure that came
+    and went.
     """
     seen = survey.behaviours
     failing = [b for b in seen if b.has_own_failure and (b.run.errors or b.run.signal)]
@@ -147,7 +148,10 @@ def _likely_failures(facts: Facts, survey: Survey) -> list[Behaviour]:
     new = [b for b in failing if _inside(b) and passing and seen.index(b) > passing[0]]
     if not facts.prose.strip():  # Code alone is judged as a script is.
         return new[:1]
-    if not facts.speaks_of_a_failure:
+    working = [each for each in seen if each.release in survey.good and not each.run.failed]
+    if next_release := [b for a, b in pairwise(seen) if a in working and b in new]:
+        return next_release[-1:]
+    if not (facts.speaks_of_a_failure or working):
         return []
     named = [b for b in new if any(error.type in facts.prose for error in b.run.errors[:1])]
     gone = [each for each in new if seen.index(each) < passing[-1]]

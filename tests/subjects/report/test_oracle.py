@@ -534,3 +534,8 @@ def test_a_release_that_is_too_old_for_this_python_does_not_show_the_bug(answer)
     too_old = "import collections; collections.Mapping"
     found = answer(f"demo 1.0 works, but demo 2.0 fails.\n{PRINT}", "pass", too_old, ERROR)
     assert "bug" not in [each["verdict"] for each in found["releases"]]
+
+
+def test_a_failure_right_after_the_last_release_that_works_is_the_bug(answer):
+    found = answer(f"Up to 2.0 the result passed.\n{PRINT}", "pass", "pass", ERROR)
+    assert story(found) == ["broke 2.0 3.0"]
