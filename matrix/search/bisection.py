@@ -73,7 +73,8 @@ def plan(search: Search, base: Request, scope: Scope) -> Plan:
     if not releases:
         raise InputError(f"{no_wheel(package, base.python)}; try --python")
     scope, notes = _with_reported(scope, repro, releases)
-    found = candidates(releases, replace(scope, old_sdists=search.known_to_fail))
+    anywhere = search.known_to_fail and not scope.reported
+    found = candidates(releases, replace(scope, old_sdists=anywhere))
     if scope.hold:
         base = replace(base, held=_held(repro, base, package, found[0], search.runner.releases))
     return Plan(scope=scope, base=base, found=found, notes=notes)

@@ -82,9 +82,13 @@ def unchanging_output(facts: Facts, survey: Survey, shown: Sequence[str]) -> Ora
 def with_right_error(found: Oracle | None, facts: Facts, survey: Survey) -> Oracle | None:
     """Add the error that the report asks for, if a release raises it and another does not.
 
-    If the report asks for any error, it is the one with which a release first stops the script.
+    If it asks for any error, and the script is known to end well with the bug, then it is the one
+    with which a release last began to stop the script.
     """
-    seen, bugs = survey.behaviours, found.keys.get("failure", ()) if found else ()
+    seen, bad = survey.behaviours, survey.at(survey.bad)
+    bugs = found.keys.get("failure", ()) if found else ()
+    if not bugs and (facts.quotes_a_symptom or (bad and bad.run.failed)):
+        return found  # The bug is a failure, and no pattern tells it from the right one.
     raising = [
         each
         for each in seen
@@ -94,11 +98,9 @@ def with_right_error(found: Oracle | None, facts: Facts, survey: Survey) -> Orac
         and not any(re.search(bug, str(error)) for bug in bugs for error in each.errors)
     ]
     right = [each for each in raising if facts.evidence.expects(each.errors[0])]
-    if not right and facts.evidence.expects_an_error and not facts.quotes_a_symptom:
+    if not right and not bugs and (bad or found) and facts.evidence.expects_an_error:
         right = [new for old, new in pairwise(seen) if new in raising and not old.run.failed][-1:]
-    bad = survey.at(survey.bad)
-    silent = not found and not facts.quotes_a_symptom and any(not b.run.failed for b in seen)
-    if not right or bad in right or not (found or silent):
+    if not right or not (found or any(not each.run.failed for each in seen)):
         return found
     keys, note = found or Oracle({}, "the bug is that it raises nothing")
     pattern = "|".join(dict.fromkeys(each.errors[0].last_line.pattern for each in right))

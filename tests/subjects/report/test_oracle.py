@@ -458,7 +458,7 @@ OTHER = "raise KeyError('this name is given twice')"
 @pytest.mark.parametrize(
     ("said", "first"),
     [
-        ("It should raise an error.", "pass"),
+        ("I have demo 1.0. It should raise an error.", "pass"),
         ("It returns 3. I expect an exception.", "return 3"),
         (f"{QUOTE}## Expected\nA KeyError.", ERROR),
         (f"```\n  raise KeyError(a + b)\n```\n{QUOTE}Expected: `KeyError`", ERROR),
@@ -539,3 +539,9 @@ def test_a_release_that_is_too_old_for_this_python_does_not_show_the_bug(answer)
 def test_a_failure_right_after_the_last_release_that_works_is_the_bug(answer):
     found = answer(f"Up to 2.0 the result passed.\n{PRINT}", "pass", "pass", ERROR)
     assert story(found) == ["broke 2.0 3.0"]
+
+
+@pytest.mark.parametrize("version", ["", "I have demo 2.0."])
+def test_a_wish_for_a_better_error_does_not_make_the_bad_one_right(answer, version):
+    said = f"It throws an odd thing. It should raise a clear error. {version}"
+    assert "fixed 1.0 2.0" not in story(answer(f"{PRINT}{said}", "pass", ERROR, "pass"))
