@@ -36,13 +36,14 @@ def first_guess(facts: Facts, code: str) -> Oracle:
     return Oracle({"only-prints": not _CHECKS.search(code)})
 
 
-def unseen(guess: Oracle, facts: Facts, code: str) -> Oracle:
+def unseen(guess: Oracle, facts: Facts, code: str, *, fails_a_check: bool) -> Oracle:
     """Return the oracle for a bug that no run has shown, so that no other failure stands for it.
 
-    A script that checks nothing may merely lack a step, so it cannot pass either. Nor is a
-    failed check the bug where the report shows a traceback that no run gave.
+    A script that checks nothing may merely lack a step, so it cannot pass either. Nor is a failed
+    check the bug where the report shows a traceback that no run gave, or where some release
+    `fails_a_check` that was not taken for it: a script may assert the wrong value.
     """
-    if not _CHECKS.search(code) or (facts.traceback and not guess.note):
+    if not _CHECKS.search(code) or ((facts.traceback or fails_a_check) and not guess.note):
         return guess._replace(keys=guess.keys | {"only-prints": True})
     return guess if guess.note else Oracle({"failure": ["^AssertionError"]})
 

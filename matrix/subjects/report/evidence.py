@@ -29,7 +29,8 @@ _RAISING = re.compile(r"(?i)\b(rais|throw|reject|an? (\w+ )?(error|exception))")
 _NEGATION = re.compile(r"(?i)\b(no|not|never|without)\b|n't")
 _CONTRAST = re.compile(r"(?i)(instead of|rather than|not)\b")
 _CLAUSE = re.compile(
-    r"(?i)(?<=[a-z`][.;]) |(?=\b(?:but|instead of|rather than|whereas|however|now|actual|got"
+    r"(?i)(?<=[a-z`][.;]) |(?<=\d\.) (?=(?-i:[A-Z]))"
+    r"|(?=\b(?:but|instead of|rather than|whereas|however|now|actual|got"
     r"|expected|should|must)\b|(?<=, )not\b)"
 )
 _TOKEN = re.compile(r"\d+(?:\.\d+){2,}|-?\d+\.?\d*(?:e[-+]?\d+)?|\w+|[^\s,'\"`]")

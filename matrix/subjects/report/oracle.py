@@ -141,12 +141,15 @@ def _likely_failures(facts: Facts, survey: Survey) -> list[Behaviour]:
         return _fitting_the_traceback(facts, failing)
     if survey.at(survey.bad):
         return []
+    passing = [number for number, each in enumerate(seen) if not each.run.failed]
+    checked = [number for number, each in enumerate(seen) if each.fails_a_check]
+    if checked and passing and checked[0] < passing[0] and passing[-1] < checked[-1]:
+        return []  # Its checks hold for a while only, so they may state the bug itself.
     for each in failing:
         in_title = any(facts.says_it_fails(frame.function) for frame in _inside(each))
         in_title = in_title or any(facts.names_own_error(e.type) for e in each.run.errors[:1])
         if each.fails_a_check or in_title:
             return [each]
-    passing = [number for number, each in enumerate(seen) if not each.run.failed]
     new = [b for b in failing if _inside(b) and passing and seen.index(b) > passing[0]]
     if not facts.prose.strip():  # Code alone is judged as a script is.
         return new[:1]

@@ -65,7 +65,10 @@ class Reading:
 
         if self._switches_to(self._mender.as_the_reporter_ran_it(usual), shows_there):
             return True
-        self._mender.learned.oracle = unseen(self._guess, self.report.facts, self.script.code)
+        checked = any(each.fails_a_check for each in usual.behaviours)
+        self._mender.learned.oracle = unseen(
+            self._guess, self.report.facts, self.script.code, fails_a_check=checked
+        )
         return False
 
     @property

@@ -545,3 +545,9 @@ def test_a_failure_right_after_the_last_release_that_works_is_the_bug(answer):
 def test_a_wish_for_a_better_error_does_not_make_the_bad_one_right(answer, version):
     said = f"It throws an odd thing. It should raise a clear error. {version}"
     assert "fixed 1.0 2.0" not in story(answer(f"{PRINT}{said}", "pass", ERROR, "pass"))
+
+
+@pytest.mark.parametrize(("said", "values"), [("", [2, 3, 1]), ("On demo 2.0.", [3, 3, 1])])
+def test_a_script_that_asserts_the_wrong_value_does_not_break_with_the_fix(answer, said, values):
+    report = f"It splits early. {said}\n```python\nimport demo\nassert demo.f() == 3\n```"
+    assert "broke 2.0 3.0" not in story(answer(report, *printing(*values)))
