@@ -35,7 +35,6 @@ def builder_for(session: Session, clone: Clone, package: str, python: str, comma
         readable=None if settings.sandbox == "never" else (clone.objects, *named_paths),
         variables=settings.passed,
         variables_key=digest(settings.sealed),
-        hint="" if settings.sandbox == "never" else "; if it needs the network, pass --no-sandbox",
     )
 
 

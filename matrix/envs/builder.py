@@ -48,8 +48,8 @@ class Builder:
     variables: Mapping[str, str] = field(default_factory=dict)
     """The environment variables that were given with --env."""
     variables_key: str = ""
-    hint: str = ""
-    """What to add to the reason for a failed build."""
+    always_confined: bool = False
+    """Whether --no-sandbox would not help, so that a failure does not suggest it."""
 
     def is_cached(self, source: str) -> bool:
         """Tell whether the result of building this source is cached, even if it is a failure."""
@@ -67,12 +67,14 @@ class Builder:
 
     def _failure_reason(self, log: str) -> str:
         """Summarise in one line why a build failed, given its log."""
-        if self.readable is not None and (refusals := system_refusals(log)):
+        may_lift = self.readable is not None and not self.always_confined
+        if may_lift and (refusals := system_refusals(log)):
             return f"its build was {denial_summary(refusals[-1])}"
         lines = log.strip().splitlines()
         errors = [line for line in lines if re.search(r"(?i)(?<!-W)error", line)]
         reason = next(iter(errors + lines), "no wheel")
-        return f"it does not build ({one_line(reason)}){self.hint}"
+        hint = "; if it needs the network, pass --no-sandbox" if may_lift else ""
+        return f"it does not build ({one_line(reason)}){hint}"
 
     def _key(self, source: str) -> str:
         conditions = self.readable is None, self.variables_key, _toolchain_variables()

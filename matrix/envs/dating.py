@@ -100,7 +100,7 @@ def waiting_for_wheels(
         except NoSolutionError as error:
             first_error, before = first_error or error, len(later)
             for name in set(error.without_wheels) - later.keys():
-                uploads = (release.uploaded or 0 for release in preferred(releases(name)))
+                uploads = (r.uploaded or 0 for r in preferred(releases(name)) if not r.pure_sdist)
                 if next_wheel := min((time for time in uploads if time > cutoff), default=0):
                     later[name] = next_wheel + GRACE
             if len(later) == before:

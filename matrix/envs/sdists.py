@@ -50,18 +50,18 @@ def _wheel(index: Index, cache: Path, package: str, version: str, python: str) -
         python=python,
         retry=index.sources.refresh,
         variables=_NO_COMPILER,
+        always_confined=True,
     )
-    lacking = f"{package} {version} has only an sdist, and"
     try:
         with artifacts.in_use():
             source = f"{version} {index.sources.index_id}"
             built = builder.wheel(source, lambda tree: _unpack(index.sdist(package, version), tree))
     except InputError:
-        raise NoSolutionError(f"{lacking} there is no sandbox to build it in") from None
+        built = "there is no sandbox to build it in"
     except (tarfile.TarError, zipfile.BadZipFile, StopIteration):
-        raise NoSolutionError(f"{lacking} it cannot be unpacked") from None
+        built = "it cannot be unpacked"
     if isinstance(built, str):
-        raise NoSolutionError(f"{lacking} {built}")
+        raise NoSolutionError(f"{package} {version} has only an sdist, and {built}", [package])
     return built
 
 

@@ -32,7 +32,7 @@ fixed between lib 1.2.9 and 1.3
   locks     lib 1.2.9 -> 1.3
 
 affected    lib>=1.2,<1.3  (perhaps also 1.1)
-passing     lib>=1.0,!=1.1,!=1.2,!=1.2.1,!=1.2.2,!=1.2.3,!=1.2.4,!=1.2.5,!=1.2.6,!=1.2.7,!=1.2.8,!=1.2.9
+passing     lib>=1.0,<1.1 or lib>=1.3
 """
 
 

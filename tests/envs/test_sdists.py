@@ -26,7 +26,16 @@ def test_a_build_cannot_write_the_users_files(project, index, tmp_path):
     project.repro()
     newest = project.answer(code=1)["releases"][-1]
     assert newest["verdict"] == "untestable" and "lib 1.1 has only an sdist" in newest["summary"]
+    assert "--no-sandbox" not in newest["summary"]
     assert not (tmp_path / "mine").exists()
+
+
+def test_a_dependency_that_does_not_build_gives_way_to_its_first_wheel(project, index):
+    index.add_sdist("dep", "1.0", building="1 / 0", day=1)
+    index.add("dep", "2.0", day=100)
+    index.add("lib", "1.0", "def check(): pass", requires=["dep"], day=10)
+    project.repro()
+    assert project.answer(code=1)["releases"][0]["lock"] == {"dep": "2.0", "lib": "1.0"}
 
 
 def test_releases_before_the_first_wheel_are_built_only_on_request(project, index):

@@ -45,7 +45,7 @@ def for_reported_release(
 def nearest_to_reporters(environments: Environments, survey: Survey, stated: str) -> str:
     """Return the installed Python that is nearest to the `stated` one, unless it is in use."""
     repro, first = survey.runner.subject.repro, survey.at(survey.bad)
-    if not stated and first and first.run.failed:  # The release may be too old for this Python.
+    if not stated and first and first.needs_an_older_python:
         stated = _PYTHONS[-1]
     if not stated or not survey.plan or not ecosystem.HEAVY.isdisjoint(repro.packages):
         return ""
