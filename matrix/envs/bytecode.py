@@ -36,7 +36,8 @@ def share_bytecode(environment: Environment) -> tuple[Wheel, ...]:
         shared = f"{name}-{version}-{digest(sorted(sources[info]), *contents)}"
         for folder in folders[info]:
             link = site_packages / folder / "__pycache__"
-            if folder and owners[folder] == 1 and not link.exists():
+            # An old wheel's RECORD may list a folder that is not installed.
+            if folder and owners[folder] == 1 and link.parent.is_dir() and not link.exists():
                 target = environment.cache / "bytecode" / shared / folder.replace("/", ".")
                 target.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(target)
