@@ -111,11 +111,10 @@ class Disk:
                 trash = folder.rename(self._uv.cache / f".tmp{uuid.uuid4().hex}")
                 shutil.rmtree(trash, ignore_errors=True)
         # For a wheel from a local file, uv trusts its pointer without looking for the folder.
-        for pointer in (
-            () if self._uv.shares_cache else self._uv.cache.glob("wheels-v*/*/*/*/*.rev")
-        ):
-            if not pointer.with_suffix("").exists():
-                pointer.unlink(missing_ok=True)
+        if not self._uv.shares_cache:
+            for pointer in self._uv.cache.glob("wheels-v*/*/*/*/*.rev"):
+                if not pointer.with_suffix("").exists():
+                    pointer.unlink(missing_ok=True)
         kept = {wheel.bytecode for wheel in in_use}
         for folder in (self.cache / "bytecode").glob(f"*-{_DIGEST}/"):
             if folder.name not in kept:

@@ -25,7 +25,7 @@ from matrix.search.candidates import (
     looking_back,
     sample,
 )
-from matrix.search.search import Search
+from matrix.search.search import Runner, Search
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,7 +137,9 @@ def bisect(search: Search, planned: Plan) -> Answer:
     _check_ends(trials, good, bad)
     releases = search.runner.releases(package)
     later = releases[releases.index(candidate_releases[-1]) + 1 :]
-    too_old, too_new = _without_wheels(search, package, releases)
+    no_wheels = finals_without_wheel(search.runner, package)
+    too_old = [v for v in no_wheels if version_key(v) < version_key(releases[0].version)]
+    too_new = [v for v in no_wheels if version_key(v) > version_key(releases[-1].version)]
     is_newest = not any(release.final and not release.yanked for release in later)
     notes = [*planned.notes, *_notes(package, line.builds, trials)]
     oldest = trials.get(releases[0].label)
@@ -158,16 +160,10 @@ def bisect(search: Search, planned: Plan) -> Answer:
     )
 
 
-def _without_wheels(
-    search: Search, package: str, releases: Sequence[Release]
-) -> tuple[list[str], list[str]]:
-    """Return the final releases from before the first with a wheel, and from after the last."""
-    lacking = [v for v, why in search.runner.unavailable(package).items() if why == "no wheel"]
-    finals = [version for version in lacking if not version_key(version).is_prerelease]
-    first, last = version_key(releases[0].version), version_key(releases[-1].version)
-    return [v for v in finals if version_key(v) < first], [
-        v for v in finals if version_key(v) > last
-    ]
+def finals_without_wheel(runner: Runner, package: str) -> list[str]:
+    """Return the final releases that have no wheel for the runner's Python, oldest first."""
+    lacking = [v for v, why in runner.unavailable(package).items() if why == "no wheel"]
+    return [version for version in lacking if not version_key(version).is_prerelease]
 
 
 def _without_distant_past(search: Search, planned: Plan) -> Plan:

@@ -35,6 +35,11 @@ if TYPE_CHECKING:
     from matrix.subjects.loader import Loader
 
 _MOST_TRIED = 10
+_PRINT_REQUIREMENTS = """from importlib.metadata import distributions
+for each in distributions():
+    print(*each.requires or (), sep="\\n")
+"""
+"""A script that prints what the installed packages require, also as optional extras."""
 
 
 class Mender:
@@ -139,7 +144,7 @@ class Mender:
 
         @cache
         def declared() -> set[str]:
-            printed = self._output_of(_requirements_script(repro), survey)
+            printed = self._output_of(_PRINT_REQUIREMENTS, survey)
             return set(map(canonicalize_name, re.findall(r"(?m)^[\w.-]+", printed)))
 
         for behaviour in survey.behaviours if self._loader.infer else ():
@@ -160,7 +165,9 @@ class Mender:
 
     def _output_of(self, script: str, survey: Survey) -> str:
         """Run a script of our own on the reported release, or the nearest one that installs."""
-        job = from_draft(self.report.path, Draft(code=script), self._loader).job()
+        dependencies = list(survey.runner.subject.repro.dependencies)
+        header = written_header({"dependencies": dependencies, "sandbox": True})
+        job = from_draft(self.report.path, Draft(code=header + script), self._loader).job()
         for release in survey.nearest_first[:_MOST_TRIED]:
             (request,) = survey.requests([release])
             (observed,) = self._loader.session.job_runner.probe([(job, request)])
@@ -178,17 +185,7 @@ def _lookup_script(repro: Repro, names: Iterable[str]) -> str:
         name: re.findall(rf"(?<![\w.]){name}\.(\w+)", repro.text) for name in sorted(names)
     }
     call = f"main({json.dumps(attributes)}, {json.dumps(list(dict.fromkeys(modules)))})\n"
-    header = written_header({"dependencies": list(repro.dependencies), "sandbox": True})
-    return f"{header}{read_text(Path(__file__).with_name('lookup.py'))}\n{call}"
-
-
-def _requirements_script(repro: Repro) -> str:
-    """Return a script that prints what the repro's packages require, also as optional extras."""
-    header = written_header({"dependencies": list(repro.dependencies), "sandbox": True})
-    return f"""{header}from importlib.metadata import distributions
-for each in distributions():
-    print(*each.requires or (), sep="\\n")
-"""
+    return f"{read_text(Path(__file__).with_name('lookup.py'))}\n{call}"
 
 
 def _missing_modules(behaviour: Behaviour, script: str) -> Iterator[str]:

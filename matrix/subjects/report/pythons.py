@@ -10,6 +10,7 @@ from matrix.core.versions import version_key
 from matrix.envs.environments import Environments
 from matrix.envs.index import Index, UnknownPackageError
 from matrix.judge.verdict import Rules
+from matrix.search.bisection import finals_without_wheel
 from matrix.subjects.report.survey import Survey
 
 _PYTHONS = tuple(f"3.{minor}" for minor in range(15, 7, -1))
@@ -25,14 +26,13 @@ def for_reported_release(
     version, python = repro.reported.get(repro.package), repro.default_python()
     if not version:
         return "", ""
-    with_wheels = partial(_with_wheel, environments.index, repro.package, near=python)
+    with_wheels = partial(_with_wheels, environments.index, repro.package, near=python)
     for good in working[:1]:
-        both = (each for each in with_wheels(good) if each in with_wheels(version))
-        found = next(filter(environments.uv.find_python, both), python)
+        found = next(filter(environments.uv.find_python, with_wheels([good, version])), python)
         if found != python:
             why = f"as it has wheels of both {repro.package} {good} and {version}"
             return found, f"Python {found} was used, {why}"
-    pythons = with_wheels(version)
+    pythons = with_wheels([version])
     if (best := next(pythons, python)) == python:
         return "", ""
     lacking = f"{repro.package} {version} has no wheel for Python {python}"
@@ -49,8 +49,8 @@ def nearest_to_reporters(environments: Environments, survey: Survey, stated: str
         stated = _PYTHONS[-1]
     if not stated or not survey.plan or not ecosystem.HEAVY.isdisjoint(repro.packages):
         return ""
-    version = survey.plan.pins.get(survey.bad or "")
-    pythons = _with_wheel(environments.index, repro.package, version, near=stated)
+    versions = [survey.plan.pins[survey.bad]] if survey.bad else []
+    pythons = _with_wheels(environments.index, repro.package, versions, near=stated)
     nearest = next(filter(environments.uv.find_python, pythons), "")
     return "" if nearest == survey.runner.python else nearest
 
@@ -65,24 +65,23 @@ def reaching_further_back(environments: Environments, survey: Survey, rules: Rul
     bugs = [name for name in tested if verdicts[name] == "bug"]
     if not bugs or not survey.plan or not ecosystem.HEAVY.isdisjoint(rules.repro.packages):
         return ""
-    lacking = [v for v, why in runner.unavailable(package).items() if why == "no wheel"]
-    finals = (v for v in (*lacking, *survey.releases) if not version_key(v).is_prerelease)
+    finals = finals_without_wheel(runner, package)
+    finals += [v for v in survey.releases if not version_key(v).is_prerelease]
     older = [v for v in finals if version_key(v) < version_key(bugs[0])]
     before = survey.at(previous := max(older, key=version_key, default=None))
     if not previous or (before and not before.needs_an_older_python):
         return ""
     ending = tested[min(tested.index(bugs[-1]) + 1, len(tested) - 1)]
-    with_wheels = partial(_with_wheel, environments.index, package, near=_PYTHONS[-1])
-    both = (each for each in with_wheels(previous) if each in with_wheels(ending))
+    both = _with_wheels(environments.index, package, [previous, ending], near=_PYTHONS[-1])
     oldest = next(filter(environments.uv.find_python, both), runner.python)
     return oldest if version_key(oldest) < version_key(runner.python) else ""
 
 
-def _with_wheel(index: Index, package: str, version: str | None, near: str) -> Iterator[str]:
-    """Yield the Pythons that have a wheel of this release, or else of any, the nearest first."""
+def _with_wheels(index: Index, package: str, versions: Sequence[str], near: str) -> Iterator[str]:
+    """Yield the Pythons that can install the package at all these versions, the nearest first."""
     minor = version_key(near).minor
     for python in sorted(_PYTHONS, key=lambda each: abs(version_key(each).minor - minor)):
         with contextlib.suppress(UnknownPackageError):
             found = {version_key(each.version) for each in index.releases(package, python)}
-            if version_key(version) in found if version else found:
+            if found and found.issuperset(map(version_key, versions)):
                 yield python
