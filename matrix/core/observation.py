@@ -36,6 +36,10 @@ class Raised:
     link: Literal["", "cause", "context"] = ""
     """How it relates to the exception before it, or empty where a chain starts. One that the
     script caught only to give up also counts as a `cause`."""
+    explicit: bool = False
+    """Whether a `raise` or `assert` statement raised it, and not an operation that failed."""
+    base: str = ""
+    """The built-in class that a package's own class derives from."""
     errno: str = ""
     """Such as `EMFILE`, for an error of the operating system."""
     missing: str = ""

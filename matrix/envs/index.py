@@ -59,8 +59,8 @@ class Index:
             if release.yanked or not release.usable
         } | dict.fromkeys(self._replaced.get((package, python), ()), "replaced by your wheel")
 
-    def sdist(self, package: str, version: str) -> bytes:
-        """Download a release's sdist."""
+    def sdist(self, package: str, version: str) -> bytes | None:
+        """Download a release's sdist. None if it has none."""
         if self.sources.offline:
             raise MachineError(f"{package} {version} is not cached; run once without --offline")
         return self._pages.sdist(package, version)

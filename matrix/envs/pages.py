@@ -74,11 +74,13 @@ class Pages:
         others = {file.version or "" for file in files} - {release.version for release in usable}
         return usable + [Release(version=v, usable=False) for v in sorted(others)] or None
 
-    def sdist(self, package: str, version: str) -> bytes:
+    def sdist(self, package: str, version: str) -> bytes | None:
         files = filter(None, map(_any_file(package).evaluate_link, self._files_of(package)))
         link = next((f.link for f in files if f.version == version and not f.link.is_wheel), None)
-        response = link and self._get(link.url, PackageIndex(link.url))
-        if not link or not response or not response.is_success:
+        if not link:
+            return None
+        response = self._get(link.url, PackageIndex(link.url))
+        if not response or not response.is_success:
             raise MachineError(f"the index lacks the sdist of {package} {version}; try --refresh")
         for name, allowed in (link.hash_option or {}).items():
             if hashlib.new(name, response.content).hexdigest() not in allowed:

@@ -158,6 +158,8 @@ class Recorder:
             message=self.clean(event["message"]),
             frames=self._frames(event["frames"], job),
             link=event["link"] if event["link"] in {"cause", "context"} else "",
+            explicit=bool(event["explicit"]),
+            base=self._portable(event["base"]),
             errno="EACCES" if hidden else self._portable(event["errno"]),
             missing=missing,
             provider=missing and self._provider(syntax.root(missing)),

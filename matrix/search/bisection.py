@@ -73,8 +73,8 @@ def plan(search: Search, base: Request, scope: Scope) -> Plan:
     if not releases:
         raise InputError(f"{no_wheel(package, base.python)}; try --python")
     scope, notes = _with_reported(scope, repro, releases)
-    anywhere = search.known_to_fail and not scope.reported
-    found = candidates(releases, replace(scope, old_sdists=anywhere))
+    goes_back = search.known_to_fail and not (scope.good or scope.bad)
+    found = candidates(releases, replace(scope, old_sdists=goes_back))
     if scope.hold:
         base = replace(base, held=_held(repro, base, package, found[0], search.runner.releases))
     return Plan(scope=scope, base=base, found=found, notes=notes)

@@ -62,7 +62,11 @@ class FakeUv:
 
     def __init__(self, projects, files):
         self._uploads = {
-            name: [Upload(each, files[each["filename"]]) for each in listings]
+            name: [
+                Upload(each, files[each["filename"]])
+                for each in listings
+                if ".whl" in each["filename"]
+            ]
             for name, listings in projects.items()
         }
 

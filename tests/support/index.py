@@ -86,12 +86,13 @@ class LoopbackIndex:
         """Uploaded on that day of 2020, or ten days after the package's last release."""
         self._upload(name, *wheel(name, version, code, **options), day, yanked)
 
-    def add_sdist(self, name, version, code="", *, day=None, building="", **options):
-        """A release with no wheel. Its build back end runs `building`, and writes one."""
+    def add_sdist(self, name, version, code="", *, day=None, building="", texts=(), **options):
+        """An sdist that also holds `texts`. Its build back end runs `building`, and writes one."""
         built, data = wheel(name, version, code, **options)
         files = {
             "pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "back_end"\nbackend-path = ["."]',
             "back_end.py": f"{building}\ndef build_wheel(folder, *_, **__):\n open(f'{{folder}}/{built}', 'wb').write({data!r})\n return {built!r}",
+            **dict(texts),
         }
         with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz") as archive:
             for path, text in files.items():

@@ -14,6 +14,7 @@ if __name__ == "__main__" and not getattr(sys.flags, "safe_path", False):
 import errno
 import faulthandler
 import json
+import opcode
 import os
 import signal
 import time
@@ -131,21 +132,25 @@ def describe(error: BaseException, link: str) -> dict[str, Any]:
         message = "<unprintable>"
     if len(message) > MAX_MESSAGE:
         message = f"{message[: MAX_MESSAGE // 2]}\n[...]\n{message[-MAX_MESSAGE // 2 :]}"
-    frames = []
+    frames, explicit = [], False
     trace = error.__traceback__
     while trace is not None:
         code = trace.tb_frame.f_code
         frames.append([code.co_filename, trace.tb_lineno or 0, code.co_name])
+        explicit = code.co_code[trace.tb_lasti :][:1] == bytes([opcode.opmap["RAISE_VARARGS"]])
         trace = trace.tb_next
     if len(frames) > MAX_FRAMES:
         del frames[MAX_FRAMES // 4 : -3 * MAX_FRAMES // 4]
     kind = type(error).__name__
+    base = next(each.__name__ for each in type(error).__mro__ if each.__module__ == "builtins")
     absent = isinstance(error, OSError) and error.errno == errno.ENOENT
     return {
         "type": kind,
         "message": message,
         "frames": frames,
         "link": link,
+        "explicit": explicit,
+        "base": "" if base == kind else base,
         "errno": errno.errorcode.get(error.errno or 0, "") if isinstance(error, OSError) else "",
         "absent": str(getattr(error, "filename", None) or "/") if absent else "",
         "missing": lacks(error),

@@ -10,7 +10,9 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from matrix.core.observation import Raised
 from matrix.core.utils.text import plain
+from matrix.judge.signature import tidy
 from matrix.subjects.report.blocks import PROSE
 from matrix.subjects.report.pieces import Piece
 from matrix.subjects.report.symptoms import Quoted, errors_in
@@ -86,17 +88,20 @@ class Evidence:
         expected = (each.text for each in self._passages if each.role == "expected")
         return any(_RAISING.search(text) and not _NEGATION.search(text) for text in expected)
 
-    def expects(self, error: Quoted) -> bool:
-        """Tell whether it asks for this error, by its message or else by its class."""
+    def expects(self, error: Raised) -> bool:
+        """Tell whether it asks for this error: by its message, or else by its class or base."""
 
         def showing(text: str) -> list[Passage]:
             return [each for each in self._passages if _contains(tokens(each.text), tokens(text))]
 
-        lines = [x for x in error.message[:5000].split("\n") if len(tokens(x)) >= _DISTINCTIVE]
+        lines = [
+            x for x in tidy(error.message)[:5000].split("\n") if len(tokens(x)) >= _DISTINCTIVE
+        ]
         if quoting := [each for line in lines for each in showing(line)]:
             return all(each.role == "expected" for each in quoting)
-        naming = [each for each in showing(error.kind) if each.role == "expected"]
-        unwanted = error.kind in {each.kind for each in errors_in(self._text)}
+        kinds = {error.type, error.base} - {"", "Exception"}
+        naming = [each for kind in kinds for each in showing(kind) if each.role == "expected"]
+        unwanted = error.type in {each.kind for each in errors_in(self._text)}
         return bool(naming) and not unwanted and not any(_NEGATION.search(p.text) for p in naming)
 
     def blocks_in(self, lines: Sequence[str], role: Role) -> set[str]:

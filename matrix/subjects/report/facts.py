@@ -82,13 +82,16 @@ class Facts:
         return one_line(re.split(r"(?<=[a-z]{2}\.) (?=[A-Z\d])", sentence)[0])
 
     @cached_property
-    def link(self) -> str:
-        """The report's own URL if it gives one, or else the only GitHub issue that it links."""
-        links = list(dict.fromkeys(_LINK.findall(self.prose)))
+    def own_link(self) -> str:
+        """The report's URL, if it gives one on a line of its own."""
         own = re.search(rf"(?m)^(?:URL:|Link:|Source:)? *({_LINK.pattern})", self.prose)
-        if own:
-            return own[1]
-        return links[0] if len(links) == 1 else ""
+        return own[1] if own else ""
+
+    @cached_property
+    def link(self) -> str:
+        """The report's own URL, or else the only GitHub issue that it links."""
+        links = list(dict.fromkeys(_LINK.findall(self.prose)))
+        return self.own_link or (links[0] if len(links) == 1 else "")
 
     @cached_property
     def repository(self) -> str:
@@ -147,6 +150,11 @@ class Facts:
         """Whether its pieces of code come with different errors, so that one may be a control."""
         quoted = {each for p in self._actual if p.code for each in errors_in(p.non_code)[-1:]}
         return len(quoted) > 1
+
+    @cached_property
+    def shown_lines(self) -> list[str]:
+        """The output in all its transcripts."""
+        return [line for piece in self.pieces for line in piece.shown.splitlines()]
 
     @cached_property
     def signals(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from copy import copy, deepcopy
 from dataclasses import replace
 from functools import cache, partial
@@ -48,7 +48,7 @@ class Mender:
     def __init__(self, report: Report, script: Candidate, loader: "Loader") -> None:
         self.report, self.script, self._loader = report, script, loader
         self.learned = Learned()
-        self._may_change_python = loader.infer and not loader.python
+        self.may_change_python = loader.infer and not loader.python
 
     def subject(self) -> Subject:
         """Return the script with all that is known so far in its header."""
@@ -95,35 +95,17 @@ class Mender:
 
     def use_python_with_wheel(self) -> None:
         """Switch to a Python that the reported release has a wheel for, or note how to get one."""
-        if self._may_change_python:
+        if self.may_change_python:
             environments, repro = self._loader.session.environments, self.subject().repro
             working = self.report.facts.working(repro.package)
             python, note = pythons.for_reported_release(environments, repro, working)
             self.learned.python, self.learned.why_that_python = python, note
 
-    def as_the_reporter_ran_it(self, survey: Survey) -> "Mender | None":
-        """Return a copy with the report's Python and variables, or None if that changes nothing."""
-        facts, environments = self.report.facts, self._loader.session.environments
-        other = self._with(variables=facts.mentioned_variables)
-        if self._may_change_python and (
-            python := pythons.nearest_to_reporters(environments, survey, facts.python)
-        ):
-            note = f"the bug did not show on Python {survey.runner.python}, so {python} was used"
-            other = other._with(python=python, why_that_python=note)
-        return other if other.learned != self.learned else None
-
-    def on_an_older_python(self, survey: Survey) -> "Mender | None":
-        """Return a copy on a Python that may show where the bug began, if one is needed."""
-        environments, rules = self._loader.session.environments, self.subject().rules()
-        python = self._may_change_python and pythons.reaching_further_back(
-            environments, survey, rules
-        )
-        note = f"Python {python} was used, as it runs the releases from before the bug"
-        return self._with(python=python, why_that_python=note, oracle=None) if python else None
-
-    def _with(self, **changes: Any) -> "Mender":
-        other = copy(self)
-        other.learned = replace(deepcopy(self.learned), **changes)
+    def varied(self, changes: Mapping[str, Any]) -> "Mender":
+        """Return a copy that runs the script in another way, and has not seen its bug yet."""
+        other, left_out = copy(self), self.learned.left_out | changes.get("left_out", set())
+        unseen = {"oracle": None, "seen_here": False, "left_out": left_out}
+        other.learned = replace(deepcopy(self.learned), **{**changes, **unseen})
         return other
 
     def add_imports(self, survey: Survey) -> bool:

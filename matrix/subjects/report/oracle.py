@@ -6,6 +6,7 @@ that it is about; and the output, by the releases that it calls good and the val
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import PurePath
 
@@ -13,6 +14,7 @@ from matrix.core.observation import Frame, Observation
 from matrix.core.repro import Repro
 from matrix.judge.patterns import names_failure, printed_line, swallowed_bug
 from matrix.subjects.report.checks import Oracle, for_errors, for_warning
+from matrix.subjects.report.citations import CitedFix
 from matrix.subjects.report.facts import Facts
 from matrix.subjects.report.outputs import Outputs
 from matrix.subjects.report.survey import Behaviour, Survey
@@ -52,13 +54,12 @@ def described_behaviour(facts: Facts, survey: Survey, shown: Sequence[str]) -> O
     ran = [each for each in survey.behaviours if not each.run.failed]
     good = [each for each in ran if each.release in survey.good]
     if bad and bad.run.failed:
+        if any(each.key == bad.key for each in survey.behaviours if each.release in survey.good):
+            return None  # A release that is said to work fails in the same way.
         return _by_failure(facts, bad, ran, vouched=bool(good) or survey.bad_is_given)
     ended_well = (shown and not facts.traceback) or facts.evidence.expects_an_error
     if not (facts.quotes_a_symptom or ended_well) and (failing := _likely_failures(facts, survey)):
-        lines = (b.errors[0].first_line.pattern if b.run.errors else b.run.signal for b in failing)
-        note = f"the bug is taken to be how it fails on {failing[0].release}"
-        keys = {"failure": list(dict.fromkeys(lines))}
-        return Oracle(keys, f"{note}: {failing[0].judgement.summary}")
+        return _for_failures(failing)
     if (facts.failure.errors or facts.traceback) and not good:
         return None  # The bug is an error that no run gave, so no output can stand for it.
     for exact in (False, True):
@@ -97,11 +98,50 @@ def with_right_error(found: Oracle | None, facts: Facts, survey: Survey) -> Orac
         and not each.fails_a_check
         and not any(re.search(bug, str(error)) for bug in bugs for error in each.errors)
     ]
-    right = [each for each in raising if facts.evidence.expects(each.errors[0])]
+    right = [each for each in raising if facts.evidence.expects(each.run.errors[0])]
     if not right and not bugs and (bad or found) and facts.evidence.expects_an_error:
         right = [new for old, new in pairwise(seen) if new in raising and not old.run.failed][-1:]
     if not right or not (found or any(not each.run.failed for each in seen)):
         return found
+    return _raising(found, right)
+
+
+def cited_fix(
+    found: Oracle | None, facts: Facts, survey: Survey, fix: CitedFix, shown: Sequence[str]
+) -> Oracle | None:
+    """Return the oracle by which a change is the fix, since its release cites the report.
+
+    `found` is the oracle from the report alone. It takes what came before that change for the bug.
+    """
+    old, new, reported = fix.before, fix.after, survey.at(survey.bad)
+    if not found and reported and reported.can_run and reported.key != old.key:
+        return None
+    if new.run.failed and not new.raises_on_purpose:
+        return None
+    if old.run.failed and not (old.run.errors or old.run.signal):
+        return None
+    if old.run.failed:
+        found = found if found and found.keys.get("failure") else _for_failures([old])
+    elif new.run.failed:
+        found = found if found and found.keys.get("fail-if-output") else None
+    else:
+        vouched = replace(survey, bad=old.release, good=[*survey.good, new.release])
+        found = described_behaviour(facts, vouched, shown)
+    found = _raising(found, [new]) if new.run.failed else found
+    return found and found._replace(
+        note=f"{found.note}; {new.release} is the first to cite this report, in {fix.file}"
+    )
+
+
+def _for_failures(failing: Sequence[Behaviour]) -> Oracle:
+    lines = (b.errors[0].first_line.pattern if b.run.errors else b.run.signal for b in failing)
+    note = f"the bug is taken to be how it fails on {failing[0].release}"
+    keys = {"failure": list(dict.fromkeys(lines))}
+    return Oracle(keys, f"{note}: {failing[0].judgement.summary}")
+
+
+def _raising(found: Oracle | None, right: Sequence[Behaviour]) -> Oracle:
+    """Return the oracle with the errors of these releases as the right behaviour."""
     keys, note = found or Oracle({}, "the bug is that it raises nothing")
     pattern = "|".join(dict.fromkeys(each.errors[0].last_line.pattern for each in right))
     note += f"; the error on {right[0].release} is taken as right"

@@ -128,12 +128,17 @@ class Outputs(NamedTuple):
         return [each for each in older if self._values_differ(bug, each) and not expects]
 
     def _put_right(self, bug: Behaviour, others: Sequence[Behaviour]) -> Iterator[Behaviour]:
-        """Yield the releases that only flip a boolean, or now agree with the script's control."""
+        """Yield the releases that only flip a boolean, or now agree with a control.
+
+        A control is another line of the script's output, or the output of another example.
+        """
         flipped = {"True": "False", "False": "True"}
+        examples = [] if self.facts.evidence.expects_a_value else self.facts.shown_lines
+        controls = [tokens(line) for line in (*bug.lines, *examples)]
         for each in others:
             new, old = self._changed(each, bug), self._changed(bug, each)
             opposite = [[flipped.get(token, token) for token in tokens(line)] for line in old]
-            as_control = all(line in bug.lines and line not in old for line in new)
+            as_control = all(tokens(line) in controls and line not in old for line in new)
             if new and (as_control or list(map(tokens, new)) == opposite):
                 yield each
 

@@ -5,14 +5,19 @@ import doctest
 import re
 import textwrap
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from matrix.core.utils import syntax
 from matrix.core.utils.text import plain
 from matrix.subjects.report import shell
 from matrix.subjects.report.blocks import PROSE, Block
 from matrix.subjects.report.symptoms import errors_in
+from matrix.subjects.report.unfenced import looks_like_code
 
+INLINE = "inline"
+"""The language of a block for code that stands inside a sentence."""
+
+_MOST_PASTED = 50
 _SHELLS = {"sh", "bash", "zsh", "shell", "console", "shell-session", "powershell", "cmd"}
 _PYTHON = {"py", "python", "python3", "py3", "ipython", "ipython3", "pycon", "cell"}
 _UNSPECIFIED = {"", "text", "txt", "plaintext", "none", "log", *_SHELLS}
@@ -27,6 +32,10 @@ _MAGIC = re.compile(
 )
 _VERSION_CHECK = re.compile(
     r"""(?m)^assert (?P<name>\w+)\.__version__ *== *['"](?P<version>[\w.]+)['"][^(\\\n]*$"""
+)
+_INLINE = re.compile(
+    r"`([^`]*\w\([^`]*\)[^`]*)` (?:\w+ )?"
+    r"(?:gives|returns|raises|throws|fails|crashes|produces|results|yields|prints|outputs)\b"
 )
 _ABOUT_VERSIONS = re.compile(
     r"__version__|\bversion\(|sys\.version|show_(runtime|versions|config)|collect_env|platform\.\w+\("
@@ -67,6 +76,11 @@ def pieces_of(block: Block) -> Iterator[Piece]:
         yield Piece(block=block, non_code=block.text)
     elif saved := re.match(r"%%(?:writefile|file) +(\S+)\n", text):
         yield Piece(block=block, file=(saved[1], text[saved.end() :]))
+    elif _IMPORT_LINE.search(text) and (commented := _with_output_as_comments(text)):
+        change = "took the lines that are not Python for output"
+        yield from (
+            replace(p, changes=(*p.changes, change)) for p in _python_pieces(block, commented)
+        )
     elif prompt := _first_prompt(text):
         yield from _shell_pieces(block, text[: prompt.start()])
         yield _transcript(block, text[prompt.start() :])
@@ -78,6 +92,14 @@ def pieces_of(block: Block) -> Iterator[Piece]:
         yield Piece(block=block, non_code=text)
 
 
+def inline_pieces(pieces: Iterable[Piece]) -> Iterator[Piece]:
+    """Yield the calls that sentences quote and give a result for, as in "`f(1)` returns 2"."""
+    for block in (piece.block for piece in pieces if piece.block.language == PROSE):
+        for code in _INLINE.findall(block.text):
+            if not syntax.error_message(code):
+                yield Piece(block=replace(block, language=INLINE), code=f"{code}\n")
+
+
 def is_about_versions(node: ast.stmt) -> bool:
     return isinstance(node, ast.Expr) and bool(_ABOUT_VERSIONS.search(ast.unparse(node)))
 
@@ -86,6 +108,25 @@ def _first_prompt(text: str) -> re.Match[str] | None:
     """Find the prompt that starts a transcript. In valid Python, `>>>` is inside a string."""
     prompts = r">>> |In \[\d*\]: " if syntax.error_message(text) else r"In \[\d*\]: "
     return re.search(rf"^({prompts})", text, re.MULTILINE)
+
+
+def _with_output_as_comments(text: str) -> str:
+    """Return code in which output was pasted below its statements, with that output commented out.
+
+    Return an empty string for any other text, such as valid Python or a transcript.
+    """
+    lines = text.split("\n")
+    for _ in range(_MOST_PASTED):
+        if not (broken := re.match(r"line (\d+)", syntax.error_message("\n".join(lines)))):
+            return "" if lines == text.split("\n") else "\n".join(lines)
+        number = min(int(broken[1]), len(lines)) - 1
+        above, line = "\n".join(lines[:number]), re.sub(r"^(>+|[-=]+>) ?", "", lines[number])
+        last = [] if syntax.error_message(above) else syntax.parse(above).body[-1:]
+        follows_a_value = any(isinstance(n, ast.Expr) for top in last for n in ast.walk(top))
+        if not follows_a_value or looks_like_code(line) or _LOG.match(line) or _MAGIC.match(line):
+            break
+        lines[number] = f"# {line}"
+    return ""
 
 
 def _with_prompts(typed: re.Match[str]) -> str:
@@ -197,6 +238,8 @@ def _transcript(block: Block, text: str) -> Piece:
         source, errors = _MAGIC.sub(r"\1", example.source), errors_in(example.want)
         if errors and errors[-1].kind in {"NameError", "SyntaxError", "IndentationError"}:
             continue  # The reporter made a typo.
+        if syntax.error_message(source) and not syntax.error_message(f"{source.rstrip()})"):
+            source = f"{source.rstrip()})\n"  # It was lost in copying.
         if broken := syntax.error_message(source):
             return Piece(block=block, code=code + source, broken=broken, non_code=text)
         failed = errors or "Traceback (most" in example.want

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 from functools import partial
 
 from matrix.core import ecosystem
@@ -9,8 +10,6 @@ from matrix.core.repro import Repro
 from matrix.core.versions import version_key
 from matrix.envs.environments import Environments
 from matrix.envs.index import Index, UnknownPackageError
-from matrix.judge.verdict import Rules
-from matrix.search.bisection import finals_without_wheel
 from matrix.subjects.report.survey import Survey
 
 _PYTHONS = tuple(f"3.{minor}" for minor in range(15, 7, -1))
@@ -43,38 +42,46 @@ def for_reported_release(
 
 
 def nearest_to_reporters(environments: Environments, survey: Survey, stated: str) -> str:
-    """Return the installed Python that is nearest to the `stated` one, unless it is in use."""
-    repro, first = survey.runner.subject.repro, survey.at(survey.bad)
-    if not stated and first and first.needs_an_older_python:
-        stated = _PYTHONS[-1]
-    if not stated or not survey.plan or not ecosystem.HEAVY.isdisjoint(repro.packages):
-        return ""
-    versions = [survey.plan.pins[survey.bad]] if survey.bad else []
-    pythons = _with_wheels(environments.index, repro.package, versions, near=stated)
-    nearest = next(filter(environments.uv.find_python, pythons), "")
-    return "" if nearest == survey.runner.python else nearest
+    """Return the installed Python that is nearest to the reporter's, unless it is in use.
 
-
-def reaching_further_back(environments: Environments, survey: Survey, rules: Rules) -> str:
-    """Return an older Python, if this one cannot run the release before the first with the bug.
-
-    It must also have a wheel of the release that ends the bug, or else of the newest.
+    If none is `stated`, theirs is taken to be the newest one when the reported release came out.
     """
-    runner, verdicts = survey.runner, survey.verdicts(rules)
-    package, tested = rules.repro.package, list(verdicts)
-    bugs = [name for name in tested if verdicts[name] == "bug"]
-    if not bugs or not survey.plan or not ecosystem.HEAVY.isdisjoint(rules.repro.packages):
+    repro, plan, in_use = survey.runner.subject.repro, survey.plan, survey.runner.python
+    if not plan or not ecosystem.HEAVY.isdisjoint(repro.packages):
         return ""
-    finals = finals_without_wheel(runner, package)
-    finals += [v for v in survey.releases if not version_key(v).is_prerelease]
-    older = [v for v in finals if version_key(v) < version_key(bugs[0])]
-    before = survey.at(previous := max(older, key=version_key, default=None))
-    if not previous or (before and not before.needs_an_older_python):
-        return ""
-    ending = tested[min(tested.index(bugs[-1]) + 1, len(tested) - 1)]
-    both = _with_wheels(environments.index, package, [previous, ending], near=_PYTHONS[-1])
-    oldest = next(filter(environments.uv.find_python, both), runner.python)
-    return oldest if version_key(oldest) < version_key(runner.python) else ""
+    reported = [release for release in plan.found if release.label == survey.bad]
+    if not stated and reported and reported[0].uploaded:
+        stated = min(_newest_at(reported[0].uploaded), in_use, key=version_key)
+    versions = [release.version for release in reported]
+    pythons = _with_wheels(environments.index, repro.package, versions, near=stated or in_use)
+    nearest = next(filter(environments.uv.find_python, pythons), "")
+    return "" if nearest == in_use else nearest
+
+
+def able_to_run(
+    environments: Environments, survey: Survey, release: str, others: Sequence[str]
+) -> Iterator[tuple[str, str]]:
+    """Yield installed Pythons for a release that fails on this one, each with a release to try.
+
+    An old release gets the oldest Python. For one that is too new, the newest release is tried. A
+    Python that can also install the `others` comes first.
+    """
+    package, in_use = survey.runner.subject.repro.package, survey.runner.python
+    too_new = version_key(release) > version_key(survey.releases[-1])
+    release, near = (survey.finals[-1], in_use) if too_new else (release, _PYTHONS[-1])
+    found = (
+        next(filter(environments.uv.find_python, pythons), in_use)
+        for versions in ([release, *others], [release])
+        for pythons in [_with_wheels(environments.index, package, versions, near)]
+    )
+    for python in dict.fromkeys(found):
+        if python != in_use and too_new == (version_key(python) > version_key(in_use)):
+            yield python, release
+
+
+def _newest_at(time: float) -> str:
+    """Return the newest Python at the start of that year. One comes out each October (PEP 602)."""
+    return f"3.{max(0, datetime.fromtimestamp(time, UTC).year - 2012)}"
 
 
 def _with_wheels(index: Index, package: str, versions: Sequence[str], near: str) -> Iterator[str]:

@@ -1,23 +1,38 @@
 """Find a report's bug in the runs of one of its scripts."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple
 
 from matrix.core import ecosystem
 from matrix.engine.subject import Subject
-from matrix.subjects.report import oracle
+from matrix.subjects.report import oracle, variations
 from matrix.subjects.report.candidates import Candidate
 from matrix.subjects.report.checks import Oracle, first_guess, unseen
+from matrix.subjects.report.citations import Citations
 from matrix.subjects.report.evidence import values
 from matrix.subjects.report.mending import Mender
+from matrix.subjects.report.pieces import INLINE
 from matrix.subjects.report.report import Report
 from matrix.subjects.report.survey import Survey
+from matrix.subjects.report.variations import Variation
 from matrix.subjects.script.header import has_header
 
 if TYPE_CHECKING:
     from matrix.subjects.loader import Loader
+
+_MOST_VARIED = 4
+
+
+class Clarity(NamedTuple):
+    """How much of a bug's history a survey shows. Greater is better."""
+
+    seen: bool
+    transitions: int
+    narrowness: int
+    """Minus the number of releases that the transitions span."""
 
 
 class Reading:
@@ -25,14 +40,16 @@ class Reading:
 
     def __init__(self, report: Report, script: Candidate, loader: "Loader") -> None:
         self.report, self.script = report, script
+        self._environments = loader.session.environments
         self._mender = Mender(report, script, loader)
         self._guess = first_guess(report.facts, script.code if not script.broken else "")
         self._survey: Survey | None = None
 
     def final_subject(self) -> Subject:
-        """Return the script as it is to be searched: on an older Python, if that shows more."""
+        """Return the script as it is to be searched, varied in any way that shows more."""
         if self._survey and self._mender.learned.seen_here:
-            self._switches_to(self._mender.on_an_older_python(self._survey), self._shows_the_start)
+            self._vary()
+            self._doubt_if_cited(self._survey)
         return self._mender.subject()
 
     def finds_quoted_symptom(self) -> bool:
@@ -48,28 +65,24 @@ class Reading:
         # Other releases may word it in other ways, and a warning would then look like a pass.
         if self.report.facts.is_about_a_warning or package not in ecosystem.HEAVY:
             survey.spread(self._quoted)
-            self._accept(oracle.with_right_error(self._quoted(survey), self.report.facts, survey))
+            self._decide(survey)
         return True
 
     def finds_described_behaviour(self) -> bool:
         """Run the script across the releases, and tell whether the report describes one of them."""
-        if not self._survey:
+        if not (usual := self._survey):
             return False
-        if self._spreads_to_the_bug(self._survey):
+        # A failure that the report does not quote may be due to a Python that it did not use.
+        first = usual.at(usual.bad)
+        if first and first.run.failed and any(map(self._switches_to, self._as_reported(usual))):
             return True
-        usual = self._survey
-
-        def shows_there(survey: Survey) -> bool:
-            worth_it = survey.start() != usual.start() or not usual.bad
-            return worth_it and self._spreads_to_the_bug(survey)
-
-        if self._switches_to(self._mender.as_the_reporter_ran_it(usual), shows_there):
-            return True
-        checked = any(each.fails_a_check for each in usual.behaviours)
-        self._mender.learned.oracle = unseen(
-            self._guess, self.report.facts, self.script.code, fails_a_check=checked
-        )
-        return False
+        if not self._spreads_to_the_bug(usual):
+            checked = any(each.fails_a_check for each in usual.behaviours)
+            self._mender.learned.oracle = unseen(
+                self._guess, self.report.facts, self.script.code, fails_a_check=checked
+            )
+            self._vary()
+        return self._mender.learned.seen_here
 
     @property
     def place(self) -> str:
@@ -85,8 +98,8 @@ class Reading:
     @property
     def changes(self) -> bool:
         """Whether the releases that can run the script differ in what it does."""
-        keys = {each.key for each in self._survey.behaviours} if self._survey else set()
-        return len(keys - {"cannot run"}) > 1
+        seen = self._survey.behaviours if self._survey else ()
+        return len({each.key for each in seen if each.can_run}) > 1
 
     @cached_property
     def _shown(self) -> list[str]:
@@ -98,7 +111,7 @@ class Reading:
         """Mend the script until it runs where the bug was seen. None if no release can run it."""
         while survey := self._mender.survey():
             if not self._mender.add_imports(survey):
-                survey.start()
+                survey.key_at(survey.starting_point)
                 if self._quoted(survey) or not self._mender.add_packages(survey):
                     break
         self._survey = survey
@@ -109,27 +122,88 @@ class Reading:
         while self._mender.add_packages(survey):
             self._survey = survey = self._start() or survey
             survey.spread(self._described)
+        return self._decide(survey)
+
+    def _decide(self, survey: Survey) -> bool:
+        """Choose the oracle, and tell whether there is one. A citation may add the fix to it."""
         facts = self.report.facts
-        found = self._described(survey) or oracle.unchanging_output(facts, survey, self._shown)
-        return self._accept(oracle.with_right_error(found, facts, survey))
+        found = self._described(survey)
+        if not found and self.script.pieces[0].block.language != INLINE:  # It may lack its setup.
+            found = oracle.unchanging_output(facts, survey, self._shown)
+        seen = self._accept(found := oracle.with_right_error(found, facts, survey))
+        history = self._history(survey) if seen else {}
+        decisive = [verdict for verdict in history.values() if verdict in {"pass", "bug"}]
+        if ("bug", "pass") in pairwise(decisive):
+            return True
+        fix = Citations(facts, survey, self._environments).fix()
+        if fix and history.get(fix.before.release, "bug") == "bug":
+            return self._accept(oracle.cited_fix(found, facts, survey, fix, self._shown)) or seen
+        return seen
 
-    def _shows_the_start(self, survey: Survey) -> bool:
-        """Tell whether the bug shows here too, and a release from before it passes."""
-        survey.start()
-        if not self._spreads_to_the_bug(survey):
-            return False
-        verdicts = list(survey.verdicts(self._mender.subject().rules()).values())
-        return "bug" in verdicts and "pass" in verdicts[: verdicts.index("bug")]
+    def _doubt_if_cited(self, survey: Survey) -> None:
+        """Take back a bug that never ends or begins, if the newest release says that it is fixed.
 
-    def _switches_to(self, other: Mender | None, is_better: Callable[[Survey], bool]) -> bool:
-        """Try the script under other conditions, and keep them only if they prove better."""
-        before = self._mender, self._survey
-        if other and (survey := other.survey()):
-            self._mender, self._survey = other, survey
-            if is_better(survey):
+        What every release does is then more likely the report's control, or an intended error.
+        """
+        ran = [each.release for each in survey.behaviours if each.can_run]
+        history, learned = self._history(survey), self._mender.learned
+        if survey.bad_is_given or len(ran) < 2 or any(history[name] != "bug" for name in ran):
+            return
+        if file := Citations(self.report.facts, survey, self._environments).file_in(ran[-1]):
+            note = f"{ran[-1]} cites this report in {file}, so what it does may not be the bug"
+            learned.oracle = Oracle({"only-prints": True}, note)
+
+    def _vary(self) -> None:
+        for _ in range(_MOST_VARIED):
+            if not (self._survey and any(map(self._switches_to, self._variations(self._survey)))):
+                return
+
+    def _variations(self, survey: Survey) -> Iterator[Variation]:
+        history = self._history(survey)
+        if not self._mender.learned.seen_here:
+            yield from self._as_reported(survey)
+            yield from variations.with_mentioned_variables(self.report.facts, survey)
+        if self._mender.may_change_python:
+            yield from variations.on_other_pythons(survey, history, self._environments)
+        yield from variations.without_a_statement(survey, history)
+
+    def _as_reported(self, survey: Survey) -> Iterator[Variation]:
+        if self._mender.may_change_python:
+            yield from variations.as_reported(self.report.facts, survey, self._environments)
+
+    def _switches_to(self, variation: Variation) -> bool:
+        """Try a variation, and keep it only if it shows more of the bug's history."""
+        assert self._survey
+        mender, usual, before = self._mender, self._survey, self._clarity(self._survey)
+        self._mender = mender.varied(variation.changes)
+        self._survey = survey = self._mender.survey()
+        release = variation.release
+        differs = survey and (not release or survey.key_at(release) != usual.key_at(release))
+        if survey and differs and self._spreads_to_the_bug(survey):
+            after = self._clarity(self._survey or survey)
+            if "left_out" in variation.changes:  # What is left may merely lack the bug.
+                is_sound = bool(after.transitions)
+            else:
+                is_sound = bool(self._quoted(survey) or not self._quoted(usual))
+            if is_sound and after > before:
                 return True
-        self._mender, self._survey = before
+        self._mender, self._survey = mender, usual
         return False
+
+    def _clarity(self, survey: Survey) -> Clarity:
+        if not self._mender.learned.seen_here:
+            return Clarity(seen=False, transitions=0, narrowness=0)
+        history = self._history(survey)
+        decisive = [name for name in history if history[name] in {"pass", "bug"}]
+        spans = [
+            survey.finals.index(new) - survey.finals.index(old)
+            for old, new in pairwise(decisive)
+            if history[old] != history[new]
+        ]
+        return Clarity(seen=True, transitions=len(spans), narrowness=-sum(spans))
+
+    def _history(self, survey: Survey) -> dict[str, str]:
+        return survey.history(self._mender.subject().rules())
 
     def _quoted(self, survey: Survey) -> Oracle | None:
         return oracle.quoted_symptom(self.report.facts, self._guess, survey)

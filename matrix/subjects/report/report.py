@@ -4,12 +4,13 @@ import ast
 import os
 import re
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 
 from matrix.core import ecosystem
 from matrix.core.utils import names, syntax
+from matrix.core.utils.text import one_line
 from matrix.errors import InputError
 from matrix.subjects.report.blocks import PROSE, read_document
 from matrix.subjects.report.candidates import Candidate, Candidates, is_module
@@ -17,7 +18,7 @@ from matrix.subjects.report.checks import Oracle, calls_nothing, first_guess
 from matrix.subjects.report.echo import echo_values
 from matrix.subjects.report.facts import Facts, is_expectation
 from matrix.subjects.report.packages import Given, packages_for
-from matrix.subjects.report.pieces import Piece, pieces_of
+from matrix.subjects.report.pieces import Piece, inline_pieces, pieces_of
 from matrix.subjects.report.saved import WRITING, saved_files
 from matrix.subjects.script.header import has_header, written_header
 from matrix.subjects.script.shims import Draft, add_shims
@@ -39,6 +40,8 @@ class Learned:
     python: str = ""
     why_that_python: str = ""
     variables: dict[str, str] = field(default_factory=dict)
+    left_out: set[int] = field(default_factory=set)
+    """The top-level statements that are not run, counted from the end."""
     oracle: Oracle | None = None
     seen_here: bool = False
     """Whether the bug showed on this machine, so that the report's platform does not matter."""
@@ -63,9 +66,10 @@ class Report:
         self._installed = {name.replace("-", "_") for name in packages}
         self._candidates = Candidates(pieces, self._installed)
         scripts = self._candidates.scripts
-        if not scripts and (package or self.facts.named_packages):
+        if not scripts and (any(packages) or self.facts.named_packages):
             # Code with no imports may use the names of that package.
             scripts = [Candidate([piece]) for piece in self._candidates.loose]
+            scripts = scripts or [Candidate([piece]) for piece in inline_pieces(pieces)]
         scripts = [each for each in scripts if not is_expectation(each.pieces[0])] or scripts
         self.scripts = [each for each in scripts if has_header(each.code)] or scripts
         # Code inside a commit belongs to the package, so it is not a script.
@@ -110,8 +114,11 @@ class Report:
         if has_header(script.code):
             return draft
         _add_call(draft)
-        echo_values(draft, calls=not self.facts.failure.errors and not self.facts.signals)
+        fails = self.facts.failure.errors or self.facts.signals
+        shows_values = any(piece.before_error and piece.shown for piece in script.pieces)
+        echo_values(draft, calls=not fails or shows_values)
         self._add_imports(draft, learned.imports)
+        _leave_out(draft, learned.left_out)
         if script.preparation:
             _run_first(draft, script.preparation)
         if self.facts.warning:
@@ -184,6 +191,16 @@ def _add_call(draft: Draft) -> None:
         if isinstance(last, ast.FunctionDef) and not ast.unparse(last.args):
             draft.code += f"\n\n{last.name}()\n"
             draft.notes.append(f"added a call of {last.name}()")
+
+
+def _leave_out(draft: Draft, places: Container[int]) -> None:
+    """Replace top-level statements by `pass`. Their places are counted from the end."""
+    for place, node in enumerate(reversed(syntax.parse(draft.code).body), start=1):
+        if place in places and (source := ast.get_source_segment(draft.code, node)):
+            *before, rest = draft.code.split("\n", node.lineno - 1)
+            draft.code = "\n".join([*before, rest.replace(source, "pass", 1)])
+            typed = one_line(re.sub(r"(?s)^displayhook\((.*)\)$", r"\1", source))
+            draft.notes.append(f"left out `{typed}`, which also stops releases without the bug")
 
 
 def _run_first(draft: Draft, earlier: Candidate) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from matrix.core import ecosystem
 from matrix.core.lock import Request
@@ -10,13 +11,14 @@ from matrix.core.observation import Observation
 from matrix.core.repro import Repro
 from matrix.core.utils import syntax
 from matrix.core.utils.text import plain
+from matrix.core.versions import version_key
 from matrix.engine.runner import SubjectRunner
 from matrix.judge.chains import failed_importing
 from matrix.judge.drift import missing_name
 from matrix.judge.signature import script_line, tidy
 from matrix.judge.trial import Observed
 from matrix.judge.verdict import Judgement, Rules
-from matrix.search.bisection import Plan
+from matrix.search.bisection import Plan, finals_without_wheel
 from matrix.search.candidates import going_back, is_cheap, looking_back, sample
 from matrix.search.history import narrow
 from matrix.subjects.report.evidence import tokens
@@ -24,6 +26,7 @@ from matrix.subjects.report.symptoms import Quoted, errors_in, warnings_in
 from matrix.subjects.script.output_mask import Mask
 
 _MOST_LINES = 200
+_CANNOT_RUN = "cannot run"
 _RAISING = re.compile(r"raise\b|(sys\.)?exit\(")
 
 
@@ -38,7 +41,7 @@ class Behaviour:
     lines: tuple[str, ...]
     """What it printed, without what varies from run to run."""
 
-    @property
+    @cached_property
     def errors(self) -> list[Quoted]:
         """The errors that it raised anywhere: also caught, logged, or in a thread or a child."""
         run = self.run
@@ -55,11 +58,26 @@ class Behaviour:
         )
 
     @property
+    def raises_on_purpose(self) -> bool:
+        """Whether a package stops it with a `raise`, or with an error class of its own."""
+        deliberate = any(error.explicit or error.base for error in self.run.errors[:1])
+        return deliberate and self.has_own_failure and not self.fails_a_check
+
+    @property
     def needs_an_older_python(self) -> bool:
         """Whether it fails as it is imported, or for want of a name in the standard library."""
         missing = (missing_name(error.type, error.message) for error in self.run.errors)
         lacks = any(name and syntax.is_standard(name) for name in missing)
         return lacks or failed_importing(self.run)
+
+    @property
+    def may_need_another_python(self) -> bool:
+        """Whether it fails, and not just because the release lacks a name."""
+        return self.needs_an_older_python or (self.run.failed and not self.judgement.missing)
+
+    @property
+    def can_run(self) -> bool:
+        return self.has_own_failure or not self.run.failed
 
     @property
     def has_own_failure(self) -> bool:
@@ -70,11 +88,11 @@ class Behaviour:
     def warnings(self) -> list[Quoted]:
         return list(warnings_in(plain(self.run.stderr)))
 
-    @property
+    @cached_property
     def key(self) -> str:
         """Equal for releases that behave alike."""
         if self.run.failed:
-            return str(self.judgement.state) if self.has_own_failure else "cannot run"
+            return str(self.judgement.state) if self.can_run else _CANNOT_RUN
         return repr([*map(tokens, self.lines), *sorted({each.kind for each in self.warnings})])
 
 
@@ -93,11 +111,11 @@ class Survey:
     """Whether the user says so, and not only the report."""
     good: Sequence[str] = ()
     """The releases that are said to work."""
+    behaviours: Sequence[Behaviour] = ()
+    """The behaviour of each release that has been tested so far, oldest first."""
     _observed: dict[str, Observed] = field(default_factory=dict)
 
-    @property
-    def behaviours(self) -> list[Behaviour]:
-        """The behaviour of each release that has been tested so far, oldest first."""
+    def _judged(self) -> list[Behaviour]:
         repro = self.runner.subject.repro
         rules = Rules(repro=Repro(name=repro.name, text=repro.text))
         judged = {name: each.judge(rules).judgement for name, each in self._observed.items()}
@@ -115,23 +133,34 @@ class Survey:
             if name in judged and (run := judged[name].observation)
         ]
 
-    def verdicts(self, rules: Rules) -> dict[str, str]:
-        """Return the verdict of each release that has been tested so far, oldest first."""
-        tested = filter(self._observed.__contains__, self.releases)
-        return {name: self._observed[name].judge(rules).judgement.verdict for name in tested}
+    @cached_property
+    def finals(self) -> list[str]:
+        """The releases, and among them those that have no wheel for this Python."""
+        if not self.plan or (scope := self.plan.scope).plain or scope.first or scope.last:
+            return list(self.releases)
+        lacking = finals_without_wheel(self.runner, scope.package)
+        return sorted({*self.releases, *lacking}, key=version_key)
+
+    def history(self, rules: Rules) -> dict[str, str]:
+        """Return the verdict of each release that was tested or cannot be, oldest first."""
+        tested = {n: each.judge(rules).judgement.verdict for n, each in self._observed.items()}
+        known = (name for name in self.finals if name in tested or name not in self.releases)
+        return {name: tested.get(name, "untestable") for name in known}
 
     def at(self, release: str | None) -> Behaviour | None:
         return next((each for each in self.behaviours if each.release == release), None)
 
-    def start(self) -> str:
-        """Run the starting point, and return the key of its behaviour."""
-        return self._keys([self.releases.index(self.starting_point)])[0]
+    def key_at(self, release: str) -> str:
+        """Run a release, and return the key of its behaviour."""
+        testable = release in self.releases
+        return self._keys([self.releases.index(release)])[0] if testable else _CANNOT_RUN
 
     def spread(self, shows_the_bug: Callable[["Survey"], object]) -> None:
         """Run outward from the start, and narrow down each change of behaviour.
 
         If no release is said to have the bug, the start is the newest one that shows it.
         """
+        self.key_at(self.starting_point)
         if (first := self.at(self.starting_point)) and first.lines:
             self._run([first.release], runs=2)  # A second run shows which lines vary anyway.
         if not self.plan:
@@ -172,8 +201,9 @@ class Survey:
         names = [self.releases[position] for position in positions]
         self._run(names)
         keys = {each.release: each.key for each in self.behaviours}
-        return [keys.get(name, "cannot run") for name in names]
+        return [keys.get(name, _CANNOT_RUN) for name in names]
 
     def _run(self, releases: Sequence[str], runs: int = 1) -> None:
         observed = self.runner.observe(self.requests(releases), [runs] * len(releases))
         self._observed.update(zip(releases, observed, strict=True))
+        self.behaviours = self._judged()

@@ -551,3 +551,53 @@ def test_a_wish_for_a_better_error_does_not_make_the_bad_one_right(answer, versi
 def test_a_script_that_asserts_the_wrong_value_does_not_break_with_the_fix(answer, said, values):
     report = f"It splits early. {said}\n```python\nimport demo\nassert demo.f() == 3\n```"
     assert "broke 2.0 3.0" not in story(answer(report, *printing(*values)))
+
+
+def test_a_subclass_of_the_error_that_the_report_asks_for_is_the_fix(answer):
+    own = "class ParserError(KeyError): pass\n    raise ParserError('x')"
+    assert story(answer(f"{PRINT}{QUOTE}It should raise a KeyError.", ERROR, own)) == [
+        "fixed 1.0 2.0"
+    ]
+
+
+def test_a_failure_that_a_working_release_shares_is_not_the_bug(answer):
+    found = answer(f"demo 1.0 works, but demo 2.0 fails.\n{PRINT}", ERROR, ERROR, "pass")
+    assert "bug" not in [each["verdict"] for each in found["releases"]]
+
+
+def test_the_output_of_the_reports_other_example_is_a_fix(answer):
+    report = (
+        "```\n>>> import demo\n>>> demo.f()\n([1], [])\n```\n"
+        "unlike\n```\n>>> import demo\n>>> tuple([[1]])\n([1],)\n```"
+    )
+    assert story(answer(report, "return [1], []", "return ([1],)")) == ["fixed 1.0 2.0"]
+
+
+@pytest.mark.parametrize(("line", "first"), [("demo.g()", "broke"), ("assert demo.g", "changed")])
+def test_a_line_that_only_older_releases_lack_is_left_out(project, index, line, first):
+    index.add("demo", "1.0", "def f(): pass")
+    index.add("demo", "2.0", f"def g(): pass\ndef f(): {ERROR}")
+    project.write("issue.md", f"demo 2.0\n```python\nimport demo\n{line}\ndemo.f()\n```\n{QUOTE}")
+    assert story(project.answer(repro="issue.md", code=None)) == [f"{first} 1.0 2.0"]
+
+
+@pytest.mark.parametrize("marker", ["", ">>> ", "-> "])
+def test_output_may_be_pasted_into_the_code(answer, marker):
+    report = f"```\nimport demo\nprint(demo.f())\n{marker}<b>one two</i>\n```"
+    found = answer(report, *printing("<b>one two</b>", "<b>one two</i>", "<b>one two</b>"))
+    assert story(found) == ["broke 1.0 2.0", "fixed 2.0 3.0"]
+
+
+def test_a_call_inside_a_sentence_is_run(answer):
+    found = answer("`demo.f()` returns 3, but should be 5.", *printing(3, 5))
+    assert story(found) == ["fixed 1.0 2.0"]
+
+
+def test_a_call_inside_a_sentence_may_lack_its_setup(answer):
+    found = answer("In strict mode, `demo.f()` returns 3.", *printing(3, 3))
+    assert "cannot tell" in found["answer"]
+
+
+def test_a_last_bracket_that_was_not_copied_is_added(answer):
+    found = answer(">>> import demo\n>>> abs(demo.f()\n3\n\nIt should be 5.", *printing(3, 5))
+    assert story(found) == ["fixed 1.0 2.0"]

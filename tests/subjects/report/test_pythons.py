@@ -37,7 +37,7 @@ def test_the_reported_release_decides(project, index):
 @pytest.mark.parametrize("first", [(GOOD, "cp310"), (ONLY_OLD + GOOD, "py3")])
 def test_an_older_one_shows_where_the_bug_began(project, index, first):
     said = notes_on_python(project, index, first, (BAD, "py3"))
-    assert "as it runs the releases from before the bug" in said
+    assert "was used, as 3.11 cannot run 1.0" in said
 
 
 def test_the_reporters_is_tried_if_the_bug_does_not_show(project, index):
@@ -48,3 +48,27 @@ def test_the_reporters_is_tried_if_the_bug_does_not_show(project, index):
 
 def test_the_default_stays_where_it_shows_everything(project, index):
     assert not notes_on_python(project, index, (GOOD, "py3"), (BAD, "py3"), "Python 3.10.4")
+
+
+def test_an_older_one_runs_the_releases_around_the_fix(project, index):
+    for version, code in ("1.0", BAD), ("2.0", ONLY_OLD + BAD), ("3.0", GOOD):
+        index.add("demo", version, code)
+    project.write("issue.md", REPORT.replace("demo 2.0", "demo 1.0"))
+    assert story(project.answer(repro="issue.md")) == ["fixed 2.0 3.0"]
+
+
+def test_an_unquoted_failure_may_be_due_to_a_python_newer_than_the_release(project, index):
+    too_new = "import sys\ndef f():\n    [0][sys.version_info >= (3, 11)]\n    return {}"
+    for version, code in ("1.0", too_new.format(3)), ("2.0", too_new.format(5)):
+        index.add("demo", version, code)
+    index.add("demo", "3.0", "def f(): return 5")
+    project.write("issue.md", "demo 1.0 fails: `demo.f()` gives 3, but should be 5.")
+    assert story(project.answer("--package=demo", repro="issue.md")) == ["fixed 1.0 2.0"]
+
+
+def test_a_newer_one_shows_a_fix_that_the_usual_one_cannot_install(project, index):
+    index.add("demo", "1.0", BAD, tag="cp310-none-any")
+    index.add("demo", "2.0", BAD)
+    index.add("demo", "3.0", GOOD, tag="cp311-none-any")
+    project.write("issue.md", REPORT.replace("demo 2.0", "demo 1.0"))
+    assert story(project.answer(repro="issue.md")) == ["fixed 2.0 3.0"]

@@ -1,0 +1,91 @@
+"""Other ways to run a report's script, for when its bug does not show or its range is wide."""
+
+import ast
+import re
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from matrix.core import ecosystem
+from matrix.core.utils import syntax
+from matrix.envs.environments import Environments
+from matrix.subjects.report import pythons
+from matrix.subjects.report.facts import Facts
+from matrix.subjects.report.survey import Behaviour, Survey
+
+
+class Variation(NamedTuple):
+    """A change to how the script is run. It is tried only if it changes what `release` does."""
+
+    release: str
+    changes: Mapping[str, Any]
+    """New values for the fields of `Learned`."""
+
+
+def as_reported(facts: Facts, survey: Survey, environments: Environments) -> Iterator[Variation]:
+    """Yield the reporter's Python, or the one of the reported release's time."""
+    if python := pythons.nearest_to_reporters(environments, survey, facts.python):
+        why = f"the bug did not show on Python {survey.runner.python}, so {python} was used"
+        yield Variation(survey.bad or "", {"python": python, "why_that_python": why})
+
+
+def with_mentioned_variables(facts: Facts, survey: Survey) -> Iterator[Variation]:
+    if facts.mentioned_variables:
+        yield Variation(survey.bad or "", {"variables": facts.mentioned_variables})
+
+
+def on_other_pythons(
+    survey: Survey, history: Mapping[str, str], environments: Environments
+) -> Iterator[Variation]:
+    """Yield the Pythons that may run a release which this one cannot, next to the bug if it shows.
+
+    `history` gives the verdict of each release.
+    """
+    if not survey.plan or not ecosystem.HEAVY.isdisjoint(survey.runner.subject.repro.packages):
+        return
+    edges = _beside_the_bug(history)
+    unclear = [name for name in edges or history if history[name] in {"other", "untestable"}]
+    if "bug" not in history.values():
+        unclear = [] if survey.bad else [name for name in unclear if name in survey.releases][-1:]
+    for release in unclear:
+        if (behaviour := survey.at(release)) and not behaviour.may_need_another_python:
+            continue
+        for python, tried in pythons.able_to_run(environments, survey, release, edges):
+            why = f"Python {python} was used, as {survey.runner.python} cannot run {release}"
+            yield Variation(tried, {"python": python, "why_that_python": why})
+
+
+def without_a_statement(survey: Survey, history: Mapping[str, str]) -> Iterator[Variation]:
+    """Yield the script without a statement that stops it, and that cannot be the bug's.
+
+    That is one which fails on every release, as the report's control may, or one which uses a name
+    that the release next to the bug lacks.
+    """
+    seen = [each for each in survey.behaviours if each.can_run]
+    always_fails = len(seen) > 1 and all(each.run.failed for each in seen)
+    neighbours = filter(None, map(survey.at, _beside_the_bug(history)))
+    stopped = [each for each in neighbours if each.judgement.missing]
+    for each in stopped + [b for b in seen if always_fails and b.release == survey.starting_point]:
+        if places := set(_failing_statements(each, survey.runner.subject.repro.text)):
+            yield Variation(each.release, {"left_out": places})
+
+
+def _beside_the_bug(history: Mapping[str, str]) -> list[str]:
+    """Return the releases without the bug that come just before or after one with it."""
+    pairs = (pair for old, new in pairwise(history) for pair in ((old, new), (new, old)))
+    return list(dict.fromkeys(a for a, b in pairs if history[a] != "bug" == history[b]))
+
+
+def _failing_statements(behaviour: Behaviour, script: str) -> Iterator[int]:
+    """Yield the top-level statement that failed, and those that use the same missing name.
+
+    They are counted from the end. A check is never among them.
+    """
+    line = next((frame.line for frame in behaviour.run.frames if frame.origin == "script"), 0)
+    missing = behaviour.judgement.missing.rpartition(".")[2]
+    for place, node in enumerate(reversed(syntax.parse(script).body), start=1):
+        words = re.findall(r"\w+", ast.unparse(node))
+        fails = node.lineno <= line <= (node.end_lineno or 0) or missing in words
+        is_check = behaviour.fails_a_check or any(word.startswith("assert") for word in words)
+        if fails and isinstance(node, ast.Expr | ast.Assign) and not is_check:
+            yield place

@@ -1,0 +1,91 @@
+"""A release whose changelog or tests cite the report. Each test gives `demo.f` on every release."""
+
+import pytest
+
+from tests.support.project import story
+
+pytestmark = pytest.mark.fakes("uv", "python")
+
+URL = "https://github.com/some/demo/issues/48"
+PRINT = "```python\nimport demo\nprint(demo.f())\n```\n"
+NOTES = {"CHANGES.rst": "- Sums are right again (#48)."}
+ERROR = "raise ValueError('the shape has too many axes')"
+QUOTE = "```\nValueError: the shape has too many axes\n```\n"
+
+
+@pytest.fixture
+def answer(project, index):
+    def run(report, *bodies, cited_from, texts=NOTES, url=URL):
+        for number, body in enumerate(bodies, start=1):
+            index.add("demo", f"{number}.0", f"def f():\n    {body}")
+            index.add_sdist("demo", f"{number}.0", texts=texts if number >= cited_from else {})
+        project.write("issue.md", f"# A thing\n{url}\n```\npip install demo\n```\n{report}")
+        return project.answer(repro="issue.md", code=None)
+
+    return run
+
+
+def returning(*values):
+    return [f"return {value}" for value in values]
+
+
+@pytest.mark.parametrize("said", ["", "demo 1.0\n", "It gives 3.\n"])
+def test_the_change_that_cites_the_report_is_its_fix(answer, said):
+    found = answer(said + PRINT, *returning(3, 3, 4), cited_from=3)
+    assert story(found) == ["fixed 2.0 3.0"]
+    assert any("3.0 is the first to cite this report, in CHANGES.rst" in n for n in found["notes"])
+
+
+@pytest.mark.parametrize(
+    "differences",
+    [
+        {"cited_from": 2},
+        {"cited_from": 4},
+        {"texts": {"tests/test_a.py": "@pytest.mark.xfail(reason='#48')"}},
+        {"texts": {"vendor/style.css": "color: #48;"}},
+        {"texts": {"CHANGES.rst": "- See numpy#48 and #481."}},
+        {"url": f"Much like {URL}, but another bug."},
+        {"url": URL.replace("demo", "other")},
+    ],
+)
+def test_any_other_mention_is_no_evidence(answer, differences):
+    found = answer(f"It gives 3.\n{PRINT}", *returning(3, 3, 4), **{"cited_from": 3} | differences)
+    assert story(found) == ["changed 2.0 3.0"]
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "kind"),
+    [
+        (ERROR, "raise KeyError('no such axis')", "fixed"),
+        (ERROR, "return {}['axis']", "changed"),
+        ("return 3", "raise KeyError('no such axis')", "fixed"),
+    ],
+)
+def test_a_new_error_is_the_cited_fix_only_if_it_is_raised_on_purpose(answer, first, later, kind):
+    said = QUOTE if first == ERROR else ""
+    assert story(answer(PRINT + said, first, later, cited_from=2)) == [f"{kind} 1.0 2.0"]
+
+
+def test_an_unquoted_failure_is_the_bug_if_its_end_cites_the_report(answer):
+    found = answer(PRINT, ERROR, "pass", "raise KeyError(1)", cited_from=2)
+    assert story(found) == ["fixed 1.0 2.0", "changed 2.0 3.0"]
+
+
+@pytest.mark.parametrize(("cited_from", "said"), [(2, "cannot tell"), (3, "still broken")])
+def test_what_a_cited_fix_does_not_change_may_be_the_control(answer, cited_from, said):
+    assert said in answer(PRINT + QUOTE, ERROR, ERROR, cited_from=cited_from)["answer"]
+
+
+def test_a_control_that_fails_everywhere_is_left_out(answer):
+    session = (
+        "```\n>>> import demo\n>>> demo.f()\n3\n>>> int('x')\n"
+        "ValueError: invalid literal for int() with base 10: 'x'\n```"
+    )
+    found = answer(session, *returning(3, 4), cited_from=2)
+    assert story(found) == ["fixed 1.0 2.0"]
+    assert "left out `int('x')`, which also stops releases without the bug" in found["notes"]
+
+
+def test_the_answer_is_the_same_offline(answer, project):
+    answer(PRINT, *returning(3, 4), cited_from=2)
+    assert story(project.answer("--offline", repro="issue.md")) == ["fixed 1.0 2.0"]
