@@ -17,7 +17,9 @@ MOST_LINES = 20_000
 _LONGEST_PROSE = 2_000
 
 _QUOTING = re.compile(r"^ {0,3}(>(?!>> |>>$) ?){1,8}")
-_TAG = re.compile(r"</?(details|summary|pre|code|br|p)( [^<>\n]{0,80})?/?>")
+_TAGS = r"(</?(details|summary|pre|code|br|p)( [^<>\n]{0,80})?/?>){1,4}"
+_OUTER_TAGS = re.compile(rf"^ *{_TAGS}|{_TAGS} *$")
+"""HTML around a line. Inside one, it may be part of the code or its output."""
 _LISTED_COMMAND = re.compile(r"^ *(?:\d+[.)]|[-*]) +(`?)((?:python[\d.]* -|pip3? install ).*)\1$")
 _GLUED_FENCE = re.compile(r"(.*[^\s`*+.-]) ?(```\w*)")
 _HEADING = re.compile(
@@ -98,7 +100,7 @@ def _markdown_blocks(text: str, where: str) -> Iterator[Block]:
     scanner, done = Scanner(where), 0
 
     def between(start: int, end: int) -> Iterator[Block]:
-        untagged = [_TAG.sub("", line) for line in lines[start:end]]
+        untagged = [_OUTER_TAGS.sub("", line) for line in lines[start:end]]
         for first, last, language, content in scanner.scan(untagged):
             place = _format_range(numbers[start + first], numbers[start + last])
             if language is None:

@@ -601,3 +601,9 @@ def test_a_call_inside_a_sentence_may_lack_its_setup(answer):
 def test_a_last_bracket_that_was_not_copied_is_added(answer):
     found = answer(">>> import demo\n>>> abs(demo.f()\n3\n\nIt should be 5.", *printing(3, 5))
     assert story(found) == ["fixed 1.0 2.0"]
+
+
+def test_html_inside_unfenced_code_and_output_is_kept(answer):
+    report = "<pre>\nimport demo\nprint('<p>' + demo.f())\n</pre>\nIt prints '<p>b</p>' now."
+    found = answer(report, *printing("a</p>", "b</p>", "a</p>"))
+    assert story(found) == ["broke 1.0 2.0", "fixed 2.0 3.0"]
