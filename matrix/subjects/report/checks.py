@@ -7,6 +7,7 @@ from signal import Signals, strsignal
 from typing import Any, NamedTuple
 
 from matrix.core.measure import TIME
+from matrix.core.repro import DEFAULT_TIMEOUT
 from matrix.core.utils import syntax
 from matrix.core.utils.text import one_line
 from matrix.subjects.report.facts import Facts
@@ -15,6 +16,8 @@ from matrix.subjects.report.symptoms import Quoted
 _CHECKS = re.compile(r"assert|\braise\b|exit\(|check_model")
 _CLOCK = re.compile(r"\b(time\.time|perf_counter|monotonic|process_time)(_ns)?\(\)")
 _SPEED = re.compile(r"(?i)slow|speed|faster|performance|longer")
+_HANG_SECONDS = 30.0
+_SLOW_TO_START = ("torch", "tvm")
 
 
 class Oracle(NamedTuple):
@@ -30,6 +33,11 @@ def first_guess(facts: Facts, code: str) -> Oracle:
         return for_errors(facts.failure.errors, facts.signals)
     if facts.warning:
         return for_warning(facts.warning[0])
+    if facts.speaks_of_a_hang and not facts.traceback:
+        is_slow = any(re.search(rf"\b{module}\b", code) for module in _SLOW_TO_START)
+        seconds = DEFAULT_TIMEOUT if is_slow else _HANG_SECONDS
+        note = f"the report speaks of a hang, so the bug is a run of over {seconds:g} s"
+        return Oracle({"failure": ["^timeout"], "timeout": seconds}, note)
     if _CLOCK.search(code) and _SPEED.search(facts.prose):
         note = "the report is about speed, so the script's time is measured"
         return Oracle({"measure": TIME}, note)

@@ -104,6 +104,14 @@ class Evidence:
         unwanted = error.type in {each.kind for each in errors_in(self._text)}
         return bool(naming) and not unwanted and not any(_NEGATION.search(p.text) for p in naming)
 
+    def blames(self, kind: str) -> bool:
+        """Tell whether it names this class of error, and only as something that happens."""
+        naming = [each for each in self._passages if kind in tokens(each.text)]
+        return bool(naming) and not any(
+            each.role == "expected" or _NEGATION.search(each.text.partition(kind)[0])
+            for each in naming
+        )
+
     def blocks_in(self, lines: Sequence[str], role: Role) -> set[str]:
         """Return the report's blocks of this role that are part of this output, or hold all of it.
 

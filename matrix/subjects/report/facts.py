@@ -1,6 +1,5 @@
 """Read what a report says around its code: versions, installs, platform, link, title, symptom."""
 
-import builtins
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -39,6 +38,10 @@ _WRONG_VALUE = re.compile(
     r"|returns|result"
 )
 _FAILS = re.compile(r"(?i)\b(rais\w+|throws?|crash\w*|fail\w*|exception|\w*errors?\b(?! message))")
+_HANG = re.compile(
+    r"(?i)\b(hang(s|ing)?|freezes|deadlocks?|(infinite|endless) loop|(runs|loops) forever"
+    r"|never (returns|finishes|terminates))\b"
+)
 _SYSTEMS = {
     "linux": r"(?i:linux|ubuntu|debian|fedora|centos|\bwsl|colab)",
     "macos": r"(?i:\bmac ?os\b|\bos ?x\b|darwin|macosx|^mac$)",
@@ -69,6 +72,8 @@ class Facts:
 
     subject: str
     pieces: Sequence[Piece]
+    published_as: str = ""
+    """The package that the index is known to have from the report's repository."""
 
     @cached_property
     def prose(self) -> str:
@@ -105,8 +110,8 @@ class Facts:
     @cached_property
     def home(self) -> str:
         """The package of that repository, or an empty string."""
-        if not self.repository:
-            return ""
+        if self.published_as or not self.repository:
+            return self.published_as
         used = rf"(?<![\w.])(import {self.repository}\b|{self.repository}\.\w)"
         if any(re.search(used, piece.code) for piece in self.pieces):
             return ecosystem.IMPORTS.get(self.repository, [self.repository])[0]
@@ -114,7 +119,13 @@ class Facts:
 
     def is_posted_to(self, package: str) -> bool:
         """Tell whether the report's repository is the package's, as `arrow` is pyarrow's."""
+        if self.published_as:
+            return package == self.published_as
         return _stem(package) == _stem(self.repository)
+
+    def is_namesake(self, package: str) -> bool:
+        """Tell whether it has only the name of the report's own package, as `box` has."""
+        return _stem(package) == _stem(self.home) and not self.is_posted_to(package)
 
     @cached_property
     def platform(self) -> str:
@@ -187,6 +198,10 @@ class Facts:
         return not fails and bool(self.warning or self.speaks_of_a_warning)
 
     @property
+    def speaks_of_a_hang(self) -> bool:
+        return bool(_HANG.search(self.prose))
+
+    @property
     def speaks_of_a_regression(self) -> bool:
         return bool(_REGRESSION.search(self.prose))
 
@@ -209,9 +224,9 @@ class Facts:
         """Whether the bug seems to be a wrong result, so that an exception is another failure."""
         return bool(_WRONG_VALUE.search(self.prose)) and not self.speaks_of_a_failure
 
-    def names_own_error(self, kind: str) -> bool:
-        """Tell whether the title names this class of error, and it is not one of Python's own."""
-        return kind not in dir(builtins) and bool(re.search(rf"\b{re.escape(kind)}\b", self.title))
+    def title_blames(self, kind: str) -> bool:
+        """Tell whether the title names this class of error as what happens."""
+        return Evidence(self.title, ()).blames(kind)
 
     def says_it_fails(self, function: str) -> bool:
         """Tell whether the title speaks of a failure, and names this function as code."""

@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import importlib
 import pkgutil
+from importlib import metadata
 from typing import Any, Iterator
 
 UNSAFE = {"conftest", "setup", "tests", "test", "this", "abc"}
@@ -28,6 +29,15 @@ def modules_of(package: str) -> Iterator[Any]:
             if not found.name.startswith("_") and found.name not in UNSAFE:
                 with contextlib.suppress(Exception, SystemExit):
                     yield importlib.import_module(f"{package}.{found.name}")
+
+
+def top_level(distribution: str) -> list[str]:
+    """Return the names under which a distribution is imported."""
+    with contextlib.suppress(metadata.PackageNotFoundError):
+        files = (file for file in metadata.files(distribution) or () if file.suffix == ".py")
+        names = {file.parts[0].partition(".")[0] for file in files} - UNSAFE
+        return sorted(name for name in names if name.isidentifier() and name[0] != "_")
+    return []
 
 
 def import_for(name: str, attributes: list[str], module: Any) -> str:
@@ -54,9 +64,9 @@ def abbreviates(short: str, name: str) -> bool:
     return in_order and (short[0] == name[0] or (len(short) > 2 and short in name))
 
 
-def main(names: dict[str, list[str]], packages: list[str]) -> None:
+def main(names: dict[str, list[str]], distribution: str, imported: list[str]) -> None:
     """`names` maps each undefined name to the attributes that the script reads from it."""
-    for package in [*packages, *STANDARD]:
+    for package in [*top_level(distribution), *imported, *STANDARD]:
         for module in modules_of(package):
             for name in list(names):
                 if line := import_for(name, names[name], module):

@@ -1,6 +1,5 @@
 """Give a report's script what it lacks in order to run: imports, packages, or another Python."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from copy import copy, deepcopy
@@ -160,13 +159,12 @@ class Mender:
 
 def _lookup_script(repro: Repro, names: Iterable[str]) -> str:
     """Return a script that prints an import for each name that the repro's packages define."""
-    own = [m for m, packages in ecosystem.IMPORTS.items() if packages[0] == repro.package]
     used = sorted(m for m in imported([syntax.parse(repro.text)]) if not syntax.is_standard(m))
-    modules = [*(own[:1] or [repro.package.replace("-", "_")]), *map(syntax.root, used)]
+    modules = list(dict.fromkeys(map(syntax.root, used)))
     attributes = {
         name: re.findall(rf"(?<![\w.]){name}\.(\w+)", repro.text) for name in sorted(names)
     }
-    call = f"main({json.dumps(attributes)}, {json.dumps(list(dict.fromkeys(modules)))})\n"
+    call = f"main({attributes!r}, {repro.package!r}, {modules!r})\n"
     return f"{read_text(Path(__file__).with_name('lookup.py'))}\n{call}"
 
 

@@ -7,7 +7,7 @@ that it is about; and the output, by the releases that it calls good and the val
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import PurePath
 
 from matrix.core.observation import Frame, Observation
@@ -36,8 +36,12 @@ def quoted_symptom(facts: Facts, guess: Oracle, survey: Survey) -> Oracle | None
         raised = (error.first_line for each in others for error in each.errors)
         reworded = [error for error in raised if any(map(error.is_reworded, own))]
         return for_errors([*dict.fromkeys(reworded), *own], facts.signals) if reworded else guess
-    errors = [part for b in seen for each in b.errors if (part := quoted(each))]
-    return for_errors([max(errors, key=lambda error: len(error.message))]) if errors else None
+    if errors := [part for b in seen for each in b.errors if (part := quoted(each))]:
+        return for_errors([max(errors, key=lambda error: len(error.message))])
+    # Python words its own errors in new ways from time to time.
+    by_python = (b.errors[0] for b in seen for error in b.run.errors[:1] if not error.explicit)
+    errors = [e for e in by_python if any(map(e.has_the_operands_of, facts.failure.errors))]
+    return for_errors([*facts.failure.errors, errors[-1].first_line]) if errors else None
 
 
 def _gives_what_is_quoted(run: Observation, repro: Repro) -> bool:
@@ -185,10 +189,10 @@ def _likely_failures(facts: Facts, survey: Survey) -> list[Behaviour]:
     checked = [number for number, each in enumerate(seen) if each.fails_a_check]
     if checked and passing and checked[0] < passing[0] and passing[-1] < checked[-1]:
         return []  # Its checks hold for a while only, so they may state the bug itself.
+    if of_that_class := _blamed_by_the_title(facts, seen):
+        return of_that_class
     for each in failing:
-        in_title = any(facts.says_it_fails(frame.function) for frame in _inside(each))
-        in_title = in_title or any(facts.names_own_error(e.type) for e in each.run.errors[:1])
-        if each.fails_a_check or in_title:
+        if each.fails_a_check or any(facts.says_it_fails(f.function) for f in _inside(each)):
             return [each]
     new = [b for b in failing if _inside(b) and passing and seen.index(b) > passing[0]]
     if not facts.prose.strip():  # Code alone is judged as a script is.
@@ -201,6 +205,17 @@ def _likely_failures(facts: Facts, survey: Survey) -> list[Behaviour]:
     named = [b for b in new if any(error.type in facts.prose for error in b.run.errors[:1])]
     gone = [each for each in new if seen.index(each) < passing[-1]]
     return named[:1] or (gone[:1] if len({each.key for each in gone}) == 1 else [])
+
+
+def _blamed_by_the_title(facts: Facts, seen: Sequence[Behaviour]) -> list[Behaviour]:
+    """Return the runs that raise the class of error in the title, if they follow each other."""
+
+    def is_blamed(one: Behaviour) -> bool:
+        return any(facts.title_blames(error.type) for error in one.run.errors[:1])
+
+    ran = groupby((each for each in reversed(seen) if each.can_run), is_blamed)
+    stretches = [list(group) for blamed, group in ran if blamed]
+    return stretches[0] if len(stretches) == 1 else []
 
 
 def _fitting_the_traceback(facts: Facts, failing: Sequence[Behaviour]) -> list[Behaviour]:

@@ -102,7 +102,13 @@ def _needed(
     if len(unknown) == 1 and (longer := facts.distribution_of(*unknown)):
         unknown = {longer: modules[0]}
         named.add(longer)
-    listed = [n for n in unknown if n in named or facts.is_posted_to(n) or facts.stated(n)]
+    listed = [
+        name
+        for name in unknown
+        if name in named
+        or facts.is_posted_to(name)
+        or (facts.stated(name) and not facts.is_namesake(name))
+    ]
     known = [name for name in imports.known_packages(trees) if name not in excluded]
     lacking = [module for name, module in unknown.items() if name not in listed]
     others = named.difference(known, listed)

@@ -34,7 +34,7 @@ _VERSION_CHECK = re.compile(
     r"""(?m)^assert (?P<name>\w+)\.__version__ *== *['"](?P<version>[\w.]+)['"][^(\\\n]*$"""
 )
 _INLINE = re.compile(
-    r"`([^`]*\w\([^`]*\)[^`]*)` (?:\w+ )?"
+    r"`([^`]*\w\([^`]*\)[^`]*)` ?(?:\w+ )?"
     r"(?:gives|returns|raises|throws|fails|crashes|produces|results|yields|prints|outputs)\b"
 )
 _ABOUT_VERSIONS = re.compile(

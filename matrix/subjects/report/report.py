@@ -4,7 +4,7 @@ import ast
 import os
 import re
 import textwrap
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 
@@ -49,10 +49,13 @@ class Learned:
 
 
 class Report:
-    def __init__(self, text: str, path: Path, package: str = "") -> None:
+    def __init__(
+        self, text: str, path: Path, package: str = "", home: Callable[[Facts], str] | None = None
+    ) -> None:
         """Parse a report. `path` names it in messages, and its data files are in that folder.
 
-        `package` is the one that the user says it is about.
+        `package` is the one that the user says it is about. `home` looks up the package of the
+        repository that it was posted in.
         """
         self.path = path
         subject, blocks = read_document(text, str(path))
@@ -62,6 +65,8 @@ class Report:
         self._files = saved_files(pieces)
         pieces = [piece for piece in pieces if piece not in self._files.values()]
         self.facts = Facts(subject, pieces)
+        if home and not package:
+            self.facts = Facts(subject, pieces, home(self.facts))
         packages = [package, self.facts.home, *(each.name for each in self.facts.installs)]
         self._installed = {name.replace("-", "_") for name in packages}
         self._candidates = Candidates(pieces, self._installed)

@@ -12,7 +12,10 @@ from matrix.core import ecosystem
 
 _VERSION = r"v?(\d{1,4}(?:\.\d{1,8}){1,3}(?:[. ]?(?:a|b|rc|post|dev)\d{0,12}(?![a-z]))*)"
 _BETWEEN = r"(?:[\s:=*`'\"|(\[_-]|version|release|installed|\bis\b){1,12}"
-_BEFORE_BARE = r"^(?=\S+ [a-z]+ )|^\W*version\W+|\b(?:in|on|with|since|version|have|to) "
+_BEFORE_BARE = (
+    r"^(?=\S+ [a-z]+ |v\d|\d+\.\d+\.\d+\W*$)|^\W*version\W+"
+    r"|\b(?:in|on|with|since|version|release|have|to|using|running|at|for|of|latest) "
+)
 _LEAD = r"^(?:[\s|*+\u2022`-]|\[(?:pip3?|conda)\]|\d\.){0,12}"
 _ENVIRONMENT = re.compile(r"(?i)^(?!.*\d\.\d).*(version|environment|system|setup)")
 """A heading over the reporter's versions. One that has a number is over one release's output."""
@@ -98,6 +101,7 @@ def _normalised(version: str) -> str:
 def _mentions(package: str, lines: Sequence[Line]) -> Iterator[tuple[Stated, bool]]:
     """Yield the versions in lists and sentences, each with whether it is said to work."""
     spellings = [package, package.rstrip("0123456789") or package]  # People say Jinja for jinja2.
+    spellings += [package.removeprefix("python-")]
     spellings += [s for s, name in ecosystem.SPELLINGS.items() if name == package]
     name = "|".join(re.escape(spelling).replace(r"\-", "[-_ ]") for spelling in spellings)
     listed = re.compile(rf"(?i){_LEAD}(?:{name}){_BETWEEN}{_VERSION}")

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from matrix.core.utils.text import joined, one_line, plural
 from matrix.engine.subject import Subject
 from matrix.errors import InputError
+from matrix.subjects.report.distributions import published_name
 from matrix.subjects.report.reading import Reading
 from matrix.subjects.report.report import Report
 from matrix.subjects.script.loading import is_script
@@ -21,7 +23,10 @@ _MOST_TRIED = 8
 
 def load(argument: str, loader: "Loader") -> list[Subject] | None:
     path, text = loader.read(argument)
-    return None if is_script(path, text) else [_choose(Report(text, path, loader.package), loader)]
+    if is_script(path, text):
+        return None
+    home = partial(published_name, environments=loader.session.environments)
+    return [_choose(Report(text, path, loader.package, home if loader.infer else None), loader)]
 
 
 def _choose(report: Report, loader: "Loader") -> Subject:

@@ -25,6 +25,7 @@ _VARYING = re.compile(
     r"(?:[A-Za-z]:|[\w.~<>-]*)(?:[\\/][\w.+@~-]+){2,}|\b0x[0-9a-fA-F]+\b|\b(?:s|u|lv|gv|val_)\d+\b"
     r"|(?<![\w.])[-+]?\d[\d.]*(?:e[-+]?\d+)?\w{0,6}"
 )
+_OPERAND = re.compile(r"(?<=')\w+(?=')|\b(?:int|float|str|bytes|list|tuple|dict|NoneType)\b")
 _MASKED = re.compile(r"<(?:version|address|clock)>")
 _GAP = re.compile(r"\.\.\.|\u2026|\S+\.(?:cc|cpp|cu|h|hpp)\"?:\d+")
 _NUMBER = re.compile(
@@ -68,6 +69,16 @@ class Quoted(NamedTuple):
         rest = iter(long)
         alike = self.kind == other.kind and len(short) > 3 and short[-1] == long[-1]
         return alike and all(word in rest for word in short)
+
+    def has_the_operands_of(self, other: "Quoted") -> bool:
+        """Tell whether both have one class and name the same things, in whatever words.
+
+        >>> new = Quoted("TypeError", "'<' not supported between instances of 'float' and 'str'")
+        >>> new.has_the_operands_of(Quoted("TypeError", "unorderable types: float() < str()"))
+        True
+        """
+        ours, theirs = (set(_OPERAND.findall(each.message)) for each in (self, other))
+        return self.kind == other.kind and len(ours) > 1 and ours == theirs
 
 
 def errors_in(text: str) -> list[Quoted]:

@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator, Mapping
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Any, NamedTuple
 
 from matrix.core import ecosystem
@@ -46,7 +46,9 @@ def on_other_pythons(
     edges = _beside_the_bug(history)
     unclear = [name for name in edges or history if history[name] in {"other", "untestable"}]
     if "bug" not in history.values():
-        unclear = [] if survey.bad else [name for name in unclear if name in survey.releases][-1:]
+        ran = [each.release for each in survey.behaviours if not each.run.failed]
+        older = list(takewhile(lambda name: name not in ran, history))
+        unclear = [] if survey.bad else older[-1:]
     for release in unclear:
         if (behaviour := survey.at(release)) and not behaviour.may_need_another_python:
             continue

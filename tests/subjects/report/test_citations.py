@@ -89,3 +89,15 @@ def test_a_control_that_fails_everywhere_is_left_out(answer):
 def test_the_answer_is_the_same_offline(answer, project):
     answer(PRINT, *returning(3, 4), cited_from=2)
     assert story(project.answer("--offline", repro="issue.md")) == ["fixed 1.0 2.0"]
+
+
+@pytest.mark.parametrize("said", ["", "demo 2.0"])
+def test_the_package_is_the_one_that_links_to_the_repository(project, index, said):
+    index.add("demo", "1.0", "raise SystemExit('a stranger')")
+    for version, body in ("1.0", "pass"), ("2.0", ERROR):
+        index.add("python-demo", version, files={"demo.py": f"def f(): {body}"})
+    index.add_sdist("python-demo", "2.0", texts={"PKG-INFO": f"Home-page: {URL[:-10]}"})
+    project.write("issue.md", f"{URL}\n{said}\n{PRINT}{QUOTE}")
+    found = project.answer(repro="issue.md")
+    assert (found["package"], story(found)) == ("python-demo", ["broke 1.0 2.0"])
+    assert not any("/demo-1.0" in path for path in index.requests)

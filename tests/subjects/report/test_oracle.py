@@ -371,7 +371,9 @@ def test_many_bad_releases_split_the_passing_ones_into_ranges(answer, project):
     assert "demo>=1.0,<2.0 or demo>=7.0\n" in project.bisect("--repro=issue.md").stdout
 
 
-@pytest.mark.parametrize("said", ["Version: 2.0", "Seen with 2.0, and wasn't with 17.1."])
+@pytest.mark.parametrize(
+    "said", ["Version: 2.0", "v2.0", "I'm using v2.0.", "Seen with 2.0, and wasn't with 17.1."]
+)
 def test_a_bare_version_counts_if_the_package_has_it(answer, said):
     assert story(answer(f"{said}\n{PRINT}", *printing(*"aba"))) == [
         "broke 1.0 2.0",
@@ -607,3 +609,41 @@ def test_html_inside_unfenced_code_and_output_is_kept(answer):
     report = "<pre>\nimport demo\nprint('<p>' + demo.f())\n</pre>\nIt prints '<p>b</p>' now."
     found = answer(report, *printing("a</p>", "b</p>", "a</p>"))
     assert story(found) == ["broke 1.0 2.0", "fixed 2.0 3.0"]
+
+
+@pytest.mark.parametrize(
+    ("title", "kind"),
+    [
+        ("Adding an entry fails with KeyError", "fixed"),
+        ("Adding an entry does not raise KeyError", "changed"),
+        ("Adding an entry gives None instead of KeyError", "broke"),
+    ],
+)
+def test_the_class_that_the_title_blames_is_the_bug(project, index, title, kind):
+    for version, body in ("1.0", "{}['A']"), ("2.0", "{}['E']"), ("3.0", "pass"):
+        index.add("demo", version, f"def f(): {body}")
+    project.write("issue.md", f"# {title}\n{PRINT}")
+    assert story(project.answer("--package=demo", repro="issue.md", code=None)) == [
+        f"{kind} 2.0 3.0"
+    ]
+
+
+@pytest.mark.parametrize(("body", "kind"), [("1.5 < 'a'", "fixed"), ("1 < 'a'", "changed")])
+def test_an_error_that_python_has_reworded_is_known_by_its_operands(answer, body, kind):
+    report = f"{PRINT}```\nTypeError: unorderable types: float() < str()\n```"
+    assert story(answer(report, body, "pass")) == [f"{kind} 1.0 2.0"]
+
+
+@pytest.mark.fakes("uv")
+def test_a_hang_is_a_bug(answer):
+    hangs = "import time; time.sleep(60)"
+    found = answer(f"It hangs.\n{PRINT}", "pass", hangs, flags=["--timeout=1"])
+    assert story(found) == ["broke 1.0 2.0"]
+
+
+@pytest.mark.fakes("uv")
+def test_an_undefined_name_is_looked_up_under_the_packages_import_name(project, index):
+    for version, body in (("1.0", "pass"), ("2.0", ERROR)):
+        index.add("pydemo", version, files={"other_name/__init__.py": f"def seq(): {body}"})
+    project.write("issue.md", f"```\npip install pydemo\n```\n```python\nseq()\n```\n{QUOTE}")
+    assert "added from other_name import seq" in project.answer(repro="issue.md")["notes"]
