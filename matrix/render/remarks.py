@@ -1,7 +1,7 @@
 """Write the labelled lines that follow an answer's history: what to install, and the caveats."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from packaging.utils import canonicalize_name
 
@@ -25,7 +25,7 @@ def remarks(answer: Answer) -> Iterator[tuple[str, str]]:
     for failure in failures:
         unsure = answer.undecided(failure)
         counted = f"the {len(unsure)} releases that cannot tell"
-        line = f"{answer.package}{failure.affected}"
+        line = _requirement(answer, failure.affected, failure.versions)
         if len(failures) > 1:
             line += f"  ({brief(failure.judgement)})"
         if unsure:
@@ -34,9 +34,7 @@ def remarks(answer: Answer) -> Iterator[tuple[str, str]]:
     if failures and answer.passing and not unconfirmed and not answer.culprits:
         assumed = [v for v, guess in answer.inferred.items() if guess.verdict == "pass"]
         doubt = f"  (not run, so only assumed: {some_of(assumed, 8)})" if assumed else ""
-        short = answer.passing.count("!=") <= _MOST_EXCLUDED
-        ranges = [answer.passing] if short else answer.passing_ranges
-        yield "passing", " or ".join(f"{answer.package}{each}" for each in ranges) + doubt
+        yield "passing", _requirement(answer, answer.passing, answer.passes) + doubt
     if answer.culprits and not answer.transitions and not answer.parts:
         yield "failure", answer.culprits.bad.judgement.summary
     if answer.culprits and not answer.tests:  # The parts share one fix, shown only once.
@@ -161,3 +159,9 @@ def _culprit_remarks(culprits: Culprits) -> Iterator[tuple[str, str]]:
     added = "" if culprits.back.keys() & culprits.bad.packages.keys() else "add "
     yield "pin", f"{added}{pins}{also_moves}  (tested in the bad environment)"
     yield "", cure_command(culprits)
+
+
+def _requirement(answer: Answer, specifier: str, versions: Collection[str]) -> str:
+    """Describe these releases by their specifier, or as several ranges if it excludes many."""
+    ranges = [specifier] if specifier.count("!=") <= _MOST_EXCLUDED else answer.ranges(versions)
+    return " or ".join(f"{answer.package}{each}" for each in ranges)

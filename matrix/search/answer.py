@@ -1,6 +1,6 @@
 """The result of a search: its trials, its transitions, and the releases that are affected."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -186,26 +186,24 @@ class Answer:
         return {self.versions[position]: judgement for position, judgement in guesses.items()}
 
     @property
-    def passing(self) -> str:
-        """A specifier for the releases that are safe to install, or "" if there are none."""
-        passes = [version for version, result in self.known.items() if result.verdict == "pass"]
-        return specifier(self._line, passes, open_ended=self.open_ended) if passes else ""
+    def passes(self) -> list[str]:
+        """The releases that pass, or are assumed to."""
+        return [version for version, result in self.known.items() if result.verdict == "pass"]
 
     @property
-    def passing_ranges(self) -> list[str]:
-        """A specifier for each unbroken run of passing releases."""
-        known = self.known
-        runs = groupby(self._line, lambda v: v in known and known[v].verdict == "pass")
-        return [
-            specifier(self._line, list(run), open_ended=self.open_ended)
-            for passes, run in runs
-            if passes
-        ]
+    def passing(self) -> str:
+        """A specifier for the releases that are safe to install, or "" if there are none."""
+        return specifier(self._line, self.passes, open_ended=self.open_ended) if self.passes else ""
+
+    def ranges(self, versions: Collection[str]) -> list[str]:
+        """Return a specifier for each unbroken run of these releases."""
+        runs = (list(run) for inside, run in groupby(self._line, versions.__contains__) if inside)
+        return [specifier(self._line, run, open_ended=self.open_ended) for run in runs]
 
     def undecided(self, failure: Failure) -> list[str]:
         """Return the releases that may also have this failure: untested, or failing otherwise."""
-        passes = {version for version, result in self.known.items() if result.verdict == "pass"}
-        return [v for v in self._line if v not in passes and v not in failure.versions]
+        decided = {*self.passes, *failure.versions}
+        return [version for version in self._line if version not in decided]
 
     @property
     def _line(self) -> list[str]:

@@ -10,16 +10,18 @@ _DUMPS_VERSIONS = re.compile(r"[\w.]*(show_(runtime|versions|config)|collect_env
 _SHOWS_A_VERSION = re.compile(r"(print\()?[\w.]+\.__version__\)?")
 
 
-def echo_values(draft: Draft, *, calls: bool) -> None:
+def echo_values(draft: Draft, *, calls: bool, none: bool) -> None:
     """Print the value of each top-level expression, or without `calls`, of all but calls.
 
+    With `none`, a last value of None is printed too, which a prompt would not do.
     A line that shows the environment's versions is left out, since it differs on every release.
     """
     if calls and (name := _unseen_result(draft.code)):
         draft.code = f"{draft.code.rstrip()}\n{name}\n"
     source, echoed = draft.code.encode(), False
     starts = [0, *(match.end() for match in re.finditer(b"\n", source))]
-    for node in reversed(syntax.parse(draft.code).body):
+    body = syntax.parse(draft.code).body
+    for node in reversed(body):
         if not isinstance(node, ast.Expr) or isinstance(node.value, ast.Constant):
             continue
         first = starts[node.lineno - 1] + node.col_offset
@@ -29,7 +31,9 @@ def echo_values(draft: Draft, *, calls: bool) -> None:
             source = source[:first] + b"pass" + source[last:]
         elif not text.startswith("print(") and (calls or not isinstance(node.value, ast.Call)):
             value = f"({text})" if isinstance(node.value, ast.Tuple) else text
-            source, echoed = source[:first] + f"displayhook({value})".encode() + source[last:], True
+            as_repr = none and node is body[-1]
+            shown = f"print(repr({value}))" if as_repr else f"displayhook({value})"
+            source, echoed = source[:first] + shown.encode() + source[last:], echoed or not as_repr
     if not syntax.error_message(code := source.decode(errors="replace")):
         draft.code = code
         if echoed:

@@ -198,6 +198,10 @@ class Facts:
         return not fails and bool(self.warning or self.speaks_of_a_warning)
 
     @property
+    def speaks_of_none(self) -> bool:
+        return any(re.search(r"\bNone\b", piece.non_code) for piece in self.pieces)
+
+    @property
     def speaks_of_a_hang(self) -> bool:
         return bool(_HANG.search(self.prose))
 

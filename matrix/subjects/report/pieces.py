@@ -11,21 +11,17 @@ from matrix.core.utils import syntax
 from matrix.core.utils.text import plain
 from matrix.subjects.report import shell
 from matrix.subjects.report.blocks import PROSE, Block
+from matrix.subjects.report.pasted import LOG, with_output_as_comments
 from matrix.subjects.report.symptoms import errors_in
-from matrix.subjects.report.unfenced import looks_like_code
 
 INLINE = "inline"
 """The language of a block for code that stands inside a sentence."""
 
-_MOST_PASTED = 50
 _SHELLS = {"sh", "bash", "zsh", "shell", "console", "shell-session", "powershell", "cmd"}
 _PYTHON = {"py", "python", "python3", "py3", "ipython", "ipython3", "pycon", "cell"}
 _UNSPECIFIED = {"", "text", "txt", "plaintext", "none", "log", *_SHELLS}
 _IMPORT_LINE = re.compile(
     r"^(import [\w.]+( as \w+)?\s*([,;#]|$)|from [\w.]+ import )", re.MULTILINE
-)
-_LOG = re.compile(
-    r'^\s*(Traceback \(most|File ["~/<]|diff --git|@@ |Cell In)|^-+> \d', re.MULTILINE
 )
 _MAGIC = re.compile(
     r"^( *)(?:%%?(?:time|timeit|capture)(?: -\w ?\d+)* ?|([!%]+[a-z].*))", re.MULTILINE
@@ -76,8 +72,8 @@ def pieces_of(block: Block) -> Iterator[Piece]:
         yield Piece(block=block, non_code=block.text)
     elif saved := re.match(r"%%(?:writefile|file) +(\S+)\n", text):
         yield Piece(block=block, file=(saved[1], text[saved.end() :]))
-    elif _IMPORT_LINE.search(text) and (commented := _with_output_as_comments(text)):
-        change = "took the lines that are not Python for output"
+    elif _may_be_code(block, text) and (commented := with_output_as_comments(text)):
+        change = "took the values that were pasted into the code for its output"
         yield from (
             replace(p, changes=(*p.changes, change)) for p in _python_pieces(block, commented)
         )
@@ -104,29 +100,17 @@ def is_about_versions(node: ast.stmt) -> bool:
     return isinstance(node, ast.Expr) and bool(_ABOUT_VERSIONS.search(ast.unparse(node)))
 
 
+def _may_be_code(block: Block, text: str) -> bool:
+    calls_a_module = re.match(r"[a-z]\w*\.[\w.]+\(", text)
+    return block.language in _UNSPECIFIED | _PYTHON - {"cell"} and bool(
+        _IMPORT_LINE.search(text) or calls_a_module
+    )
+
+
 def _first_prompt(text: str) -> re.Match[str] | None:
     """Find the prompt that starts a transcript. In valid Python, `>>>` is inside a string."""
     prompts = r">>> |In \[\d*\]: " if syntax.error_message(text) else r"In \[\d*\]: "
     return re.search(rf"^({prompts})", text, re.MULTILINE)
-
-
-def _with_output_as_comments(text: str) -> str:
-    """Return code in which output was pasted below its statements, with that output commented out.
-
-    Return an empty string for any other text, such as valid Python or a transcript.
-    """
-    lines = text.split("\n")
-    for _ in range(_MOST_PASTED):
-        if not (broken := re.match(r"line (\d+)", syntax.error_message("\n".join(lines)))):
-            return "" if lines == text.split("\n") else "\n".join(lines)
-        number = min(int(broken[1]), len(lines)) - 1
-        above, line = "\n".join(lines[:number]), re.sub(r"^(>+|[-=]+>) ?", "", lines[number])
-        last = [] if syntax.error_message(above) else syntax.parse(above).body[-1:]
-        follows_a_value = any(isinstance(n, ast.Expr) for top in last for n in ast.walk(top))
-        if not follows_a_value or looks_like_code(line) or _LOG.match(line) or _MAGIC.match(line):
-            break
-        lines[number] = f"# {line}"
-    return ""
 
 
 def _with_prompts(typed: re.Match[str]) -> str:
@@ -175,13 +159,13 @@ def _python_pieces(block: Block, text: str) -> Iterator[Piece]:
         code = code.strip("\n") + "\n"
     if (
         syntax.error_message(code)
-        and (log := _LOG.search(code))
+        and (log := LOG.search(code))
         and not syntax.error_message(code[: log.start()] or "?")
     ):
         # The code was pasted together with its error.
         code, output = code[: log.start()].rstrip() + "\n", code[log.start() :]
     if broken := syntax.error_message(code):
-        is_script = _IMPORT_LINE.search(code) and not _LOG.search(code)
+        is_script = _IMPORT_LINE.search(code) and not LOG.search(code)
         yield Piece(
             block=block,
             code=code if is_script else "",

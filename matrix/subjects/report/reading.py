@@ -165,6 +165,7 @@ class Reading:
             yield from variations.with_mentioned_variables(self.report.facts, survey)
         if self._mender.may_change_python:
             yield from variations.on_other_pythons(survey, history, self._environments)
+        yield from variations.with_todays_dependencies(survey, history)
         yield from variations.without_a_statement(survey, history)
 
     def _as_reported(self, survey: Survey) -> Iterator[Variation]:

@@ -20,6 +20,7 @@ from matrix.subjects.report.facts import Facts, is_expectation
 from matrix.subjects.report.packages import Given, packages_for
 from matrix.subjects.report.pieces import Piece, inline_pieces, pieces_of
 from matrix.subjects.report.saved import WRITING, saved_files
+from matrix.subjects.report.symptoms import errors_in
 from matrix.subjects.script.header import has_header, written_header
 from matrix.subjects.script.shims import Draft, add_shims
 
@@ -40,6 +41,8 @@ class Learned:
     python: str = ""
     why_that_python: str = ""
     variables: dict[str, str] = field(default_factory=dict)
+    today: bool = False
+    """Whether the dependencies are today's, and not those of each release's date."""
     left_out: set[int] = field(default_factory=set)
     """The top-level statements that are not run, counted from the end."""
     oracle: Oracle | None = None
@@ -120,8 +123,8 @@ class Report:
             return draft
         _add_call(draft)
         fails = self.facts.failure.errors or self.facts.signals
-        shows_values = any(piece.before_error and piece.shown for piece in script.pieces)
-        echo_values(draft, calls=not fails or shows_values)
+        shows_values = any(p.shown and not errors_in(p.shown) for p in self.facts.pieces)
+        echo_values(draft, calls=not fails or shows_values, none=self.facts.speaks_of_none)
         self._add_imports(draft, learned.imports)
         _leave_out(draft, learned.left_out)
         if script.preparation:
@@ -139,6 +142,11 @@ class Report:
         oracle = learned.oracle or first_guess(self.facts, script.code)
         draft.notes += filter(None, [learned.why_that_python, *learned.notes, oracle.note])
         header |= oracle.keys | {"upstream": self.facts.link}
+        if learned.today:
+            header["today"] = True
+            draft.notes.append(
+                "used today's dependencies, as a release fails with those of its date"
+            )
         if learned.python:
             header["requires-python"] = f"=={learned.python}.*"
         if not learned.seen_here:

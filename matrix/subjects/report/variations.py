@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from matrix.core import ecosystem
 from matrix.core.utils import syntax
 from matrix.envs.environments import Environments
+from matrix.judge.chains import failed_importing
 from matrix.subjects.report import pythons
 from matrix.subjects.report.facts import Facts
 from matrix.subjects.report.survey import Behaviour, Survey
@@ -55,6 +56,13 @@ def on_other_pythons(
         for python, tried in pythons.able_to_run(environments, survey, release, edges):
             why = f"Python {python} was used, as {survey.runner.python} cannot run {release}"
             yield Variation(tried, {"python": python, "why_that_python": why})
+
+
+def with_todays_dependencies(survey: Survey, history: Mapping[str, str]) -> Iterator[Variation]:
+    """Yield today's dependencies, if the first release to run or one beside the bug needs them."""
+    for each in filter(None, map(survey.at, _beside_the_bug(history) or [survey.starting_point])):
+        if survey.plan and survey.plan.base.mode == "dated" and failed_importing(each.run):
+            yield Variation(each.release, {"today": True})
 
 
 def without_a_statement(survey: Survey, history: Mapping[str, str]) -> Iterator[Variation]:

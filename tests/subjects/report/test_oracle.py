@@ -647,3 +647,42 @@ def test_an_undefined_name_is_looked_up_under_the_packages_import_name(project, 
         index.add("pydemo", version, files={"other_name/__init__.py": f"def seq(): {body}"})
     project.write("issue.md", f"```\npip install pydemo\n```\n```python\nseq()\n```\n{QUOTE}")
     assert "added from other_name import seq" in project.answer(repro="issue.md")["notes"]
+
+
+@pytest.mark.parametrize(
+    ("pasted", "wrong"),
+    [
+        ("'a b/] c'", "'a b/] c'"),
+        ("Failure(at=1)", "Failure(at=1)"),
+        ("\noutput:\nit's 3", "it's 3"),
+    ],
+)
+def test_pasted_output_may_look_like_code(answer, pasted, wrong):
+    report = f"```\nimport demo\nprint(demo.f())\n{pasted}\n```"
+    assert story(answer(report, *printing("fine 1", wrong, "fine 1"))) == [
+        "broke 1.0 2.0",
+        "fixed 2.0 3.0",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("said", "values"),
+    [("It returns None, but should be 5.", [None, 5]), ("It gives 5. I expect None.", [5, None])],
+)
+def test_none_is_a_value(answer, said, values):
+    found = answer(f"```\nimport demo\ndemo.f()\n```\n{said}", *printing(*values))
+    assert story(found) == ["fixed 1.0 2.0"]
+
+
+def test_a_release_that_needs_a_later_dependency_gets_todays(project, index):
+    index.add("helper", "1.0", day=1)
+    index.add("helper", "2.0", "wrap = 1", day=15)
+    for version, body in ("1.0", "pass"), ("2.0", ERROR):
+        index.add("demo", version, f"from helper import wrap\ndef f(): {body}", requires=["helper"])
+    project.write("issue.md", f"demo 2.0\n{PRINT}{QUOTE}")
+    assert story(project.answer(repro="issue.md")) == ["broke 1.0 2.0"]
+
+
+def test_a_bug_that_came_back_is_shown_as_two_ranges(answer, project):
+    answer(f"{PRINT}{QUOTE}", ERROR, *["pass"] * 5, ERROR)
+    assert "demo>=1.0,<2.0 or demo>=7.0\n" in project.bisect("--repro=issue.md").stdout
