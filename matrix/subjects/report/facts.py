@@ -32,6 +32,7 @@ _WORKAROUND = re.compile(r"(?i)workaround|downgrad|\b(fixe[sd]|solve[sd]|helps)\
 _REGRESSION = re.compile(
     r"(?i)regress|used to|no longer|any ?more|previous(ly| version| release)|upgrad"
     r"|(older|earlier) version|since (v\w* ?)?\d+\.\d|stopped|\bworked\b"
+    r"|(appeared|introduced|started|began|starting) (in|with|from)"
 )
 _WRONG_VALUE = re.compile(
     r"(?i)wrong|incorrect|mismatch|differ|inconsisten|instead of|\bnan\b|garbage|output|prints"

@@ -70,6 +70,7 @@ def test_errors_that_only_begin_alike_are_not_the_same(answer):
         ("demo 3.0 is fine, but demo 2.0 is not.", "bba", ["fixed 2.0 3.0"]),
         ("demo 2.0 returns a mess.", "aba", ["broke 1.0 2.0", "fixed 2.0 3.0"]),
         ("It used to work. I have demo 2.0.", "abb", ["broke 1.0 2.0"]),
+        ("It appeared in demo 2.0.", "abb", ["broke 1.0 2.0"]),
         ("It gives 3, but should be 5.", [3, 3, 5], ["fixed 2.0 3.0"]),
         ("I expect 5 instead of 3.", [5, 3, 4], ["broke 1.0 2.0", "changed 2.0 3.0"]),
         ("demo 2.0\n```\nFalse\n```", [False, False, True], ["fixed 2.0 3.0"]),
