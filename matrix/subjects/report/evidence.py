@@ -88,6 +88,12 @@ class Evidence:
         expected = (each.text for each in self._passages if each.role == "expected")
         return any(_RAISING.search(text) and not _NEGATION.search(text) for text in expected)
 
+    @property
+    def expects_any_error(self) -> bool:
+        """Whether it asks for an error, and names no class."""
+        expected = (each.text for each in self._passages if each.role == "expected")
+        return self.expects_an_error and not re.search(r"\w(Error|Exception)", " ".join(expected))
+
     def expects(self, error: Raised) -> bool:
         """Tell whether it asks for this error: by its message, or else by its class or base."""
 
@@ -207,6 +213,8 @@ def _clauses(line: str, default: Role) -> Iterator[Passage]:
         said = True
         if _CONTRAST.match(clause):
             role = "actual" if role == "expected" else "expected"
+        elif role == "expected" and re.match(r"(?i)but (an?|raise|throw) \w", clause):
+            said = False  # As in "no crash, but an error".
         elif _EXPECTED.search(clause):
             role = "expected"
         elif re.match(r"(?i)\W*(but|now|however|actual|got)\b", clause):

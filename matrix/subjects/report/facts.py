@@ -160,8 +160,8 @@ class Facts:
     @cached_property
     def examples_differ(self) -> bool:
         """Whether its pieces of code come with different errors, so that one may be a control."""
-        quoted = {each for p in self._actual if p.code for each in errors_in(p.non_code)[-1:]}
-        return len(quoted) > 1
+        quoted = (each for p in self._actual if p.code for each in errors_in(p.non_code)[-1:])
+        return len({re.sub(r"'[^']*'|\d+", "", str(each)) for each in quoted}) > 1
 
     @cached_property
     def shown_lines(self) -> list[str]:
@@ -191,7 +191,9 @@ class Facts:
 
     @property
     def speaks_of_a_warning(self) -> bool:
-        return bool(re.search(r"(?i)warn", self.prose))
+        """Whether it does, and not just in passing while it complains of a wrong value."""
+        complaint = self.title if re.search(r"(?i)wrong|incorrect", self.prose) else self.prose
+        return bool(re.search(r"(?i)warn", complaint))
 
     @property
     def is_about_a_warning(self) -> bool:

@@ -87,24 +87,27 @@ def unchanging_output(facts: Facts, survey: Survey, shown: Sequence[str]) -> Ora
 def with_right_error(found: Oracle | None, facts: Facts, survey: Survey) -> Oracle | None:
     """Add the error that the report asks for, if a release raises it and another does not.
 
-    If it asks for any error, and the script is known to end well with the bug, then it is the one
+    If it asks for any error, then it is the one that replaces the bug's failure, or else the one
     with which a release last began to stop the script.
     """
     seen, bad = survey.behaviours, survey.at(survey.bad)
     bugs = found.keys.get("failure", ()) if found else ()
     if not bugs and (facts.quotes_a_symptom or (bad and bad.run.failed)):
         return found  # The bug is a failure, and no pattern tells it from the right one.
-    raising = [
-        each
-        for each in seen
-        if each.has_own_failure
-        and each.run.errors
-        and not each.fails_a_check
-        and not any(re.search(bug, str(error)) for bug in bugs for error in each.errors)
-    ]
+
+    def is_bug(one: Behaviour) -> bool:
+        return any(
+            re.search(bug, str(end)) for bug in bugs for end in (*one.errors, one.run.signal)
+        )
+
+    raising = [b for b in seen if b.has_own_failure and b.run.errors and not b.fails_a_check]
+    raising = [each for each in raising if not is_bug(each)]
     right = [each for each in raising if facts.evidence.expects(each.run.errors[0])]
     if not right and not bugs and (bad or found) and facts.evidence.expects_an_error:
         right = [new for old, new in pairwise(seen) if new in raising and not old.run.failed][-1:]
+    if not right and bugs and facts.evidence.expects_any_error:
+        ends = pairwise(each for each in seen if each.can_run)
+        right = [b for a, b in ends if b in raising and is_bug(a) and _is_deliberate(a, b)]
     if not right or not (found or any(not each.run.failed for each in seen)):
         return found
     return _raising(found, right)
@@ -120,7 +123,7 @@ def cited_fix(
     old, new, reported = fix.before, fix.after, survey.at(survey.bad)
     if not found and reported and reported.can_run and reported.key != old.key:
         return None
-    if new.run.failed and not new.raises_on_purpose:
+    if new.run.failed and not _is_deliberate(old, new):
         return None
     if old.run.failed and not (old.run.errors or old.run.signal):
         return None
@@ -135,6 +138,15 @@ def cited_fix(
     return found and found._replace(
         note=f"{found.note}; {new.release} is the first to cite this report, in {fix.file}"
     )
+
+
+def _is_deliberate(old: Behaviour, new: Behaviour) -> bool:
+    """Tell whether a package raises the `new` error on purpose.
+
+    It does so with a `raise`, with a class of its own, or in place of a crash.
+    """
+    meant = any(e.explicit or e.base or old.run.signal for e in new.run.errors[:1])
+    return meant and new.has_own_failure and not new.fails_a_check
 
 
 def _for_failures(failing: Sequence[Behaviour]) -> Oracle:

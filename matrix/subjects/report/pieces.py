@@ -7,6 +7,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
+from matrix.core import ecosystem
 from matrix.core.utils import syntax
 from matrix.core.utils.text import plain
 from matrix.subjects.report import shell
@@ -179,7 +180,7 @@ def _python_pieces(block: Block, text: str) -> Iterator[Piece]:
         yield Piece(block=block, non_code=output if block.language == "cell" else text)
         return
     comments = [line.partition("#")[2].strip() for line in code.split("\n") if "#" in line]
-    stated = [f"{match['name']} {match['version']}" for match in _VERSION_CHECK.finditer(code)]
+    stated = [f"{_package(m['name'], code)} {m['version']}" for m in _VERSION_CHECK.finditer(code)]
     if stated:  # Every other release would fail it.
         code = _VERSION_CHECK.sub("pass", code)
         changes.append("left out the assertion of a version")
@@ -228,9 +229,8 @@ def _transcript(block: Block, text: str) -> Piece:
             return Piece(block=block, code=code + source, broken=broken, non_code=text)
         failed = errors or "Traceback (most" in example.want
         if any(map(is_about_versions, syntax.parse(source).body)):
-            non_code += [
-                f"{name} {example.want}" for name in re.findall(r"(\w+)\.__version__", source)[:1]
-            ]
+            modules = re.findall(r"(\w+)\.__version__", source)[:1]
+            non_code += [f"{_package(module, text)} {example.want}" for module in modules]
         elif example.want.strip():
             non_code.append(example.want)
             if not failed:
@@ -248,6 +248,13 @@ def _transcript(block: Block, text: str) -> Piece:
         before_error=before_error,
         installs=tuple(installs),
     )
+
+
+def _package(name: str, code: str) -> str:
+    """Return the package behind a module's name or alias, such as numpy for `np`."""
+    imports = f"{code}\n{ecosystem.CONVENTIONAL.get(name, '')}"
+    module = next(iter(re.findall(rf"import (\w+) as {name}\b", imports)), name)
+    return ecosystem.IMPORTS.get(module, [module])[0]
 
 
 def _as_doctest(text: str) -> str:

@@ -101,6 +101,12 @@ class Reading:
         seen = self._survey.behaviours if self._survey else ()
         return len({each.key for each in seen if each.can_run}) > 1
 
+    @property
+    def with_the_bug(self) -> set[str]:
+        """The releases that have been seen to have the bug."""
+        history = self._history(self._survey) if self._survey else {}
+        return {release for release, verdict in history.items() if verdict == "bug"}
+
     @cached_property
     def _shown(self) -> list[str]:
         shown = "\n".join(piece.shown for piece in self.script.pieces)

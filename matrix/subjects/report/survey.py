@@ -58,12 +58,6 @@ class Behaviour:
         )
 
     @property
-    def raises_on_purpose(self) -> bool:
-        """Whether a package stops it with a `raise`, or with an error class of its own."""
-        deliberate = any(error.explicit or error.base for error in self.run.errors[:1])
-        return deliberate and self.has_own_failure and not self.fails_a_check
-
-    @property
     def needs_an_older_python(self) -> bool:
         """Whether it fails as it is imported, or for want of a name in the standard library."""
         missing = (missing_name(error.type, error.message) for error in self.run.errors)

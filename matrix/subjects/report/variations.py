@@ -68,11 +68,11 @@ def with_todays_dependencies(survey: Survey, history: Mapping[str, str]) -> Iter
 def without_a_statement(survey: Survey, history: Mapping[str, str]) -> Iterator[Variation]:
     """Yield the script without a statement that stops it, and that cannot be the bug's.
 
-    That is one which fails on every release, as the report's control may, or one which uses a name
-    that the release next to the bug lacks.
+    That is one which fails alike on every release, as the report's control may, or one which
+    uses a name that the release next to the bug lacks.
     """
     seen = [each for each in survey.behaviours if each.can_run]
-    always_fails = len(seen) > 1 and all(each.run.failed for each in seen)
+    always_fails = len(seen) > 1 and seen[0].run.failed and len({b.key for b in seen}) == 1
     neighbours = filter(None, map(survey.at, _beside_the_bug(history)))
     stopped = [each for each in neighbours if each.judgement.missing]
     for each in stopped + [b for b in seen if always_fails and b.release == survey.starting_point]:

@@ -687,3 +687,46 @@ def test_a_release_that_needs_a_later_dependency_gets_todays(project, index):
 def test_a_bug_that_came_back_is_shown_as_two_ranges(answer, project):
     answer(f"{PRINT}{QUOTE}", ERROR, *["pass"] * 5, ERROR)
     assert "demo>=1.0,<2.0 or demo>=7.0\n" in project.bisect("--repro=issue.md").stdout
+
+
+CRASH = "import os; os.abort()"
+
+
+@pytest.mark.fakes("uv")
+@pytest.mark.parametrize(
+    ("said", "kind"), [("No crash, but an error that it is invalid", "fixed"), ("5", "changed")]
+)
+def test_an_error_in_place_of_a_crash_is_the_fix_if_one_is_asked_for(answer, said, kind):
+    code = "```python\nimport demo\ndemo.f()\ndemo.f()\n```\n"
+    report = f"demo 1.0\n{code}```\nAborted\n```\n### Expected behavior\n{said}"
+    found = answer(report, CRASH, "int('x')")
+    assert story(found) == [f"{kind} 1.0 2.0"]
+    assert not any("left out" in note for note in found["notes"])
+
+
+def test_a_warning_beside_a_wrong_value_is_not_the_bug(answer):
+    warns = "import warnings; warnings.warn('strings will be parsed in a new way'); return "
+    shown = ">>> import demo\n>>> demo.f()\nUserWarning: strings will be parsed in a new way\n52\n"
+    report = (
+        f"Seconds are off\n\n```\n{shown}```\nThe value is wrong on demo 2.0. Ignore the warning."
+    )
+    found = answer(report, "return 15", f"{warns}52", f"{warns}15")
+    assert story(found) == ["broke 1.0 2.0", "fixed 2.0 3.0"]
+
+
+def test_two_examples_of_one_error_are_no_choice(answer):
+    example = "```python\nimport demo\nint('{0}')  # ValueError: invalid literal for int() with base 10: '{0}'\n```\n"
+    found = answer(example.format("E") + example.format("G"), "pass", "pass")
+    assert "still broken" in found["answer"]
+
+
+def test_two_examples_with_one_history_are_no_choice(answer):
+    other = "```python\nimport demo\nprint([demo.f()])\n```\n"
+    found = answer(f"demo 1.0 works, but demo 2.0 does not.\n{PRINT}{other}", *printing(1, 2))
+    assert story(found) == ["broke 1.0 2.0"]
+
+
+def test_a_version_may_be_printed_under_an_alias(answer):
+    report = ">>> import demo as d\n>>> d.__version__\n'2.0'\n>>> d.f()\n\nIt used to work."
+    bodies = [f"return {value}\n__version__ = 1" for value in (1, 2, 2)]
+    assert story(answer(report, *bodies)) == ["broke 1.0 2.0"]
