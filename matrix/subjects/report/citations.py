@@ -10,8 +10,11 @@ from matrix.envs.sdists import search_sdist
 from matrix.subjects.report.facts import Facts
 from matrix.subjects.report.survey import Behaviour, Survey
 
-_RECORDS = re.compile(r"(?i)change|news|history|release|whats.?new|test|^readme|^PKG-INFO")
-"""The files in which a project records its fixes."""
+_RECORDS = re.compile(
+    r"(?i)^(?!.*(third.?party|3rd.?party|vendor|extern|subprojects|deps/))"
+    r"(readme|PKG-INFO|.*(change|news|history|release|whats.?new|test))"
+)
+"""The files in which a project records its fixes. Bundled projects have their own numbers."""
 _STILL_OPEN = re.compile(r"(?i)xfail|expectedFailure|skip|known|todo|fixme|work.?around")
 _MOST_CHANGES = 6
 
@@ -45,12 +48,16 @@ class Citations:
             and survey.releases.index(new.release) > start
         ]
         for old, new in changes[:_MOST_CHANGES] if survey.bad else changes[-_MOST_CHANGES:]:
-            if (file := self.file_in(new.release)) and not self.file_in(old.release):
+            if file := self.file_since(old.release, new.release):
                 return CitedFix(old, new, file)
         return None
 
-    def file_in(self, release: str) -> str:
-        """Return the file in which a release cites the report, or an empty string."""
+    def file_since(self, old: str, new: str) -> str:
+        """Return the file in which the `new` release cites the report, unless `old` does too."""
+        file = self._file_in(new)
+        return "" if file and self._file_in(old) else file
+
+    def _file_in(self, release: str) -> str:
         if not self._link:
             return ""
         index, cache = self._environments.index, self._environments.cache

@@ -155,7 +155,8 @@ class Reading:
         history, learned = self._history(survey), self._mender.learned
         if survey.bad_is_given or len(ran) < 2 or any(history[name] != "bug" for name in ran):
             return
-        if file := Citations(self.report.facts, survey, self._environments).file_in(ran[-1]):
+        citations = Citations(self.report.facts, survey, self._environments)
+        if file := citations.file_since(survey.bad or ran[0], ran[-1]):
             note = f"{ran[-1]} cites this report in {file}, so what it does may not be the bug"
             learned.oracle = Oracle({"only-prints": True}, note)
 

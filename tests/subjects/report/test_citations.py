@@ -43,6 +43,7 @@ def test_the_change_that_cites_the_report_is_its_fix(answer, said):
         {"cited_from": 4},
         {"texts": {"tests/test_a.py": "@pytest.mark.xfail(reason='#48')"}},
         {"texts": {"vendor/style.css": "color: #48;"}},
+        {"texts": {"third_party/eigen/CHANGELOG.md": "* Fix a crash (bug #48)."}},
         {"texts": {"CHANGES.rst": "- See numpy#48 and #481."}},
         {"url": f"Much like {URL}, but another bug."},
         {"url": URL.replace("demo", "other")},
