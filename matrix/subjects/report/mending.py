@@ -118,6 +118,16 @@ class Mender:
         self.learned.imports = [line for line, name in found if name in undefined]
         return bool(self.learned.imports)
 
+    def add_submodule(self, survey: Survey) -> bool:
+        """Import a submodule that the script uses as an attribute, such as `pa.compute`."""
+        first = survey.at(survey.starting_point)
+        errors = first.run.errors[:1] if first else ()
+        lines = [f"import {e.missing}" for e in errors if e.missing and e.type == "AttributeError"]
+        new = [line for line in lines if line not in self.learned.imports]
+        if found := [x for x in new if "found" in self._output_of(f"{x}\nprint('found')", survey)]:
+            self.learned.imports += found
+        return bool(found)
+
     def add_packages(self, survey: Survey) -> bool:
         """Add the packages that runs lacked, except one whose absence is the reported bug."""
         repro, quoted = survey.runner.subject.repro, self.report.facts.absent_modules

@@ -118,7 +118,8 @@ class Reading:
         while survey := self._mender.survey():
             if not self._mender.add_imports(survey):
                 survey.key_at(survey.starting_point)
-                if self._quoted(survey) or not self._mender.add_packages(survey):
+                mends = self._mender.add_submodule, self._mender.add_packages
+                if self._quoted(survey) or not any(mend(survey) for mend in mends):
                     break
         self._survey = survey
         return survey

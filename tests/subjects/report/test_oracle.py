@@ -730,3 +730,12 @@ def test_a_version_may_be_printed_under_an_alias(answer):
     report = ">>> import demo as d\n>>> d.__version__\n'2.0'\n>>> d.f()\n\nIt used to work."
     bodies = [f"return {value}\n__version__ = 1" for value in (1, 2, 2)]
     assert story(answer(report, *bodies)) == ["broke 1.0 2.0"]
+
+
+@pytest.mark.fakes("uv")
+def test_a_submodule_that_is_used_but_not_imported_is_imported(project, index):
+    for version, body in (("1.0", "pass"), ("2.0", ERROR)):
+        index.add("sympy", version, files={"sympy/compute.py": f"def f(): {body}"})
+    project.write("issue.md", f"```python\nimport sympy as s\ns.compute.f()\n```\n{QUOTE}")
+    found = project.answer(repro="issue.md")
+    assert story(found) == ["broke 1.0 2.0"] and "added import sympy.compute" in found["notes"]
