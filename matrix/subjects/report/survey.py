@@ -160,14 +160,15 @@ class Survey:
         if not self.plan:
             return
         count, package = len(self.releases), self.plan.scope.package
+        oldest_tried = min(map(self.releases.index, self._observed))
         self._run([*self.good, self.releases[-1]])
         seeds = set() if package in ecosystem.HEAVY else sample(self.plan.found, self.plan.scope)
         if self.bad:
             start = self.releases.index(self.bad)
         else:
             start = looking_back(seeds, lambda some: bool(self._keys(some) and shows_the_bug(self)))
-        own = self._keys([start])
-        oldest = going_back(start, lambda n: self._keys([n]) != own)
+            start = min(start, oldest_tried)
+        oldest = going_back(start, lambda n: not self._shares_symptoms(n, start))
         runs = [each.run for each in self.behaviours]
         if not self.plan.scope.plain and is_cheap(package, count - oldest, runs):
             seeds = set(range(count))
@@ -190,6 +191,15 @@ class Survey:
         """The releases, by their distance from the starting point."""
         start = self.releases.index(self.starting_point)
         return sorted(self.releases, key=lambda name: abs(self.releases.index(name) - start))
+
+    def _shares_symptoms(self, older: int, start: int) -> bool:
+        """Tell whether an older release does all that the start does. It may warn of more."""
+        keys = self._keys([older, start])
+        old, own = self.at(self.releases[older]), self.at(self.releases[start])
+        if not old or not own or old.run.failed or own.run.failed:
+            return keys[0] == keys[1]
+        warns_too = {each.kind for each in own.warnings} <= {each.kind for each in old.warnings}
+        return warns_too and list(map(tokens, old.lines)) == list(map(tokens, own.lines))
 
     def _keys(self, positions: Sequence[int]) -> list[str]:
         names = [self.releases[position] for position in positions]

@@ -739,3 +739,10 @@ def test_a_submodule_that_is_used_but_not_imported_is_imported(project, index):
     project.write("issue.md", f"```python\nimport sympy as s\ns.compute.f()\n```\n{QUOTE}")
     found = project.answer(repro="issue.md")
     assert story(found) == ["broke 1.0 2.0"] and "added import sympy.compute" in found["notes"]
+
+
+def test_an_old_releases_warning_does_not_end_the_search(answer):
+    noisy = "import warnings; warnings.warn('old', SyntaxWarning); return 1"
+    bodies = ["return 5", noisy, noisy, "return 1", "return 1", "return 5"]
+    found = answer(f"demo 5.0 gives 1.\n{PRINT}", *bodies)
+    assert story(found) == ["broke 1.0 2.0", "fixed 5.0 6.0"]

@@ -72,3 +72,13 @@ def test_a_newer_one_shows_a_fix_that_the_usual_one_cannot_install(project, inde
     index.add("demo", "3.0", GOOD, tag="cp311-none-any")
     project.write("issue.md", REPORT.replace("demo 2.0", "demo 1.0"))
     assert story(project.answer(repro="issue.md")) == ["fixed 2.0 3.0"]
+
+
+def test_an_older_one_shows_where_a_bug_with_no_version_began(project, index):
+    index.add("demo", "1.0", GOOD, tag="cp310-none-any")
+    index.add("demo", "2.0", BAD, tag="cp310-none-any")
+    for major in range(3, 15):
+        index.add("demo", f"{major}.0", BAD if major < 10 else GOOD)
+    project.write("issue.md", REPORT.replace("demo 2.0", ""))
+    found = project.answer("--package=demo", repro="issue.md")
+    assert story(found) == ["broke 1.0 2.0", "fixed 9.0 10.0"]
