@@ -18,6 +18,7 @@ from matrix.core.job import Job
 from matrix.core.observation import AT_EXIT, Caught, Frame, Raised, TestResult
 from matrix.core.repro import INSTALLED
 from matrix.core.utils import syntax
+from matrix.core.utils.files import is_kernel_file
 from matrix.core.utils.handlers import Handler, handlers
 from matrix.core.utils.redact import redact, replace_all
 from matrix.envs.environment import Environment
@@ -81,7 +82,7 @@ class Recorder:
                     swallowed = not at or _handler(job.repro.text, at).swallows
                     chain = self._chain(event["caught"], job)
                     caught.append(Caught(errors=chain, swallowed=swallowed))
-                if "opened" in event:
+                if "opened" in event and not is_kernel_file(event["opened"]):
                     path = event["opened"].encode().decode()  # JSON can store only UTF-8.
                     self.opened[path] = self.opened.get(path, False) or event["writes"]
                 if "test" in event:

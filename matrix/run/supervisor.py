@@ -80,7 +80,7 @@ class Server:
         readable += (PACKAGE / example.driver,) if example.driver else ()
         self._own_folders = [
             f"{path}/"
-            for path in (folder, environment.cache, "/proc", "/dev", *readable[:3], *system_paths())
+            for path in (folder, environment.cache, "/proc", *readable[:3], *system_paths())
         ]
         policy = Policy(writable=(folder,), readable=readable) if self._sandboxed else None
         if policy:

@@ -1,5 +1,9 @@
 """A stored run is reused only if nothing that could change it has changed."""
 
+import os
+import tempfile
+from pathlib import Path
+
 import pytest
 
 from tests.support.project import story
@@ -47,6 +51,19 @@ def test_a_change_to_a_file_that_it_reads_by_absolute_path_runs_it_again(
         assert one_release.verdicts()["bug"][0] == verdict
         assert not one_release.cells()[0]["flaky"]
     assert "nothing new to run" in one_release.matrix("run").stderr
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/shm"), reason="needs Linux")
+@pytest.mark.parametrize("path", ["'/dev/shm/{}'", "'/dev/shm/' + '{}'"], ids=["named", "computed"])
+@pytest.mark.fakes("uv")
+def test_a_file_on_the_memory_disk_is_an_input_and_a_device_is_not(one_release, path):
+    with tempfile.NamedTemporaryFile(dir="/dev/shm") as data:
+        reading = f"open({path.format(Path(data.name).name)}).read()"
+        one_release.repro(code=f"open('/dev/urandom', 'rb').read(1)\nassert int({reading})")
+        for content, verdict in (("1", "pass"), ("0", "bug")):
+            Path(data.name).write_text(content)
+            assert one_release.verdicts()["bug"][0] == verdict
+        assert "nothing new to run" in one_release.matrix("run").stderr
 
 
 def test_a_change_to_a_file_that_a_passed_variable_names_runs_it_again(one_release, tmp_path):

@@ -118,6 +118,11 @@ def os_errors_as_machine_errors() -> Iterator[None]:
         raise MachineError(redact(f"{error}; {step}")) from error
 
 
+def is_kernel_file(path: str) -> bool:
+    """Tell whether a path is a device or the kernel's state. /dev/shm holds ordinary files."""
+    return bool(re.match(r"/(proc|sys|dev)(/(?!shm/.)|$)", path))
+
+
 def existing_paths(texts: Iterable[str]) -> tuple[Path, ...]:
     """Return the existing files and folders that texts name by absolute path.
 
@@ -129,6 +134,6 @@ def existing_paths(texts: Iterable[str]) -> tuple[Path, ...]:
     return tuple(
         path
         for path in sorted(named)
-        if not str(path).startswith(("/proc/", "/sys/", "/dev/"))
+        if not is_kernel_file(str(path))
         and (os.path.isfile(path) or (len(path.parts) > 2 and os.path.isdir(path)))
     )
