@@ -66,8 +66,14 @@ class Behaviour:
 
     @property
     def may_need_another_python(self) -> bool:
-        """Whether it fails, and not just because the release lacks a name."""
-        return self.needs_an_older_python or (self.run.failed and not self.judgement.missing)
+        """Whether it fails, and not because the release lacks a name or the machine stops it."""
+        is_explained = self.judgement.missing or self.is_hindered
+        return self.needs_an_older_python or (self.run.failed and not is_explained)
+
+    @property
+    def is_hindered(self) -> bool:
+        """Whether the machine or the sandbox stops it, as they would on any Python."""
+        return self.judgement.verdict == "untestable"
 
     @property
     def can_run(self) -> bool:

@@ -25,6 +25,8 @@ class Variation(NamedTuple):
 
 def as_reported(facts: Facts, survey: Survey, environments: Environments) -> Iterator[Variation]:
     """Yield the reporter's Python, or the one of the reported release's time."""
+    if (first := survey.at(survey.starting_point)) and first.is_hindered:
+        return
     if python := pythons.nearest_to_reporters(environments, survey, facts.python):
         why = f"the bug did not show on Python {survey.runner.python}, so {python} was used"
         yield Variation(survey.bad or "", {"python": python, "why_that_python": why})
