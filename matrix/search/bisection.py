@@ -19,6 +19,7 @@ from matrix.search.answer import Answer, transitions
 from matrix.search.candidates import (
     FEW,
     Scope,
+    around,
     candidates,
     going_back,
     is_cheap,
@@ -37,6 +38,8 @@ class Plan:
     found: Sequence[Release]
     """The candidate releases, oldest first."""
     notes: Sequence[str]
+    with_the_bug: Release | None = None
+    """A candidate on which a reported bug has been seen."""
 
     @cached_property
     def pins(self) -> Versions:
@@ -99,6 +102,8 @@ def bisect(search: Search, planned: Plan) -> Answer:
     search.runner.show(line, {})
     seeds = planned.ends
     sampled = sample(candidate_releases, scope)
+    if planned.with_the_bug:
+        sampled = around(candidate_releases.index(planned.with_the_bug), sampled)
     # The rules depend on the run that is known to show the bug, so it joins the first round.
     known_bad = requests_for([bad]) if bad else _reported_run(repro, planned.base, scope)
     early = seeds | sampled if len(sampled) <= FEW and package not in ecosystem.HEAVY else seeds
@@ -200,6 +205,8 @@ def _without_distant_past(search: Search, planned: Plan) -> Plan:
     if not reported:
         looking_back(sample(planned.found, scope), has_bug)
     far_enough(position := labels.index(reported) if reported else min(with_bug, default=0))
+    if results[0].verdict == "bug":
+        planned = replace(planned, with_the_bug=planned.found[position])
     if not (oldest := going_back(position, far_enough)):
         return planned
     note = f"releases before {labels[oldest]} were left out; --from {labels[0]} includes them"

@@ -121,6 +121,11 @@ def looking_back(positions: Iterable[int], is_found: Callable[[list[int]], bool]
     return next((some[-1] for some in rounds if is_found(some)), 0)
 
 
+def around(position: int, others: Iterable[int]) -> set[int]:
+    """Return a position with the bug, and the nearest others. Farther off, bisection is enough."""
+    return {position, *sorted(others, key=lambda other: abs(other - position))[: 2 * FEW]}
+
+
 def series(release: Release) -> tuple[int, int]:
     """Return the release's major and minor version."""
     version = version_key(release.version)

@@ -44,7 +44,7 @@ class Citations:
         changes = [
             (old, new)
             for old, new in pairwise(each for each in survey.behaviours if each.can_run)
-            if (old.key, old.lines) != (new.key, new.lines)
+            if (old.key != new.key or (old.lines != new.lines and not old.run.failed))
             and survey.releases.index(new.release) > start
         ]
         for old, new in changes[:_MOST_CHANGES] if survey.bad else changes[-_MOST_CHANGES:]:

@@ -149,6 +149,10 @@ class Mender:
                         f"{self.report.path} needs the module {module}, which none of its packages "
                         "provides; name the one that does with --with PACKAGE"
                     )
+            asking = behaviour.request_to_install
+            if asking and not self.report.facts.evidence.quotation(asking):
+                words = map(canonicalize_name, re.findall(r"\w[\w-]*", asking.message))
+                lacking |= declared().intersection(words) - quoted - {"pip"}
         added = sorted(lacking.difference(repro.packages, self.learned.packages))
         self.learned.packages += added
         self.learned.notes += [f"added {name}, which a run turned out to need" for name in added]

@@ -125,7 +125,7 @@ def cited_fix(
         return None
     if new.run.failed and not _is_deliberate(old, new):
         return None
-    if old.run.failed and not (old.run.errors or old.run.signal):
+    if old.run.failed and (facts.speaks_only_of_values or not (old.run.errors or old.run.signal)):
         return None
     if old.run.failed:
         found = found if found and found.keys.get("failure") else _for_failures([old])

@@ -19,7 +19,7 @@ from matrix.judge.signature import script_line, tidy
 from matrix.judge.trial import Observed
 from matrix.judge.verdict import Judgement, Rules
 from matrix.search.bisection import Plan, finals_without_wheel
-from matrix.search.candidates import going_back, is_cheap, looking_back, sample
+from matrix.search.candidates import around, going_back, is_cheap, looking_back, sample
 from matrix.search.history import narrow
 from matrix.subjects.report.evidence import tokens
 from matrix.subjects.report.symptoms import Quoted, errors_in, warnings_in
@@ -27,6 +27,7 @@ from matrix.subjects.script.output_mask import Mask
 
 _MOST_LINES = 200
 _CANNOT_RUN = "cannot run"
+_NOT_INSTALLED = re.compile(r"(?i)(not|n't|be) installed|(pip|conda|please|must|to) install\b")
 _RAISING = re.compile(r"raise\b|(sys\.)?exit\(")
 
 
@@ -82,7 +83,14 @@ class Behaviour:
     @property
     def has_own_failure(self) -> bool:
         """Whether it fails in a way that could be somebody's bug."""
-        return self.judgement.verdict == "bug" and not self.needs_an_older_python
+        is_setup = self.needs_an_older_python or self.request_to_install
+        return self.judgement.verdict == "bug" and not is_setup
+
+    @property
+    def request_to_install(self) -> Quoted | None:
+        """The error by which a package says that an optional dependency is not installed."""
+        errors = (Quoted(error.type, error.message) for error in self.run.errors[:1])
+        return next((error for error in errors if _NOT_INSTALLED.search(error.message)), None)
 
     @property
     def warnings(self) -> list[Quoted]:
@@ -175,7 +183,7 @@ class Survey:
             start = looking_back(seeds, lambda some: bool(self._keys(some) and shows_the_bug(self)))
             start = min(start, oldest_tried)
         oldest = going_back(start, lambda n: not self._shares_symptoms(n, start))
-        runs = [each.run for each in self.behaviours]
+        seeds, runs = around(start, seeds), [each.run for each in self.behaviours]
         if not self.plan.scope.plain and is_cheap(package, count - oldest, runs):
             seeds = set(range(count))
         tested = {self.releases.index(name) for name in self._observed}

@@ -102,3 +102,14 @@ def test_the_package_is_the_one_that_links_to_the_repository(project, index, sai
     found = project.answer(repro="issue.md")
     assert (found["package"], story(found)) == ("python-demo", ["broke 1.0 2.0"])
     assert not any("/demo-1.0" in path for path in index.requests)
+
+
+def test_a_failure_that_stays_is_not_fixed_by_a_citation(answer):
+    bodies = [f"print({number}); {ERROR}" for number in range(2)]
+    found = answer(f"demo 1.0\n{PRINT}", *bodies, cited_from=2)
+    assert not any("first to cite" in note for note in found["notes"])
+
+
+def test_a_cited_failure_does_not_stand_for_a_wrong_value(answer):
+    found = answer(f"The result is wrong.\n{PRINT}", ERROR, "return 4", cited_from=2)
+    assert story(found) == ["changed 1.0 2.0"]

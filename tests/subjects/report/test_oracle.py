@@ -455,6 +455,31 @@ def test_an_import_that_the_package_declares_needs_no_asking(project, index, mar
     assert story(project.answer(repro="issue.md")) == ["broke 1.0 2.0"]
 
 
+@pytest.mark.fakes()
+@pytest.mark.parametrize(("requires", "expected"), [("piqp", ["broke 1.0 2.0"]), ("other", [])])
+def test_an_optional_dependency_that_is_not_installed_is_not_the_bug(
+    project, index, requires, expected
+):
+    index.add(requires, "1.0", day=1)
+    for version, value in ("1.0", 5), ("2.0", 3):
+        code = (
+            "from importlib.util import find_spec\n"
+            "def f():\n if not find_spec('piqp'): raise OSError('The solver PIQP is not installed.')\n"
+            f" return {value}"
+        )
+        index.add("demo", version, code, requires=[f"{requires}; extra == 'all'"])
+    project.write("issue.md", f"It fails on demo 2.0, and works on demo 1.0.\n{PRINT}")
+    found = project.answer(repro="issue.md", code=None)
+    assert story(found) == expected
+    assert [each["verdict"] for each in found["releases"]].count("bug") == len(expected)
+
+
+def test_far_from_the_bug_the_releases_are_only_bisected(answer):
+    found = answer(f"demo 150.0\n{PRINT}{QUOTE}", *["pass"] * 5, *[ERROR] * 145)
+    assert story(found) == ["broke 5.0 6.0"]
+    assert len(found["not_run"]) > 100
+
+
 OTHER = "raise KeyError('this name is given twice')"
 
 
