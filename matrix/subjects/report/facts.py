@@ -235,6 +235,11 @@ class Facts:
         """Tell whether the title names this class of error as what happens."""
         return Evidence(self.title, ()).blames(kind)
 
+    def paraphrases(self, message: str) -> bool:
+        """Tell whether its sentences use a phrase of three longer words from this message."""
+        phrases = re.findall(r"\b(?=((?:[a-z]{4,} ){2}[a-z]{4,})\b)", message[:1000].lower())
+        return any(phrase in self.prose.lower() for phrase in phrases)
+
     def says_it_fails(self, function: str) -> bool:
         """Tell whether the title speaks of a failure, and names this function as code."""
         name = re.escape(function.rpartition(".")[2])

@@ -170,11 +170,12 @@ def _by_failure(
     """Take the failure on the reported release for the bug, unless the report tells of another.
 
     One that no release is free of may be meant, or a fault of the script. It counts only if it is a
-    crash, one of the script's checks, or in the report's traceback.
+    crash, one of the script's checks, in the report's traceback, or in the report's own words.
     """
     kinds = {error.kind for error in facts.failure.errors if not error.message}
     named = any(error.type in kinds for error in bad.run.errors)
-    evident = bad.fails_a_check or _frames_in_common(facts, bad.run.frames)
+    is_told = any(facts.paraphrases(error.message) for error in bad.run.errors[:1])
+    evident = is_told or bad.fails_a_check or _frames_in_common(facts, bad.run.frames)
     plausible = (ran or bad.run.signal) and not facts.speaks_only_of_values
     fits = not facts.quotes_a_symptom and (evident or plausible)
     if bad.has_own_failure and (vouched or named or fits):

@@ -480,6 +480,15 @@ def test_far_from_the_bug_the_releases_are_only_bisected(answer):
     assert len(found["not_run"]) > 100
 
 
+@pytest.mark.parametrize(
+    ("said", "kind"), [("no active geometry column", "broke"), ("no column", "changed")]
+)
+def test_an_error_that_the_report_tells_in_its_own_words(answer, said, kind):
+    error = "raise OSError('A frame without an active geometry column has no CRS')"
+    found = answer(f"With demo 2.0, the result has {said}.\n{PRINT}", "return 1", error)
+    assert story(found) == [f"{kind} 1.0 2.0"]
+
+
 OTHER = "raise KeyError('this name is given twice')"
 
 
