@@ -196,12 +196,14 @@ def _likely_failures(facts: Facts, survey: Survey) -> list[Behaviour]:
     failing.reverse()
     if facts.traceback:
         return _fitting_the_traceback(facts, failing)
-    if survey.at(survey.bad):
+    if survey.bad:
         return []
     passing = [number for number, each in enumerate(seen) if not each.run.failed]
     checked = [number for number, each in enumerate(seen) if each.fails_a_check]
-    if checked and passing and checked[0] < passing[0] and passing[-1] < checked[-1]:
-        return []  # Its checks hold for a while only, so they may state the bug itself.
+    if checked and passing and passing[-1] < checked[-1]:
+        unexplained = facts.speaks_only_of_values and not facts.speaks_of_a_regression
+        if checked[0] < passing[0] or (unexplained and not survey.good):
+            return []  # Its checks hold for a while only, so they may state the bug itself.
     if of_that_class := _blamed_by_the_title(facts, seen):
         return of_that_class
     for each in failing:

@@ -44,6 +44,8 @@ class Outputs(NamedTuple):
         is_shown = alone_in_transcript or self._times_shown(bug)
         if not (is_shown or (bad and (good or self._is_new(bug, others)))):
             return None
+        if self.exact and not good:  # Last digits differ all the time, and mostly mean nothing.
+            return None
         lines = self._symptom(bug, good or others)
         return self._written(bug, lines, good) if lines else None
 
@@ -134,11 +136,11 @@ class Outputs(NamedTuple):
         """
         flipped = {"True": "False", "False": "True"}
         examples = [] if self.facts.evidence.expects_a_value else self.facts.shown_lines
-        controls = [tokens(line) for line in (*bug.lines, *examples)]
+        controls = [tokens(line, exact=self.exact) for line in (*bug.lines, *examples)]
         for each in others:
             new, old = self._changed(each, bug), self._changed(bug, each)
             opposite = [[flipped.get(token, token) for token in tokens(line)] for line in old]
-            as_control = all(tokens(line) in controls and line not in old for line in new)
+            as_control = all(tokens(x, exact=self.exact) in controls and x not in old for x in new)
             if new and (as_control or list(map(tokens, new)) == opposite):
                 yield each
 

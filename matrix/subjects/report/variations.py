@@ -51,7 +51,9 @@ def on_other_pythons(
     if "bug" not in history.values():
         ran = [each.release for each in survey.behaviours if not each.run.failed]
         older = list(takewhile(lambda name: name not in ran, history))
-        unclear = [] if survey.bad else older[-1:]
+        unclear = older[-1:]
+        if survey.bad:
+            unclear = [survey.bad] if history.get(survey.bad) == "untestable" else []
     for release in unclear:
         if (behaviour := survey.at(release)) and not behaviour.may_need_another_python:
             continue
@@ -71,14 +73,21 @@ def without_a_statement(survey: Survey, history: Mapping[str, str]) -> Iterator[
     """Yield the script without a statement that stops it, and that cannot be the bug's.
 
     That is one which fails alike on every release, as the report's control may, or one which
-    uses a name that the release next to the bug lacks.
+    uses a name that the release next to the bug lacks. So is a check that holds only with the bug.
     """
     seen = [each for each in survey.behaviours if each.can_run]
     always_fails = len(seen) > 1 and seen[0].run.failed and len({b.key for b in seen}) == 1
-    neighbours = filter(None, map(survey.at, _beside_the_bug(history)))
-    stopped = [each for each in neighbours if each.judgement.missing]
+    bug_passes_checks = not any(b.run.failed for b in seen if history[b.release] == "bug")
+    stopped = [
+        each
+        for each in filter(None, map(survey.at, _beside_the_bug(history)))
+        if each.judgement.missing or (each.fails_a_check and bug_passes_checks)
+    ]
     for each in stopped + [b for b in seen if always_fails and b.release == survey.starting_point]:
-        if places := set(_failing_statements(each, survey.runner.subject.repro.text)):
+        checks = each in stopped and bug_passes_checks
+        if places := set(
+            _failing_statements(each, survey.runner.subject.repro.text, checks=checks)
+        ):
             yield Variation(each.release, {"left_out": places})
 
 
@@ -88,10 +97,10 @@ def _beside_the_bug(history: Mapping[str, str]) -> list[str]:
     return list(dict.fromkeys(a for a, b in pairs if history[a] != "bug" == history[b]))
 
 
-def _failing_statements(behaviour: Behaviour, script: str) -> Iterator[int]:
+def _failing_statements(behaviour: Behaviour, script: str, *, checks: bool) -> Iterator[int]:
     """Yield the top-level statement that failed, and those that use the same missing name.
 
-    They are counted from the end. A check is never among them.
+    They are counted from the end. A check is among them only with `checks`.
     """
     line = next((frame.line for frame in behaviour.run.frames if frame.origin == "script"), 0)
     missing = behaviour.judgement.missing.rpartition(".")[2]
@@ -99,5 +108,9 @@ def _failing_statements(behaviour: Behaviour, script: str) -> Iterator[int]:
         words = re.findall(r"\w+", ast.unparse(node))
         fails = node.lineno <= line <= (node.end_lineno or 0) or missing in words
         is_check = behaviour.fails_a_check or any(word.startswith("assert") for word in words)
-        if fails and isinstance(node, ast.Expr | ast.Assign) and not is_check:
+        if (
+            fails
+            and isinstance(node, ast.Expr | ast.Assign | ast.Assert)
+            and (checks or not is_check)
+        ):
             yield place

@@ -489,6 +489,38 @@ def test_an_error_that_the_report_tells_in_its_own_words(answer, said, kind):
     assert story(found) == [f"{kind} 1.0 2.0"]
 
 
+def test_last_digits_that_happen_to_match_are_not_the_bug(answer):
+    report = f"{PRINT}Output:\n```\nunion area 127.931\nother area 255.86224744091012\n```"
+    outputs = (f"union area 127.931\nother area 255.8622474409101{last}" for last in "522")
+    found = answer(report, *printing(*outputs))
+    assert "still broken: fails in every run, on 3 of 3" in found["answer"]
+
+
+ASSERTS_THE_BUG = """demo 1.0 gives an incorrect result.
+```python
+import demo
+print([16, 16])
+print(demo.f())  # gives [0, 0]
+assert not any(demo.f())
+```
+"""
+
+
+@pytest.mark.parametrize("said", ["demo 1.0", "It"])
+def test_a_check_that_holds_only_with_the_bug_is_left_out(answer, said):
+    report = ASSERTS_THE_BUG.replace("demo 1.0", said)
+    assert story(answer(report, *printing([0, 0], [16, 16]))) == ["fixed 1.0 2.0"]
+
+
+@pytest.mark.fakes()
+def test_no_failed_check_is_the_bug_while_the_reported_release_cannot_be_installed(project, index):
+    index.add("demo", "1.0", "def f(): return [0, 0]", requires=["demo>1"])
+    index.add("demo", "2.0", "def f(): return [16, 16]")
+    project.write("issue.md", ASSERTS_THE_BUG)
+    releases = project.answer(repro="issue.md", code=None)["releases"]
+    assert [each["verdict"] for each in releases] == ["untestable", "other"]
+
+
 OTHER = "raise KeyError('this name is given twice')"
 
 
