@@ -230,9 +230,11 @@ class Installer:
         if fits():
             return
         with file_lock(disk.install_lock), contextlib.ExitStack() as waiting:
-            if disk.free() < needed:
-                disk.drop_strays(wanted)
-            if disk.evict(until=fits, wanted=wanted) and not fits():
+            with self._progress.doing("removing old environments to make room", slow=True):
+                if disk.free() < needed:
+                    disk.drop_strays(wanted)
+                some_are_busy = disk.evict(until=fits, wanted=wanted)
+            if some_are_busy and not fits():
                 message = f"waiting for disk space for {label}"
                 waiting.enter_context(self._progress.doing(message, slow=True))
                 while disk.evict(until=fits, wanted=wanted) and not fits():
