@@ -69,7 +69,9 @@ def packages_for(facts: Facts, draft: Draft, given: Given, path: Path) -> dict[s
     searched = {package, *compared}
     reported = {name: max(pins[name], key=version_key) for name in pins if name in searched}
     for name, statement in stated.items():
-        if name == package or name not in ecosystem.HELPERS | fixed:
+        # A line of output, such as `PIQP: 1384.0`, may look like a version.
+        is_version = name in ecosystem.PACKAGES or given.has_release(name, statement.version)
+        if name == package or (name not in ecosystem.HELPERS | fixed and is_version):
             reported[name] = statement.version
     formatted = {
         install.name: _format_requirement(install, bounded=install.name not in searched)

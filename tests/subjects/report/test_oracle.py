@@ -468,8 +468,9 @@ def test_an_optional_dependency_that_is_not_installed_is_not_the_bug(
             f" return {value}"
         )
         index.add("demo", version, code, requires=[f"{requires}; extra == 'all'"])
-    project.write("issue.md", f"It fails on demo 2.0, and works on demo 1.0.\n{PRINT}")
+    project.write("issue.md", f"It fails on demo 2.0, and works on demo 1.0.\nPIQP: 13.0\n{PRINT}")
     found = project.answer(repro="issue.md", code=None)
+    assert not found["held"]
     assert story(found) == expected
     assert [each["verdict"] for each in found["releases"]].count("bug") == len(expected)
 
