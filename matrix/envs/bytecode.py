@@ -2,18 +2,24 @@
 
 Every `__pycache__` of a wheel is a link to a folder that its environments share. Python fills it
 as it imports, and checks each file against its source's size and time, as it always does.
+
+A run in the sandbox cannot write there. It reports which modules it imported, and those are
+compiled before the next such run, in any environment.
 """
 
 import csv
+import os
 import posixpath
+import re
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
-from matrix.core.utils.files import digest, file_digest
-from matrix.core.utils.processes import capture, file_lock
+from matrix.core.utils.files import digest, file_digest, read_text, write_atomically
+from matrix.core.utils.processes import capture
 from matrix.envs.environment import Environment, Wheel, name_and_version
 
-_USES_WITHOUT_BYTECODE = 3
+_MODULE = r"((?a:\w[\w/]*)\.py)"
 
 
 def share_bytecode(environment: Environment) -> tuple[Wheel, ...]:
@@ -46,21 +52,39 @@ def share_bytecode(environment: Environment) -> tuple[Wheel, ...]:
     return tuple(wheels)
 
 
-def precompile(environment: Environment) -> None:
-    """Compile all bytecode ahead for the sandbox, which cannot write it. No wheel's code runs.
+class ImportedModules:
+    """The installed source files that sandboxed scripts about one package have imported."""
 
-    This takes several times as long as one import without bytecode, and a search runs most releases
-    only once. So it waits until an environment has had a few uses.
-    """
-    used, done = environment.folder / "used", environment.folder / "compiled"
-    with used.open("a") as tally:
-        if tally.tell() + tally.write("|") <= _USES_WITHOUT_BYTECODE:
-            return
-    with file_lock(environment.folder / "compiling"):
-        if not done.exists():
-            options = ["-IS", "-m", "compileall", "-qq", "-j0", "-x", "/tests?/"]
-            capture([environment.python.resolve(), *options, environment.site_packages])
-            done.touch()
+    def __init__(self, environment: Environment, package: str) -> None:
+        self._environment = environment
+        self._record = environment.cache / "bytecode" / f"imports-{digest(package)}.txt"
+
+    def compile(self) -> None:
+        """Compile those that the environment has, and that lack bytecode. No wheel's code runs."""
+        packages = self._environment.site_packages
+        tag = packages.parent.name.replace("python", "cpython-").replace(".", "")
+        lacking = [
+            str(file)
+            for file in map(packages.joinpath, self._names())
+            if not (file.parent / "__pycache__" / f"{file.stem}.{tag}.pyc").exists()
+            and file.exists()
+        ]
+        if lacking:
+            python = self._environment.python.resolve()
+            capture([python, "-IS", "-m", "compileall", "-qq", "-i", "-"], given="\n".join(lacking))
+
+    def add(self, files: Iterable[str]) -> None:
+        """Record files that a run says it imported. A path outside site-packages is ignored."""
+        inside = re.compile(rf"{re.escape(str(self._environment.site_packages))}/{_MODULE}")
+        known, found = self._names(), {m[1] for m in map(inside.fullmatch, files) if m}
+        if new := {name for name in found - known if self._has(name)}:
+            write_atomically(self._record, "\n".join(sorted(known | new)).encode())
+
+    def _has(self, name: str) -> bool:
+        return os.path.isfile(self._environment.site_packages / name)
+
+    def _names(self) -> set[str]:
+        return set(read_text(self._record).split()) if self._record.exists() else set()
 
 
 def read_record(dist_info: Path) -> list[list[str]]:

@@ -40,6 +40,8 @@ class Recorder:
         self.has_redacted = False
         self.opened: dict[str, bool] = {}
         """The outside paths that the last run opened, and whether each is an output."""
+        self.imported: list[str] = []
+        """The files of the modules that a run said it had imported."""
         self._sandboxed = sandboxed
         self._provider = cache(environment.provider)
         self._scratch = scratch
@@ -85,6 +87,8 @@ class Recorder:
                 if "opened" in event and not is_kernel_file(event["opened"]):
                     path = event["opened"].encode().decode()  # JSON can store only UTF-8.
                     self.opened[path] = self.opened.get(path, False) or event["writes"]
+                if "imported" in event:
+                    self.imported = list(map(str, event["imported"]))
                 if "test" in event:
                     (failed if event["failed"] else skipped).append(self.clean(event["test"]))
                 if "begun" in event:

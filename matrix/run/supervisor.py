@@ -26,7 +26,7 @@ from matrix.core.utils.files import PACKAGE
 from matrix.core.utils.processes import check_stopped
 from matrix.core.utils.redact import HIDDEN, secrets_in
 from matrix.core.versions import SYSTEM_VERSION
-from matrix.envs.bytecode import precompile
+from matrix.envs.bytecode import ImportedModules
 from matrix.envs.environment import Environment
 from matrix.errors import MachineError
 from matrix.judge.endings import focused
@@ -83,8 +83,10 @@ class Server:
             for path in (folder, environment.cache, "/proc", *readable[:3], *system_paths())
         ]
         policy = Policy(writable=(folder,), readable=readable) if self._sandboxed else None
-        if policy:
-            precompile(environment)
+        self._modules = ImportedModules(environment, example.repro.package) if policy else None
+        """Where to record what the first run in a sandbox imports. None once that is done."""
+        if self._modules:
+            self._modules.compile()
         theirs, self._parent_pipe = os.pipe()
         self._process = subprocess.Popen(
             settings.wrap([environment.python, HARNESS / "server.py", str(theirs), folder], policy),
@@ -196,6 +198,9 @@ class Server:
             forked=self._forks,
         )
         observation = self._with_text(observation, reply, job)
+        if self._modules:
+            self._modules.add(self._recorder.imported)
+            self._modules = None
         if not self._sandboxed:  # What a sandboxed run tries to open is closed to it.
             inputs = record_inputs(self._settings.named_paths(job), self._recorder.opened, since)
             observation = replace(observation, inputs=inputs)
@@ -265,6 +270,7 @@ class Server:
             "cwd": str(Path.cwd() if job.command else self._scratch.work),
             "fork": self._forks,
             "own_folders": self._own_folders,
+            "lists_imports": bool(self._modules),
             "watch": repro.fail_if_output,
             "source": [line.strip() for line in repro.text.split("\n") if repro.fail_if_output],
             "events": str(self._scratch.events),

@@ -33,7 +33,7 @@ def take_over():
     supervisor.subprocess = types.SimpleNamespace(**vars(subprocess) | {"Popen": FakeServer})
     find = Uv.find_python  # A fork of this process cannot stand for another Python.
     Uv.find_python = lambda uv, python: find(uv, python) if python == PYTHON else None
-    supervisor.precompile = lambda environment: None
+    supervisor.ImportedModules.compile = lambda modules: None
     settings.require_sandbox = lambda **options: None
     settings.sandboxed = lambda command, policy, **options: list(map(str, command))
 

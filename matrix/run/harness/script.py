@@ -97,6 +97,17 @@ class Reporter:
         if os.getpid() == self.pid:  # and not a fork that the repro made
             os.write(self.events, json.dumps(event).encode() + b"\n")
 
+    def list_imports(self) -> None:
+        """Report the file of each imported module, without waking one that loads lazily."""
+        attribute = types.ModuleType.__getattribute__
+        try:
+            modules = [
+                m for m in list(sys.modules.values()) if issubclass(type(m), types.ModuleType)
+            ]
+            self.send(imported=[str(attribute(m, "__dict__").get("__file__")) for m in modules])
+        except (OSError, MemoryError):
+            pass
+
     def failed(self, error: BaseException) -> None:
         self.send(errors=list(chain(error, "", set())))
 
@@ -317,6 +328,9 @@ def execute(job: dict[str, Any]) -> None:
             trace = trace.tb_next
         sys.excepthook(type(error), error.with_traceback(trace), trace)
         sys.exit(1)
+    finally:
+        if job["lists_imports"]:
+            reporter.list_imports()
 
 
 if __name__ == "__main__":

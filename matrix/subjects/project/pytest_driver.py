@@ -163,6 +163,8 @@ def run_pytest(job: dict[str, Any], ended: set[str]) -> None:
     sys.argv = ["pytest"]
     options = ["--continue-on-collection-errors", "--tb=no", "--color=no"]
     status = pytest.main([*options, *target], plugins=[Plugin()])
+    if job["lists_imports"]:
+        reporter.list_imports()
     stop_error = next(iter(stop_errors), None)
     if endings:  # The running test called pytest.exit, or made a hook fail.
         end(next(iter(endings)), "failed", error=stop_error)
