@@ -27,6 +27,7 @@ _ACTUAL = re.compile(
     r"(?i)\b(actual\w*|now|but|gives?|gets?|got|prints?|returns?|yields?|outputs?|results?|wrong\w*"
     r"|incorrect\w*)\b|[-=]>"
 )
+_PRINTS = re.compile(r"(?i)((prints|outputs?|gives|returns):?|[-=]?>+) \W*\S+\W*$")
 _RAISING = re.compile(r"(?i)\b(rais|throw|reject|an? (\w+ )?(error|exception))")
 _NEGATION = re.compile(r"(?i)\b(no|not|never|without)\b|n't")
 _CONTRAST = re.compile(r"(?i)(instead of|rather than|not)\b")
@@ -55,6 +56,8 @@ class Passage(NamedTuple):
 class Evidence:
     def __init__(self, subject: str, pieces: Sequence[Piece]) -> None:
         self._passages = [*_clauses(subject, "actual"), *(p for x in pieces for p in _passages(x))]
+        comments = (p for x in pieces for line in _comments(x) for p in _clauses(line, "actual"))
+        self._commented = [p for p in comments if p.role == "actual" and _PRINTS.match(p.text)]
         self._blocks = [
             (_default_role(piece), plain(piece.non_code))
             for piece in pieces
@@ -137,6 +140,11 @@ class Evidence:
         alike = (p for p in self._passages if p.role == "actual" and _shape(p.text) == shape)
         return bool(_WORD.search(shape)) and any(alike) and "actual" not in self.roles(line)
 
+    def comments_agree(self, lines: Sequence[str]) -> bool:
+        """Tell whether this output has every value that the code's comments say it prints."""
+        printed = set(values("\n".join(lines)))
+        return all(printed.issuperset(values(each.text)) for each in self._commented)
+
     def quotation(self, error: Quoted) -> Quoted | None:
         """Return the part of an error that the report quotes, if that is enough to know it by.
 
@@ -192,7 +200,7 @@ def _contains(whole: Sequence[str], part: Sequence[str]) -> bool:
 
 def _passages(piece: Piece) -> Iterator[Passage]:
     """Yield the piece's lines and comments. A label such as `Expected:` holds for what follows."""
-    comments = [line.partition("#")[2].strip() for line in piece.code.split("\n") if "#" in line]
+    comments = _comments(piece)
     text = [line for line in plain(piece.non_code).split("\n") if line not in comments]
     for lines in (comments, text):
         current = _default_role(piece)
@@ -205,6 +213,10 @@ def _passages(piece: Piece) -> Iterator[Passage]:
                 yield Passage(line, clauses[0].role, gives_a_value=False)
             if clauses and clauses[-1].gives_a_value and not values(line):
                 current = clauses[-1].role
+
+
+def _comments(piece: Piece) -> list[str]:
+    return [line.partition("#")[2].strip() for line in piece.code.split("\n") if "#" in line]
 
 
 def _clauses(line: str, default: Role) -> Iterator[Passage]:

@@ -55,7 +55,8 @@ class Outputs(NamedTuple):
         if not bug or any(self._differ(bug, each) for each in self.ran[self.ran.index(bug) :]):
             return None
         lines = [line for line in bug.lines if self._roles(line) == {"actual"}]
-        return self._written(bug, lines, []) if lines and self._fits(bug, shown) else None
+        fits = self._fits(bug, shown) and self.facts.evidence.comments_agree(bug.lines)
+        return self._written(bug, lines, []) if lines and fits else None
 
     def _best_match(self, shown: Sequence[str]) -> Behaviour | None:
         """Return the newest release whose output the report shows better than any other."""

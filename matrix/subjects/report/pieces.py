@@ -34,6 +34,7 @@ _INLINE = re.compile(
     r"`([^`]*\w\([^`]*\)[^`]*)` ?(?:\w+ )?"
     r"(?:gives|returns|raises|throws|fails|crashes|produces|results|yields|prints|outputs)\b"
 )
+_ONE_LINER = re.compile(r"`((?:import|from) [^`;]+;[^`]*\([^`]*)`")
 _ABOUT_VERSIONS = re.compile(
     r"__version__|\bversion\(|sys\.version|show_(runtime|versions|config)|collect_env|platform\.\w+\("
 )
@@ -67,6 +68,8 @@ class Piece:
 
 def pieces_of(block: Block) -> Iterator[Piece]:
     text = textwrap.dedent(block.text).strip("\n") + "\n"
+    if syntax.error_message(text) and not syntax.error_message(mended := _as_typed(text)):
+        text = mended
     if not re.search(r"(?m)^In ?\[", text):  # PyCharm's console copies `Out[4]:` but no prompts.
         text = re.sub(r"(?s)\A.+?(?=^Out\[\d+\]:)", _with_prompts, text, flags=re.MULTILINE)
     if block.language == PROSE:
@@ -90,15 +93,21 @@ def pieces_of(block: Block) -> Iterator[Piece]:
 
 
 def inline_pieces(pieces: Iterable[Piece]) -> Iterator[Piece]:
-    """Yield the calls that sentences quote and give a result for, as in "`f(1)` returns 2"."""
+    """Yield the code in sentences: a call with its import, or as in "`f(1)` returns 2"."""
     for block in (piece.block for piece in pieces if piece.block.language == PROSE):
-        for code in _INLINE.findall(block.text):
+        for code in _ONE_LINER.findall(block.text) or _INLINE.findall(block.text):
             if not syntax.error_message(code):
                 yield Piece(block=replace(block, language=INLINE), code=f"{code}\n")
 
 
 def is_about_versions(node: ast.stmt) -> bool:
     return isinstance(node, ast.Expr) and bool(_ABOUT_VERSIONS.search(ast.unparse(node)))
+
+
+def _as_typed(text: str) -> str:
+    """Undo Markdown's escapes, and a margin that only some lines have."""
+    margin = len(text) - len(text.lstrip(" "))
+    return re.sub(r"\\([#_*])", r"\1", re.sub(rf"(?m)^ {{0,{margin}}}", "", text))
 
 
 def _may_be_code(block: Block, text: str) -> bool:

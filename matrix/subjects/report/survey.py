@@ -182,7 +182,7 @@ class Survey:
         else:
             start = looking_back(seeds, lambda some: bool(self._keys(some) and shows_the_bug(self)))
             start = min(start, oldest_tried)
-        oldest = going_back(start, lambda n: not self._shares_symptoms(n, start))
+        oldest = self._oldest_of_interest(start)
         seeds, runs = around(start, seeds), [each.run for each in self.behaviours]
         if not self.plan.scope.plain and is_cheap(package, count - oldest, runs):
             seeds = set(range(count))
@@ -205,6 +205,19 @@ class Survey:
         """The releases, by their distance from the starting point."""
         start = self.releases.index(self.starting_point)
         return sorted(self.releases, key=lambda name: abs(self.releases.index(name) - start))
+
+    def _oldest_of_interest(self, start: int) -> int:
+        """Go back until a release runs without the start's symptoms, or a second one fails so."""
+        different: list[int] = []
+
+        def far_enough(position: int) -> bool:
+            if self._shares_symptoms(position, start):
+                return False
+            different.append(position)
+            older = self.at(self.releases[position])
+            return len(different) > 1 or bool(older and not older.run.failed)
+
+        return going_back(start, far_enough)
 
     def _shares_symptoms(self, older: int, start: int) -> bool:
         """Tell whether an older release does all that the start does. It may warn of more."""

@@ -522,6 +522,28 @@ def test_no_failed_check_is_the_bug_while_the_reported_release_cannot_be_install
     assert [each["verdict"] for each in releases] == ["untestable", "other"]
 
 
+def test_a_control_is_not_the_bug_while_another_commented_value_is_missing(answer):
+    code = "import demo\nprint(3)  # prints 3\nprint(demo.f())  # prints 2"
+    assert "cannot tell" in answer(f"```python\n{code}\n```", *printing(3, 3))["answer"]
+
+
+def test_the_search_goes_back_past_a_release_that_fails_in_another_way(answer):
+    report = f"On demo 3.0 it no longer gives 5.\n{PRINT}```\n3\n```"
+    assert story(answer(report, "return 5", ERROR, "return 3")) == ["broke 1.0 3.0"]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "```\n     import demo\n     x = 1\n    demo.f()\n```",
+        "`import demo\n\n\\# a comment\ndemo.f()\n`",
+        "If I do `import demo; demo.f()`, I get:",
+    ],
+)
+def test_code_in_loose_markdown_runs(answer, code):
+    assert story(answer(f"{code}\n\n{QUOTE}", "pass", ERROR)) == ["broke 1.0 2.0"]
+
+
 OTHER = "raise KeyError('this name is given twice')"
 
 
