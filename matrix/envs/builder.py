@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ from pathlib import Path
 import build
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
+from pyproject_hooks import BuildBackendWarning
 
 from matrix.core.utils.files import digest
 from matrix.core.utils.processes import capture
@@ -25,6 +27,9 @@ from matrix.errors import MachineError
 from matrix.judge.denials import denial_summary, system_refusals
 from matrix.sandbox.commands import sandboxed
 from matrix.sandbox.policy import Policy
+
+# `build` repeats a back end's warnings in this process, and they are of no use to our users.
+warnings.filterwarnings("ignore", category=BuildBackendWarning)
 
 _LOG = "build.log"
 _TOOLCHAIN = re.compile(r"CC|CXX|(C|CXX|CPP|LD|MAKE)FLAGS|CMAKE_\w+|LANG")

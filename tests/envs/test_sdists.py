@@ -44,3 +44,11 @@ def test_releases_before_the_first_wheel_are_built_only_on_request(project, inde
     project.repro()
     assert [each["version"] for each in project.answer(code=1)["releases"]] == ["1.0"]
     assert story(project.answer("--from=0.9")) == ["fixed 0.9 1.0"]
+
+
+def test_the_warnings_of_a_build_stay_off_the_terminal(project, index):
+    index.history("lib", "p")
+    noisy = "import warnings; warnings.warn('an old classifier')"
+    index.add_sdist("lib", "1.1", "def check(): assert False", building=noisy)
+    project.repro()
+    assert "classifier" not in project.bisect("--repro", "bug").stderr
