@@ -62,6 +62,7 @@ def _by_evidence(report: Report, readings: Sequence[Reading]) -> Subject:
     if any(each.changes for each in runnable):  # Then one that never changes is the control.
         fitting = [each for each in fitting if each.changes]
     fitting = [each for each in fitting if not each.script.is_alternative] or fitting
+    fitting = [each for each in fitting if report.facts.title_quotes(each.script.code)] or fitting
     # A script that only adds lines to the first, or leaves some out, is no second choice.
     lines = [set(filter(str.strip, each.script.code.split("\n"))) for each in fitting]
     nested = all(own <= lines[0] or own >= lines[0] for own in lines)

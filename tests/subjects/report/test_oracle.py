@@ -835,3 +835,10 @@ def test_an_old_releases_warning_does_not_end_the_search(answer):
     bodies = ["return 5", noisy, noisy, "return 1", "return 1", "return 5"]
     found = answer(f"demo 5.0 gives 1.\n{PRINT}", *bodies)
     assert story(found) == ["broke 1.0 2.0", "fixed 5.0 6.0"]
+
+
+def test_of_two_examples_that_fit_the_one_in_the_title_is_taken(answer):
+    shown = "```\n>>> import demo\n>>> {}\n{}\n```\n".format
+    report = f"{shown('abs(demo.f()) + 1', 2.5)}It is less than\n{shown('demo.f() * 2', 3.0)}"
+    found = answer(f"A wrong result of `demo.f() * 2`\n\n{report}", *printing(1.5, 1.5))
+    assert any(note.endswith("prints: 3.0") for note in found["notes"])
