@@ -105,7 +105,7 @@ class Reporter:
                 m for m in list(sys.modules.values()) if issubclass(type(m), types.ModuleType)
             ]
             self.send(imported=[str(attribute(m, "__dict__").get("__file__")) for m in modules])
-        except (OSError, MemoryError):
+        except Exception:  # Whatever the script has broken, this must not change how it ends.
             pass
 
     def failed(self, error: BaseException) -> None:

@@ -105,9 +105,9 @@ def is_about_versions(node: ast.stmt) -> bool:
 
 
 def _as_typed(text: str) -> str:
-    """Undo Markdown's escapes, and a margin that only some lines have."""
+    """Remove a margin that only some lines have, and Markdown's escape before a comment."""
     margin = len(text) - len(text.lstrip(" "))
-    return re.sub(r"\\([#_*])", r"\1", re.sub(rf"(?m)^ {{0,{margin}}}", "", text))
+    return re.sub(r"(?m)^( *)\\#", r"\1#", re.sub(rf"(?m)^ {{0,{margin}}}", "", text))
 
 
 def _may_be_code(block: Block, text: str) -> bool:
