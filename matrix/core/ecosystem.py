@@ -52,6 +52,7 @@ IMPORTS: dict[str, tuple[str, ...]] = {
     "lightgbm": ("lightgbm",),
     "numba": ("numba",),
     "einops": ("einops",),
+    "pywt": ("pywavelets",),
     "skimage": ("scikit-image",),
     "sklearn": ("scikit-learn",),
     **{name: (name,) for name in ("statsmodels", "seaborn", "astropy", "xarray", "dask", "polars")},
