@@ -33,6 +33,8 @@ class Outputs(NamedTuple):
         if not bug or not (others := [each for each in self.ran if self._differ(bug, each)]):
             return None
         good = [each for each in self.said_to_work if each in others and bad]
+        if any(self._is_expected(bug, each) and self._times_shown(each) for each in good):
+            return None  # The versions that it names and the outputs that it shows disagree.
         if bad and bad.errors and self.facts.speaks_of_a_failure:  # The script catches the bug.
             good += [each for each in others if not each.errors]
         if not (good or self._fits(bug, shown) or (bad and self._times_shown(bug))):

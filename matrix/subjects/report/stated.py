@@ -1,6 +1,7 @@
 """Find the version of a package that the author of a report says they have. Pure."""
 
 import contextlib
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum
@@ -28,6 +29,7 @@ _NOT_WORKING = re.compile(
     r"(?i)(n't|\bnot|no longer|stopped|never) (\w+ )?(work|run|pass|correct)"
     r"|\b(before|prior to) \S* ?v?\d"
 )
+_BROKEN = re.compile(r"(?i)\b(incorrect|wrong|broken?|fails)\b")
 _SENTENCE = re.compile(r"[.;!] |,? \b(?:but|however|whereas|while)\b| \((?=\w+ \w+ )")
 _PYTHON = re.compile(r"3\.([6-9]|\d\d)\b")
 
@@ -113,12 +115,22 @@ def _mentions(package: str, lines: Sequence[Line]) -> Iterator[tuple[Stated, boo
             yield from ((Stated(Trust.LISTED, number, m[1]), False) for m in (match, second) if m)
             continue
         for clause in _clauses(text):
-            works = bool(WORKING.search(clause)) and not _NOT_WORKING.search(clause)
             if match := named.search(clause):
                 trust = Trust.DESCRIBED if _ENVIRONMENT.search(heading) else Trust.MENTIONED
-                yield Stated(trust, number, match[1]), works
+                yield Stated(trust, number, match[1]), _is_said_to_work(match)
             elif (match := bare.search(clause)) and not _PYTHON.match(match[1]):
-                yield Stated(Trust.BARE, number, match[1]), works
+                yield Stated(Trust.BARE, number, match[1]), _is_said_to_work(match)
+
+
+def _is_said_to_work(version: re.Match[str]) -> bool:
+    """Tell whether a version's clause says so. If it says both, the nearer word decides."""
+
+    def distance(words: re.Pattern[str]) -> float:
+        found = words.finditer(version.string)
+        gaps = (max(m.start() - version.end(), version.start() - m.end()) for m in found)
+        return min(gaps, default=math.inf)
+
+    return distance(WORKING) < distance(_BROKEN) and not _NOT_WORKING.search(version.string)
 
 
 def _clauses(text: str) -> Iterator[str]:

@@ -842,3 +842,17 @@ def test_of_two_examples_that_fit_the_one_in_the_title_is_taken(answer):
     report = f"{shown('abs(demo.f()) + 1', 2.5)}It is less than\n{shown('demo.f() * 2', 3.0)}"
     found = answer(f"A wrong result of `demo.f() * 2`\n\n{report}", *printing(1.5, 1.5))
     assert any(note.endswith("prints: 3.0") for note in found["notes"])
+
+
+def test_the_word_nearest_to_a_version_says_whether_it_works(answer):
+    said = "The sum is incorrect in demo 2.0 for most solvers - one still works."
+    assert story(answer(f"{said}\n{PRINT}", *printing(5, 3, 5))) == [
+        "broke 1.0 2.0",
+        "fixed 2.0 3.0",
+    ]
+
+
+def test_versions_and_outputs_that_disagree_give_no_firm_answer(answer):
+    said = "Good on demo 2.0, bad on demo 1.0. It gives 3, but should be 5."
+    found = answer(f"{said}\n{PRINT}", *printing(5, 3))
+    assert not story(found) and "cannot tell" in found["answer"]
