@@ -298,7 +298,9 @@ def _history_line(answer: Answer) -> str:
         own, held = answer.repro.package, answer.held
         doubt = f"; the cause may be the held {own} {held[own]}" if own in held else ""
         older = "; older ones fail for another reason" if answer.transitions else ""
-        return f"still broken: fails {how}, on {verdicts.count('bug')} {scope}{older}{doubt}"
+        broken = "still broken" if answer.open_ended else f"broken up to {answer.versions[-1]}"
+        doubt += "" if answer.open_ended else "; no newer release was tested"
+        return f"{broken}: fails {how}, on {verdicts.count('bug')} {scope}{older}{doubt}"
     if "pass" in verdicts:
         if where := next((result.summary for result in tested if result.elsewhere), ""):
             system = answer.repro.reported_system

@@ -83,6 +83,14 @@ def test_the_first_line_claims_no_more_than_was_seen(project, index, history, he
     assert code == 0 or "fixed" not in first
 
 
+def test_a_bug_is_not_still_broken_if_a_newer_release_was_not_tested(project, index):
+    index.history("lib", "bbp")
+    project.repro()
+    headline = project.answer("--to=1.1", code=1)["answer"]
+    assert "broken up to 1.1: fails in every run" in headline
+    assert headline.endswith("no newer release was tested")
+
+
 @pytest.mark.parametrize(
     ("upload", "flags", "reason"),
     [
