@@ -34,6 +34,10 @@ class Candidate:
         return _code(self.pieces)
 
     @property
+    def last_line(self) -> str:
+        return self.code.strip().rpartition("\n")[2]
+
+    @property
     def is_alternative(self) -> bool:
         """Whether it is introduced as something that works."""
         return _is_alternative(self.pieces[-1])

@@ -14,7 +14,7 @@ from matrix.core.observation import Raised
 from matrix.core.utils.text import plain
 from matrix.judge.signature import tidy
 from matrix.subjects.report.blocks import PROSE
-from matrix.subjects.report.pieces import Piece
+from matrix.subjects.report.pieces import Piece, comments_in
 from matrix.subjects.report.symptoms import Quoted, errors_in
 
 Role = Literal["actual", "expected"]
@@ -56,7 +56,7 @@ class Passage(NamedTuple):
 class Evidence:
     def __init__(self, subject: str, pieces: Sequence[Piece]) -> None:
         self._passages = [*_clauses(subject, "actual"), *(p for x in pieces for p in _passages(x))]
-        comments = (p for x in pieces for line in _comments(x) for p in _clauses(line, "actual"))
+        comments = (p for x in pieces for c in comments_in(x.code) for p in _clauses(c, "actual"))
         self._commented = [p for p in comments if p.role == "actual" and _PRINTS.match(p.text)]
         self._blocks = [
             (_default_role(piece), plain(piece.non_code))
@@ -200,7 +200,7 @@ def _contains(whole: Sequence[str], part: Sequence[str]) -> bool:
 
 def _passages(piece: Piece) -> Iterator[Passage]:
     """Yield the piece's lines and comments. A label such as `Expected:` holds for what follows."""
-    comments = _comments(piece)
+    comments = comments_in(piece.code)
     text = [line for line in plain(piece.non_code).split("\n") if line not in comments]
     for lines in (comments, text):
         current = _default_role(piece)
@@ -213,10 +213,6 @@ def _passages(piece: Piece) -> Iterator[Passage]:
                 yield Passage(line, clauses[0].role, gives_a_value=False)
             if clauses and clauses[-1].gives_a_value and not values(line):
                 current = clauses[-1].role
-
-
-def _comments(piece: Piece) -> list[str]:
-    return [line.partition("#")[2].strip() for line in piece.code.split("\n") if "#" in line]
 
 
 def _clauses(line: str, default: Role) -> Iterator[Passage]:

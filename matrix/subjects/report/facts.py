@@ -235,10 +235,6 @@ class Facts:
         """Tell whether the title names this class of error as what happens."""
         return Evidence(self.title, ()).blames(kind)
 
-    def title_quotes(self, code: str) -> bool:
-        """Tell whether the title holds the last line of this code."""
-        return f"`{code.strip().rpartition(chr(10))[2]}`" in self.title
-
     def paraphrases(self, message: str) -> bool:
         """Tell whether its sentences use a phrase of three longer words from this message."""
         phrases = re.findall(r"\b(?=((?:[a-z]{4,} ){2}[a-z]{4,})\b)", message[:1000].lower())

@@ -100,6 +100,10 @@ def inline_pieces(pieces: Iterable[Piece]) -> Iterator[Piece]:
                 yield Piece(block=replace(block, language=INLINE), code=f"{code}\n")
 
 
+def comments_in(code: str) -> list[str]:
+    return [line.partition("#")[2].strip() for line in code.split("\n") if "#" in line]
+
+
 def is_about_versions(node: ast.stmt) -> bool:
     return isinstance(node, ast.Expr) and bool(_ABOUT_VERSIONS.search(ast.unparse(node)))
 
@@ -188,7 +192,7 @@ def _python_pieces(block: Block, text: str) -> Iterator[Piece]:
         # This is a printed value that happens to be valid Python.
         yield Piece(block=block, non_code=output if block.language == "cell" else text)
         return
-    comments = [line.partition("#")[2].strip() for line in code.split("\n") if "#" in line]
+    comments = comments_in(code)
     stated = [f"{_package(m['name'], code)} {m['version']}" for m in _VERSION_CHECK.finditer(code)]
     if stated:  # Every other release would fail it.
         code = _VERSION_CHECK.sub("pass", code)

@@ -62,7 +62,8 @@ def _by_evidence(report: Report, readings: Sequence[Reading]) -> Subject:
     if any(each.changes for each in runnable):  # Then one that never changes is the control.
         fitting = [each for each in fitting if each.changes]
     fitting = [each for each in fitting if not each.script.is_alternative] or fitting
-    fitting = [each for each in fitting if report.facts.title_quotes(each.script.code)] or fitting
+    title = report.facts.title
+    fitting = [each for each in fitting if f"`{each.script.last_line}`" in title] or fitting
     # A script that only adds lines to the first, or leaves some out, is no second choice.
     lines = [set(filter(str.strip, each.script.code.split("\n"))) for each in fitting]
     nested = all(own <= lines[0] or own >= lines[0] for own in lines)
@@ -90,7 +91,7 @@ def _ask_for_a_block(report: Report, why: str, results: Mapping[int, str]) -> In
     count = plural(len(report.scripts), "script")
     error = InputError(f"{report.path} holds {count}, and {why}; choose one with --block N")
     for number, script in enumerate(report.scripts[:20], start=1):
-        last = one_line(script.code.strip().rpartition("\n")[2])[:60]
+        last = one_line(script.last_line)[:60]
         result = one_line(results.get(number, "not valid Python" if script.broken else ""))
         error.add_note(joined(f"{number}. {script.place}, ending in `{last}`", result, by=": "))
     return error
