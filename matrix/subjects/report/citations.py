@@ -72,9 +72,15 @@ def _pattern(link: str) -> str:
     >>> cites = re.compile(_pattern("https://github.com/a/lib/issues/48")).search
     >>> all(map(cites, ["(#48)", "GH-48", ":issue:`48`", "def test_issue_48():", "lib/issues/48"]))
     True
+    >>> bool(re.search(_pattern("https://github.com/a/lib/issues/4807"), "def test_sum_4807():"))
+    True
+    >>> any(map(cites, ["def test_width_48():", "test_issue_481"]))
+    False
     >>> any(map(cites, ["#481", "numpy#48", "other/issues/48", "&#48;", "high 48", "color: #48f"]))
     False
     """
     *_, repository, _, number = link.split("/")
     words = r"(?<![a-z/])(gh|issue|bug)[ _:#`-]{0,3}"
+    if len(number) > 3:  # A shorter number at the end of a test's name is likely a size.
+        words += r"|def test_\w+_"
     return rf"(?i)((?<![\w&])#|{words}|/?{re.escape(repository)}/issues/){number}(?![^\W_])"

@@ -29,6 +29,7 @@ _ACTUAL = re.compile(
 )
 _PRINTS = re.compile(r"(?i)((prints|outputs?|gives|returns):?|[-=]?>+) \W*\S+\W*$")
 _RAISING = re.compile(r"(?i)\b(rais|throw|reject|an? (\w+ )?(error|exception))")
+_WORKS = re.compile(r"(?i)\b(work|succe|return|result|output|give|produce|same|identical)")
 _NEGATION = re.compile(r"(?i)\b(no|not|never|without)\b|n't")
 _CONTRAST = re.compile(r"(?i)(instead of|rather than|not)\b")
 _CLAUSE = re.compile(
@@ -56,6 +57,7 @@ class Passage(NamedTuple):
 class Evidence:
     def __init__(self, subject: str, pieces: Sequence[Piece]) -> None:
         self._passages = [*_clauses(subject, "actual"), *(p for x in pieces for p in _passages(x))]
+        self._expected = [each.text for each in self._passages if each.role == "expected"]
         comments = (p for x in pieces for c in comments_in(x.code) for p in _clauses(c, "actual"))
         self._commented = [p for p in comments if p.role == "actual" and _PRINTS.match(p.text)]
         self._blocks = [
@@ -84,18 +86,22 @@ class Evidence:
 
     @property
     def expects_a_value(self) -> bool:
-        return any(each.role == "expected" and values(each.text) for each in self._passages)
+        return any(map(values, self._expected))
+
+    @property
+    def expects_a_result(self) -> bool:
+        """Whether it says that the code should work or give something, and not only not crash."""
+        return self.expects_a_value or any(map(_WORKS.search, self._expected))
 
     @property
     def expects_an_error(self) -> bool:
-        expected = (each.text for each in self._passages if each.role == "expected")
-        return any(_RAISING.search(text) and not _NEGATION.search(text) for text in expected)
+        return any(_RAISING.search(text) and not _NEGATION.search(text) for text in self._expected)
 
     @property
     def expects_any_error(self) -> bool:
         """Whether it asks for an error, and names no class."""
-        expected = (each.text for each in self._passages if each.role == "expected")
-        return self.expects_an_error and not re.search(r"\w(Error|Exception)", " ".join(expected))
+        names_one = re.search(r"\w(Error|Exception)", " ".join(self._expected))
+        return self.expects_an_error and not names_one
 
     def expects(self, error: Raised) -> bool:
         """Tell whether it asks for this error: by its message, or else by its class or base."""

@@ -5,7 +5,7 @@ that it is about; and the output, by the releases that it calls good and the val
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby, pairwise
 from pathlib import PurePath
@@ -88,7 +88,8 @@ def with_right_error(found: Oracle | None, facts: Facts, survey: Survey) -> Orac
     """Add the error that the report asks for, if a release raises it and another does not.
 
     If it asks for any error, then it is the one that replaces the bug's failure, or else the one
-    with which a release last began to stop the script.
+    with which a release last began to stop the script. An error in place of a crash is right
+    unasked, if no release runs the script and the report expects no result.
     """
     seen, bad = survey.behaviours, survey.at(survey.bad)
     bugs = found.keys.get("failure", ()) if found else ()
@@ -105,27 +106,46 @@ def with_right_error(found: Oracle | None, facts: Facts, survey: Survey) -> Orac
     right = [each for each in raising if facts.evidence.expects(each.run.errors[0])]
     if not right and not bugs and (bad or found) and facts.evidence.expects_an_error:
         right = [new for old, new in pairwise(seen) if new in raising and not old.run.failed][-1:]
-    if not right and bugs and facts.evidence.expects_any_error:
-        ends = pairwise(each for each in seen if each.can_run)
-        right = [b for a, b in ends if b in raising and is_bug(a) and _is_deliberate(a, b)]
+    if not right and bugs:
+        ends = [
+            (old, new)
+            for old, new in pairwise(each for each in seen if each.can_run)
+            if new in raising and is_bug(old) and _is_deliberate(old, new)
+        ]
+        may_be_invalid = all(b.run.failed for b in seen) and not facts.evidence.expects_a_result
+        is_wanted = facts.evidence.expects_any_error
+        right = [new for old, new in ends if is_wanted or (old.crashes and may_be_invalid)]
     if not right or not (found or any(not each.run.failed for each in seen)):
         return found
     return _raising(found, right)
 
 
 def cited_fix(
-    found: Oracle | None, facts: Facts, survey: Survey, fix: CitedFix, shown: Sequence[str]
+    found: Oracle | None,
+    facts: Facts,
+    survey: Survey,
+    fix: CitedFix,
+    shown: Sequence[str],
+    history: Mapping[str, str],
 ) -> Oracle | None:
     """Return the oracle by which a change is the fix, since its release cites the report.
 
-    `found` is the oracle from the report alone. It takes what came before that change for the bug.
+    `found` is the oracle from the report alone, and `history` has its verdicts. What came before
+    that change is taken for the bug, even if its failure had changed in the meantime.
     """
-    old, new, reported = fix.before, fix.after, survey.at(survey.bad)
+    new, reported = fix.after, survey.at(survey.bad)
+    earlier = [b for b in survey.behaviours[: survey.behaviours.index(new)] if b.can_run]
+    unfixed: list[Behaviour] = []
+    while earlier[1:] and earlier[-1].has_error and history.get(earlier[-1].release) == "other":
+        unfixed.insert(0, earlier.pop())
+    old = earlier[-1]
+    if history.get(old.release, "bug") != "bug":
+        return None
     if not found and reported and reported.can_run and reported.key != old.key:
         return None
     if new.run.failed and not _is_deliberate(old, new):
         return None
-    if old.run.failed and (facts.speaks_only_of_values or not (old.run.errors or old.run.signal)):
+    if old.run.failed and (facts.speaks_only_of_values or not old.has_error):
         return None
     if old.run.failed:
         found = found if found and found.keys.get("failure") else _for_failures([old])
@@ -135,6 +155,8 @@ def cited_fix(
         vouched = replace(survey, bad=old.release, good=[*survey.good, new.release])
         found = described_behaviour(facts, vouched, shown)
     found = _raising(found, [new]) if new.run.failed else found
+    if found and unfixed:
+        found = _also_failing(found, unfixed)
     return found and found._replace(
         note=f"{found.note}; {new.release} is the first to cite this report, in {fix.file}"
     )
@@ -145,7 +167,7 @@ def _is_deliberate(old: Behaviour, new: Behaviour) -> bool:
 
     It does so with a `raise`, with a class of its own, or in place of a crash.
     """
-    meant = any(e.explicit or e.base or old.run.signal for e in new.run.errors[:1])
+    meant = any(e.explicit or e.base or old.crashes for e in new.run.errors[:1])
     return meant and new.has_own_failure and not new.fails_a_check
 
 
@@ -154,6 +176,13 @@ def _for_failures(failing: Sequence[Behaviour]) -> Oracle:
     note = f"the bug is taken to be how it fails on {failing[0].release}"
     keys = {"failure": list(dict.fromkeys(lines))}
     return Oracle(keys, f"{note}: {failing[0].judgement.summary}")
+
+
+def _also_failing(found: Oracle, failing: Sequence[Behaviour]) -> Oracle:
+    """Return the oracle with the failures of these releases as further forms of the bug."""
+    patterns = [*found.keys.get("failure", ()), *_for_failures(failing).keys["failure"]]
+    note = f"{found.note}; from {failing[0].release} on it fails in another way"
+    return Oracle(found.keys | {"failure": patterns}, note)
 
 
 def _raising(found: Oracle | None, right: Sequence[Behaviour]) -> Oracle:
@@ -192,7 +221,7 @@ def _likely_failures(facts: Facts, survey: Survey) -> list[Behaviour]:
     and went.
     """
     seen = survey.behaviours
-    failing = [b for b in seen if b.has_own_failure and (b.run.errors or b.run.signal)]
+    failing = [b for b in seen if b.has_error]
     failing.reverse()
     if facts.traceback:
         return _fitting_the_traceback(facts, failing)

@@ -139,13 +139,12 @@ class Reading:
             found = oracle.unchanging_output(facts, survey, self._shown)
         seen = self._accept(found := oracle.with_right_error(found, facts, survey))
         history = self._history(survey) if seen else {}
-        decisive = [verdict for verdict in history.values() if verdict in {"pass", "bug"}]
-        if ("bug", "pass") in pairwise(decisive):
+        tested = [verdict for verdict in history.values() if verdict != "untestable"]
+        if ("bug", "pass") in pairwise(tested):
             return True
         fix = Citations(facts, survey, self._environments).fix()
-        if fix and history.get(fix.before.release, "bug") == "bug":
-            return self._accept(oracle.cited_fix(found, facts, survey, fix, self._shown)) or seen
-        return seen
+        cited = fix and oracle.cited_fix(found, facts, survey, fix, self._shown, history)
+        return self._accept(cited) or seen
 
     def _doubt_if_cited(self, survey: Survey) -> None:
         """Take back a bug that never ends or begins, if the newest release says that it is fixed.

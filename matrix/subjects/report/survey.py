@@ -87,6 +87,16 @@ class Behaviour:
         return self.judgement.verdict == "bug" and not is_setup
 
     @property
+    def has_error(self) -> bool:
+        """Whether its own failure is one that a pattern can match: an exception or a signal."""
+        return self.has_own_failure and bool(self.run.errors or self.run.signal)
+
+    @property
+    def crashes(self) -> bool:
+        """Whether it ends in a signal or a Rust panic, which no input should cause."""
+        return bool(self.run.signal) or any(e.type == "PanicException" for e in self.run.errors[:1])
+
+    @property
     def request_to_install(self) -> Quoted | None:
         """The error by which a package says that an optional dependency is not installed."""
         errors = (Quoted(error.type, error.message) for error in self.run.errors[:1])

@@ -113,3 +113,19 @@ def test_a_failure_that_stays_is_not_fixed_by_a_citation(answer):
 def test_a_cited_failure_does_not_stand_for_a_wrong_value(answer):
     found = answer(f"The result is wrong.\n{PRINT}", ERROR, "return 4", cited_from=2)
     assert story(found) == ["changed 1.0 2.0"]
+
+
+@pytest.mark.parametrize(("cited_from", "fixed"), [(3, "fixed 2.0 3.0"), (4, "fixed 1.0 3.0")])
+@pytest.mark.parametrize(
+    ("said", "first"), [(QUOTE, ERROR), ("demo 1.0 gives 3, not 4.", "return 3")]
+)
+def test_another_failure_before_the_cited_fix_is_still_the_bug(
+    answer, said, first, cited_from, fixed
+):
+    found = answer(PRINT + said, first, "return {}['axis']", "return 4", cited_from=cited_from)
+    assert story(found) == [fixed]
+
+
+def test_a_cited_error_is_the_fix_though_a_later_release_works(answer):
+    found = answer(PRINT + QUOTE, ERROR, "raise KeyError('no such axis')", "pass", cited_from=2)
+    assert story(found)[0] == "fixed 1.0 2.0"

@@ -856,3 +856,21 @@ def test_versions_and_outputs_that_disagree_give_no_firm_answer(answer):
     said = "Good on demo 2.0, bad on demo 1.0. It gives 3, but should be 5."
     found = answer(f"{said}\n{PRINT}", *printing(5, 3))
     assert not story(found) and "cannot tell" in found["answer"]
+
+
+PANIC = "raise type('PanicException', (BaseException,), {})('the len is 0 but the index is 0')"
+
+
+@pytest.mark.parametrize(
+    ("expected", "older", "kind"),
+    [
+        ("", [], "fixed"),
+        ("### Expected behavior\nNo panic.", [], "fixed"),
+        ("### Expected behavior\nIt returns the sorted frame.", [], "changed"),
+        ("", ["pass"], "changed"),
+    ],
+)
+def test_an_error_ends_a_panic_unless_the_code_should_work(answer, expected, older, kind):
+    quote = "```\nPanicException: the len is 0 but the index is 0\n```\n"
+    found = answer(PRINT + quote + expected, *older, PANIC, "raise ValueError('no fields')")
+    assert story(found)[-1].split()[0] == kind
