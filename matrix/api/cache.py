@@ -27,7 +27,7 @@ def cache_lines(session: Session, *, prune: bool) -> Iterator[str]:
         keep = disk.budget if session.options.get("disk_budget") else -1
         with file_lock(disk.install_lock):
             count, usage = len(disk.entries()), disk.usage()
-            disk.evict(until=lambda: disk.usage() <= keep)
+            disk.evict(keep=keep)
             disk.drop_strays()
         removed = plural(count - len(disk.entries()), "environment")
         yield f"removed {removed}, {size(usage - disk.usage())}"

@@ -10,16 +10,20 @@ import functools
 import glob
 import shutil
 import uuid
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from matrix.core.utils.processes import try_lock
-from matrix.envs.environment import Environment, Receipt, name_and_version
+from matrix.envs.environment import Environment, Receipt, Wheel, name_and_version
 from matrix.envs.uv import Uv
 
 _DIGEST = "[0-9a-f]" * 20
 """A glob for the digests that name our folders. Any other folder in the cache is not ours."""
+_Unpacked = tuple[tuple[str, str], Path]
+"""A wheel's name and version, and its folder in uv's cache."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +31,10 @@ class CachedEnvironment:
     environment: Environment
     receipt: Receipt | None
     last_used: float
+
+    @property
+    def wheels(self) -> tuple[Wheel, ...]:
+        return self.receipt.wheels if self.receipt else ()
 
 
 class Disk:
@@ -40,7 +48,7 @@ class Disk:
         self.budget = budget
         self.install_lock = cache / "locks" / "install"
         self._uv = uv
-        # An eviction lists the environments again and again, and there may be hundreds.
+        # Every install lists the environments, and there may be hundreds.
         self._receipt = functools.cache(lambda environment, _used: environment.receipt())
 
     def entries(self) -> list[CachedEnvironment]:
@@ -59,8 +67,7 @@ class Disk:
 
     def usage(self) -> int:
         """Return the bytes that the environments use, counting each shared wheel once."""
-        wheels = {w for entry in self.entries() if entry.receipt for w in entry.receipt.wheels}
-        return sum(wheel.size for wheel in wheels)
+        return sum(wheel.size for wheel in _users(self.entries()))
 
     def free(self) -> int:
         return min(shutil.disk_usage(p).free for p in (self.cache, self._uv.cache) if p.exists())
@@ -69,47 +76,58 @@ class Disk:
         """Return the name and version of every wheel that is unpacked in uv's cache."""
         return {wheel for wheel, _ in self._unpacked()}
 
-    def evict(self, *, until: Callable[[], bool], wanted: Iterable[tuple[str, str]] = ()) -> bool:
-        """Remove idle environments until `until()` is true, keeping the `wanted` wheels.
+    def evict(self, *, keep: int, free: int = 0, wanted: Iterable[tuple[str, str]] = ()) -> bool:
+        """Remove idle environments until at most `keep` bytes are used, and `free` bytes are free.
 
-        Return True if an environment had to be skipped because it is in use.
+        The `wanted` wheels stay. Return True if an environment was skipped because it is in use.
         """
-        busy = False
-        for entry in self.entries():
-            if until():
-                break
-            with try_lock(entry.environment.use_lock) as idle:
-                if idle is None:
+        entries, busy = self.entries(), False
+        users = _users(entries)
+
+        def fits() -> bool:
+            return sum(wheel.size for wheel in users) <= keep and self.free() >= free
+
+        if fits():
+            return False
+        unpacked = self._unpacked()
+        try:
+            for entry in takewhile(lambda _: not fits(), entries):
+                if not _remove_if_idle(entry.environment):
                     busy = busy or entry.receipt is not None
-                    continue
-                entry.environment.receipt_file.unlink(missing_ok=True)
-                shutil.rmtree(entry.environment.folder, ignore_errors=True)
-            if entry.receipt:
-                self._drop_wheels(set(entry.receipt.lock.distributions.items()) - set(wanted))
+                elif entry.receipt:
+                    users -= Counter(entry.wheels)
+                    own = entry.receipt.lock.distributions.items() - set(wanted)
+                    self._drop_wheels([each for each in unpacked if each[0] in own], users)
+        finally:
+            self._drop_leftovers(users)
         return busy
 
     def drop_strays(self, wanted: Iterable[tuple[str, str]] = ()) -> None:
         """Remove the unused wheels and temporary folders that killed installs left."""
         if not self._uv.shares_cache:
-            self._drop_wheels(self.downloaded() - set(wanted))
+            users, kept = _users(self.entries()), set(wanted)
+            self._drop_wheels([each for each in self._unpacked() if each[0] not in kept], users)
+            self._drop_leftovers(users)
             for draft in self._uv.cache.glob(".tmp*"):
                 shutil.rmtree(draft, ignore_errors=True)
 
-    def _unpacked(self) -> list[tuple[tuple[str, str], Path]]:
+    def _unpacked(self) -> list[_Unpacked]:
         # Unlike `Path.glob`, this skips a folder that an eviction removes meanwhile.
         found = glob.glob("archive-v*/*/*.dist-info", root_dir=self._uv.cache)
         infos = (self._uv.cache / name for name in found)
         return [(name_and_version(info), info.parent) for info in infos]
 
-    def _drop_wheels(self, wheels: set[tuple[str, str]]) -> None:
-        """Delete these wheels unless an environment uses them, and delete unused bytecode."""
-        in_use = [w for entry in self.entries() if entry.receipt for w in entry.receipt.wheels]
-        unused = wheels - {(wheel.name, wheel.version) for wheel in in_use}
-        for wheel, folder in self._unpacked():
-            if wheel in unused and not self._uv.shares_cache:
+    def _drop_wheels(self, unpacked: Iterable[_Unpacked], in_use: Iterable[Wheel]) -> None:
+        """Delete these unpacked wheels, unless an environment uses them."""
+        kept = {(wheel.name, wheel.version) for wheel in in_use}
+        for wheel, folder in unpacked:
+            if wheel not in kept and not self._uv.shares_cache:
                 # The folder is renamed first, so that uv never sees half a wheel.
                 trash = folder.rename(self._uv.cache / f".tmp{uuid.uuid4().hex}")
                 shutil.rmtree(trash, ignore_errors=True)
+
+    def _drop_leftovers(self, in_use: Iterable[Wheel]) -> None:
+        """Delete uv's pointers to wheels that are gone, and the bytecode that nothing uses."""
         # For a wheel from a local file, uv trusts its pointer without looking for the folder.
         if not self._uv.shares_cache:
             for pointer in self._uv.cache.glob("wheels-v*/*/*/*/*.rev"):
@@ -119,3 +137,16 @@ class Disk:
         for folder in (self.cache / "bytecode").glob(f"*-{_DIGEST}/"):
             if folder.name not in kept:
                 shutil.rmtree(folder, ignore_errors=True)
+
+
+def _users(entries: Iterable[CachedEnvironment]) -> Counter[Wheel]:
+    """Count the environments that use each wheel."""
+    return Counter(wheel for entry in entries for wheel in entry.wheels)
+
+
+def _remove_if_idle(environment: Environment) -> bool:
+    with try_lock(environment.use_lock) as idle:
+        if idle is not None:
+            environment.receipt_file.unlink(missing_ok=True)
+            shutil.rmtree(environment.folder, ignore_errors=True)
+        return idle is not None

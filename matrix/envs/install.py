@@ -132,7 +132,7 @@ class Installer:
                     self._install(environment, lock, holding)
         with try_lock(self._disk.install_lock) as alone:
             if alone is not None:  # Otherwise the last install to finish does the eviction.
-                self._disk.evict(until=lambda: self._disk.usage() <= self._disk.budget)
+                self._disk.evict(keep=self._disk.budget)
 
     def _install(self, environment: Environment, lock: Lock, holding: int) -> None:
         """Create the environment. Other installs may run at the same time, but no eviction."""
@@ -227,17 +227,20 @@ class Installer:
         def fits() -> bool:
             return disk.free() >= needed and disk.usage() + needed <= disk.budget
 
+        def evict() -> bool:
+            return disk.evict(keep=disk.budget - needed, free=needed, wanted=wanted)
+
         if fits():
             return
         with file_lock(disk.install_lock), contextlib.ExitStack() as waiting:
             with self._progress.doing("removing old environments to make room", slow=True):
                 if disk.free() < needed:
                     disk.drop_strays(wanted)
-                some_are_busy = disk.evict(until=fits, wanted=wanted)
+                some_are_busy = evict()
             if some_are_busy and not fits():
                 message = f"waiting for disk space for {label}"
                 waiting.enter_context(self._progress.doing(message, slow=True))
-                while disk.evict(until=fits, wanted=wanted) and not fits():
+                while evict() and not fits():
                     pause(0.5)
 
 
