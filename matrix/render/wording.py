@@ -256,7 +256,8 @@ def _notable(answer: Answer) -> Sequence[Transition]:
         return transitions
     old, new = transitions[0].old.judgement, transitions[0].new.judgement
     too_old = old.verdict == "other" and old.observation and old.observation.failed
-    if too_old and (new.verdict != "pass" or transitions[1:]):
+    lacks_the_api = old.missing and answer.repro.only_prints
+    if too_old and (new.verdict != "pass" or transitions[1:] or lacks_the_api):
         transitions = transitions[1:]
     at_the_bug = [
         t for t in transitions if "bug" in (t.old.judgement.verdict, t.new.judgement.verdict)

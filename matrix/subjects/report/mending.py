@@ -1,7 +1,7 @@
 """Give a report's script what it lacks in order to run: imports, packages, or another Python."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from copy import copy, deepcopy
 from dataclasses import replace
 from functools import cache, partial
@@ -130,29 +130,30 @@ class Mender:
 
     def add_packages(self, survey: Survey) -> bool:
         """Add the packages that runs lacked, except one whose absence is the reported bug."""
-        repro, quoted = survey.runner.subject.repro, self.report.facts.absent_modules
+        repro, facts = survey.runner.subject.repro, self.report.facts
         lacking = set()
 
         @cache
-        def declared() -> set[str]:
+        def declared() -> Container[str]:
             printed = self._output_of(_PRINT_REQUIREMENTS, survey)
-            return set(map(canonicalize_name, re.findall(r"(?m)^[\w.-]+", printed)))
+            return set(map(canonicalize_name, re.findall(r"(?m)^[\w.-]+", printed))) - {"pip"}
 
         for behaviour in survey.behaviours if self._loader.infer else ():
-            for module in set(_missing_modules(behaviour, repro.text)) - quoted:
-                if module in ecosystem.IMPORTS:
-                    lacking.add(ecosystem.IMPORTS[module][0])
-                elif canonicalize_name(module) in declared():
-                    lacking.add(canonicalize_name(module))
-                elif behaviour.release == survey.starting_point:
+            asking = behaviour.request_to_install
+            if asking and facts.evidence.quotation(asking):
+                continue
+            for name, is_module in _maybe_missing(behaviour, repro.text):
+                if name in facts.absent_modules:
+                    continue
+                if name in ecosystem.IMPORTS:
+                    lacking.add(ecosystem.IMPORTS[name][0])
+                elif canonicalize_name(name) in declared():
+                    lacking.add(canonicalize_name(name))
+                elif is_module and behaviour.release == survey.starting_point:
                     raise InputError(
-                        f"{self.report.path} needs the module {module}, which none of its packages "
+                        f"{self.report.path} needs the module {name}, which none of its packages "
                         "provides; name the one that does with --with PACKAGE"
                     )
-            asking = behaviour.request_to_install
-            if asking and not self.report.facts.evidence.quotation(asking):
-                words = map(canonicalize_name, re.findall(r"\w[\w-]*", asking.message))
-                lacking |= declared().intersection(words) - quoted - {"pip"}
         added = sorted(lacking.difference(repro.packages, self.learned.packages))
         self.learned.packages += added
         self.learned.notes += [f"added {name}, which a run turned out to need" for name in added]
@@ -182,19 +183,19 @@ def _lookup_script(repro: Repro, names: Iterable[str]) -> str:
     return f"{read_text(Path(__file__).with_name('lookup.py'))}\n{call}"
 
 
-def _missing_modules(behaviour: Behaviour, script: str) -> Iterator[str]:
-    """Yield the top-level modules for want of which a run failed.
+def _maybe_missing(behaviour: Behaviour, script: str) -> Iterator[tuple[str, bool]]:
+    """Yield the names for want of which a run may have failed, and whether each surely is a module.
 
     A package that lacks an optional dependency may only name it in its own error, or trip over its
     undefined alias. The script then asks for it by name, as in `engine="pyarrow"`.
     """
+    hints = [behaviour.request_to_install.message] if behaviour.request_to_install else []
     for error in behaviour.run.errors:
         if error.type == "ModuleNotFoundError" and error.missing.isidentifier():
-            yield error.missing
-        elif error.type in {"ImportError", "NameError"} and not raised_by_script(error):
-            named = error.message if error.type == "ImportError" else script
-            if not error.missing:
-                yield from ecosystem.IMPORTS.keys() & re.findall(r"\w+", named)
+            yield error.missing, True
+        elif not (error.missing or raised_by_script(error)):
+            hints.append({"ImportError": error.message, "NameError": script}.get(error.type, ""))
+    yield from ((word, False) for word in re.findall(r"\w[\w-]*", " ".join(hints)))
 
 
 def _has_series(index: Index, package: str, version: str) -> bool:

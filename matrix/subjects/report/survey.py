@@ -27,7 +27,10 @@ from matrix.subjects.script.output_mask import Mask
 
 _MOST_LINES = 200
 _CANNOT_RUN = "cannot run"
-_NOT_INSTALLED = re.compile(r"(?i)(not|n't|be) installed|(pip|conda|please|must|to) install\b")
+_NOT_INSTALLED = re.compile(
+    r"(?i)(not|n't|be) installed|(pip|conda|please|must|to) install\b"
+    r"|requires (the )?\S+ (package|library)\b"
+)
 _RAISING = re.compile(r"raise\b|(sys\.)?exit\(")
 
 

@@ -70,25 +70,22 @@ def with_todays_dependencies(survey: Survey, history: Mapping[str, str]) -> Iter
 
 
 def without_a_statement(survey: Survey, history: Mapping[str, str]) -> Iterator[Variation]:
-    """Yield the script without a statement that stops it, and that cannot be the bug's.
-
-    That is one which fails alike on every release, as the report's control may, or one which
-    uses a name that the release next to the bug lacks. So is a check that holds only with the bug.
-    """
-    seen = [each for each in survey.behaviours if each.can_run]
-    always_fails = len(seen) > 1 and seen[0].run.failed and len({b.key for b in seen}) == 1
+    """Yield the script without a statement that stops it, and that cannot be the bug's."""
+    script, seen = survey.runner.subject.repro.text, [b for b in survey.behaviours if b.can_run]
     bug_passes_checks = not any(b.run.failed for b in seen if history[b.release] == "bug")
-    stopped = [
-        each
-        for each in filter(None, map(survey.at, _beside_the_bug(history)))
-        if each.judgement.missing or (each.fails_a_check and bug_passes_checks)
-    ]
-    for each in stopped + [b for b in seen if always_fails and b.release == survey.starting_point]:
-        checks = each in stopped and bug_passes_checks
-        if places := set(
-            _failing_statements(each, survey.runner.subject.repro.text, checks=checks)
-        ):
-            yield Variation(each.release, {"left_out": places})
+
+    def without_its_failure(one: Behaviour, *, checks: bool) -> Iterator[Variation]:
+        if places := set(_failing_statements(one, script, checks=checks)):
+            yield Variation(one.release, {"left_out": places})
+
+    # Next to the bug, a release may lack a name, or fail a check that holds only with the bug.
+    for each in filter(None, map(survey.at, _beside_the_bug(history))):
+        if each.judgement.missing or (each.fails_a_check and bug_passes_checks):
+            yield from without_its_failure(each, checks=bug_passes_checks)
+    # A statement that fails alike on every release may be the report's control.
+    start = survey.at(survey.starting_point)
+    if start in seen and start.run.failed and seen[1:] and len({b.key for b in seen}) == 1:
+        yield from without_its_failure(start, checks=False)
 
 
 def _beside_the_bug(history: Mapping[str, str]) -> list[str]:

@@ -874,3 +874,8 @@ def test_an_error_ends_a_panic_unless_the_code_should_work(answer, expected, old
     quote = "```\nPanicException: the len is 0 but the index is 0\n```\n"
     found = answer(PRINT + quote + expected, *older, PANIC, "raise ValueError('no fields')")
     assert story(found)[-1].split()[0] == kind
+
+
+def test_it_is_no_news_that_old_releases_lack_what_a_script_prints(answer):
+    found = answer(PRINT, "pass\ndel f", "return 3", "return 3")
+    assert found["answer"].startswith("issue: cannot tell: it runs on 2 of 3 demo releases")
