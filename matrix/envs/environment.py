@@ -86,6 +86,17 @@ class Environment:
         records = self.folder.glob("lib/*/site-packages/*.dist-info/RECORD")
         return dict(name_and_version(record.parent) for record in records)
 
+    def holds(self, wanted: Versions) -> bool:
+        """Tell whether exactly these versions are installed.
+
+        A post-release may be the earlier wheel with new metadata, and keep its folder's name.
+        """
+        found = self.installed()
+        return found.keys() == wanted.keys() and all(
+            found[name] in {version, version.partition(".post")[0]}
+            for name, version in wanted.items()
+        )
+
     def provider(self, module: str) -> str:
         """Return "name version" of the only package that installed a top-level module, or ""."""
         prefixes = (f"{module}/", f"{module}.")

@@ -144,7 +144,7 @@ class Installer:
                     self._uv.create(
                         environment.folder, lock.python, wheels, pages, holding=[holding, sharing]
                     )
-                if environment.installed() != lock.distributions:
+                if not environment.holds(lock.distributions):
                     raise MachineError("uv installed other versions than the lock's; try --refresh")
                 receipt = Receipt(lock=lock, wheels=share_bytecode(environment))
                 for name in lock.own_builds:
@@ -248,5 +248,5 @@ def _is_complete(environment: Environment, lock: Lock) -> bool:
     return (
         environment.receipt() is not None
         and environment.python.exists()
-        and environment.installed() == lock.distributions
+        and environment.holds(lock.distributions)
     )

@@ -156,6 +156,13 @@ def test_the_budget_evicts_the_least_recently_used_and_the_space_comes_back(proj
     project.matrix("run", "--pin", "lib==1.1")  # uv fetches it again
 
 
+def test_a_post_release_may_keep_the_folder_of_the_wheel_that_it_replaces(project, index):
+    index.add("lib", "1.0", BEHAVIOURS["p"])
+    index.add("lib", "1.0.post0", BEHAVIOURS["p"], folder_version="1.0")
+    project.repro(code="import lib")
+    assert [each["verdict"] for each in project.answer(code=None)["releases"]] == ["pass", "pass"]
+
+
 def test_an_environment_in_use_is_not_pruned(one_release, tmp_path):
     started, go = tmp_path / "started", tmp_path / "go"
     one_release.repro(

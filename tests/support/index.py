@@ -15,13 +15,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
 
-def wheel(name, version, code="", requires=(), tag="py3-none-any", files=None):
+def wheel(name, version, code="", requires=(), tag="py3-none-any", files=None, folder_version=""):
     """A file name and its bytes. The module knows its `version` as a tuple of numbers."""
     module = name.replace("-", "_")
     numbers = tuple(
         int(part) for part in re.split(r"rc|\+", version)[0].split(".") if part.isdigit()
     )
-    info = f"{module}-{version}.dist-info"
+    info = f"{module}-{folder_version or version}.dist-info"
     metadata = [f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}"]
     contents = {
         f"{module}/__init__.py": f"version = {numbers}\n{code}\n",
