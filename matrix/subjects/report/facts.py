@@ -231,6 +231,10 @@ class Facts:
         """Whether the bug seems to be a wrong result, so that an exception is another failure."""
         return bool(_WRONG_VALUE.search(self.prose)) and not self.speaks_of_a_failure
 
+    @property
+    def title_speaks_of_a_crash(self) -> bool:
+        return bool(re.search(r"(?i)\b(crash|panic|core dump|kernel (di|restart))", self.title))
+
     def title_blames(self, kind: str) -> bool:
         """Tell whether the title names this class of error as what happens."""
         return Evidence(self.title, ()).blames(kind)

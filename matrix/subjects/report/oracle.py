@@ -84,6 +84,17 @@ def unchanging_output(facts: Facts, survey: Survey, shown: Sequence[str]) -> Ora
     return Outputs(facts, ran, (), exact=False).unchanging(bad, shown)
 
 
+def with_right_output(found: Oracle | None, facts: Facts, survey: Survey) -> Oracle | None:
+    """Add the output that the report expects, if its bug is a failure and releases differ in it."""
+    ran = [each for each in survey.behaviours if not each.run.failed]
+    if not found or "pass-if-output" in found.keys:
+        return found
+    if not (pattern := Outputs(facts, ran, (), exact=False).right_result()):
+        return found
+    note = f"{found.note}; only the output that the report expects is a pass"
+    return Oracle(found.keys | {"pass-if-output": pattern}, note)
+
+
 def with_right_error(found: Oracle | None, facts: Facts, survey: Survey) -> Oracle | None:
     """Add the error that the report asks for, if a release raises it and another does not.
 
@@ -216,13 +227,15 @@ def _likely_failures(facts: Facts, survey: Survey) -> list[Behaviour]:
     """Find the failing runs of a report that quotes no error, and names no release that fails.
 
     Most failures on other releases only mean that those are too old or too new for the script. So
-    the report must point at it: by its traceback, by a check of its script, or by naming the error,
-    the failing function or the release before it. Otherwise it must be the only failure that came
-    and went.
+    the report must point at it: by its traceback, by a check of its script, or by naming a crash,
+    the error, the failing function or the release before it. Otherwise it must be the only
+    failure that came and went.
     """
     seen = survey.behaviours
     failing = [b for b in seen if b.has_error]
     failing.reverse()
+    if facts.title_speaks_of_a_crash and (crashing := [b for b in failing if b.crashes]):
+        return crashing
     if facts.traceback:
         return _fitting_the_traceback(facts, failing)
     if survey.bad:

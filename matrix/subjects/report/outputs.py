@@ -1,8 +1,10 @@
 """Decide which output of a script is the wrong one that a report describes, and which is right."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from matrix.core.utils.text import one_line, plain
@@ -59,6 +61,21 @@ class Outputs(NamedTuple):
         lines = [line for line in bug.lines if self._roles(line) == {"actual"}]
         fits = self._fits(bug, shown) and self.facts.evidence.comments_agree(bug.lines)
         return self._written(bug, lines, []) if lines and fits else None
+
+    def right_result(self) -> str:
+        """Return a pattern for the expected output, if some release lacks its values.
+
+        Such a release does not work merely because it raises no error.
+        """
+        lines = dict.fromkeys(line for each in self.ran for line in each.lines if values(line))
+        wanted = [values(line) for line in lines if self._roles(line) == {"expected"}]
+
+        def is_right(one: Behaviour) -> bool:
+            printed = Counter(values("\n".join(one.lines)))
+            return any(Counter(each) <= printed for each in wanted)
+
+        right, wrong = list(filter(is_right, self.ran)), list(filterfalse(is_right, self.ran))
+        return "|".join(dict.fromkeys(self._pass_pattern(a, b) for a in right for b in wrong[-1:]))
 
     def _best_match(self, shown: Sequence[str]) -> Behaviour | None:
         """Return the newest release whose output the report shows better than any other."""

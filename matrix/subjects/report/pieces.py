@@ -6,6 +6,7 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 
 from matrix.core import ecosystem
 from matrix.core.utils import syntax
@@ -68,8 +69,7 @@ class Piece:
 
 def pieces_of(block: Block) -> Iterator[Piece]:
     text = textwrap.dedent(block.text).strip("\n") + "\n"
-    if syntax.error_message(text) and not syntax.error_message(mended := _as_typed(text)):
-        text = mended
+    text = _first_valid(text, _as_typed(text), _closed(text))
     if not re.search(r"(?m)^In ?\[", text):  # PyCharm's console copies `Out[4]:` but no prompts.
         text = re.sub(r"(?s)\A.+?(?=^Out\[\d+\]:)", _with_prompts, text, flags=re.MULTILINE)
     if block.language == PROSE:
@@ -106,6 +106,16 @@ def comments_in(code: str) -> list[str]:
 
 def is_about_versions(node: ast.stmt) -> bool:
     return isinstance(node, ast.Expr) and bool(_ABOUT_VERSIONS.search(ast.unparse(node)))
+
+
+def _first_valid(text: str, *mended: str) -> str:
+    """Return the first of these that is valid Python, or else the text as it is."""
+    return next(filterfalse(syntax.error_message, (text, *mended)), text)
+
+
+def _closed(text: str) -> str:
+    """Add a last parenthesis, which is easily lost in copying."""
+    return f"{text.rstrip()})\n"
 
 
 def _as_typed(text: str) -> str:
@@ -236,8 +246,7 @@ def _transcript(block: Block, text: str) -> Piece:
         source, errors = _MAGIC.sub(r"\1", example.source), errors_in(example.want)
         if errors and errors[-1].kind in {"NameError", "SyntaxError", "IndentationError"}:
             continue  # The reporter made a typo.
-        if syntax.error_message(source) and not syntax.error_message(f"{source.rstrip()})"):
-            source = f"{source.rstrip()})\n"  # It was lost in copying.
+        source = _first_valid(source, _closed(source))
         if broken := syntax.error_message(source):
             return Piece(block=block, code=code + source, broken=broken, non_code=text)
         failed = errors or "Traceback (most" in example.want

@@ -33,6 +33,7 @@ class Clarity(NamedTuple):
     transitions: int
     narrowness: int
     """Minus the number of releases that the transitions span."""
+    reaches_the_newest: bool
 
 
 class Reading:
@@ -137,6 +138,7 @@ class Reading:
         found = self._described(survey)
         if not found and self.script.pieces[0].block.language != INLINE:  # It may lack its setup.
             found = oracle.unchanging_output(facts, survey, self._shown)
+        found = oracle.with_right_output(found, facts, survey)
         seen = self._accept(found := oracle.with_right_error(found, facts, survey))
         history = self._history(survey) if seen else {}
         tested = [verdict for verdict in history.values() if verdict != "untestable"]
@@ -200,7 +202,7 @@ class Reading:
 
     def _clarity(self, survey: Survey) -> Clarity:
         if not self._mender.learned.seen_here:
-            return Clarity(seen=False, transitions=0, narrowness=0)
+            return Clarity(seen=False, transitions=0, narrowness=0, reaches_the_newest=False)
         history = self._history(survey)
         decisive = [name for name in history if history[name] in {"pass", "bug"}]
         spans = [
@@ -208,7 +210,12 @@ class Reading:
             for old, new in pairwise(decisive)
             if history[old] != history[new]
         ]
-        return Clarity(seen=True, transitions=len(spans), narrowness=-sum(spans))
+        return Clarity(
+            seen=True,
+            transitions=len(spans),
+            narrowness=-sum(spans),
+            reaches_the_newest=survey.finals[-1] in survey.releases,
+        )
 
     def _history(self, survey: Survey) -> dict[str, str]:
         return survey.history(self._mender.subject().rules())

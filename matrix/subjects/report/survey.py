@@ -164,6 +164,8 @@ class Survey:
 
     def history(self, rules: Rules) -> dict[str, str]:
         """Return the verdict of each release that was tested or cannot be, oldest first."""
+        if rules.repro.known_by_its_report and (bad := self.at(self.bad)):
+            rules = rules.with_reference(bad.judgement)
         tested = {n: each.judge(rules).judgement.verdict for n, each in self._observed.items()}
         known = (name for name in self.finals if name in tested or name not in self.releases)
         return {name: tested.get(name, "untestable") for name in known}
@@ -179,7 +181,8 @@ class Survey:
     def spread(self, shows_the_bug: Callable[["Survey"], object]) -> None:
         """Run outward from the start, and narrow down each change of behaviour.
 
-        If no release is said to have the bug, the start is the newest one that shows it.
+        If no release is said to have the bug, the start is the one after those that are said to
+        work, or else the newest one that shows it.
         """
         self.key_at(self.starting_point)
         if (first := self.at(self.starting_point)) and first.lines:
@@ -192,6 +195,8 @@ class Survey:
         seeds = set() if package in ecosystem.HEAVY else sample(self.plan.found, self.plan.scope)
         if self.bad:
             start = self.releases.index(self.bad)
+        elif self.good:
+            start = min(max(map(self.releases.index, self.good)) + 1, count - 1)
         else:
             start = looking_back(seeds, lambda some: bool(self._keys(some) and shows_the_bug(self)))
             start = min(start, oldest_tried)

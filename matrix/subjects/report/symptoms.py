@@ -14,7 +14,8 @@ _ERROR = re.compile(rf"(?:^(?:E {{3}}|#+ )?|`|(?<=: )|(?<=\] )|(?<=-- ))\s*{_KIN
 _AFTER_TRACEBACK = re.compile(r"(?:\w+\.){0,8}([A-Z]\w+)(?:: *(.*)|$)")
 _WARNING = re.compile(r"\b(\w*Warning): *(.*)|\[(W):onnxruntime[^\]]*\] (.*)")
 _SIGNALS = {
-    "SIGSEGV": r"seg(mentation)?[ -]?fault|sigsegv|signal 11\b|exit code 139|access violation",
+    "SIGSEGV": r"seg(mentation)?[ -]?fault|sigsegv|signal 11\b|exit code 139|access violation"
+    r"|exc_bad_access",
     "SIGFPE": r"floating[ -]point exception|sigfpe",
     "SIGABRT": r"aborted( \(core|$)|abort trap|(zsh:|\d) +(abort|iot)\b|sigabrt"
     r"|signal 6\b|exit code 134",

@@ -879,3 +879,33 @@ def test_an_error_ends_a_panic_unless_the_code_should_work(answer, expected, old
 def test_it_is_no_news_that_old_releases_lack_what_a_script_prints(answer):
     found = answer(PRINT, "pass\ndel f", "return 3", "return 3")
     assert found["answer"].startswith("issue: cannot tell: it runs on 2 of 3 demo releases")
+
+
+@pytest.mark.parametrize(
+    ("older", "later", "expected"),
+    [
+        ([5, 6, 0], [5, 6, 7], ["changed 1.0 2.0", "fixed 2.0 3.0"]),
+        ([5, 6, 7], [5, 6, 0], ["broke 1.0 2.0", "changed 2.0 3.0"]),
+        ((5.0, 6.0, 7.0), [5, 6, 7], ["broke 1.0 2.0", "fixed 2.0 3.0"]),
+    ],
+)
+def test_a_wrong_value_in_place_of_the_error_is_no_pass(answer, older, later, expected):
+    report = f"{PRINT}{QUOTE}### Expected behavior\n```\n[5, 6, 7]\n```"
+    assert story(answer(report, f"return {older}", ERROR, f"return {later}")) == expected
+
+
+def test_a_crash_is_the_bug_if_the_title_speaks_of_one(answer):
+    found = answer(f"# A crash in f\n{PRINT}", *["import os; os.abort()"] * 2)
+    assert "still broken" in found["answer"]
+
+
+def test_a_last_parenthesis_may_be_lost(answer):
+    found = answer(f"```python\nimport demo\nprint(demo.f()\n```\n{QUOTE}", "pass", ERROR)
+    assert story(found) == ["broke 1.0 2.0"]
+
+
+def test_a_report_with_only_a_working_version_starts_after_it(answer, index):
+    report = f"This does not happen in demo 20.0. It should raise a KeyError.\n{PRINT}"
+    checks = "raise KeyError('no such column')"
+    found = answer(report, *[checks] * 20, "pass", *[checks] * 2)
+    assert story(found) == ["broke 20.0 21.0", "fixed 21.0 22.0"]

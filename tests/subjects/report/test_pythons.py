@@ -82,3 +82,10 @@ def test_an_older_one_shows_where_a_bug_with_no_version_began(project, index):
     project.write("issue.md", REPORT.replace("demo 2.0", ""))
     found = project.answer("--package=demo", repro="issue.md")
     assert story(found) == ["broke 1.0 2.0", "fixed 9.0 10.0"]
+
+
+def test_the_one_that_installs_the_newest_release_shows_that_it_is_still_broken(project, index):
+    index.add("demo", "1.0", BAD, tag="cp310-none-any")
+    index.add("demo", "2.0", BAD, tag="cp311-none-any")
+    project.write("issue.md", REPORT.replace("demo 2.0", "demo 1.0"))
+    assert "still broken" in project.answer(repro="issue.md", code=1)["answer"]

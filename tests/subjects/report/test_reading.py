@@ -168,6 +168,7 @@ def test_the_quoted_error_says_which_failure_is_the_bug(quoted, same, other):
         ("### ONNX Version\n\n1.16.1", "1.16.1"),
         ("[pip3] numpy==2.1.0\n[pip3] onnx==1.16.1\n[pip3] onnxscript==0.5", "1.16.1"),
         ("| onnx | v1.16.1 |", "1.16.1"),
+        ("onnx: v1.16.0-beta.1 (main)", "1.16.0b1"),
         ("It worked with onnx 1.15.0. Now I am using onnx 1.16.1.", "1.16.1"),
         ("```\n>>> onnx.__version__\n'1.16.1'\n```", "1.16.1"),
         ("```\n!pip install -q onnx==1.16.1\n```", "1.16.1"),
