@@ -39,6 +39,7 @@ _CLAUSE = re.compile(
 )
 _TOKEN = re.compile(r"\d+(?:\.\d+){2,}|-?\d+\.?\d*(?:e[-+]?\d+)?|\w+|[^\s,'\"`]")
 _VALUE = re.compile(r"-?\d+\.?\d*(e[-+]?\d+)?|True|False|None|(?i:nan|inf)")
+_SPAN = re.compile(r"`([^`]+)`")
 _WORD = re.compile(r"[^\W\d]\w+")
 _NOISE = 1e-5
 _DISTINCTIVE = 4
@@ -64,6 +65,9 @@ class Evidence:
             (_default_role(piece), plain(piece.non_code))
             for piece in pieces
             if piece.block.language != PROSE
+        ]
+        self._blocks += [
+            ("expected", span) for text in self._expected for span in _SPAN.findall(text)
         ]
         actual = (piece.non_code for piece in pieces if _default_role(piece) == "actual")
         self._text = plain("\n".join([subject, *actual]))
@@ -130,7 +134,7 @@ class Evidence:
     def blocks_in(self, lines: Sequence[str], role: Role) -> set[str]:
         """Return the report's blocks of this role that are part of this output, or hold all of it.
 
-        A table may be wrong only in the order of its lines.
+        A table may be wrong only in the order of its lines. An expected code span is a block too.
         """
         printed = tokens("\n".join(lines))
         return {
@@ -236,7 +240,7 @@ def _clauses(line: str, default: Role) -> Iterator[Passage]:
         else:
             role, said = default, bool(_ACTUAL.search(clause))
         yield Passage(clause, role, said)
-        yield from (Passage(span, role, False) for span in re.findall(r"`([^`]+)`", clause))
+        yield from (Passage(span, role, False) for span in _SPAN.findall(clause))
 
 
 def _default_role(piece: Piece) -> Role:

@@ -114,8 +114,8 @@ def _first_valid(text: str, *mended: str) -> str:
 
 
 def _closed(text: str) -> str:
-    """Add a last parenthesis, which is easily lost in copying."""
-    return f"{text.rstrip()})\n"
+    """Add the last of several closing brackets, which is easily lost in copying."""
+    return re.sub(r"(?<=[)\]}])\s*\Z", ")\n", text)
 
 
 def _as_typed(text: str) -> str:

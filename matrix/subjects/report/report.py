@@ -168,7 +168,7 @@ class Report:
     def _add_imports(self, draft: Draft, looked_up: list[str]) -> None:
         undefined = sorted(names.undefined(syntax.parse(draft.code)))
         lines = [
-            ecosystem.CONVENTIONAL.get(name, f"import {name}")
+            _import_of(name, draft.code)
             for name in undefined
             if is_module(name, draft.code, self._installed)
         ]
@@ -195,6 +195,13 @@ class Report:
                     f"{self.path} needs the model {name}, which it does not hold; ask the reporter "
                     "for it, and put it beside the report"
                 )
+
+
+def _import_of(name: str, code: str) -> str:
+    """Return the import of a name that is used as a module. `datetime` may also be the class."""
+    if name == "datetime" and not re.search(r"\bdatetime\.(date|time|UTC)", code):
+        return "from datetime import datetime"
+    return ecosystem.CONVENTIONAL.get(name, f"import {name}")
 
 
 def _add_call(draft: Draft) -> None:

@@ -909,3 +909,15 @@ def test_a_report_with_only_a_working_version_starts_after_it(answer, index):
     checks = "raise KeyError('no such column')"
     found = answer(report, *[checks] * 20, "pass", *[checks] * 2)
     assert story(found) == ["broke 20.0 21.0", "fixed 21.0 22.0"]
+
+
+def test_the_expected_value_may_be_a_part_of_the_line(answer):
+    wrong, right = (f"<Array {value} type='2 * var'>" for value in ([[4, 6], []], [[], [4, 6]]))
+    report = f"{PRINT}```\n{wrong}\n```\nI expected to get `[[], [4, 6]]`."
+    assert story(answer(report, *printing(wrong, right))) == ["fixed 1.0 2.0"]
+
+
+@pytest.mark.parametrize("now", ["datetime.now()", "datetime.datetime.now()"])
+def test_datetime_may_be_the_module_or_the_class(answer, now):
+    found = answer(f"```python\nimport demo\n{now}\ndemo.f()\n```\n{QUOTE}", "pass", ERROR)
+    assert story(found) == ["broke 1.0 2.0"]
