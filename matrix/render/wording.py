@@ -255,10 +255,10 @@ def _notable(answer: Answer) -> Sequence[Transition]:
     if not answer.known_to_fail or not transitions:
         return transitions
     old, new = transitions[0].old.judgement, transitions[0].new.judgement
-    too_old = old.verdict == "other" and old.observation and old.observation.failed
-    lacks_the_api = old.missing and answer.repro.only_prints
-    if too_old and (new.verdict != "pass" or transitions[1:] or lacks_the_api):
-        transitions = transitions[1:]
+    if old.verdict == "other" and (run := old.observation) and run.failed:
+        cannot_start = answer.repro.only_prints and (old.missing or run.importing)
+        if new.verdict != "pass" or transitions[1:] or cannot_start:
+            transitions = transitions[1:]
     at_the_bug = [
         t for t in transitions if "bug" in (t.old.judgement.verdict, t.new.judgement.verdict)
     ]

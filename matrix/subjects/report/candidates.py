@@ -87,7 +87,9 @@ class Candidates:
         earlier = self._continued_script(piece, needs)
         unknown = needs - _defines(earlier.code) if earlier else needs
         modules = {name for name in unknown if is_module(name, _code(added), self._installed)}
-        runnable = unknown == modules and (earlier or modules) and not _only_defines(piece.code)
+        # The reporter did run a transcript, so its other names may be the package's own.
+        is_complete = unknown == modules or (piece.shown and modules)
+        runnable = is_complete and (earlier or modules) and not _only_defines(piece.code)
         if not (runnable or piece.imports or piece.block.language == "cell"):
             self.loose.append(piece)
             return

@@ -66,13 +66,14 @@ def described_behaviour(facts: Facts, survey: Survey, shown: Sequence[str]) -> O
         return _for_failures(failing)
     if (facts.failure.errors or facts.traceback) and not good:
         return None  # The bug is an error that no run gave, so no output can stand for it.
+    if bad and (new := [e for e in bad.errors if good and not any(g.errors for g in good)]):
+        note = f"the bug is the error that is caught or logged on {bad.release}"
+        return Oracle(for_errors([new[0].first_line]).keys, f"{note}: {new[0].first_line}")
     for exact in (False, True):
         if oracle := Outputs(facts, ran, good, exact).oracle(bad, shown):
             return oracle
     if bad and (new := [w for w in bad.warnings if good and not any(g.warnings for g in good)]):
         return for_warning(new[0])
-    if bad and (new := [e for e in bad.errors if good and not any(g.errors for g in good)]):
-        return for_errors(new[:1])
     return None
 
 

@@ -138,11 +138,14 @@ class Outputs(NamedTuple):
     ) -> list[Behaviour]:
         """Return the release from which the bug set in, unless it too may be wrong.
 
-        A change in words alone may be a new way to print the same result. And where the report
-        expects a value, another one is not right for being older.
+        A change in words alone may be a new way to print the same result. And where a right
+        output is known, another one is not right for being older.
         """
         older = [each for each in others if self.ran.index(each) < self.ran.index(bug)][-1:]
-        if self.exact or any(self._is_expected(each, bug) for each in good):
+        if good:
+            older = [b for b in older if self._values_differ(bug, b)]
+            return [b for b in older if not all(self._values_differ(b, each) for each in good)]
+        if self.exact:
             return []
         if self._is_new(bug, others):
             return older

@@ -60,6 +60,8 @@ class Reading:
         self._mender.use_python_with_wheel()
         if "measure" in self._guess.keys or not (survey := self._start()):
             return False
+        if self.report.facts.quotes_a_symptom and not self._quoted(survey):
+            survey.repeat_a_pass()
         if not self._accept(self._quoted(survey)):
             return False
         package = survey.runner.subject.repro.package

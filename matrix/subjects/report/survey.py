@@ -26,6 +26,7 @@ from matrix.subjects.report.symptoms import Quoted, errors_in, warnings_in
 from matrix.subjects.script.output_mask import Mask
 
 _MOST_LINES = 200
+_RUNS_FOR_A_FLAKY_BUG = 8
 _CANNOT_RUN = "cannot run"
 _NOT_INSTALLED = re.compile(
     r"(?i)(not|n't|be) installed|(pip|conda|please|must|to) install\b"
@@ -178,11 +179,16 @@ class Survey:
         testable = release in self.releases
         return self._keys([self.releases.index(release)])[0] if testable else _CANNOT_RUN
 
+    def repeat_a_pass(self) -> None:
+        """Run the start again if it passed, since a failure that is reported on it may be flaky."""
+        start, packages = self.at(self.starting_point), self.runner.subject.repro.packages
+        if start and not start.run.failed and ecosystem.HEAVY.isdisjoint(packages):
+            self._run([start.release], runs=min(_RUNS_FOR_A_FLAKY_BUG, self.runner.budget))
+
     def spread(self, shows_the_bug: Callable[["Survey"], object]) -> None:
         """Run outward from the start, and narrow down each change of behaviour.
 
-        If no release is said to have the bug, the start is the one after those that are said to
-        work, or else the newest one that shows it.
+        If the report names no release, the start is the newest one that shows the bug.
         """
         self.key_at(self.starting_point)
         if (first := self.at(self.starting_point)) and first.lines:
@@ -193,10 +199,8 @@ class Survey:
         oldest_tried = min(map(self.releases.index, self._observed))
         self._run([*self.good, self.releases[-1]])
         seeds = set() if package in ecosystem.HEAVY else sample(self.plan.found, self.plan.scope)
-        if self.bad:
-            start = self.releases.index(self.bad)
-        elif self.good:
-            start = min(max(map(self.releases.index, self.good)) + 1, count - 1)
+        if self.bad or self.good:
+            start = self.releases.index(self.starting_point)
         else:
             start = looking_back(seeds, lambda some: bool(self._keys(some) and shows_the_bug(self)))
             start = min(start, oldest_tried)
@@ -214,9 +218,10 @@ class Survey:
 
     @property
     def starting_point(self) -> str:
-        """The release that has the bug, or else the one nearest to it, or the newest."""
+        """The reported release or the nearest; else the one after the good ones, or the newest."""
         nearest = self.plan and self.plan.label(self.plan.scope.reported)
-        return self.bad or nearest or self.releases[-1]
+        last_good = max(map(self.releases.index, self.good), default=len(self.releases))
+        return self.bad or nearest or self.releases[min(last_good + 1, len(self.releases) - 1)]
 
     @property
     def nearest_first(self) -> list[str]:

@@ -83,10 +83,15 @@ def _lines(run: Observation) -> Iterator[tuple[LineKey, str]]:
 
 
 def _version_pattern(version: str) -> re.Pattern[str]:
-    """Return a pattern for a version: in full, with a local label, as its base, or as a tuple."""
+    """Return a pattern for a version: in full, with a local label, as its base, or as a tuple.
+
+    >>> bool(_version_pattern("2023.9.4").fullmatch("2023.09.4"))
+    True
+    """
     parsed = version_key(version)
     forms: Sequence[str] = [version, parsed.base_version, ", ".join(map(str, parsed.release))]
-    return re.compile(rf"(?<![\d.])({'|'.join(map(re.escape, forms))})(\+[\w.]+)?(?!\.?\d)")
+    padded = "|".join(re.escape(form).replace(r"\.", r"\.0?") for form in forms)
+    return re.compile(rf"(?<![\d.])({padded})(\+[\w.]+)?(?!\.?\d)")
 
 
 def _packages(observed: Observed) -> Versions:

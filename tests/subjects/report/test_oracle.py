@@ -921,3 +921,30 @@ def test_the_expected_value_may_be_a_part_of_the_line(answer):
 def test_datetime_may_be_the_module_or_the_class(answer, now):
     found = answer(f"```python\nimport demo\n{now}\ndemo.f()\n```\n{QUOTE}", "pass", ERROR)
     assert story(found) == ["broke 1.0 2.0"]
+
+
+def test_a_later_transcript_may_use_a_name_of_the_package(project, index):
+    for version, limit in ("1.0", 3), ("2.0", 4):
+        index.add("demo", version, f"BIG = 9\ndef f(x): return min(x, {limit})")
+    control, bug = "```\n>>> demo.f(1)\n1\n```", "```\n>>> demo.f(BIG)\n3\n```"
+    project.write("issue.md", f"{control}\nAnd then:\n{bug}\nIt should be 4.")
+    assert story(project.answer("--package=demo", repro="issue.md")) == ["fixed 1.0 2.0"]
+
+
+def test_an_older_output_is_not_right_where_the_report_names_another(answer):
+    said = f"A regression: good on demo 1.0, bad on demo 3.0.\n{PRINT}"
+    assert story(answer(said, *printing(5, 6, 7))) == ["broke 1.0 3.0"]
+
+
+def test_a_caught_error_is_the_bug_in_whatever_words_go_on(answer):
+    script = "```python\nimport demo\ntry: demo.f()\nexcept Exception as e: print(e)\n```"
+    failing = (f"raise OSError('a broken invariant\\non line {line}')" for line in (7, 8, 9))
+    found = answer(f"Good on demo 1.0, bad on demo 3.0.\n{script}", "pass", *failing, "pass")
+    assert story(found) == ["broke 1.0 2.0", "fixed 4.0 5.0"]
+
+
+def test_a_quoted_error_that_the_first_run_misses_is_tried_again(answer, tmp_path):
+    counter = f"f = open({str(tmp_path / 'runs')!r}, 'a'); n = f.tell(); f.write('x'); f.close()"
+    flaky = f"{counter}\n    if n % 2: {ERROR}"
+    found = answer(f"It worked in demo 1.0.\n{PRINT}{QUOTE}", "pass", flaky, flags=["--no-sandbox"])
+    assert story(found) == ["broke 1.0 2.0"]
