@@ -336,8 +336,8 @@ class Facts:
         return [
             Line(piece.block.heading, _EXAMPLE.sub("", text[:500]).strip())
             for piece in self.pieces
-            for text in piece.non_code.split("\n")
-            if text.strip() and "pip install" not in text  # `installs` reads those.
+            for line in piece.non_code.split("\n")
+            if (text := line.partition("pip install")[0]).strip()  # `installs` reads the rest.
         ]
 
     @cached_property

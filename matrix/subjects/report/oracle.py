@@ -66,9 +66,11 @@ def described_behaviour(facts: Facts, survey: Survey, shown: Sequence[str]) -> O
         return _for_failures(failing)
     if (facts.failure.errors or facts.traceback) and not good:
         return None  # The bug is an error that no run gave, so no output can stand for it.
-    if bad and (new := [e for e in bad.errors if good and not any(g.errors for g in good)]):
-        note = f"the bug is the error that is caught or logged on {bad.release}"
-        return Oracle(for_errors([new[0].first_line]).keys, f"{note}: {new[0].first_line}")
+    clean = good or [each for each in ran if facts.speaks_of_a_failure and not each.errors]
+    if bad and bad.errors and clean and not any(each.errors for each in clean):
+        error = bad.errors[0].first_line
+        note = f"the bug is the error that is caught or logged on {bad.release}: {error}"
+        return Oracle(for_errors([error]).keys, note)
     for exact in (False, True):
         if oracle := Outputs(facts, ran, good, exact).oracle(bad, shown):
             return oracle
@@ -86,14 +88,17 @@ def unchanging_output(facts: Facts, survey: Survey, shown: Sequence[str]) -> Ora
 
 
 def with_right_output(found: Oracle | None, facts: Facts, survey: Survey) -> Oracle | None:
-    """Add the output that the report expects, if its bug is a failure and releases differ in it."""
-    ran = [each for each in survey.behaviours if not each.run.failed]
+    """Add what a pass must print, if the bug is an error and some release is wrong without it."""
     if not found or "pass-if-output" in found.keys:
         return found
-    if not (pattern := Outputs(facts, ran, (), exact=False).right_result()):
+    outputs = Outputs(facts, [b for b in survey.behaviours if not b.run.failed], (), exact=False)
+    if pattern := outputs.right_result():
+        why = "only the output that the report expects is a pass"
+    elif pattern := outputs.no_caught_error():
+        why = "another caught error is no pass"
+    else:
         return found
-    note = f"{found.note}; only the output that the report expects is a pass"
-    return Oracle(found.keys | {"pass-if-output": pattern}, note)
+    return Oracle(found.keys | {"pass-if-output": pattern}, f"{found.note}; {why}")
 
 
 def with_right_error(found: Oracle | None, facts: Facts, survey: Survey) -> Oracle | None:
@@ -200,7 +205,7 @@ def _also_failing(found: Oracle, failing: Sequence[Behaviour]) -> Oracle:
 def _raising(found: Oracle | None, right: Sequence[Behaviour]) -> Oracle:
     """Return the oracle with the errors of these releases as the right behaviour."""
     keys, note = found or Oracle({}, "the bug is that it raises nothing")
-    pattern = "|".join(dict.fromkeys(each.errors[0].last_line.pattern for each in right))
+    pattern = "|".join(dict.fromkeys(each.errors[0].last_sentence.pattern for each in right))
     note += f"; the error on {right[0].release} is taken as right"
     return Oracle(keys | {"should-raise": pattern}, note)
 

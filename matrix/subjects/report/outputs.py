@@ -37,8 +37,6 @@ class Outputs(NamedTuple):
         good = [each for each in self.said_to_work if each in others and bad]
         if any(self._is_expected(bug, each) and self._times_shown(each) for each in good):
             return None  # The versions that it names and the outputs that it shows disagree.
-        if bad and bad.errors and self.facts.speaks_of_a_failure:  # The script catches the bug.
-            good += [each for each in others if not each.errors]
         if not (good or self._fits(bug, shown) or (bad and self._times_shown(bug))):
             return None
         good += [each for each in others if self._is_expected(each, bug)]
@@ -76,6 +74,16 @@ class Outputs(NamedTuple):
 
         right, wrong = list(filter(is_right, self.ran)), list(filterfalse(is_right, self.ran))
         return "|".join(dict.fromkeys(self._pass_pattern(a, b) for a in right for b in wrong[-1:]))
+
+    def no_caught_error(self) -> str:
+        """Return a pattern that rejects the output of caught errors, if there are several."""
+        clean = [each for each in self.ran if not each.errors]
+        catching = [each for each in self.ran if each.errors]
+        if not clean or len({each.errors[0].first_line for each in catching}) < 2:
+            return ""
+        printed = filter(None, (self._changed(each, clean[-1])[:1] for each in catching))
+        errors = "|".join(dict.fromkeys(map(self._pattern, printed)))
+        return errors and rf"\A(?![\s\S]*(?:{errors}))"
 
     def _best_match(self, shown: Sequence[str]) -> Behaviour | None:
         """Return the newest release whose output the report shows better than any other."""

@@ -26,6 +26,7 @@ _VARYING = re.compile(
     r"(?:[A-Za-z]:|[\w.~<>-]*)(?:[\\/][\w.+@~-]+){2,}|\b0x[0-9a-fA-F]+\b|\b(?:s|u|lv|gv|val_)\d+\b"
     r"|(?<![\w.])[-+]?\d[\d.]*(?:e[-+]?\d+)?\w{0,6}"
 )
+_WORDS = re.compile(r"[^\W\d]{2,}")
 _OPERAND = re.compile(r"(?<=')\w+(?=')|\b(?:int|float|str|bytes|list|tuple|dict|NoneType)\b")
 _MASKED = re.compile(r"<(?:version|address|clock)>")
 _GAP = re.compile(r"\.\.\.|\u2026|\S+\.(?:cc|cpp|cu|h|hpp)\"?:\d+")
@@ -48,8 +49,10 @@ class Quoted(NamedTuple):
         return self._replace(message=self.message.partition("\n")[0][:_LONGEST])
 
     @property
-    def last_line(self) -> "Quoted":
-        return self._replace(message=self.message.rpartition("\n")[2][:_LONGEST])
+    def last_sentence(self) -> "Quoted":
+        """The last line with enough words to know the error by, or else the first line."""
+        wordy = [x for x in self.message.split("\n") if len(_WORDS.findall(x)) > 3]
+        return self._replace(message=wordy[-1][:_LONGEST]) if wordy else self.first_line
 
     @property
     def pattern(self) -> str:
@@ -58,7 +61,7 @@ class Quoted(NamedTuple):
         A long message is matched without the exception's type, since releases rename types.
         """
         parts = [_loose_pattern(part) for part in _GAP.split(self.message)[:4] if part.strip(" :")]
-        words = len(re.findall(r"[^\W\d]{2,}", self.message))
+        words = len(_WORDS.findall(self.message))
         if not words:
             parts = [_escaped(self.message)] if self.message else []
         opening = re.escape(self.kind) + (r":\s.*" if parts else r"\b")

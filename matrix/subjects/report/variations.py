@@ -54,6 +54,8 @@ def on_other_pythons(
         unclear = older[-1:]
         if survey.bad:
             unclear = [survey.bad] if history.get(survey.bad) == "untestable" else []
+    elif [verdict for verdict in history.values() if verdict in {"pass", "bug"}][-1] == "bug":
+        unclear += [name for name in survey.finals[-1:] if name not in survey.releases]
     for release in unclear:
         if (behaviour := survey.at(release)) and not behaviour.may_need_another_python:
             continue

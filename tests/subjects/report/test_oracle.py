@@ -347,10 +347,14 @@ def test_an_older_error_is_the_same_if_it_only_lacks_some_words(answer, older, f
 
 
 @pytest.mark.fakes("uv")
-def test_an_error_that_the_script_catches_need_not_be_quoted(answer):
+@pytest.mark.parametrize("quote", ["", QUOTE])
+def test_an_error_that_the_script_catches_is_the_bug_and_another_is_no_pass(answer, quote):
     code = "import demo\ntry: print(demo.f())\nexcept Exception as e: print('oh:', e)"
     found = answer(
-        f"demo 1.0 throws here.\n```python\n{code}\n```", ERROR, "raise KeyError(1)", "pass"
+        f"demo 1.0 throws here.\n```python\n{code}\n```\n{quote}",
+        ERROR,
+        "raise KeyError(1)",
+        "pass",
     )
     assert story(found) == ["fixed 1.0 3.0"]
 
@@ -948,3 +952,14 @@ def test_a_quoted_error_that_the_first_run_misses_is_tried_again(answer, tmp_pat
     flaky = f"{counter}\n    if n % 2: {ERROR}"
     found = answer(f"It worked in demo 1.0.\n{PRINT}{QUOTE}", "pass", flaky, flags=["--no-sandbox"])
     assert story(found) == ["broke 1.0 2.0"]
+
+
+def test_the_right_error_may_end_in_a_table(answer):
+    checks = "raise OSError('the column has a wrong type:\\n  index\\n0  100')"
+    report = f"demo 2.0 should raise an OSError.\n{PRINT}"
+    assert story(answer(report, checks, "pass", checks)) == ["broke 1.0 2.0", "fixed 2.0 3.0"]
+
+
+def test_a_paragraph_that_mentions_pip_may_also_give_versions(answer):
+    said = f"Good on demo 1.0, bad on demo 2.0. I got both by pip install.\n{PRINT}"
+    assert story(answer(said, *printing("a", "b"))) == ["broke 1.0 2.0"]

@@ -89,3 +89,13 @@ def test_the_one_that_installs_the_newest_release_shows_that_it_is_still_broken(
     index.add("demo", "2.0", BAD, tag="cp311-none-any")
     project.write("issue.md", REPORT.replace("demo 2.0", "demo 1.0"))
     assert "still broken" in project.answer(repro="issue.md", code=1)["answer"]
+
+
+def test_a_newer_one_is_tried_if_the_bug_ends_in_another_failure(project, index):
+    for version, code in ("1.0", BAD), ("2.0", "def f(): return {}['axis']"):
+        index.add("demo", version, code, tag="cp310-none-any")
+        index.add("demo", version, code, tag="cp311-none-any")
+    index.add("demo", "0.9", BAD, tag="cp310-none-any")
+    index.add("demo", "3.0", GOOD, tag="cp311-none-any")
+    project.write("issue.md", REPORT.replace("demo 2.0", "demo 0.9"))
+    assert story(project.answer(repro="issue.md")) == ["fixed 1.0 3.0"]
