@@ -235,8 +235,10 @@ class Facts:
     def title_speaks_of_a_crash(self) -> bool:
         return bool(re.search(r"(?i)\b(crash|panic|core dump|kernel (di|restart))", self.title))
 
-    def title_blames(self, kind: str) -> bool:
-        """Tell whether the title names this class of error as what happens."""
+    def blames(self, kind: str) -> bool:
+        """Tell whether the heading of IPython's traceback, or else the title, blames this class."""
+        if self.traceback:
+            return bool(re.search(rf"\b{re.escape(kind)} +Traceback", self.traceback))
         return Evidence(self.title, ()).blames(kind)
 
     def paraphrases(self, message: str) -> bool:

@@ -243,7 +243,7 @@ def _likely_failures(facts: Facts, survey: Survey) -> list[Behaviour]:
     if facts.title_speaks_of_a_crash and (crashing := [b for b in failing if b.crashes]):
         return crashing
     if facts.traceback:
-        return _fitting_the_traceback(facts, failing)
+        return _fitting_the_traceback(facts, failing) or _of_the_blamed_class(facts, seen)
     if survey.bad:
         return []
     passing = [number for number, each in enumerate(seen) if not each.run.failed]
@@ -252,7 +252,7 @@ def _likely_failures(facts: Facts, survey: Survey) -> list[Behaviour]:
         unexplained = facts.speaks_only_of_values and not facts.speaks_of_a_regression
         if checked[0] < passing[0] or (unexplained and not survey.good):
             return []  # Its checks hold for a while only, so they may state the bug itself.
-    if of_that_class := _blamed_by_the_title(facts, seen):
+    if of_that_class := _of_the_blamed_class(facts, seen):
         return of_that_class
     for each in failing:
         if each.fails_a_check or any(facts.says_it_fails(f.function) for f in _inside(each)):
@@ -270,11 +270,11 @@ def _likely_failures(facts: Facts, survey: Survey) -> list[Behaviour]:
     return named[:1] or (gone[:1] if len({each.key for each in gone}) == 1 else [])
 
 
-def _blamed_by_the_title(facts: Facts, seen: Sequence[Behaviour]) -> list[Behaviour]:
-    """Return the runs that raise the class of error in the title, if they follow each other."""
+def _of_the_blamed_class(facts: Facts, seen: Sequence[Behaviour]) -> list[Behaviour]:
+    """Return the runs that raise the class of error that it blames, if they follow each other."""
 
     def is_blamed(one: Behaviour) -> bool:
-        return any(facts.title_blames(error.type) for error in one.run.errors[:1])
+        return any(facts.blames(error.type) for error in one.run.errors[:1])
 
     ran = groupby((each for each in reversed(seen) if each.can_run), is_blamed)
     stretches = [list(group) for blamed, group in ran if blamed]

@@ -11,6 +11,8 @@ _LONGEST = 300
 _ENDINGS = "Error|Exception|Fail|NotImplemented|InvalidArgument|InvalidGraph|Unsupported"
 _KIND = rf"(?:\w+\.){{0,8}}(\w*(?:{_ENDINGS}))"
 _ERROR = re.compile(rf"(?:^(?:E {{3}}|#+ )?|`|(?<=: )|(?<=\] )|(?<=-- ))\s*{_KIND}(?:: *(.*)|:?$)")
+_REST_OF_SPAN = re.compile(r"((?:[^`]|(?<!\S)`[^`]*`)*)`")
+"""Text up to the backtick that closes it. A backtick after a space opens an inner span."""
 _AFTER_TRACEBACK = re.compile(r"(?:\w+\.){0,8}([A-Z]\w+)(?:: *(.*)|$)")
 _WARNING = re.compile(r"\b(\w*Warning): *(.*)|\[(W):onnxruntime[^\]]*\] (.*)")
 _SIGNALS = {
@@ -96,8 +98,8 @@ def errors_in(text: str) -> list[Quoted]:
         if plain_word and match.start() > 0:
             continue
         message = (match[2] or "").strip()
-        if match[0].startswith("`") and message.count("`") % 2:
-            message = message.rpartition("`")[0]
+        if match[0].startswith("`") and (span := _REST_OF_SPAN.match(message)):
+            message = span[1]
         if match[2] is not None and not message:
             message = _next_line(lines, number)
         if not message.startswith("Traceback") and (message or not plain_word):

@@ -963,3 +963,18 @@ def test_the_right_error_may_end_in_a_table(answer):
 def test_a_paragraph_that_mentions_pip_may_also_give_versions(answer):
     said = f"Good on demo 1.0, bad on demo 2.0. I got both by pip install.\n{PRINT}"
     assert story(answer(said, *printing("a", "b"))) == ["broke 1.0 2.0"]
+
+
+@pytest.mark.parametrize("quoted", ["the shape has...", "the `shape` has too many axes"])
+def test_an_error_in_a_code_span_ends_with_the_span(answer, quoted):
+    failing = f"raise ValueError({quoted.replace('...', ' too many axes')!r})"
+    found = answer(f"# `ValueError: {quoted}` when `x` is passed to `f`\n{PRINT}", "pass", failing)
+    assert story(found) == ["broke 1.0 2.0"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "said"), [("ValueError", "still broken"), ("OSError", "cannot tell")]
+)
+def test_a_traceback_that_is_cut_short_still_names_the_class(answer, kind, said):
+    cut = f"```\n{kind}      Traceback (most recent call last)\n/lib/pretty.py in pretty(self)\n```"
+    assert said in answer(PRINT + cut, ERROR, ERROR)["answer"]
