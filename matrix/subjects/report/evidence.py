@@ -180,6 +180,7 @@ def tokens(text: str, *, exact: bool = False) -> list[str]:
     True
     """
     text = re.sub(r"np\.\w+\(([^()]*)\)|np\.(True|False)_|<\w+>", r"\1\2", text)
+    text = text.replace("\\\\", "\\")  # A string's repr doubles its backslashes.
     if exact:  # Then a space between two words counts too.
         return _TOKEN.findall(re.sub(r"(?<=\w) +(?=[^\W\d])", " \N{OPEN BOX} ", text))
     return list(map(_rounded, _TOKEN.findall(text)))

@@ -60,7 +60,9 @@ def described_behaviour(facts: Facts, survey: Survey, shown: Sequence[str]) -> O
     if bad and bad.run.failed:
         if any(each.key == bad.key for each in survey.behaviours if each.release in survey.good):
             return None  # A release that is said to work fails in the same way.
-        return _by_failure(facts, bad, ran, vouched=bool(good) or survey.bad_is_given)
+        found = _by_failure(facts, bad, ran, vouched=bool(good) or survey.bad_is_given)
+        reworded = [each for each in survey.behaviours if _rewords(each, bad)]
+        return _for_failures([bad, *reworded]) if found and reworded else found
     ended_well = (shown and not facts.traceback) or facts.evidence.expects_an_error
     if not (facts.quotes_a_symptom or ended_well) and (failing := _likely_failures(facts, survey)):
         return _for_failures(failing)
@@ -177,6 +179,13 @@ def cited_fix(
     return found and found._replace(
         note=f"{found.note}; {new.release} is the first to cite this report, in {fix.file}"
     )
+
+
+def _rewords(one: Behaviour, bad: Behaviour) -> bool:
+    """Tell whether it ends in the bug's error, but in other words."""
+    if one.key == bad.key or not (one.run.errors and bad.run.errors):
+        return False
+    return one.errors[0].first_line.is_reworded(bad.errors[0].first_line)
 
 
 def _is_deliberate(old: Behaviour, new: Behaviour) -> bool:

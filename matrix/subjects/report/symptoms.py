@@ -70,11 +70,17 @@ class Quoted(NamedTuple):
         return ("" if words > 3 else opening) + r"[\s\S]*".join(parts)
 
     def is_reworded(self, other: "Quoted") -> bool:
-        """Tell whether both have one class and one ending, and one only adds words to the other."""
+        """Tell whether both have one class, and one only adds words to the other.
+
+        Words at the end may give another cause, so they count only after a long common start.
+        """
         short, long = sorted((re.findall(r"\w+", e.message) for e in (self, other)), key=len)
         rest = iter(long)
-        alike = self.kind == other.kind and len(short) > 3 and short[-1] == long[-1]
-        return alike and all(word in rest for word in short)
+        ends_alike = len(short) > 3 and short[-1] == long[-1]
+        starts_alike = len(short) > 11 and short == long[: len(short)]
+        return self.kind == other.kind and (
+            starts_alike or (ends_alike and all(word in rest for word in short))
+        )
 
     def has_the_operands_of(self, other: "Quoted") -> bool:
         """Tell whether both have one class and name the same things, in whatever words.

@@ -978,3 +978,15 @@ def test_an_error_in_a_code_span_ends_with_the_span(answer, quoted):
 def test_a_traceback_that_is_cut_short_still_names_the_class(answer, kind, said):
     cut = f"```\n{kind}      Traceback (most recent call last)\n/lib/pretty.py in pretty(self)\n```"
     assert said in answer(PRINT + cut, ERROR, ERROR)["answer"]
+
+
+def test_an_unquoted_failure_is_also_known_in_other_words(answer):
+    start = "it should be a list at this point, but the series has the type i64"
+    failing = (f"raise OSError({start + end!r})" for end in ("", " and the name x"))
+    found = answer(f"demo 3.0 fails.\n{PRINT}", "pass", *failing)
+    assert story(found) == ["broke 1.0 2.0"]
+
+
+def test_a_string_is_known_by_its_repr(answer):
+    report = "```python\nimport demo\ndemo.f()\n```\nOutput: `C/C=C\\Br`"
+    assert "still broken" in answer(report, *printing("C/C=C\\Br", "C/C=C\\Br"))["answer"]
