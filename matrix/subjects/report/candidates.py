@@ -38,6 +38,12 @@ class Candidate:
         return self.code.strip().rpartition("\n")[2]
 
     @property
+    def is_active(self) -> bool:
+        """Whether it does more than import modules and print versions, or fails in doing that."""
+        fails = self.pieces[-1].before_error is not None
+        return bool(self.broken) or fails or _does_something(self.code)
+
+    @property
     def is_alternative(self) -> bool:
         """Whether it is introduced as something that works."""
         return _is_alternative(self.pieces[-1])
@@ -61,7 +67,7 @@ class Candidates:
                 self._candidates.append(Candidate([piece]))
             elif not any(_repeats(piece, each) for each in self._candidates):
                 self._assign(piece)
-        active = [each for each in self._candidates if each.broken or _does_something(each.code)]
+        active = [each for each in self._candidates if each.is_active]
         self.scripts = active or self._candidates[:1]
         for earlier, later in combinations([each for each in active if not each.broken], 2):
             if writes_input_of(earlier.code, later.code):

@@ -50,7 +50,8 @@ def packages_for(facts: Facts, draft: Draft, given: Given, path: Path) -> dict[s
 
     stated = {name: statement for name in ordered if (statement := facts.stated(name))}
     linked = list(filter(facts.is_posted_to, ordered))
-    if not linked and facts.home and facts.stated(facts.home):
+    is_in_the_title = facts.published_as and facts.published_as in facts.title.lower().split()
+    if not linked and facts.home and (is_in_the_title or facts.stated(facts.home)):
         linked = [facts.home]
     compared = [name for name in pins if len(pins[name]) > 1]
     by_first_mention = sorted(

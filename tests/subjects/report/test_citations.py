@@ -129,3 +129,18 @@ def test_another_failure_before_the_cited_fix_is_still_the_bug(
 def test_a_cited_error_is_the_fix_though_a_later_release_works(answer):
     found = answer(PRINT + QUOTE, ERROR, "raise KeyError('no such axis')", "pass", cited_from=2)
     assert story(found)[0] == "fixed 1.0 2.0"
+
+
+def test_the_package_in_the_title_is_searched_though_another_loads_it(project, index):
+    index.add(
+        "frames",
+        "1.0",
+        "def f():\n    try: import demo\n    except ImportError: return\n    demo.f()",
+    )
+    for version, body in ("1.0", "pass"), ("2.0", ERROR):
+        index.add("demo", version, f"def f(): {body}")
+    index.add_sdist("demo", "2.0", texts={"PKG-INFO": f"Home-page: {URL[:-10]}"})
+    script = PRINT.replace("demo", "frames")
+    project.write("issue.md", f"# With demo installed it fails\n{URL}\nframes 1.0\n{script}{QUOTE}")
+    found = project.answer(repro="issue.md")
+    assert (found["package"], story(found)) == ("demo", ["broke 1.0 2.0"])

@@ -990,3 +990,10 @@ def test_an_unquoted_failure_is_also_known_in_other_words(answer):
 def test_a_string_is_known_by_its_repr(answer):
     report = "```python\nimport demo\ndemo.f()\n```\nOutput: `C/C=C\\Br`"
     assert "still broken" in answer(report, *printing("C/C=C\\Br", "C/C=C\\Br"))["answer"]
+
+
+def test_an_import_that_fails_is_a_script(answer):
+    setup = "```\n>>> import sys; print(sys.version)\n3.8.10\n```"
+    error = "Traceback (most recent call last):\nImportError: cannot import name 'f' from 'demo'"
+    found = answer(f"{setup}\n```\n>>> from demo import f\n{error}\n```", "pass", "pass\ndel f")
+    assert story(found) == ["broke 1.0 2.0"]
