@@ -21,6 +21,8 @@ _TAGS = r"(</?(details|summary|pre|code|br|p)( [^<>\n]{0,80})?/?>){1,4}"
 _OUTER_TAGS = re.compile(rf"^ *{_TAGS}|{_TAGS} *$")
 """HTML around a line. Inside one, it may be part of the code or its output."""
 _LISTED_COMMAND = re.compile(r"^ *(?:\d+[.)]|[-*]) +(`?)((?:python[\d.]* -|pip3? install ).*)\1$")
+_EDITING_MODE = re.compile(r"^\((ins|cmd)\) ?(?=>>>|\.\.\.)")
+"""What readline shows before a prompt in vi mode."""
 _GLUED_FENCE = re.compile(r"(.*[^\s`*+.-]) ?(```\w*)")
 _HEADING = re.compile(
     r"\s*(?:#{1,6} +(.+)|\*\*([^*]{1,80})\*\*:?"
@@ -125,7 +127,7 @@ def _cleaned_lines(text: str) -> Iterator[tuple[int, str]]:
     in_plain_fence = False  # There a line may really start with `>`, as in ONNX's text format.
     for number, posted in enumerate(lines, start=1):
         line = posted if in_plain_fence else _QUOTING.sub("", posted)
-        line = _LISTED_COMMAND.sub(r"\2", line)
+        line = _LISTED_COMMAND.sub(r"\2", _EDITING_MODE.sub("", line))
         bare = line.strip()
         in_plain_fence ^= line == posted and bare.count("```") == 1
         if bare.count("```") != 1 or "````" in bare:

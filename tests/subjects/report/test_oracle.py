@@ -997,3 +997,8 @@ def test_an_import_that_fails_is_a_script(answer):
     error = "Traceback (most recent call last):\nImportError: cannot import name 'f' from 'demo'"
     found = answer(f"{setup}\n```\n>>> from demo import f\n{error}\n```", "pass", "pass\ndel f")
     assert story(found) == ["broke 1.0 2.0"]
+
+
+def test_a_prompt_may_show_the_editing_mode(answer):
+    session = "```\n(ins)>>> import demo\n(ins)>>> demo.f()\n3\n```\nIt should be 4."
+    assert story(answer(session, *printing(3, 4))) == ["fixed 1.0 2.0"]
