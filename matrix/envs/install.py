@@ -29,6 +29,8 @@ from matrix.errors import MachineError
 LARGE_DOWNLOAD = 200 * 10**6
 UNPACKED_RATIO = 2
 """Bytes on disk per byte downloaded. torch's 3 GB of wheels unpack to 5 or 6 GB."""
+_LOW_WATER = 0.9
+"""The share of the budget down to which a full cache is emptied."""
 
 
 class Installer:
@@ -228,7 +230,9 @@ class Installer:
             return disk.free() >= needed and disk.usage() + needed <= disk.budget
 
         def evict() -> bool:
-            return disk.evict(keep=disk.budget - needed, free=needed, wanted=wanted)
+            # Eviction stops all installs, so it also makes room for the next ones.
+            keep = min(disk.budget - needed, int(_LOW_WATER * disk.budget))
+            return disk.evict(keep=keep, free=needed, wanted=wanted)
 
         if fits():
             return

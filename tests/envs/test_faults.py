@@ -221,3 +221,12 @@ def test_two_runs_at_once_share_the_work(project, index, tmp_path):
     assert one.returncode == other.returncode == 0
     lines = log.read_text().splitlines()
     assert len(lines) == len(set(lines)) == 9
+
+
+@pytest.mark.fakes("python")
+def test_a_full_cache_is_emptied_further_than_one_install_needs(project, index):
+    project.repro(code="import lib")
+    for minor, megabytes in enumerate([1, 1, 1, 1, 20, 0]):
+        index.add("lib", f"1.{minor}", BEHAVIOURS["p"], files=bulk(minor, megabytes))
+        project.matrix("run", f"--pin=lib==1.{minor}", f"--disk-budget={99 if megabytes else 24}MB")
+    assert held_megabytes(project) == 21
