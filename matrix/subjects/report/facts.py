@@ -253,6 +253,14 @@ class Facts:
             _FAILS.search(self.title) and re.search(rf"[`.]{name}\b|\b{name}\(", self.title)
         )
 
+    def marks_as_failing(self, statement: str) -> bool:
+        """Tell whether a comment beside or above this line of its code says that it fails."""
+        code = "\n".join(piece.code for piece in self.pieces)
+        bare = re.sub(r"^displayhook\((.*)\)$", r"\1", statement.partition("#")[0].strip())
+        found = re.search(rf"(?m)^( *#.*\n)? *{re.escape(bare)} *(#.*)?$", code) if bare else None
+        said = (found[2] or found[1] or "") if found else ""
+        return bool(_FAILS.search(said)) and not re.search(r"(?i)\b(not?|should)\b|n't", said)
+
     @cached_property
     def absent_modules(self) -> set[str]:
         """The modules that the report says are missing."""

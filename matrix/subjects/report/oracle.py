@@ -13,6 +13,7 @@ from pathlib import PurePath
 from matrix.core.observation import Frame, Observation
 from matrix.core.repro import Repro
 from matrix.judge.patterns import names_failure, printed_line, swallowed_bug
+from matrix.judge.signature import script_line
 from matrix.subjects.report.checks import Oracle, for_errors, for_warning
 from matrix.subjects.report.citations import CitedFix
 from matrix.subjects.report.facts import Facts
@@ -242,9 +243,9 @@ def _likely_failures(facts: Facts, survey: Survey) -> list[Behaviour]:
     """Find the failing runs of a report that quotes no error, and names no release that fails.
 
     Most failures on other releases only mean that those are too old or too new for the script. So
-    the report must point at it: by its traceback, by a check of its script, or by naming a crash,
-    the error, the failing function or the release before it. Otherwise it must be the only
-    failure that came and went.
+    the report must point at it: by its traceback, by a check or a comment in its script, or by
+    naming a crash, the error, the failing function or the release before it. Otherwise it must be
+    the only failure that came and went.
     """
     seen = survey.behaviours
     failing = [b for b in seen if b.has_error]
@@ -264,7 +265,9 @@ def _likely_failures(facts: Facts, survey: Survey) -> list[Behaviour]:
     if of_that_class := _of_the_blamed_class(facts, seen):
         return of_that_class
     for each in failing:
-        if each.fails_a_check or any(facts.says_it_fails(f.function) for f in _inside(each)):
+        is_named = any(facts.says_it_fails(frame.function) for frame in _inside(each))
+        is_marked = _inside(each) and facts.marks_as_failing(script_line(each.run.frames))
+        if each.fails_a_check or is_named or is_marked:
             return [each]
     new = [b for b in failing if _inside(b) and passing and seen.index(b) > passing[0]]
     if not facts.prose.strip():  # Code alone is judged as a script is.

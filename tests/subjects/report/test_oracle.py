@@ -1002,3 +1002,17 @@ def test_an_import_that_fails_is_a_script(answer):
 def test_a_prompt_may_show_the_editing_mode(answer):
     session = "```\n(ins)>>> import demo\n(ins)>>> demo.f()\n3\n```\nIt should be 4."
     assert story(answer(session, *printing(3, 4))) == ["fixed 1.0 2.0"]
+
+
+@pytest.mark.parametrize(
+    ("code", "kind"),
+    [
+        ("# Raises a value error\ndemo.f()", "fixed"),
+        ("demo.f()  # fails", "fixed"),
+        ("demo.f()  # does not fail", "changed"),
+        ("# fails\nint()\ndemo.f()", "changed"),
+    ],
+)
+def test_a_comment_may_point_at_the_line_that_fails(answer, code, kind):
+    found = answer(f"It breaks.\n```python\nimport demo\n{code}\n```", ERROR, "pass")
+    assert story(found) == [f"{kind} 1.0 2.0"]
