@@ -148,6 +148,8 @@ def _repeats(piece: Piece, candidate: Candidate) -> bool:
     """Tell whether a piece is the candidate's script again, or lines quoted from it."""
     if candidate.broken or piece.block.language == "cell":
         return False
+    if candidate.pieces[0].block.is_under_expected and not piece.block.is_under_expected:
+        return False  # The report first shows what its code should do.
     if piece.imports and _does_something(piece.code):
         return ast.dump(syntax.parse(piece.code)) == ast.dump(syntax.parse(candidate.code))
     return all(line.strip() in candidate.code for line in piece.code.split("\n"))

@@ -210,10 +210,13 @@ def _contains(whole: Sequence[str], part: Sequence[str]) -> bool:
 
 
 def _passages(piece: Piece) -> Iterator[Passage]:
-    """Yield the piece's lines and comments. A label such as `Expected:` holds for what follows."""
+    """Yield the piece's lines and comments.
+
+    A label such as `Expected:` holds for what follows, and in code up to the next blank line.
+    """
     comments = comments_in(piece.code)
     text = [line for line in plain(piece.non_code).split("\n") if line not in comments]
-    for lines in (comments, text):
+    for lines in (*map(comments_in, piece.code.split("\n\n")), text):
         current = _default_role(piece)
         for line in filter(str.strip, lines):
             clauses = list(_clauses(line[:2000].strip(" #"), current))

@@ -995,6 +995,7 @@ def test_a_string_is_known_by_its_repr(answer):
 def test_an_import_that_fails_is_a_script(answer):
     setup = "```\n>>> import sys; print(sys.version)\n3.8.10\n```"
     error = "Traceback (most recent call last):\nImportError: cannot import name 'f' from 'demo'"
+    setup += "\n### Expected\n```\n>>> from demo import f\n```\n### Actual"
     found = answer(f"{setup}\n```\n>>> from demo import f\n{error}\n```", "pass", "pass\ndel f")
     assert story(found) == ["broke 1.0 2.0"]
 
@@ -1009,6 +1010,7 @@ def test_a_prompt_may_show_the_editing_mode(answer):
     [
         ("# Raises a value error\ndemo.f()", "fixed"),
         ("demo.f()  # fails", "fixed"),
+        ("# What is expected:\nint()\n\n# Raises an error\ndemo.f()", "fixed"),
         ("demo.f()  # does not fail", "changed"),
         ("# fails\nint()\ndemo.f()", "changed"),
     ],
