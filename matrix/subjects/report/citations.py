@@ -20,9 +20,8 @@ _MOST_CHANGES = 6
 
 
 class CitedFix(NamedTuple):
-    """A change in the script's behaviour, in the release that first cites the report."""
+    """The release that first cites the report and changes what the script does, and its file."""
 
-    before: Behaviour
     after: Behaviour
     file: str
 
@@ -49,7 +48,7 @@ class Citations:
         ]
         for old, new in changes[:_MOST_CHANGES] if survey.bad else changes[-_MOST_CHANGES:]:
             if file := self.file_since(old.release, new.release):
-                return CitedFix(old, new, file)
+                return CitedFix(new, file)
         return None
 
     def file_since(self, old: str, new: str) -> str:

@@ -41,6 +41,11 @@ def echo_values(draft: Draft, *, calls: bool, none: bool) -> None:
             draft.notes.append("added displayhook(...), which prints a value as a prompt does")
 
 
+def without_echo(statement: str) -> str:
+    """Return a statement without the `displayhook(...)` that `echo_values` put around it."""
+    return re.sub(r"(?s)^displayhook\((.*)\)$", r"\1", statement)
+
+
 def _unseen_result(code: str) -> str:
     """Return the name that the last statement assigns, if the script prints and checks nothing."""
     match syntax.parse(code).body[-1:]:

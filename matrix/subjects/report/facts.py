@@ -15,6 +15,7 @@ from matrix.core import ecosystem
 from matrix.core.utils.text import one_line
 from matrix.core.versions import exact_version, version_key
 from matrix.subjects.report.blocks import PROSE
+from matrix.subjects.report.echo import without_echo
 from matrix.subjects.report.evidence import Evidence
 from matrix.subjects.report.pieces import Piece
 from matrix.subjects.report.stated import (
@@ -256,7 +257,7 @@ class Facts:
     def marks_as_failing(self, statement: str) -> bool:
         """Tell whether a comment beside or above this line of its code says that it fails."""
         code = "\n".join(piece.code for piece in self.pieces)
-        bare = re.sub(r"^displayhook\((.*)\)$", r"\1", statement.partition("#")[0].strip())
+        bare = without_echo(statement.partition("#")[0].strip())
         found = re.search(rf"(?m)^( *#.*\n)? *{re.escape(bare)} *(#.*)?$", code) if bare else None
         said = (found[2] or found[1] or "") if found else ""
         return bool(_FAILS.search(said)) and not re.search(r"(?i)\b(not?|should)\b|n't", said)

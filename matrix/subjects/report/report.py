@@ -15,7 +15,7 @@ from matrix.errors import InputError
 from matrix.subjects.report.blocks import PROSE, read_document
 from matrix.subjects.report.candidates import Candidate, Candidates, is_module
 from matrix.subjects.report.checks import Oracle, calls_nothing, first_guess
-from matrix.subjects.report.echo import echo_values
+from matrix.subjects.report.echo import echo_values, without_echo
 from matrix.subjects.report.facts import Facts, is_expectation
 from matrix.subjects.report.packages import Given, packages_for
 from matrix.subjects.report.pieces import Piece, inline_pieces, pieces_of
@@ -219,7 +219,7 @@ def _leave_out(draft: Draft, places: Container[int]) -> None:
         if place in places and (source := ast.get_source_segment(draft.code, node)):
             *before, rest = draft.code.split("\n", node.lineno - 1)
             draft.code = "\n".join([*before, rest.replace(source, "pass", 1)])
-            typed = one_line(re.sub(r"(?s)^displayhook\((.*)\)$", r"\1", source))
+            typed = one_line(without_echo(source))
             draft.notes.append(f"left out `{typed}`, which also stops releases without the bug")
 
 
