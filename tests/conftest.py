@@ -76,7 +76,9 @@ def with_pytest(project, index, request):
 @pytest.fixture
 def project(tmp_path, index, request):
     marker = request.node.get_closest_marker("fakes")
-    return Project(tmp_path, index, fakes=marker.args if marker else ())
+    made = Project(tmp_path, index, fakes=marker.args if marker else ())
+    yield made
+    made.close()
 
 
 @pytest.fixture

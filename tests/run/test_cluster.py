@@ -23,10 +23,13 @@ def cluster(project, tmp_path):
 
 
 def stalling(mark):
-    """The first run leaves its process id and its environment there, and then hangs."""
+    """The first run leaves its process id and its environment there, and then hangs.
+
+    Two workers may start at once, so the file is claimed in one step.
+    """
     return (
-        f"import os, sys, time\nif not os.path.exists({str(mark)!r}):\n"
-        f"    print(os.getpid(), sys.prefix, file=open({str(mark)!r}, 'w'), flush=True)\n    time.sleep(600)\n{CHECK}"
+        "import contextlib, os, sys, time\nwith contextlib.suppress(FileExistsError):\n"
+        f"    print(os.getpid(), sys.prefix, file=open({str(mark)!r}, 'x'), flush=True)\n    time.sleep(600)\n{CHECK}"
     )
 
 

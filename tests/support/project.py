@@ -43,6 +43,7 @@ class Project:
         self.cache = cache or folder / "cache"
         self.results = self.folder / ".matrix" / "results"
         self.index = index
+        self._started = []
         self.env = {
             name: value
             for name, value in os.environ.items()
@@ -77,7 +78,7 @@ class Project:
         return [sys.executable, "-c", start, *map(str, arguments)]
 
     def start(self, name, *arguments):
-        return subprocess.Popen(
+        process = subprocess.Popen(
             self.command(name, *arguments),
             cwd=self.folder,
             env=self.env,
@@ -86,6 +87,14 @@ class Project:
             stderr=subprocess.PIPE,
             text=True,
         )
+        self._started.append(process)
+        return process
+
+    def close(self):
+        """Kill what a failed test left running, so that it does not fail another test."""
+        for process in self._started:
+            with process:
+                process.kill()
 
     def run(self, name, *arguments, code=0):
         wheels = (self.index.projects, self.index.files) if "uv" in self.fakes else ()
