@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from matrix.core import ecosystem
 from matrix.engine.subject import Subject
-from matrix.subjects.report import oracle, variations
+from matrix.subjects.report import fixes, oracle, variations
 from matrix.subjects.report.candidates import Candidate
 from matrix.subjects.report.checks import Oracle, first_guess, unseen
 from matrix.subjects.report.citations import Citations
@@ -140,14 +140,14 @@ class Reading:
         found = self._described(survey)
         if not found and self.script.pieces[0].block.language != INLINE:  # It may lack its setup.
             found = oracle.unchanging_output(facts, survey, self._shown)
-        found = oracle.with_right_output(found, facts, survey)
-        seen = self._accept(found := oracle.with_right_error(found, facts, survey))
+        found = fixes.with_right_output(found, facts, survey)
+        seen = self._accept(found := fixes.with_right_error(found, facts, survey))
         history = self._history(survey) if seen else {}
         tested = [verdict for verdict in history.values() if verdict != "untestable"]
         if ("bug", "pass") in pairwise(tested):
             return True
         fix = Citations(facts, survey, self._environments).fix()
-        cited = fix and oracle.cited_fix(found, facts, survey, fix, self._shown, history)
+        cited = fix and fixes.cited_fix(found, facts, survey, fix, self._shown, history)
         return self._accept(cited) or seen
 
     def _doubt_if_cited(self, survey: Survey) -> None:

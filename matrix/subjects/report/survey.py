@@ -54,6 +54,11 @@ class Behaviour:
         raised = [Quoted(error.type, tidy(error.message)) for error in (*run.errors, *caught)]
         return [*raised, *errors_in(f"{run.stdout}\n{run.stderr}")]
 
+    def rewordings(self, errors: Sequence[Quoted]) -> list[Quoted]:
+        """Return its errors that are one of these, if perhaps in other words."""
+        own = (each.first_line for each in self.errors)
+        return [each for each in own if any(each.is_reworded(e.first_line) for e in errors)]
+
     @property
     def fails_a_check(self) -> bool:
         """Whether it fails by an assertion, or by an error that the script raises itself."""

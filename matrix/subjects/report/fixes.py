@@ -1,0 +1,132 @@
+"""Decide which behaviour ends a report's bug, since a fix needs evidence too.
+
+The evidence is the output or the error that the report expects, or a release that cites it.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from matrix.subjects.report.checks import Oracle
+from matrix.subjects.report.citations import CitedFix
+from matrix.subjects.report.facts import Facts
+from matrix.subjects.report.oracle import described_behaviour, for_failures
+from matrix.subjects.report.outputs import Outputs
+from matrix.subjects.report.survey import Behaviour, Survey
+
+
+def with_right_output(found: Oracle | None, facts: Facts, survey: Survey) -> Oracle | None:
+    """Add what a pass must print, if the bug is an error and some release is wrong without it."""
+    if not found or "pass-if-output" in found.keys:
+        return found
+    outputs = Outputs(facts, [b for b in survey.behaviours if not b.run.failed], (), exact=False)
+    if pattern := outputs.right_result():
+        why = "only the output that the report expects is a pass"
+    elif pattern := outputs.no_caught_error():
+        why = "another caught error is no pass"
+    else:
+        return found
+    return Oracle(found.keys | {"pass-if-output": pattern}, f"{found.note}; {why}")
+
+
+def with_right_error(found: Oracle | None, facts: Facts, survey: Survey) -> Oracle | None:
+    """Add the error that the report asks for, if a release raises it and another does not.
+
+    If it asks for any error, then it is the one that replaces the bug's failure, or else the one
+    with which a release last began to stop the script. An error in place of a crash is right
+    unasked, if no release runs the script and the report expects no result.
+    """
+    seen, bad = survey.behaviours, survey.at(survey.bad)
+    bugs = found.keys.get("failure", ()) if found else ()
+    if not bugs and (facts.quotes_a_symptom or (bad and bad.run.failed)):
+        return found  # The bug is a failure, and no pattern tells it from the right one.
+
+    def is_bug(one: Behaviour) -> bool:
+        return any(
+            re.search(bug, str(end)) for bug in bugs for end in (*one.errors, one.run.signal)
+        )
+
+    raising = [b for b in seen if b.has_own_failure and b.run.errors and not b.fails_a_check]
+    raising = [each for each in raising if not is_bug(each)]
+    right = [each for each in raising if facts.evidence.expects(each.run.errors[0])]
+    if not right and not bugs and (bad or found) and facts.evidence.expects_an_error:
+        right = [new for old, new in pairwise(seen) if new in raising and not old.run.failed][-1:]
+    if not right and bugs:
+        ends = [
+            (old, new)
+            for old, new in pairwise(each for each in seen if each.can_run)
+            if new in raising and is_bug(old) and _is_deliberate(old, new)
+        ]
+        may_be_invalid = all(b.run.failed for b in seen) and not facts.evidence.expects_a_result
+        is_wanted = facts.evidence.expects_any_error
+        right = [new for old, new in ends if is_wanted or (old.crashes and may_be_invalid)]
+    if not right or not (found or any(not each.run.failed for each in seen)):
+        return found
+    return _raising(found, right)
+
+
+def cited_fix(
+    found: Oracle | None,
+    facts: Facts,
+    survey: Survey,
+    fix: CitedFix,
+    shown: Sequence[str],
+    history: Mapping[str, str],
+) -> Oracle | None:
+    """Return the oracle by which a change is the fix, since its release cites the report.
+
+    `found` is the oracle from the report alone, and `history` has its verdicts. What came before
+    that change is taken for the bug, even if its failure had changed in the meantime.
+    """
+    new, reported = fix.after, survey.at(survey.bad)
+    earlier = [b for b in survey.behaviours[: survey.behaviours.index(new)] if b.can_run]
+    unfixed: list[Behaviour] = []
+    while earlier[1:] and earlier[-1].has_error and history.get(earlier[-1].release) == "other":
+        unfixed.insert(0, earlier.pop())
+    old = earlier[-1]
+    if history.get(old.release, "bug") != "bug":
+        return None
+    if not found and reported and reported.can_run and reported.key != old.key:
+        return None
+    if new.run.failed and not _is_deliberate(old, new):
+        return None
+    if old.run.failed and (facts.speaks_only_of_values or not old.has_error):
+        return None
+    if old.run.failed:
+        found = found if found and found.keys.get("failure") else for_failures([old])
+    elif new.run.failed:
+        found = found if found and found.keys.get("fail-if-output") else None
+    else:
+        vouched = replace(survey, bad=old.release, good=[*survey.good, new.release])
+        found = described_behaviour(facts, vouched, shown)
+    found = _raising(found, [new]) if new.run.failed else found
+    if found and unfixed:
+        found = _also_failing(found, unfixed)
+    return found and found._replace(
+        note=f"{found.note}; {new.release} is the first to cite this report, in {fix.file}"
+    )
+
+
+def _is_deliberate(old: Behaviour, new: Behaviour) -> bool:
+    """Tell whether a package raises the `new` error on purpose.
+
+    It does so with a `raise`, with a class of its own, or in place of a crash.
+    """
+    meant = any(e.explicit or e.base or old.crashes for e in new.run.errors[:1])
+    return meant and new.has_own_failure and not new.fails_a_check
+
+
+def _also_failing(found: Oracle, failing: Sequence[Behaviour]) -> Oracle:
+    """Return the oracle with the failures of these releases as further forms of the bug."""
+    patterns = [*found.keys.get("failure", ()), *for_failures(failing).keys["failure"]]
+    note = f"{found.note}; from {failing[0].release} on it fails in another way"
+    return Oracle(found.keys | {"failure": patterns}, note)
+
+
+def _raising(found: Oracle | None, right: Sequence[Behaviour]) -> Oracle:
+    """Return the oracle with the errors of these releases as the right behaviour."""
+    keys, note = found or Oracle({}, "the bug is that it raises nothing")
+    pattern = "|".join(dict.fromkeys(each.errors[0].last_sentence.pattern for each in right))
+    note += f"; the error on {right[0].release} is taken as right"
+    return Oracle(keys | {"should-raise": pattern}, note)
