@@ -17,8 +17,9 @@ from matrix.subjects.report.pasted import LOG, with_output_as_comments
 from matrix.subjects.report.symptoms import errors_in
 
 INLINE = "inline"
-"""The language of a block for code that stands inside a sentence."""
+"""The language of a block for code that stands inside a sentence or a traceback."""
 
+_CLOSED = "added a last parenthesis"
 _SHELLS = {"sh", "bash", "zsh", "shell", "console", "shell-session", "powershell", "cmd"}
 _PYTHON = {"py", "python", "python3", "py3", "ipython", "ipython3", "pycon", "cell"}
 _UNSPECIFIED = {"", "text", "txt", "plaintext", "none", "log", *_SHELLS}
@@ -69,7 +70,11 @@ class Piece:
 
 def pieces_of(block: Block) -> Iterator[Piece]:
     text = textwrap.dedent(block.text).strip("\n") + "\n"
-    text = _first_valid(text, _as_typed(text), _closed(text))
+    text = _first_valid(text, _as_typed(text))
+    if (closed := _first_valid(text, _closed(text))) != text:
+        pieces = pieces_of(replace(block, text=closed))
+        yield from (replace(piece, changes=(*piece.changes, _CLOSED)) for piece in pieces)
+        return
     if not re.search(r"(?m)^In ?\[", text):  # PyCharm's console copies `Out[4]:` but no prompts.
         text = re.sub(r"(?s)\A.+?(?=^Out\[\d+\]:)", _with_prompts, text, flags=re.MULTILINE)
     if block.language == PROSE:
@@ -241,12 +246,13 @@ def _transcript(block: Block, text: str) -> Piece:
         examples = doctest.DocTestParser().get_examples(_as_doctest(text))
     except ValueError as error:
         return Piece(block=block, code=text, broken=str(error), non_code=text)
-    code, shown, non_code, before_error = "", [], [], None
+    code, shown, non_code, before_error, changes = "", [], [], None, []
     for example in examples:
         source, errors = _MAGIC.sub(r"\1", example.source), errors_in(example.want)
         if errors and errors[-1].kind in {"NameError", "SyntaxError", "IndentationError"}:
             continue  # The reporter made a typo.
-        source = _first_valid(source, _closed(source))
+        if (closed := _first_valid(source, _closed(source))) != source:
+            source, changes = closed, [_CLOSED]
         if broken := syntax.error_message(source):
             return Piece(block=block, code=code + source, broken=broken, non_code=text)
         failed = errors or "Traceback (most" in example.want
@@ -269,6 +275,7 @@ def _transcript(block: Block, text: str) -> Piece:
         shown="".join(shown),
         before_error=before_error,
         installs=tuple(installs),
+        changes=tuple(changes),
     )
 
 

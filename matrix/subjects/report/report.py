@@ -21,6 +21,7 @@ from matrix.subjects.report.packages import Given, packages_for
 from matrix.subjects.report.pieces import Piece, inline_pieces, pieces_of
 from matrix.subjects.report.saved import WRITING, saved_files
 from matrix.subjects.report.symptoms import errors_in
+from matrix.subjects.report.traced import missing_step, traced_code, traced_pieces
 from matrix.subjects.script.header import has_header, written_header
 from matrix.subjects.script.shims import Draft, add_shims
 
@@ -65,7 +66,7 @@ class Report:
         if sum(block.language != PROSE for block in blocks) > MOST_BLOCKS:
             raise InputError(f"{path} has over {MOST_BLOCKS} blocks; keep those of the bug")
         pieces = [piece for block in blocks for piece in pieces_of(block)]
-        self._files = saved_files(pieces)
+        self._files, self._traced = saved_files(pieces), traced_code(text)
         pieces = [piece for piece in pieces if piece not in self._files.values()]
         self.facts = Facts(subject, pieces)
         if home and not package:
@@ -76,8 +77,8 @@ class Report:
         scripts = self._candidates.scripts
         if not scripts and (any(packages) or self.facts.named_packages):
             # Code with no imports may use the names of that package.
-            scripts = [Candidate([piece]) for piece in self._candidates.loose]
-            scripts = scripts or [Candidate([piece]) for piece in inline_pieces(pieces)]
+            loose = self._candidates.loose or [*inline_pieces(pieces)]
+            scripts = [Candidate([piece]) for piece in loose or traced_pieces(self._traced)]
         scripts = [each for each in scripts if not is_expectation(each.pieces[0])] or scripts
         self.scripts = [each for each in scripts if has_header(each.code)] or scripts
         # Code inside a commit belongs to the package, so it is not a script.
@@ -122,6 +123,9 @@ class Report:
         if has_header(script.code):
             return draft
         _add_call(draft)
+        if len(self.scripts) == 1 and (step := missing_step(draft.code, self._traced)):
+            draft.code = f"{draft.code.rstrip()}\n{step}\n"
+            draft.notes.append(f"added `{one_line(step)}`, which the traceback shows")
         fails = self.facts.failure.errors or self.facts.signals
         shows_values = any(p.shown and not errors_in(p.shown) for p in self.facts.pieces)
         echo_values(draft, calls=not fails or shows_values, none=self.facts.speaks_of_none)

@@ -696,7 +696,7 @@ def test_a_call_inside_a_sentence_may_lack_its_setup(answer):
 
 def test_a_last_bracket_that_was_not_copied_is_added(answer):
     found = answer(">>> import demo\n>>> abs(demo.f()\n3\n\nIt should be 5.", *printing(3, 5))
-    assert story(found) == ["fixed 1.0 2.0"]
+    assert story(found) == ["fixed 1.0 2.0"] and "added a last parenthesis" in found["notes"]
 
 
 def test_html_inside_unfenced_code_and_output_is_kept(answer):
@@ -905,7 +905,7 @@ def test_a_crash_is_the_bug_if_the_title_speaks_of_one(answer):
 
 def test_a_last_parenthesis_may_be_lost(answer):
     found = answer(f"```python\nimport demo\nprint(demo.f()\n```\n{QUOTE}", "pass", ERROR)
-    assert story(found) == ["broke 1.0 2.0"]
+    assert story(found) == ["broke 1.0 2.0"] and "added a last parenthesis" in found["notes"]
 
 
 def test_a_report_with_only_a_working_version_starts_after_it(answer, index):
@@ -1018,3 +1018,34 @@ def test_a_prompt_may_show_the_editing_mode(answer):
 def test_a_comment_may_point_at_the_line_that_fails(answer, code, kind):
     found = answer(f"It breaks.\n```python\nimport demo\n{code}\n```", ERROR, "pass")
     assert story(found) == [f"{kind} 1.0 2.0"]
+
+
+CELL = "ValueError      Traceback (most recent call last)\nCell In[3], line 2\n"
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        f"{CELL}----> 1 lib.f()\n      2 later()",
+        f"{CELL}----> [1](vscode-notebook-cell:?execution_count=3&line=1) lib.f()",
+        'Traceback (most recent call last):\n  File "a.py", line 3, in <module>\n    lib.f()',
+    ],
+)
+def test_a_step_that_only_the_traceback_shows_is_added(answer, frame):
+    quote = QUOTE.replace("```\n", f"```\n{frame}\n", 1)
+    found = answer(f"```python\nimport demo\nlib = demo\n```\n{quote}", "pass", ERROR)
+    assert story(found) == ["broke 1.0 2.0"]
+    assert "added `lib.f()`, which the traceback shows" in found["notes"]
+
+
+@pytest.mark.parametrize("statement", ["demo.f(1)", "other.g()"])
+def test_a_traceback_of_other_code_adds_no_step(answer, statement):
+    quote = QUOTE.replace("```\n", f"```\n{CELL}----> 1 {statement}\n", 1)
+    assert story(answer(PRINT + quote, ERROR, "pass")) == ["fixed 1.0 2.0"]
+
+
+@pytest.mark.parametrize("fence", ["```\n", ""])
+def test_the_only_code_may_be_in_the_traceback(answer, fence):
+    cell = f"{CELL}      1 call = (\n      2     demo.f\n      3 )\n      4 \n----> 5 call()\n"
+    report = f"{fence}{cell}\nValueError: the shape has too many axes\n{fence}"
+    assert story(answer(report, "pass", ERROR)) == ["broke 1.0 2.0"]
