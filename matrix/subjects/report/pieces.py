@@ -15,6 +15,7 @@ from matrix.subjects.report import shell
 from matrix.subjects.report.blocks import PROSE, Block
 from matrix.subjects.report.pasted import LOG, with_output_as_comments
 from matrix.subjects.report.symptoms import errors_in
+from matrix.subjects.script.header import plain_dependencies, without_header
 
 INLINE = "inline"
 """The language of a block for code that stands inside a sentence or a traceback."""
@@ -208,6 +209,8 @@ def _python_pieces(block: Block, text: str) -> Iterator[Piece]:
         yield Piece(block=block, non_code=output if block.language == "cell" else text)
         return
     comments = comments_in(code)
+    if (installs := plain_dependencies(code, block.place)) is not None:
+        code = without_header(code)
     stated = [f"{_package(m['name'], code)} {m['version']}" for m in _VERSION_CHECK.finditer(code)]
     if stated:  # Every other release would fail it.
         code = _VERSION_CHECK.sub("pass", code)
@@ -221,6 +224,7 @@ def _python_pieces(block: Block, text: str) -> Iterator[Piece]:
         code=code,
         non_code=non_code,
         shown=output,
+        installs=installs or (),
         changes=tuple(changes),
     )
 

@@ -74,6 +74,17 @@ def without_header(text: str) -> str:
     return _BLOCK.sub("", text, count=1)
 
 
+def plain_dependencies(text: str, where: str) -> tuple[str, ...] | None:
+    """Return the dependencies in a header for `uv run`, which says nothing about a bug.
+
+    Return None if there is no header, or if it has keys of ours.
+    """
+    document = _document(text, where) if _BLOCK.search(text) else None
+    if document is None or tool_table(document, where):
+        return None
+    return tuple(checked(document, _TOP, where).get("dependencies", ()))
+
+
 def as_untrusted(text: str, where: str, dependencies: Sequence[str] = ()) -> str:
     """Return an untrusted script with `sandbox = true` in its header.
 
