@@ -14,7 +14,10 @@ from matrix.core.utils import names, syntax
 from matrix.subjects.report.pieces import Piece, is_about_versions
 from matrix.subjects.report.saved import writes_input_of
 
-_ALTERNATIVE = re.compile(r"(?i)work(s|ed|around)|instead|\bfix|alternativ|compar|whereas|avoid")
+_ALTERNATIVE = re.compile(
+    r"(?i)work(s|ed|around)|instead|\bfix|alternativ|compar|whereas|avoid"
+    r"|\b(as usual|as expected|fine)\b"
+)
 
 
 @dataclass

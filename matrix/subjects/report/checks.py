@@ -33,7 +33,7 @@ def first_guess(facts: Facts, code: str) -> Oracle:
         return for_errors(facts.failure.errors, facts.signals)
     if facts.warning:
         return for_warning(facts.warning[0])
-    if facts.speaks_of_a_hang and not facts.traceback:
+    if facts.is_about_a_hang:
         is_slow = any(re.search(rf"\b{module}\b", code) for module in _SLOW_TO_START)
         seconds = DEFAULT_TIMEOUT if is_slow else _HANG_SECONDS
         note = f"the report speaks of a hang, so the bug is a run of over {seconds:g} s"

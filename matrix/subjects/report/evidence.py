@@ -88,6 +88,12 @@ class Evidence:
 
         return {passage.role for passage in self._passages if wanted and shows(passage)}
 
+    def shows_for(self, release: str, line: str) -> bool:
+        """Tell whether it gives this line of output as that of a release, as in "1.2: `5`"."""
+        label = re.compile(rf"(?<![\d.]){re.escape(release)}(?!\.?\d)[^\d:]*:(.+)")
+        labelled = filter(None, (label.search(each.text) for each in self._passages))
+        return any(tokens(m[1], exact=True) == tokens(line, exact=True) for m in labelled)
+
     @property
     def expects_a_value(self) -> bool:
         return any(map(values, self._expected))

@@ -206,8 +206,11 @@ class Facts:
         return any(re.search(r"\bNone\b", piece.non_code) for piece in self.pieces)
 
     @property
-    def speaks_of_a_hang(self) -> bool:
-        return bool(_HANG.search(self.prose))
+    def is_about_a_hang(self) -> bool:
+        """Whether it shows an interrupted run, or else speaks of a hang and shows no failure."""
+        if self.traceback:
+            return bool(re.search(r"\^C|KeyboardInterrupt", self.traceback))
+        return bool(_HANG.search(self.prose)) and not self.quotes_a_symptom
 
     @property
     def speaks_of_a_regression(self) -> bool:

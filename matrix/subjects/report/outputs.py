@@ -85,6 +85,11 @@ class Outputs(NamedTuple):
         errors = "|".join(dict.fromkeys(map(self._pattern, printed)))
         return errors and rf"\A(?![\s\S]*(?:{errors}))"
 
+    def _is_mislabelled(self, bug: Behaviour) -> bool:
+        """Tell whether the report gives this release an output that only other releases print."""
+        elsewhere = {line for each in self.ran for line in each.lines}.difference(bug.lines)
+        return any(self.facts.evidence.shows_for(bug.release, line) for line in elsewhere)
+
     def _best_match(self, shown: Sequence[str]) -> Behaviour | None:
         """Return the newest release whose output the report shows better than any other."""
         scores = [(self._follows(each, shown), self._times_shown(each)) for each in self.ran]
@@ -109,7 +114,8 @@ class Outputs(NamedTuple):
         pattern = self._pattern(lines)
         if any(_prints(each, pattern) for each in good):
             pattern = self._pattern(bug.lines)
-        if not _prints(bug, pattern) or any(_prints(each, pattern) for each in good):
+        is_its_own = _prints(bug, pattern) and not any(_prints(each, pattern) for each in good)
+        if not is_its_own or self._is_mislabelled(bug):
             return None
         others = [each for each in self.ran if not _prints(each, pattern)]
         good = [*good, *self._before(bug, others, good), *self._put_right(bug, others)]
@@ -150,6 +156,7 @@ class Outputs(NamedTuple):
         output is known, another one is not right for being older.
         """
         older = [each for each in others if self.ran.index(each) < self.ran.index(bug)][-1:]
+        older = [each for each in older if self._differ(bug, each)]
         if good:
             older = [b for b in older if self._values_differ(bug, b)]
             return [b for b in older if not all(self._values_differ(b, each) for each in good)]

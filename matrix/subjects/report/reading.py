@@ -107,8 +107,16 @@ class Reading:
     @property
     def with_the_bug(self) -> set[str]:
         """The releases that have been seen to have the bug."""
+        return self._with_verdict("bug")
+
+    @property
+    def runs(self) -> bool:
+        """Whether any release runs the script to its end."""
+        return bool(self._survey and any(not each.run.failed for each in self._survey.behaviours))
+
+    def _with_verdict(self, verdict: str) -> set[str]:
         history = self._history(self._survey) if self._survey else {}
-        return {release for release, verdict in history.items() if verdict == "bug"}
+        return {release for release in history if history[release] == verdict}
 
     @cached_property
     def _shown(self) -> list[str]:
@@ -184,9 +192,10 @@ class Reading:
             yield from variations.as_reported(self.report.facts, survey, self._environments)
 
     def _switches_to(self, variation: Variation) -> bool:
-        """Try a variation, and keep it only if it shows more of the bug's history."""
+        """Try a variation, and keep it only if it shows more of the same bug's history."""
         assert self._survey
         mender, usual, before = self._mender, self._survey, self._clarity(self._survey)
+        had_the_bug = self.with_the_bug if before.seen else set()
         self._mender = mender.varied(variation.changes)
         self._survey = survey = self._mender.survey()
         release = variation.release
@@ -197,6 +206,7 @@ class Reading:
                 is_sound = bool(after.transitions)
             else:
                 is_sound = bool(self._quoted(survey) or not self._quoted(usual))
+                is_sound &= had_the_bug.isdisjoint(self._with_verdict("pass"))
             if is_sound and after > before:
                 return True
         self._mender, self._survey = mender, usual

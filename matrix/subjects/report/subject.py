@@ -59,7 +59,9 @@ def _by_evidence(report: Report, readings: Sequence[Reading]) -> Subject:
         except InputError as error:
             results[number] = f"cannot run: {error}"
     fitting = [each for each in runnable if each.finds_described_behaviour()]
-    if any(each.changes for each in runnable):  # Then one that never changes is the control.
+    # One that never changes may be the control of one that does, or of a first one that never runs.
+    first_is_unknown = readings[0] not in fitting and not readings[0].runs
+    if first_is_unknown or any(each.changes for each in runnable):
         fitting = [each for each in fitting if each.changes]
     fitting = [each for each in fitting if not each.script.is_alternative] or fitting
     title = report.facts.title

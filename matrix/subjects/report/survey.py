@@ -32,6 +32,7 @@ _NOT_INSTALLED = re.compile(
     r"(?i)(not|n't|be) installed|(pip|conda|please|must|to) install\b"
     r"|requires (the )?\S+ (package|library)\b"
 )
+_CHECKING = re.compile(r"(?i)assert|check|test|verify")
 _RAISING = re.compile(r"raise\b|(sys\.)?exit\(")
 
 
@@ -61,9 +62,10 @@ class Behaviour:
 
     @property
     def fails_a_check(self) -> bool:
-        """Whether it fails by an assertion, or by an error that the script raises itself."""
+        """Whether the script asserts or raises its failure. A package's own assertion is a bug."""
         return any(
-            e.type == "AssertionError" or _RAISING.match(script_line(e.frames[-1:]))
+            (e.type == "AssertionError" and _CHECKING.search(script_line(e.frames)))
+            or _RAISING.match(script_line(e.frames[-1:]))
             for e in self.run.errors[:1]
         )
 

@@ -74,7 +74,8 @@ class Quoted(NamedTuple):
 
         Words at the end may give another cause, so they count only after a long common start.
         """
-        short, long = sorted((re.findall(r"\w+", e.message) for e in (self, other)), key=len)
+        words = (re.findall(r"\w+", each.message.lower()) for each in (self, other))
+        short, long = sorted(words, key=len)
         rest = iter(long)
         ends_alike = len(short) > 3 and short[-1] == long[-1]
         starts_alike = len(short) > 11 and short == long[: len(short)]
@@ -98,7 +99,7 @@ def errors_in(text: str) -> list[Quoted]:
     for number, line in enumerate(lines):
         match = _ERROR.search(line.strip()) or (in_traceback and _AFTER_TRACEBACK.match(line))
         in_traceback = "Traceback (most" in line or (in_traceback and (line[:1] == " " or not line))
-        if not match or match[1].endswith("Warning"):
+        if not match or match[1].endswith(("Warning", "KeyboardInterrupt")):
             continue
         plain_word = match[1] in {"Error", "Exception", "Fail"}
         if plain_word and match.start() > 0:

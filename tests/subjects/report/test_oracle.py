@@ -1049,3 +1049,46 @@ def test_the_only_code_may_be_in_the_traceback(answer, fence):
     cell = f"{CELL}      1 call = (\n      2     demo.f\n      3 )\n      4 \n----> 5 call()\n"
     report = f"{fence}{cell}\nValueError: the shape has too many axes\n{fence}"
     assert story(answer(report, "pass", ERROR)) == ["broke 1.0 2.0"]
+
+
+def test_an_assertion_inside_the_package_is_no_check_of_the_script(answer):
+    found = answer(
+        f"{PRINT}I get\n```\nsum: -92\n```", "assert 0", *printing("sum: -92", "sum: -92")
+    )
+    assert "fixed 1.0 2.0" not in story(found)
+    assert [each["verdict"] for each in found["releases"]] == ["other", "bug", "bug"]
+
+
+def test_an_error_is_the_same_in_other_capitals(answer):
+    found = answer(PRINT + QUOTE, "pass", ERROR.replace("shape", "Shape"), ERROR)
+    assert story(found) == ["broke 1.0 2.0"]
+
+
+@pytest.mark.parametrize("end", ["", "KeyboardInterrupt\n"])
+def test_an_interrupted_run_is_a_hang(project, index, end):
+    index.add("demo", "1.0", "def f(): pass")
+    session = f">>> import demo\n>>> demo.f()\n^CTraceback (most recent call last):\n{end}"
+    project.write("issue.md", f"```\npip install demo\n```\n```\n{session}```")
+    assert any(
+        "speaks of a hang" in n for n in project.answer(repro="issue.md", code=None)["notes"]
+    )
+
+
+def test_a_script_that_never_changes_may_be_the_control_of_one_that_never_runs(answer, project):
+    never = "```python\nimport demo\nprint(demo.g())\n```\nThen I tried\n"
+    with pytest.raises(AssertionError, match="choose one with --block"):
+        answer(f"{never}{PRINT}```\nsum: [0, 0]\n```", *printing("sum: [0, 0]", "sum: [0, 0]"))
+
+
+@pytest.mark.parametrize(("old", "new", "firm"), [(1.0, 1 - 2e-16, True), (1 - 2e-16, 1.0, False)])
+def test_outputs_that_are_given_to_the_wrong_releases_give_no_firm_answer(answer, old, new, firm):
+    said = f"It works in demo 1.0.\n{PRINT}\ndemo 1.0: `size 1.0`\ndemo 2.0: `size {1 - 2e-16}`\n"
+    found = answer(said, *printing(f"size {old}", f"size {new}"))
+    assert ("broke 1.0 2.0" in story(found)) == firm
+
+
+@pytest.mark.parametrize("needs", ["demo", "demo==2.0", "demo @ git+https://localhost/demo@main"])
+def test_a_header_for_uv_only_says_what_to_install(answer, needs):
+    header = f'# /// script\n# dependencies = ["{needs}"]\n# ///\n'
+    report = f"```python\n{header}import demo\nprint(demo.f())\n```\nIt gives 3, but should be 5."
+    assert story(answer(report, *printing(5, 3))) == ["broke 1.0 2.0"]

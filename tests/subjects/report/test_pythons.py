@@ -99,3 +99,11 @@ def test_a_newer_one_is_tried_if_the_bug_ends_in_another_failure(project, index)
     index.add("demo", "3.0", GOOD, tag="cp311-none-any")
     project.write("issue.md", REPORT.replace("demo 2.0", "demo 0.9"))
     assert story(project.answer(repro="issue.md")) == ["fixed 1.0 3.0"]
+
+
+def test_an_older_one_on_which_the_bug_does_not_show_is_not_kept(project, index):
+    new_pythons = f"import sys\n{GOOD}\nif sys.version_info >= (3, 11):\n    {BAD}"
+    for version, code in ("1.0", ONLY_OLD + BAD), ("2.0", BAD), ("3.0", new_pythons):
+        index.add("demo", version, code)
+    project.write("issue.md", REPORT)
+    assert "still broken" in project.answer(repro="issue.md", code=1)["answer"]
