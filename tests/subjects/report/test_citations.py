@@ -3,14 +3,12 @@
 import pytest
 
 from tests.support.project import story
+from tests.support.reports import ERROR, PRINT, QUOTE
 
 pytestmark = pytest.mark.fakes("uv", "python")
 
 URL = "https://github.com/some/demo/issues/48"
-PRINT = "```python\nimport demo\nprint(demo.f())\n```\n"
 NOTES = {"CHANGES.rst": "- Sums are right again (#48)."}
-ERROR = "raise ValueError('the shape has too many axes')"
-QUOTE = "```\nValueError: the shape has too many axes\n```\n"
 
 
 @pytest.fixture
