@@ -124,10 +124,14 @@ class Evidence:
         ]
         if quoting := [each for line in lines for each in showing(line)]:
             return all(each.role == "expected" for each in quoting)
+        return self.expects_class_of(error)
+
+    def expects_class_of(self, error: Raised) -> bool:
+        """Tell whether it asks for this error's class or its base, and shows no such error."""
         kinds = {error.type, error.base} - {"", "Exception"}
-        naming = [each for kind in kinds for each in showing(kind) if each.role == "expected"]
+        naming = [text for text in self._expected if not kinds.isdisjoint(tokens(text))]
         unwanted = error.type in {each.kind for each in errors_in(self._text)}
-        return bool(naming) and not unwanted and not any(_NEGATION.search(p.text) for p in naming)
+        return bool(naming) and not unwanted and not any(map(_NEGATION.search, naming))
 
     def blames(self, kind: str) -> bool:
         """Tell whether it names this class of error, and only as something that happens."""

@@ -30,6 +30,27 @@ def with_right_output(found: Oracle | None, facts: Facts, survey: Survey) -> Ora
     return Oracle(found.keys | {"pass-if-output": pattern}, f"{found.note}; {why}")
 
 
+def with_right_class(found: Oracle | None, facts: Facts, survey: Survey) -> Oracle | None:
+    """Narrow the bug to its class, if the report asks for an error that has the same words.
+
+    So a panic is fixed where its message becomes that of an ordinary error.
+    """
+    bugs = found.keys.get("failure", ()) if found else ()
+    alike = [each for each in survey.behaviours if each.run.errors and _matches(each, bugs)]
+    ends_a_crash = facts.evidence.expects_any_error and any(each.crashes for each in alike)
+    right = [
+        each
+        for each in alike
+        if facts.evidence.expects_class_of(each.run.errors[0])
+        or (ends_a_crash and not each.crashes)
+    ]
+    kinds = "|".join(sorted({each.run.errors[0].type for each in alike if each not in right}))
+    if not (found and right and kinds) or survey.at(survey.bad) in right:
+        return found
+    narrowed = {"failure": [rf"({kinds}):[\s\S]*{bug}" for bug in bugs]}
+    return _raising(found._replace(keys=found.keys | narrowed), right)
+
+
 def with_right_error(found: Oracle | None, facts: Facts, survey: Survey) -> Oracle | None:
     """Add the error that the report asks for, if a release raises it and another does not.
 
@@ -39,16 +60,12 @@ def with_right_error(found: Oracle | None, facts: Facts, survey: Survey) -> Orac
     """
     seen, bad = survey.behaviours, survey.at(survey.bad)
     bugs = found.keys.get("failure", ()) if found else ()
+    if found and "should-raise" in found.keys:
+        return found
     if not bugs and (facts.quotes_a_symptom or (bad and bad.run.failed)):
         return found  # The bug is a failure, and no pattern tells it from the right one.
-
-    def is_bug(one: Behaviour) -> bool:
-        return any(
-            re.search(bug, str(end)) for bug in bugs for end in (*one.errors, one.run.signal)
-        )
-
     raising = [b for b in seen if b.has_own_failure and b.run.errors and not b.fails_a_check]
-    raising = [each for each in raising if not is_bug(each)]
+    raising = [each for each in raising if not _matches(each, bugs)]
     right = [each for each in raising if facts.evidence.expects(each.run.errors[0])]
     if not right and not bugs and (bad or found) and facts.evidence.expects_an_error:
         right = [new for old, new in pairwise(seen) if new in raising and not old.run.failed][-1:]
@@ -56,7 +73,7 @@ def with_right_error(found: Oracle | None, facts: Facts, survey: Survey) -> Orac
         ends = [
             (old, new)
             for old, new in pairwise(each for each in seen if each.can_run)
-            if new in raising and is_bug(old) and _is_deliberate(old, new)
+            if new in raising and _matches(old, bugs) and _is_deliberate(old, new)
         ]
         may_be_invalid = all(b.run.failed for b in seen) and not facts.evidence.expects_a_result
         is_wanted = facts.evidence.expects_any_error
@@ -106,6 +123,10 @@ def cited_fix(
     return found and found._replace(
         note=f"{found.note}; {new.release} is the first to cite this report, in {fix.file}"
     )
+
+
+def _matches(one: Behaviour, patterns: Sequence[str]) -> bool:
+    return any(re.search(p, str(end)) for p in patterns for end in (*one.errors, one.run.signal))
 
 
 def _is_deliberate(old: Behaviour, new: Behaviour) -> bool:

@@ -13,6 +13,7 @@ from matrix.core.repro import Repro
 from matrix.judge.patterns import names_failure, printed_line, swallowed_bug
 from matrix.judge.signature import script_line
 from matrix.subjects.report.checks import Oracle, for_errors, for_warning
+from matrix.subjects.report.evidence import tokens
 from matrix.subjects.report.facts import Facts
 from matrix.subjects.report.outputs import Outputs
 from matrix.subjects.report.survey import Behaviour, Survey
@@ -54,14 +55,14 @@ def described_behaviour(facts: Facts, survey: Survey, shown: Sequence[str]) -> O
     bad = survey.at(survey.bad)
     ran = [each for each in survey.behaviours if not each.run.failed]
     good = [each for each in ran if each.release in survey.good]
+    if lacking := _lacking_a_marked_name(facts, survey):
+        return for_failures([lacking])
     if bad and bad.run.failed:
         if any(each.key == bad.key for each in survey.behaviours if each.release in survey.good):
             return None  # A release that is said to work fails in the same way.
         found = _by_failure(facts, bad, ran, vouched=bool(good) or survey.bad_is_given)
-        own = bad.errors[:1] if bad.run.errors else []
-        raising = (each for each in survey.behaviours if each.run.errors and each.key != bad.key)
-        reworded = [b for b in raising if b.errors[0].first_line in b.rewordings(own)]
-        return for_failures([bad, *reworded]) if found and reworded else found
+        alike = [each for each in survey.behaviours if _fails_alike(facts, each, bad)]
+        return for_failures([bad, *alike]) if found and alike else found
     ended_well = (shown and not facts.traceback) or facts.evidence.expects_an_error
     if not (facts.quotes_a_symptom or ended_well) and (failing := _likely_failures(facts, survey)):
         return for_failures(failing)
@@ -86,6 +87,20 @@ def unchanging_output(facts: Facts, survey: Survey, shown: Sequence[str]) -> Ora
     if facts.failure.errors or facts.traceback or (bad and bad.run.failed):
         return None
     return Outputs(facts, ran, (), exact=False).unchanging(bad, shown)
+
+
+def _fails_alike(facts: Facts, one: Behaviour, bad: Behaviour) -> bool:
+    """Tell whether it ends in the bug's error in other words.
+
+    If the report gives only the error's class, any words will do in the same statement.
+    """
+    if one.key == bad.key or not (one.run.errors and bad.run.errors):
+        return False
+    kind = bad.run.errors[0].type
+    is_blamed = one.has_error and one.run.errors[0].type == kind and facts.evidence.blames(kind)
+    same_statement = script_line(one.run.frames) == script_line(bad.run.frames)
+    is_reworded = one.errors[0].first_line in one.rewordings(bad.errors[:1])
+    return is_reworded or (is_blamed and same_statement)
 
 
 def for_failures(failing: Sequence[Behaviour]) -> Oracle:
@@ -156,6 +171,19 @@ def _likely_failures(facts: Facts, survey: Survey) -> list[Behaviour]:
     named = [b for b in new if any(error.type in facts.prose for error in b.run.errors[:1])]
     gone = [each for each in new if seen.index(each) < passing[-1]]
     return named[:1] or (gone[:1] if len({each.key for each in gone}) == 1 else [])
+
+
+def _lacking_a_marked_name(facts: Facts, survey: Survey) -> Behaviour | None:
+    """Return the start, if a name that the title gives is missing on a line marked as failing.
+
+    Any other missing name is API drift, and so is one that an older release still had.
+    """
+    start = survey.at(survey.starting_point)
+    name = start and start.judgement.missing.rpartition(".")[2]
+    if not (start and name and name in tokens(facts.title)) or facts.quotes_a_symptom:
+        return None
+    is_new = survey.bad or all(each.run.failed for each in survey.behaviours)
+    return start if is_new and facts.marks_as_failing(script_line(start.run.frames)) else None
 
 
 def _of_the_blamed_class(facts: Facts, seen: Sequence[Behaviour]) -> list[Behaviour]:

@@ -148,8 +148,9 @@ class Reading:
         found = self._described(survey)
         if not found and self.script.pieces[0].block.language != INLINE:  # It may lack its setup.
             found = oracle.unchanging_output(facts, survey, self._shown)
-        found = fixes.with_right_output(found, facts, survey)
-        seen = self._accept(found := fixes.with_right_error(found, facts, survey))
+        for with_fix in fixes.with_right_output, fixes.with_right_class, fixes.with_right_error:
+            found = with_fix(found, facts, survey)
+        seen = self._accept(found)
         history = self._history(survey) if seen else {}
         tested = [verdict for verdict in history.values() if verdict != "untestable"]
         if ("bug", "pass") in pairwise(tested):

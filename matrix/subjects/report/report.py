@@ -27,6 +27,8 @@ from matrix.subjects.script.shims import Draft, add_shims
 
 MOST_BLOCKS = 300
 _PREPARATION = "preparation.py"
+_READ_AT_START = re.compile(r"PYTHON(?!FAULTHANDLER|PATH|DONTWRITEBYTECODE)")
+"""The variables that change how Python behaves. A restart for the others would only hide frames."""
 _PATCH = re.compile(r"^(diff --git |--- a/|@@ -\d)", re.MULTILINE)
 _COMMIT = re.compile(r"^(commit|From) [0-9a-f]{40}|\A(diff |--- )", re.MULTILINE)
 _DOMAIN = re.compile(r"(ai|torch|tvm[\w.]*)\.onnx")
@@ -236,8 +238,14 @@ def _run_first(draft: Draft, earlier: Candidate) -> None:
 
 
 def _add_variables(draft: Draft, variables: Mapping[str, str]) -> None:
+    """Set environment variables, and restart Python for those that it reads only as it starts."""
+    lines = [f"os.environ[{name!r}] = {value!r}" for name, value in variables.items()]
+    if own := list(filter(_READ_AT_START.match, variables)):
+        unset = " or ".join(f"os.environ.get({name!r}) != {variables[name]!r}" for name in own)
+        restart = "os.execv(sys.executable, [sys.executable, __file__])"
+        lines = ["import sys", f"if {unset}:", *(f"    {line}" for line in (*lines, restart))]
     if variables:
-        draft.prepend(["import os", *(f"os.environ[{n!r}] = {v!r}" for n, v in variables.items())])
+        draft.prepend(["import os", *lines])
         draft.notes.append(f"set {', '.join(variables)}, as the report does")
 
 

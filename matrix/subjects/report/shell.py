@@ -9,7 +9,9 @@ from itertools import dropwhile, groupby, pairwise, takewhile
 _PROMPT = re.compile(
     r"(\([\w.-]+\) ?)?([\w.-]+@[\w.-]+[: ]\S* ?|~\S* ?|PS [^>]+)?[$%#>\u276f] |~: "
 )
-_COMMAND = re.compile(r"(\w+=\S* +)*[!%]?(python[\d.]*|pip3?|uv|conda|cat|export|pytest)( |$)")
+_COMMAND = re.compile(
+    r"(\w+=\S* +)*[!%]?(python[\d.]*|pip3?|uv|conda|(micro)?mamba|cat|export|pytest)( |$)"
+)
 _HEREDOC = re.compile(r"<<-? ?(['\"]?)(\w+)\1")
 _PIP_OPTIONS_WITH_VALUE = {
     "-r",
@@ -29,6 +31,7 @@ _PIP_OPTIONS_WITH_VALUE = {
     "--python",
     "--target",
 }
+_OPTIMIZE = {"-O", "-OO"}
 _MOST_LINES = 300
 
 
@@ -109,9 +112,13 @@ def commands(text: str) -> Iterator[Command]:
             words = words[1:] if words[:1] in (["export"], ["env"]) else words
             settings = [word.partition("=") for word in takewhile(_is_assignment, words)]
             last = number == len(parts)
+            words = list(dropwhile(_is_assignment, words))
+            optimize = [
+                ("PYTHONOPTIMIZE", "=", str(len(w) - 1)) for w in words[1:2] if w in _OPTIMIZE
+            ]
             yield Command(
-                words=tuple(dropwhile(_is_assignment, words)),
-                variables={name: value for name, _, value in settings},
+                words=tuple(words),
+                variables={name: value for name, _, value in (*settings, *optimize)},
                 document=document if last else "",
                 output="\n".join(lines[at:end]) + "\n" if last and "".join(lines[at:end]) else "",
             )

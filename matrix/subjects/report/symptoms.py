@@ -167,11 +167,14 @@ def _number_pattern(text: str) -> str:
 
 
 def _loose_pattern(text: str) -> str:
-    """Return a pattern for the text in which paths, addresses and numbers may differ."""
+    """Return a pattern for the text in which paths, addresses and numbers may differ.
+
+    An array pads its numbers to the widest one, so the space before a number may differ too.
+    """
     parts = (
         re.sub(r"\s{2,}", r"\\s+", _escaped(part)) for part in _VARYING.split(text.strip(" :"))
     )
-    return r"\S+".join(parts)
+    return r"\s*\S+".join(parts).removeprefix(r"\s*")
 
 
 def _escaped(text: str) -> str:

@@ -57,13 +57,13 @@ def settling_command(answer: Answer) -> Iterator[str]:
         return
     command = ["bisect", "--repro", answer.repro.origin]
     runs = [run for each in answer.tested if (run := each.observation) and not each.missing]
-    newest_fails = answer.tested and answer.tested[-1].verdict == "other"
+    newest = next((x.observation for x in answer.tested[-1:] if x.verdict == "other"), None)
     if changes := [change.transition for change in answer.output_changes]:
         before, after = changes[-1].before, changes[-1].after
         again = shlex.join([*command, "--good", before, "--bad", after])
         yield f"if {after} is wrong, run `{again}`; if {before} is, swap the two"
-    elif newest_fails and (failures := [run for run in runs if run.errors or run.signal]):
-        text = failures[-1].signal or str(failures[-1].errors[0])
+    elif newest and (newest.errors or newest.signal):
+        text = newest.signal or str(newest.errors[0])
         again = shlex.join([*command, "--match", _as_pattern(text)])
         yield f"if that failure is the bug, run `{again}`"
     elif answer.repro.only_prints and runs and (lines := plain(runs[-1].stdout).split("\n")[:-1]):

@@ -91,7 +91,7 @@ def _version_pattern(version: str) -> re.Pattern[str]:
     parsed = version_key(version)
     forms: Sequence[str] = [version, parsed.base_version, ", ".join(map(str, parsed.release))]
     padded = "|".join(re.escape(form).replace(r"\.", r"\.0?") for form in forms)
-    return re.compile(rf"(?<![\d.])({padded})(\+[\w.]+)?(?!\.?\d)")
+    return re.compile(rf"(\bv|(?<![\d.]))({padded})(\+[\w.]+)?(?!\.?\d)")
 
 
 def _packages(observed: Observed) -> Versions:

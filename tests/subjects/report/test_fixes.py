@@ -103,3 +103,18 @@ def test_the_right_error_may_end_in_a_table(answer):
     checks = "raise OSError('the column has a wrong type:\\n  index\\n0  100')"
     report = f"demo 2.0 should raise an OSError.\n{PRINT}"
     assert story(answer(report, checks, "pass", checks)) == ["broke 1.0 2.0", "fixed 2.0 3.0"]
+
+
+@pytest.mark.parametrize(
+    ("old", "said", "expected"),
+    [
+        (PANIC, "It should raise an error instead.", ["fixed 1.0 2.0"]),
+        (PANIC, "It should work.", ["fixed 2.0 3.0"]),
+        ("raise KeyError('x')", "It should be a ValueError.", ["fixed 1.0 2.0"]),
+    ],
+)
+def test_the_same_words_are_the_fix_under_the_class_that_is_asked_for(answer, old, said, expected):
+    words = "the shape has too many axes"
+    old = f"{old.rpartition('(')[0]}({words!r})"
+    found = answer(f"demo 1.0\n{PRINT}```\n{words}\n```\n{said}", old, ERROR, "pass")
+    assert story(found)[:1] == expected

@@ -98,3 +98,8 @@ def test_the_only_code_may_be_in_the_traceback(answer, fence):
     cell = f"{CELL}      1 call = (\n      2     demo.f\n      3 )\n      4 \n----> 5 call()\n"
     report = f"{fence}{cell}\nValueError: the shape has too many axes\n{fence}"
     assert story(answer(report, "pass", ERROR)) == ["broke 1.0 2.0"]
+
+
+def test_python_may_be_run_after_another_command(answer):
+    session = '```\nmamba install six --yes && python -c "import demo; demo.f()"\n```\n'
+    assert story(answer(session + QUOTE, "pass", ERROR)) == ["broke 1.0 2.0"]

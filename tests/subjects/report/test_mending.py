@@ -174,3 +174,12 @@ def test_a_header_for_uv_only_says_what_to_install(answer, needs):
     header = f'# /// script\n# dependencies = ["{needs}"]\n# ///\n'
     report = f"```python\n{header}import demo\nprint(demo.f())\n```\nIt gives 3, but should be 5."
     assert story(answer(report, *printing(5, 3))) == ["broke 1.0 2.0"]
+
+
+@pytest.mark.fakes("uv")
+@pytest.mark.parametrize("python", ["PYTHONOPTIMIZE=1 python", "python -O"])
+@pytest.mark.parametrize("said", [QUOTE, "It fails on demo 3.0."])
+def test_a_variable_that_python_reads_at_its_start_takes_effect(answer, python, said):
+    report = f'```\n{python} -c "import demo; demo.f()"\n```\n{said}'
+    found = answer(report, "{}['other']", "pass", f"if not __debug__: {ERROR}")
+    assert [each["verdict"] for each in found["releases"]] == ["other", "pass", "bug"]

@@ -184,3 +184,8 @@ def test_outputs_that_are_given_to_the_wrong_releases_give_no_firm_answer(answer
     said = f"It works in demo 1.0.\n{PRINT}\ndemo 1.0: `size 1.0`\ndemo 2.0: `size {1 - 2e-16}`\n"
     found = answer(said, *printing(f"size {old}", f"size {new}"))
     assert ("broke 1.0 2.0" in story(found)) == firm
+
+
+def test_a_v_before_the_version_is_no_change(answer):
+    script = "```python\nimport demo\nprint(demo.f() + '%d.%d' % demo.version)\n```\n"
+    assert "changes" not in answer(script, *printing("v", ""))["answer"]

@@ -174,3 +174,10 @@ def test_an_interrupted_run_is_a_hang(project, index, end):
     assert any(
         "speaks of a hang" in n for n in project.answer(repro="issue.md", code=None)["notes"]
     )
+
+
+def test_the_numbers_in_an_error_may_be_padded(answer):
+    error = "raise ValueError('these axes are not all equal: [{}]')"
+    report = f"{PRINT}```\nValueError: these axes are not all equal: [5, 7]\n```"
+    found = answer(report, "pass", error.format(" 5, 12"), error.format("12,  5"), "pass")
+    assert story(found) == ["broke 1.0 2.0", "fixed 3.0 4.0"]

@@ -170,3 +170,25 @@ def test_an_assertion_inside_the_package_is_no_check_of_the_script(answer):
     )
     assert "fixed 1.0 2.0" not in story(found)
     assert [each["verdict"] for each in found["releases"]] == ["other", "bug", "bug"]
+
+
+@pytest.mark.parametrize(("said", "last"), [("an IndexError", "2.0"), ("an error", "1.0")])
+def test_an_error_that_is_named_by_its_class_may_change_its_words(answer, said, last):
+    errors = [f"raise IndexError({words!r})" for words in ("out of range", "axis 0 has size 0")]
+    found = answer(f"demo 1.0 gives {said}.\n{PRINT}", *errors, "pass")
+    assert f"fixed {last} 3.0" in story(found)
+
+
+@pytest.mark.parametrize(
+    ("comment", "older", "is_the_bug"),
+    [("# this fails", "", True), ("", "", False), ("# this fails", "units = 1", False)],
+)
+def test_a_missing_name_is_the_bug_if_title_and_comment_say_so(
+    project, index, comment, older, is_the_bug
+):
+    index.add("demo", "1.0", older)
+    index.add("demo", "2.0", "")
+    code = f"```\npip install demo\n```\n```python\nimport demo\ndemo.units  {comment}\n```"
+    project.write("issue.md", f"`demo.units` is never set\n{code}")
+    found = project.answer(repro="issue.md", code=1)
+    assert (found["releases"][-1]["verdict"] == "bug") == is_the_bug
