@@ -4,10 +4,13 @@ The report is never parsed for its result. The runs say what there is to find, a
 the report has it, as something that happened or as something that should have.
 """
 
+import contextlib
+import math
 import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from functools import lru_cache
+from itertools import starmap
 from typing import Literal, NamedTuple
 
 from matrix.core.observation import Raised
@@ -30,6 +33,21 @@ _ACTUAL = re.compile(
 _PRINTS = re.compile(r"(?i)((prints|outputs?|gives|returns):?|[-=]?>+) \W*\S+\W*$")
 _RAISING = re.compile(r"(?i)\b(rais|throw|reject|an? (\w+ )?(error|exception))")
 _WORKS = re.compile(r"(?i)\b(work|succe|return|result|output|give|produce|same|identical)")
+_AGREES = re.compile(r"(?i)\b(same|equal|identical|match|consistent|agree|unchanged)")
+_DISAGREES = re.compile(
+    r"(?i)inconsisten|mismatch|disagree|discrepan|round.?trip|\bdiffers? (from|between)"
+    r"|(gives?|returns?) (a )?different|different (result|output|answer)"
+)
+_GIVES_NAN = re.compile(
+    r"(?i)^(?!.*(\bnot|n't)\b).*(\b(return|give|produce|yield|output|get|got|result|print|become"
+    r"|expect|actual|be\b|instead of|rather than)\w*"
+    r"( is| are| in| all| only| an?)*:?|[-=]>)\W+(np\.)?nan"
+)
+_NO_ERROR = re.compile(
+    r"(?i)\b(d(o|oes|id)(n't| not)|fails? to|no longer) (raise|throw|reject)s?"
+    r"|^(missing|no) (?=\w*(error|exception|warning)\b(?! message))"
+)
+_ASKING = re.compile(r"(?i).*\b(should|must|expect(ed)?)( to)?( be| return| give| print)?:? ")
 _NEGATION = re.compile(r"(?i)\b(no|not|never|without)\b|n't")
 _CONTRAST = re.compile(r"(?i)(instead of|rather than|not)\b")
 _CLAUSE = re.compile(
@@ -56,8 +74,11 @@ class Passage(NamedTuple):
 
 
 class Evidence:
-    def __init__(self, subject: str, pieces: Sequence[Piece]) -> None:
+    def __init__(self, subject: str, pieces: Sequence[Piece], title: str) -> None:
         self._passages = [*_clauses(subject, "actual"), *(p for x in pieces for p in _passages(x))]
+        if _NO_ERROR.search(title):  # Then the error that the title names is the expected one.
+            self._passages = [each for each in self._passages if title not in each.text]
+            self._passages += _clauses(_NO_ERROR.sub(" should raise ", title), "actual")
         self._expected = [each.text for each in self._passages if each.role == "expected"]
         comments = (p for x in pieces for c in comments_in(x.code) for p in _clauses(c, "actual"))
         self._commented = [p for p in comments if p.role == "actual" and _PRINTS.match(p.text)]
@@ -84,6 +105,10 @@ class Evidence:
             if len(wanted) + line.count("<version>") < _DISTINCTIVE and not passage.gives_a_value:
                 return found == wanted
             same_values = numbers and numbers == values(passage.text, exact=exact)
+            if "nan" in wanted and passage.gives_a_value and _GIVES_NAN.search(passage.text):
+                return True
+            if wanted == ["nan"] and passage.gives_a_value:  # It is as often the input.
+                return False
             return _contains(found, wanted) or bool(passage.gives_a_value and same_values)
 
         return {passage.role for passage in self._passages if wanted and shows(passage)}
@@ -97,6 +122,29 @@ class Evidence:
     @property
     def expects_a_value(self) -> bool:
         return any(map(values, self._expected))
+
+    def expects_other_values(self, line: str) -> bool:
+        """Tell whether it expects a line of this form, but with clearly other numbers."""
+
+        def differs(text: str) -> bool:
+            wanted = _ASKING.sub("", text).strip(" .")
+            pairs = zip(values(wanted), values(line), strict=False)
+            return _shape(wanted) == _shape(line) and not all(starmap(_is_close, pairs))
+
+        return any(map(differs, self._expected))
+
+    @property
+    def expects_agreement(self) -> bool:
+        """Whether it says that two results should be the same, or complains that they are not."""
+        actual = (each.text for each in self._passages if each.role == "actual")
+        agree = [x for x in self._expected if _AGREES.search(x) and not _NEGATION.search(x)]
+        wants_a_difference = any("differ" in text for text in self._expected)
+        return bool(agree or any(map(_DISAGREES.search, actual))) and not wants_a_difference
+
+    @property
+    def expects_only_a_number(self) -> bool:
+        """Whether it complains of getting NaN, and does not say which value is right."""
+        return self.roles("nan") == {"actual"} and not self.expects_a_value
 
     @property
     def expects_a_result(self) -> bool:
@@ -201,6 +249,13 @@ def values(text: str, *, exact: bool = False) -> list[str]:
     """Return the numbers, booleans and the like in a text, with 2.0 as 2."""
     found = filter(_VALUE.fullmatch, tokens(text, exact=exact))
     return [re.sub(r"\.0*$", "", each).lower() for each in found]
+
+
+def _is_close(one: str, other: str) -> bool:
+    """Tell whether two printed values are equal, allowing for how people round."""
+    with contextlib.suppress(ValueError):
+        return one == other or math.isclose(float(one), float(other), rel_tol=0.05, abs_tol=0.01)
+    return False
 
 
 def _rounded(token: str) -> str:

@@ -39,7 +39,10 @@ _WRONG_VALUE = re.compile(
     r"(?i)wrong|incorrect|mismatch|differ|inconsisten|instead of|\bnan\b|garbage|output|prints"
     r"|returns|result"
 )
-_FAILS = re.compile(r"(?i)\b(rais\w+|throws?|crash\w*|fail\w*|exception|\w*errors?\b(?! message))")
+_FAILS = re.compile(
+    r"(?i)\b(rais\w+|throws?|crash\w*|panic\w*|fail\w*\b(?! silently)|exception"
+    r"|\w*errors?\b(?! message))"
+)
 _HANG = re.compile(
     r"(?i)\b(hang(s|ing)?|freezes|deadlocks?|(infinite|endless) loop|(runs|loops) forever"
     r"|never (returns|finishes|terminates))\b"
@@ -188,7 +191,7 @@ class Facts:
 
     @cached_property
     def evidence(self) -> Evidence:
-        return Evidence(self.subject, self.pieces)
+        return Evidence(self.subject, self.pieces, self.title)
 
     @property
     def speaks_of_a_warning(self) -> bool:
@@ -243,7 +246,7 @@ class Facts:
         """Tell whether the heading of IPython's traceback, or else the title, blames this class."""
         if self.traceback:
             return bool(re.search(rf"\b{re.escape(kind)} +Traceback", self.traceback))
-        return Evidence(self.title, ()).blames(kind)
+        return Evidence(self.title, (), self.title).blames(kind)
 
     def paraphrases(self, message: str) -> bool:
         """Tell whether its sentences use a phrase of three longer words from this message."""
@@ -253,9 +256,8 @@ class Facts:
     def says_it_fails(self, function: str) -> bool:
         """Tell whether the title speaks of a failure, and names this function as code."""
         name = re.escape(function.rpartition(".")[2])
-        return bool(
-            _FAILS.search(self.title) and re.search(rf"[`.]{name}\b|\b{name}\(", self.title)
-        )
+        is_named = re.search(rf"[`.]{name}\b|\b{name}\(", self.title)
+        return bool(is_named) and _tells_of_a_failure(self.title)
 
     def marks_as_failing(self, statement: str) -> bool:
         """Tell whether a comment beside or above this line of its code says that it fails."""
@@ -263,7 +265,7 @@ class Facts:
         bare = without_echo(statement.partition("#")[0].strip())
         found = re.search(rf"(?m)^( *#.*\n)? *{re.escape(bare)} *(#.*)?$", code) if bare else None
         said = (found[2] or found[1] or "") if found else ""
-        return bool(_FAILS.search(said)) and not re.search(r"(?i)\b(not?|should)\b|n't", said)
+        return _tells_of_a_failure(said)
 
     @cached_property
     def absent_modules(self) -> set[str]:
@@ -373,6 +375,12 @@ class Facts:
 
     def _is_title(self, piece: Piece) -> bool:
         return piece is self.pieces[0] and piece.block.language == PROSE
+
+
+def _tells_of_a_failure(text: str) -> bool:
+    """Tell whether a title or a comment says that something fails, and not that it should."""
+    found = _FAILS.search(text)
+    return bool(found and not re.search(r"(?i)\b(not?|should)\b|n't", text[: found.start()]))
 
 
 def _stem(name: str) -> str:

@@ -12,8 +12,10 @@ from matrix.subjects.report.checks import Oracle
 from matrix.subjects.report.citations import CitedFix
 from matrix.subjects.report.facts import Facts
 from matrix.subjects.report.oracle import described_behaviour, for_failures
-from matrix.subjects.report.outputs import Outputs
+from matrix.subjects.report.outputs import NOTHING, Outputs
 from matrix.subjects.report.survey import Behaviour, Survey
+
+_RAISES_NOTHING = "the bug is that it raises nothing"
 
 
 def with_right_output(found: Oracle | None, facts: Facts, survey: Survey) -> Oracle | None:
@@ -78,6 +80,8 @@ def with_right_error(found: Oracle | None, facts: Facts, survey: Survey) -> Orac
         may_be_invalid = all(b.run.failed for b in seen) and not facts.evidence.expects_a_result
         is_wanted = facts.evidence.expects_any_error
         right = [new for old, new in ends if is_wanted or (old.crashes and may_be_invalid)]
+    if not (right or found) and _never_raises(facts, survey):
+        return Oracle({"should-raise": NOTHING}, _RAISES_NOTHING)
     if not right or not (found or any(not each.run.failed for each in seen)):
         return found
     return _raising(found, right)
@@ -125,6 +129,14 @@ def cited_fix(
     )
 
 
+def _never_raises(facts: Facts, survey: Survey) -> bool:
+    """Tell whether the report asks for an error, and nothing changes from its release on."""
+    bad = survey.at(survey.bad)
+    later = survey.behaviours[survey.behaviours.index(bad) :] if bad else ()
+    wants_only_an_error = facts.evidence.expects_an_error and not facts.speaks_of_a_warning
+    return wants_only_an_error and len({each.key for each in later}) == 1
+
+
 def _matches(one: Behaviour, patterns: Sequence[str]) -> bool:
     return any(re.search(p, str(end)) for p in patterns for end in (*one.errors, one.run.signal))
 
@@ -147,7 +159,7 @@ def _also_failing(found: Oracle, failing: Sequence[Behaviour]) -> Oracle:
 
 def _raising(found: Oracle | None, right: Sequence[Behaviour]) -> Oracle:
     """Return the oracle with the errors of these releases as the right behaviour."""
-    keys, note = found or Oracle({}, "the bug is that it raises nothing")
+    keys, note = found or Oracle({}, _RAISES_NOTHING)
     pattern = "|".join(dict.fromkeys(each.errors[0].last_sentence.pattern for each in right))
     note += f"; the error on {right[0].release} is taken as right"
     return Oracle(keys | {"should-raise": pattern}, note)

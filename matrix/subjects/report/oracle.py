@@ -27,7 +27,10 @@ def quoted_symptom(facts: Facts, guess: Oracle, survey: Survey) -> Oracle | None
     quoted = facts.evidence.quotation
     if facts.is_about_a_warning:  # A release that words the warning in another way still has it.
         wordings = [part for b in seen for each in b.warnings if (part := quoted(each))]
-        if wordings:
+        named = {each for b in seen for each in b.warnings if facts.blames(each.kind)}
+        if (bad := survey.at(survey.bad)) and facts.blames("warning"):
+            named = named or set(bad.warnings)
+        if wordings := wordings or (list(named) if len(named) == 1 and not facts.warning else []):
             return for_warning(*dict.fromkeys(reversed(wordings)))
     others = [each for each in seen if not _gives_what_is_quoted(each.run, repro)]
     if len(others) < len(seen):
@@ -117,12 +120,15 @@ def _by_failure(
     """Take the failure on the reported release for the bug, unless the report tells of another.
 
     One that no release is free of may be meant, or a fault of the script. It counts only if it is a
-    crash, one of the script's checks, in the report's traceback, or in the report's own words.
+    crash, or if the report points at it: by a check, a traceback, a comment or its own words.
     """
     kinds = {error.kind for error in facts.failure.errors if not error.message}
     named = any(error.type in kinds for error in bad.run.errors)
-    is_told = any(facts.paraphrases(error.message) for error in bad.run.errors[:1])
-    evident = is_told or bad.fails_a_check or _frames_in_common(facts, bad.run.frames)
+    is_told = any(
+        facts.paraphrases(error.message) or (_inside(bad) and facts.evidence.blames(error.type))
+        for error in bad.run.errors[:1]
+    )
+    evident = is_told or _is_pointed_at(facts, bad) or _frames_in_common(facts, bad.run.frames)
     plausible = (ran or bad.run.signal) and not facts.speaks_only_of_values
     fits = not facts.quotes_a_symptom and (evident or plausible)
     if bad.has_own_failure and (vouched or named or fits):
@@ -155,11 +161,8 @@ def _likely_failures(facts: Facts, survey: Survey) -> list[Behaviour]:
             return []  # Its checks hold for a while only, so they may state the bug itself.
     if of_that_class := _of_the_blamed_class(facts, seen):
         return of_that_class
-    for each in failing:
-        is_named = any(facts.says_it_fails(frame.function) for frame in _inside(each))
-        is_marked = _inside(each) and facts.marks_as_failing(script_line(each.run.frames))
-        if each.fails_a_check or is_named or is_marked:
-            return [each]
+    if pointed_at := [each for each in failing if _is_pointed_at(facts, each)]:
+        return pointed_at[:1]
     new = [b for b in failing if _inside(b) and passing and seen.index(b) > passing[0]]
     if not facts.prose.strip():  # Code alone is judged as a script is.
         return new[:1]
@@ -171,6 +174,13 @@ def _likely_failures(facts: Facts, survey: Survey) -> list[Behaviour]:
     named = [b for b in new if any(error.type in facts.prose for error in b.run.errors[:1])]
     gone = [each for each in new if seen.index(each) < passing[-1]]
     return named[:1] or (gone[:1] if len({each.key for each in gone}) == 1 else [])
+
+
+def _is_pointed_at(facts: Facts, one: Behaviour) -> bool:
+    """Tell whether it fails a check, or in a function or a line that the report says fails."""
+    is_named = any(facts.says_it_fails(frame.function) for frame in _inside(one))
+    is_marked = _inside(one) and facts.marks_as_failing(script_line(one.run.frames))
+    return bool(one.fails_a_check or is_named or is_marked)
 
 
 def _lacking_a_marked_name(facts: Facts, survey: Survey) -> Behaviour | None:

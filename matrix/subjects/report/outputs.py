@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import filterfalse
+from itertools import filterfalse, pairwise
 from typing import Any, NamedTuple
 
 from matrix.core.utils.text import one_line, plain
@@ -16,7 +16,7 @@ from matrix.subjects.report.survey import Behaviour
 from matrix.subjects.report.symptoms import output_pattern
 
 _MOST_LINES = 20
-_NOTHING = "(?!)"
+NOTHING = "(?!)"
 """A pattern that matches no output, for when no output is known to be right."""
 
 
@@ -32,6 +32,8 @@ class Outputs(NamedTuple):
     def oracle(self, bad: Behaviour | None, shown: Sequence[str]) -> Oracle | None:
         """Return the oracle for a bug whose output differs between releases."""
         bug = bad or self._best_match(shown)
+        if not (bad or (bug and self._is_shown(bug, shown))):
+            bug = bad = self._only_wrong_one()
         if not bug or not (others := [each for each in self.ran if self._differ(bug, each)]):
             return None
         good = [each for each in self.said_to_work if each in others and bad]
@@ -39,12 +41,8 @@ class Outputs(NamedTuple):
             return None  # The versions that it names and the outputs that it shows disagree.
         if not (good or self._fits(bug, shown) or (bad and self._times_shown(bug))):
             return None
-        good += [each for each in others if self._is_expected(each, bug)]
-        alone_in_transcript = self._follows(bug, shown) and not all(
-            self._follows(each, shown) for each in others
-        )
-        is_shown = alone_in_transcript or self._times_shown(bug)
-        if not (is_shown or (bad and (good or self._is_new(bug, others)))):
+        good += [each for each in others if self._is_right(each, bug)]
+        if not (self._is_shown(bug, shown) or (bad and (good or self._is_new(bug, others)))):
             return None
         if self.exact and not good:  # Last digits differ all the time, and mostly mean nothing.
             return None
@@ -57,6 +55,8 @@ class Outputs(NamedTuple):
         if not bug or any(self._differ(bug, each) for each in self.ran[self.ran.index(bug) :]):
             return None
         lines = [line for line in bug.lines if self._roles(line) == {"actual"}]
+        if bad and not any(map(self._roles, bug.lines)):
+            lines = list(filter(self.facts.evidence.expects_other_values, bug.lines))
         fits = self._fits(bug, shown) and self.facts.evidence.comments_agree(bug.lines)
         return self._written(bug, lines, []) if lines and fits else None
 
@@ -101,6 +101,31 @@ class Outputs(NamedTuple):
         agree = all(sorted(map(tokens, lines)) == sorted(map(tokens, own[0])) for lines in own)
         return best[-1] if agree else None
 
+    def _only_wrong_one(self) -> Behaviour | None:
+        """Return a release that lacks the right values.
+
+        It is the one after those said to work, or else the newest one, if all that lack them agree.
+        """
+        after_good = [new for old, new in pairwise(self.ran) if old in self.said_to_work][-1:]
+        if after_good and all(self._values_differ(x, after_good[0]) for x in self.said_to_work):
+            return None if self.exact else after_good[0]
+        outputs = {each.key: each for each in self.ran}.values()
+        wrong = [
+            bug
+            for bug in outputs
+            if any(self._values_differ(x, bug) and self._is_right(x, bug) for x in outputs)
+        ]
+        if self.exact or not wrong or any(self._values_differ(b, wrong[0]) for b in wrong):
+            return None
+        return max(wrong, key=self.ran.index)
+
+    def _is_shown(self, one: Behaviour, shown: Sequence[str]) -> bool:
+        """Tell whether the report shows this output, and not merely what all releases print."""
+        alone_in_transcript = self._follows(one, shown) and not all(
+            self._follows(each, shown) for each in self.ran if self._differ(one, each)
+        )
+        return alone_in_transcript or bool(self._times_shown(one))
+
     def _follows(self, one: Behaviour, shown: Sequence[str]) -> bool:
         """Tell whether it prints the values of the report's transcript, in their order."""
         printed = (tokens(line, exact=self.exact) for line in one.lines)
@@ -122,7 +147,7 @@ class Outputs(NamedTuple):
         passing = dict.fromkeys(self._pass_pattern(each, bug) for each in good if each.lines)
         keys: dict[str, Any] = {
             "fail-if-output": pattern,
-            "pass-if-output": "|".join(passing) or _NOTHING,
+            "pass-if-output": "|".join(passing) or NOTHING,
             "only-prints": True,
         }
         note = f"the bug is what {bug.release} prints: {one_line(' '.join(lines))}"
@@ -168,18 +193,16 @@ class Outputs(NamedTuple):
         return [each for each in older if self._values_differ(bug, each) and not expects]
 
     def _put_right(self, bug: Behaviour, others: Sequence[Behaviour]) -> Iterator[Behaviour]:
-        """Yield the releases that only flip a boolean, or now agree with a control.
+        """Yield the releases that now agree with a control.
 
         A control is another line of the script's output, or the output of another example.
         """
-        flipped = {"True": "False", "False": "True"}
         examples = [] if self.facts.evidence.expects_a_value else self.facts.shown_lines
         controls = [tokens(line, exact=self.exact) for line in (*bug.lines, *examples)]
         for each in others:
             new, old = self._changed(each, bug), self._changed(bug, each)
-            opposite = [[flipped.get(token, token) for token in tokens(line)] for line in old]
             as_control = all(tokens(x, exact=self.exact) in controls and x not in old for x in new)
-            if new and (as_control or list(map(tokens, new)) == opposite):
+            if (new and as_control) or self._agrees(each, bug):
                 yield each
 
     def _is_new(self, bug: Behaviour, others: Sequence[Behaviour]) -> bool:
@@ -192,6 +215,31 @@ class Outputs(NamedTuple):
         went = any(not self._differ(older[-1], each) for each in self.ran[position:])
         (major, minor), now = _series(came.release), _series(bug.release)
         return went or (self.facts.speaks_of_a_regression and now <= (major, minor + 1))
+
+    def _is_right(self, other: Behaviour, bug: Behaviour) -> bool:
+        """Tell whether it prints what is expected, or only flips a boolean of the bug's.
+
+        A report may also expect two results to agree, or a number in place of NaN.
+        """
+        new, old = self._changed(other, bug), self._changed(bug, other)
+        evidence, flipped = self.facts.evidence, {"True": "False", "False": "True"}
+        opposite = [[flipped.get(token, token) for token in tokens(line)] for line in old]
+        should_agree = evidence.expects_agreement or "expect" in "".join(bug.lines).lower()
+        has_nan = ["nan" in values("\n".join(lines)) for lines in (old, new)]
+        return self._is_expected(other, bug) or bool(
+            new
+            and (
+                list(map(tokens, new)) == opposite != list(map(tokens, old))
+                or (should_agree and self._agrees(other, bug))
+                or (has_nan == [True, False] and evidence.expects_only_a_number)
+            )
+        )
+
+    def _agrees(self, other: Behaviour, bug: Behaviour) -> bool:
+        """Tell whether its new values are those of another line, under whatever label."""
+        new, old = self._changed(other, bug), self._changed(bug, other)
+        controls = [values(line) for line in bug.lines if line not in old and values(line)]
+        return self._values_differ(other, bug) and all(values(x) in controls for x in new or [""])
 
     def _is_expected(self, other: Behaviour, bug: Behaviour) -> bool:
         new = [line for line in self._changed(other, bug) if line not in bug.lines]

@@ -34,8 +34,8 @@ _VERSION_CHECK = re.compile(
     r"""(?m)^assert (?P<name>\w+)\.__version__ *== *['"](?P<version>[\w.]+)['"][^(\\\n]*$"""
 )
 _INLINE = re.compile(
-    r"`([^`]*\w\([^`]*\)[^`]*)` ?(?:\w+ )?"
-    r"(?:gives|returns|raises|throws|fails|crashes|produces|results|yields|prints|outputs)\b"
+    r"(?:`([^`]*\w\([^`]*\)[^`]*)`|(?<!\S)([\w.]+\([^`()]*\)) ) ?(?:\w+ )?"
+    r"(?:should|gives|returns|raises|throws|fails|crashes|produces|results|yields|prints|outputs)\b"
 )
 _ONE_LINER = re.compile(r"`((?:import|from) [^`;]+;[^`]*\([^`]*)`")
 _ABOUT_VERSIONS = re.compile(
@@ -101,7 +101,7 @@ def pieces_of(block: Block) -> Iterator[Piece]:
 def inline_pieces(pieces: Iterable[Piece]) -> Iterator[Piece]:
     """Yield the code in sentences: a call with its import, or as in "`f(1)` returns 2"."""
     for block in (piece.block for piece in pieces if piece.block.language == PROSE):
-        for code in _ONE_LINER.findall(block.text) or _INLINE.findall(block.text):
+        for code in _ONE_LINER.findall(block.text) or map("".join, _INLINE.findall(block.text)):
             if not syntax.error_message(code):
                 yield Piece(block=replace(block, language=INLINE), code=f"{code}\n")
 

@@ -118,3 +118,16 @@ def test_the_same_words_are_the_fix_under_the_class_that_is_asked_for(answer, ol
     old = f"{old.rpartition('(')[0]}({words!r})"
     found = answer(f"demo 1.0\n{PRINT}```\n{words}\n```\n{said}", old, ERROR, "pass")
     assert story(found)[:1] == expected
+
+
+@pytest.mark.parametrize(
+    "title", ["`f` does not raise for this", "`f` fails to reject this", "Missing ValueError in f"]
+)
+def test_an_error_whose_absence_the_title_reports_is_the_fix(answer, title):
+    assert story(answer(f"{title}\n\ndemo 1.0\n{PRINT}", "pass", ERROR)) == ["fixed 1.0 2.0"]
+
+
+@pytest.mark.parametrize(("wish", "is_broken"), [("raise", True), ("raise or warn", False)])
+def test_an_error_that_never_comes_is_still_broken(answer, wish, is_broken):
+    found = answer(f"demo 1.0\n{PRINT}It should {wish}.", "pass", "pass")
+    assert ("still broken" in found["answer"]) == is_broken

@@ -103,3 +103,8 @@ def test_the_only_code_may_be_in_the_traceback(answer, fence):
 def test_python_may_be_run_after_another_command(answer):
     session = '```\nmamba install six --yes && python -c "import demo; demo.f()"\n```\n'
     assert story(answer(session + QUOTE, "pass", ERROR)) == ["broke 1.0 2.0"]
+
+
+def test_a_call_inside_a_sentence_needs_no_backticks(answer):
+    found = answer("In my hands demo.f() should be 5, but gives 3.", *printing(3, 5))
+    assert story(found) == ["fixed 1.0 2.0"]

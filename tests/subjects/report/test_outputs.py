@@ -189,3 +189,57 @@ def test_outputs_that_are_given_to_the_wrong_releases_give_no_firm_answer(answer
 def test_a_v_before_the_version_is_no_change(answer):
     script = "```python\nimport demo\nprint(demo.f() + '%d.%d' % demo.version)\n```\n"
     assert "changes" not in answer(script, *printing("v", ""))["answer"]
+
+
+NAN = float("nan")
+PAIR = "```python\nimport demo\na, b = demo.f()\nprint('eager', a)\nprint('lazy', b)\n```\n"
+
+
+def returning(*values):
+    return [f"nan = float('nan'); return {value!r}" for value in values]
+
+
+@pytest.mark.parametrize(
+    ("said", "values", "expected"),
+    [
+        ("It should be 5.", [3, 3, 5], ["fixed 2.0 3.0"]),
+        ("It should be 5.", [5, 3, 3], ["broke 1.0 2.0"]),
+        ("It should be 5.", [3, 5, 4], []),
+        ("This worked in demo 1.0.", [5, 3, 3], ["broke 1.0 2.0"]),
+        ("I have demo 2.0.", [False, False, True], ["fixed 2.0 3.0"]),
+        ("Is this right?", [False, False, True], []),
+        (
+            "f returns NaN for zero",
+            [[0.0, 0.0], [NAN, NAN], [1.0, 1.0]],
+            ["broke 1.0 2.0", "fixed 2.0 3.0"],
+        ),
+        ("f returns NaN. It should be 5.", [NAN, 4.0, 5.0], ["fixed 1.0 3.0"]),
+        ("f returns 0 instead of NaN", [0.0, 0.0, NAN], ["fixed 2.0 3.0"]),
+        ("f does not return NaN for zero", [0.0, 0.0, NAN], []),
+        ("f gives a wrong result with NaN input", [0.0, 0.0, NAN], []),
+    ],
+)
+def test_an_output_that_is_not_shown_is_wrong_where_another_is_right(
+    answer, said, values, expected
+):
+    assert story(answer(f"{said}\n\n{PRINT}", *returning(*values))) == expected
+
+
+@pytest.mark.parametrize(
+    ("said", "expected"),
+    [
+        ("The two should be the same.", ["fixed 2.0 3.0"]),
+        ("Lazy and eager are inconsistent", ["fixed 2.0 3.0"]),
+        ("It gives\n```\neager 3\nlazy 4\n```", ["fixed 2.0 3.0"]),
+        ("They are not inconsistent enough. They should be different.", []),
+        ("Different seeds give the same numbers", []),
+    ],
+)
+def test_two_results_that_should_agree(answer, said, expected):
+    assert story(answer(f"{said}\n\n{PAIR}", *printing((3, 4), (3, 4), (3, 3)))) == expected
+
+
+@pytest.mark.parametrize(("value", "is_broken"), [(3, True), (0.33, False), (1 / 3, False)])
+def test_a_value_that_is_never_the_expected_one_is_still_broken(answer, value, is_broken):
+    found = answer(f"demo 1.0\n{PRINT}It should be 0.33.", *printing(value, value))
+    assert ("still broken" in found["answer"]) == is_broken

@@ -124,7 +124,7 @@ def test_a_failure_that_a_working_release_shares_is_not_the_bug(answer):
     ("title", "kind"),
     [
         ("Adding an entry fails with KeyError", "fixed"),
-        ("Adding an entry does not raise KeyError", "changed"),
+        ("Adding an entry does not raise KeyError", "broke"),
         ("Adding an entry gives None instead of KeyError", "broke"),
     ],
 )
@@ -192,3 +192,31 @@ def test_a_missing_name_is_the_bug_if_title_and_comment_say_so(
     project.write("issue.md", f"`demo.units` is never set\n{code}")
     found = project.answer(repro="issue.md", code=1)
     assert (found["releases"][-1]["verdict"] == "bug") == is_the_bug
+
+
+@pytest.mark.parametrize(
+    ("said", "comment"),
+    [("`f` fails on this", ""), ("This raises a ValueError.", ""), ("", "# panics")],
+)
+def test_a_failure_of_every_release_is_the_bug_if_the_report_points_at_it(answer, said, comment):
+    report = f"{said}\n\ndemo 1.0\n```python\nimport demo\ndemo.f()  {comment}\n```"
+    assert "still broken" in answer(report, ERROR, ERROR)["answer"]
+
+
+def test_what_fails_silently_is_no_exception(answer):
+    report = "A thing\n```python\nimport demo\ndemo.f()  # fails silently\n```"
+    assert story(answer(report, "pass", ERROR)) == ["changed 1.0 2.0"]
+
+
+@pytest.mark.parametrize(
+    ("title", "expected"),
+    [
+        ("f emits a UserWarning", ["broke 1.0 2.0"]),
+        ("A needless warning in demo 2.0", ["broke 1.0 2.0"]),
+        ("f should emit a UserWarning", []),
+        ("Missing UserWarning in f", []),
+    ],
+)
+def test_a_warning_may_only_be_named(answer, title, expected):
+    warns = "import warnings; warnings.warn('this is going away')"
+    assert story(answer(f"{title}\n{PRINT}", "pass", warns)) == expected
