@@ -4,12 +4,9 @@ The report is never parsed for its result. The runs say what there is to find, a
 the report has it, as something that happened or as something that should have.
 """
 
-import contextlib
-import math
 import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from functools import lru_cache
 from itertools import starmap
 from typing import Literal, NamedTuple
 
@@ -19,6 +16,7 @@ from matrix.judge.signature import tidy
 from matrix.subjects.report.blocks import PROSE
 from matrix.subjects.report.pieces import Piece, comments_in
 from matrix.subjects.report.symptoms import Quoted, errors_in
+from matrix.subjects.report.tokens import contains, is_close, shape_of, tokens, values
 
 Role = Literal["actual", "expected"]
 
@@ -47,7 +45,7 @@ _NO_ERROR = re.compile(
     r"(?i)\b(d(o|oes|id)(n't| not)|fails? to|no longer) (raise|throw|reject)s?"
     r"|^(missing|no) (?=\w*(error|exception|warning)\b(?! message))"
 )
-_ASKING = re.compile(r"(?i).*\b(should|must|expect(ed)?)( to)?( be| return| give| print)?:? ")
+_ASKING = re.compile(r"(?i)^.*\b(should|must|expect(ed)?)( to)?( be| return| give| print)?:? ")
 _NEGATION = re.compile(r"(?i)\b(no|not|never|without)\b|n't")
 _CONTRAST = re.compile(r"(?i)(instead of|rather than|not)\b")
 _CLAUSE = re.compile(
@@ -55,11 +53,8 @@ _CLAUSE = re.compile(
     r"|(?=\b(?:but|instead of|rather than|whereas|however|now|actual|got"
     r"|expected|should|must)\b|(?<=, )not\b)"
 )
-_TOKEN = re.compile(r"\d+(?:\.\d+){2,}|-?\d+\.?\d*(?:e[-+]?\d+)?|\w+|[^\s,'\"`]")
-_VALUE = re.compile(r"-?\d+\.?\d*(e[-+]?\d+)?|True|False|None|(?i:nan|inf)")
 _SPAN = re.compile(r"`([^`]+)`")
 _WORD = re.compile(r"[^\W\d]\w+")
-_NOISE = 1e-5
 _DISTINCTIVE = 4
 """The number of tokens or words from which a text does not turn up in a report by chance."""
 
@@ -109,15 +104,15 @@ class Evidence:
                 return True
             if wanted == ["nan"] and passage.gives_a_value:  # It is as often the input.
                 return False
-            return _contains(found, wanted) or bool(passage.gives_a_value and same_values)
+            return contains(found, wanted) or bool(passage.gives_a_value and same_values)
 
         return {passage.role for passage in self._passages if wanted and shows(passage)}
 
     def shows_for(self, release: str, line: str) -> bool:
         """Tell whether it gives this line of output as that of a release, as in "1.2: `5`"."""
-        label = re.compile(rf"(?<![\d.]){re.escape(release)}(?!\.?\d)[^\d:]*:(.+)")
+        label = re.compile(rf"(?<![\d.]){re.escape(release)}[\s`*)]*(\w+s)?:(.+)")
         labelled = filter(None, (label.search(each.text) for each in self._passages))
-        return any(tokens(m[1], exact=True) == tokens(line, exact=True) for m in labelled)
+        return any(tokens(m[2], exact=True) == tokens(line, exact=True) for m in labelled)
 
     @property
     def expects_a_value(self) -> bool:
@@ -129,7 +124,7 @@ class Evidence:
         def differs(text: str) -> bool:
             wanted = _ASKING.sub("", text).strip(" .")
             pairs = zip(values(wanted), values(line), strict=False)
-            return _shape(wanted) == _shape(line) and not all(starmap(_is_close, pairs))
+            return shape_of(wanted) == shape_of(line) and not all(starmap(is_close, pairs))
 
         return any(map(differs, self._expected))
 
@@ -165,7 +160,7 @@ class Evidence:
         """Tell whether it asks for this error: by its message, or else by its class or base."""
 
         def showing(text: str) -> list[Passage]:
-            return [each for each in self._passages if _contains(tokens(each.text), tokens(text))]
+            return [each for each in self._passages if contains(tokens(each.text), tokens(text))]
 
         lines = [
             x for x in tidy(error.message)[:5000].split("\n") if len(tokens(x)) >= _DISTINCTIVE
@@ -199,13 +194,13 @@ class Evidence:
             text
             for own_role, text in self._blocks
             for part, whole in [sorted([tokens(text), printed], key=len)]
-            if own_role == role and len(part) >= _DISTINCTIVE and _contains(whole, part)
+            if own_role == role and len(part) >= _DISTINCTIVE and contains(whole, part)
         }
 
     def contradicts(self, line: str) -> bool:
         """Tell whether the report shows this line of output, but only with other values."""
-        shape = _shape(line)
-        alike = (p for p in self._passages if p.role == "actual" and _shape(p.text) == shape)
+        shape = shape_of(line)
+        alike = (p for p in self._passages if p.role == "actual" and shape_of(p.text) == shape)
         return bool(_WORD.search(shape)) and any(alike) and "actual" not in self.roles(line)
 
     def comments_agree(self, lines: Sequence[str]) -> bool:
@@ -222,56 +217,12 @@ class Evidence:
         matcher = SequenceMatcher(None, [w[0] for w in words], _WORD.findall(self._text), False)
         first, _, count = matcher.find_longest_match()
         if count < _DISTINCTIVE:
-            return error if _contains(tokens(self._text), tokens(str(error))) else None
+            return error if contains(tokens(self._text), tokens(str(error))) else None
         quoted = [len(_WORD.findall(each.message)) for each in errors_in(self._text)]
         if 2 * count < min([len(words), *(n for n in quoted if n >= count)]):
             return None  # Many errors of one library begin alike.
         part = error.message[words[first].start() : words[first + count - 1].end()]
         return Quoted(error.kind, max(part.split("\n"), key=len)[:300].strip())
-
-
-@lru_cache(maxsize=50_000)
-def tokens(text: str, *, exact: bool = False) -> list[str]:
-    """Split printed text, so that it compares equal however numpy spells or rounds its numbers.
-
-    >>> tokens("[np.float64(0.123456), 2]") == tokens("[0.12346 2]") != tokens("[0.12346, 2.0]")
-    True
-    """
-    text = re.sub(r"np\.\w+\(([^()]*)\)|np\.(True|False)_|<\w+>", r"\1\2", text)
-    text = text.replace("\\\\", "\\")  # A string's repr doubles its backslashes.
-    if exact:  # Then a space between two words counts too.
-        return _TOKEN.findall(re.sub(r"(?<=\w) +(?=[^\W\d])", " \N{OPEN BOX} ", text))
-    return list(map(_rounded, _TOKEN.findall(text)))
-
-
-@lru_cache(maxsize=50_000)
-def values(text: str, *, exact: bool = False) -> list[str]:
-    """Return the numbers, booleans and the like in a text, with 2.0 as 2."""
-    found = filter(_VALUE.fullmatch, tokens(text, exact=exact))
-    return [re.sub(r"\.0*$", "", each).lower() for each in found]
-
-
-def _is_close(one: str, other: str) -> bool:
-    """Tell whether two printed values are equal, allowing for how people round."""
-    with contextlib.suppress(ValueError):
-        return one == other or math.isclose(float(one), float(other), rel_tol=0.05, abs_tol=0.01)
-    return False
-
-
-def _rounded(token: str) -> str:
-    if not re.fullmatch(r"-?\d+(\.\d*|\.?\d*e[-+]?\d+)", token):
-        return token
-    number = float(token)
-    return repr(0.0 if abs(number) < _NOISE else float(f"{number:.4g}"))
-
-
-@lru_cache(maxsize=50_000)
-def _shape(text: str) -> str:
-    return " ".join("#" if _VALUE.fullmatch(token) else token for token in tokens(text))
-
-
-def _contains(whole: Sequence[str], part: Sequence[str]) -> bool:
-    return f" {' '.join(part)} " in f" {' '.join(whole)} "
 
 
 def _passages(piece: Piece) -> Iterator[Passage]:

@@ -13,10 +13,10 @@ from matrix.core.repro import Repro
 from matrix.judge.patterns import names_failure, printed_line, swallowed_bug
 from matrix.judge.signature import script_line
 from matrix.subjects.report.checks import Oracle, for_errors, for_warning
-from matrix.subjects.report.evidence import tokens
 from matrix.subjects.report.facts import Facts
 from matrix.subjects.report.outputs import Outputs
 from matrix.subjects.report.survey import Behaviour, Survey
+from matrix.subjects.report.tokens import tokens
 
 _CYTHON = (".pyx", ".pxi")
 

@@ -10,12 +10,14 @@ from typing import Any, NamedTuple
 from matrix.core.utils.text import one_line, plain
 from matrix.core.versions import version_key
 from matrix.subjects.report.checks import Oracle
-from matrix.subjects.report.evidence import Role, tokens, values
+from matrix.subjects.report.evidence import Role
 from matrix.subjects.report.facts import Facts
 from matrix.subjects.report.survey import Behaviour
 from matrix.subjects.report.symptoms import output_pattern
+from matrix.subjects.report.tokens import tokens, values
 
 _MOST_LINES = 20
+_OPPOSITES = {"True": "False", "False": "True"}
 NOTHING = "(?!)"
 """A pattern that matches no output, for when no output is known to be right."""
 
@@ -106,16 +108,18 @@ class Outputs(NamedTuple):
 
         It is the one after those said to work, or else the newest one, if all that lack them agree.
         """
+        if self.exact or self.facts.quotes_a_symptom:
+            return None
         after_good = [new for old, new in pairwise(self.ran) if old in self.said_to_work][-1:]
         if after_good and all(self._values_differ(x, after_good[0]) for x in self.said_to_work):
-            return None if self.exact else after_good[0]
+            return after_good[0]
         outputs = {each.key: each for each in self.ran}.values()
         wrong = [
             bug
             for bug in outputs
             if any(self._values_differ(x, bug) and self._is_right(x, bug) for x in outputs)
         ]
-        if self.exact or not wrong or any(self._values_differ(b, wrong[0]) for b in wrong):
+        if not wrong or any(self._values_differ(b, wrong[0]) for b in wrong):
             return None
         return max(wrong, key=self.ran.index)
 
@@ -222,17 +226,15 @@ class Outputs(NamedTuple):
         A report may also expect two results to agree, or a number in place of NaN.
         """
         new, old = self._changed(other, bug), self._changed(bug, other)
-        evidence, flipped = self.facts.evidence, {"True": "False", "False": "True"}
-        opposite = [[flipped.get(token, token) for token in tokens(line)] for line in old]
+        evidence, before = self.facts.evidence, list(map(tokens, old))
+        opposite = [[_OPPOSITES.get(token, token) for token in line] for line in before]
         should_agree = evidence.expects_agreement or "expect" in "".join(bug.lines).lower()
-        has_nan = ["nan" in values("\n".join(lines)) for lines in (old, new)]
-        return self._is_expected(other, bug) or bool(
-            new
-            and (
-                list(map(tokens, new)) == opposite != list(map(tokens, old))
-                or (should_agree and self._agrees(other, bug))
-                or (has_nan == [True, False] and evidence.expects_only_a_number)
-            )
+        lost_its_nan = "nan" in values("\n".join(old)) and "nan" not in values("\n".join(new))
+        return (
+            self._is_expected(other, bug)
+            or list(map(tokens, new)) == opposite != before
+            or (should_agree and self._agrees(other, bug))
+            or (bool(new) and lost_its_nan and evidence.expects_only_a_number)
         )
 
     def _agrees(self, other: Behaviour, bug: Behaviour) -> bool:

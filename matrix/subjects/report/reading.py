@@ -12,11 +12,11 @@ from matrix.subjects.report import fixes, oracle, variations
 from matrix.subjects.report.candidates import Candidate
 from matrix.subjects.report.checks import Oracle, first_guess, unseen
 from matrix.subjects.report.citations import Citations
-from matrix.subjects.report.evidence import values
 from matrix.subjects.report.mending import Mender
 from matrix.subjects.report.pieces import INLINE
 from matrix.subjects.report.report import Report
 from matrix.subjects.report.survey import Survey
+from matrix.subjects.report.tokens import values
 from matrix.subjects.report.variations import Variation
 from matrix.subjects.script.header import has_header
 

@@ -21,8 +21,8 @@ from matrix.judge.verdict import Judgement, Rules
 from matrix.search.bisection import Plan, finals_without_wheel
 from matrix.search.candidates import around, going_back, is_cheap, looking_back, sample
 from matrix.search.history import narrow
-from matrix.subjects.report.evidence import tokens
 from matrix.subjects.report.symptoms import Quoted, errors_in, warnings_in
+from matrix.subjects.report.tokens import tokens
 from matrix.subjects.script.output_mask import Mask
 
 _MOST_LINES = 200

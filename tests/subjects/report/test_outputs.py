@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.project import story
-from tests.support.reports import PRINT, printing
+from tests.support.reports import PRINT, QUOTE, printing
 
 pytestmark = pytest.mark.fakes("uv", "python")
 
@@ -243,3 +243,7 @@ def test_two_results_that_should_agree(answer, said, expected):
 def test_a_value_that_is_never_the_expected_one_is_still_broken(answer, value, is_broken):
     found = answer(f"demo 1.0\n{PRINT}It should be 0.33.", *printing(value, value))
     assert ("still broken" in found["answer"]) == is_broken
+
+
+def test_no_output_stands_for_a_quoted_error_on_an_unknown_release(answer):
+    assert not story(answer(f"This worked in demo 1.0.\n{PRINT}{QUOTE}", *printing(5, 3)))
