@@ -138,7 +138,8 @@ def _never_raises(facts: Facts, survey: Survey) -> bool:
 
 
 def _matches(one: Behaviour, patterns: Sequence[str]) -> bool:
-    return any(re.search(p, str(end)) for p in patterns for end in (*one.errors, one.run.signal))
+    ends = *one.errors, one.run.signal, one.run.stopped
+    return any(re.search(pattern, str(end)) for pattern in patterns for end in ends)
 
 
 def _is_deliberate(old: Behaviour, new: Behaviour) -> bool:

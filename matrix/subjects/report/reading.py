@@ -99,6 +99,12 @@ class Reading:
         return f"on {self.place}, {first.judgement.summary or 'passes'}" if first else "not run"
 
     @property
+    def failure(self) -> str:
+        """How it fails on the reported release, or an empty string."""
+        bad = self._survey and self._survey.at(self._survey.bad)
+        return bad.judgement.summary if bad and bad.has_error else ""
+
+    @property
     def changes(self) -> bool:
         """Whether the releases that can run the script differ in what it does."""
         seen = self._survey.behaviours if self._survey else ()

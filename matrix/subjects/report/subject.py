@@ -69,9 +69,10 @@ def _by_evidence(report: Report, readings: Sequence[Reading]) -> Subject:
     # A script that only adds lines to the first, or leaves some out, is no second choice.
     lines = [set(filter(str.strip, each.script.code.split("\n"))) for each in fitting]
     nested = all(own <= lines[0] or own >= lines[0] for own in lines)
-    # Nor is one that has the bug on the same releases.
+    # Nor is one that has the bug on the same releases, or fails with the same error.
     agree = all(each.changes and each.with_the_bug == fitting[0].with_the_bug for each in fitting)
-    if fitting and (nested or agree):
+    fail_alike = all(each.failure and each.failure == fitting[0].failure for each in fitting)
+    if fitting and (nested or agree or fail_alike):
         return _chosen(fitting[0], "it behaves as the report says")
     changing = [each for each in runnable if each.changes and not each.script.is_alternative]
     if len(changing) == 1 and not (fitting or report.facts.quotes_a_symptom):

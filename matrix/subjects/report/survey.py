@@ -104,8 +104,9 @@ class Behaviour:
 
     @property
     def crashes(self) -> bool:
-        """Whether it ends in a signal or a Rust panic, which no input should cause."""
-        return bool(self.run.signal) or any(e.type == "PanicException" for e in self.run.errors[:1])
+        """Whether it hangs, or ends in a signal or a Rust panic, which no input should cause."""
+        panics = any(e.type == "PanicException" for e in self.run.errors[:1])
+        return bool(self.run.signal) or panics or self.run.stopped == "timeout"
 
     @property
     def request_to_install(self) -> Quoted | None:

@@ -56,3 +56,15 @@ def test_a_script_that_never_changes_may_be_the_control_of_one_that_never_runs(a
     never = "```python\nimport demo\nprint(demo.g())\n```\nThen I tried\n"
     with pytest.raises(AssertionError, match="choose one with --block"):
         answer(f"{never}{PRINT}```\nsum: [0, 0]\n```", *printing("sum: [0, 0]", "sum: [0, 0]"))
+
+
+def test_of_two_examples_that_fail_alike_the_first_is_taken(project, index):
+    for version, first, second in (
+        ("1.0", ERROR, ERROR),
+        ("2.0", "pass", ERROR),
+        ("3.0", "pass", "pass"),
+    ):
+        index.add("demo", version, f"def f(): {first}\ndef g(): {second}")
+    report = f"demo 1.0 crashes.\n{PRINT}So does this:\n{PRINT.replace('.f(', '.g(')}"
+    project.write("issue.md", report)
+    assert story(project.answer("--package=demo", repro="issue.md")) == ["fixed 1.0 2.0"]

@@ -131,3 +131,11 @@ def test_an_error_whose_absence_the_title_reports_is_the_fix(answer, title):
 def test_an_error_that_never_comes_is_still_broken(answer, wish, is_broken):
     found = answer(f"demo 1.0\n{PRINT}It should {wish}.", "pass", "pass")
     assert ("still broken" in found["answer"]) == is_broken
+
+
+@pytest.mark.fakes("uv")
+@pytest.mark.parametrize(("wish", "kind"), [("", "fixed"), ("It should return 5.", "changed")])
+def test_an_error_ends_a_hang_unless_the_code_should_work(answer, wish, kind):
+    hangs = "import time; time.sleep(60)"
+    found = answer(f"demo 1.0 hangs. {wish}\n{PRINT}", hangs, ERROR, flags=["--timeout=0.5"])
+    assert story(found) == [f"{kind} 1.0 2.0"]
