@@ -97,7 +97,8 @@ class Candidates:
         unknown = needs - _defines(earlier.code) if earlier else needs
         modules = {name for name in unknown if is_module(name, _code(added), self._installed)}
         # The reporter did run a transcript, so its other names may be the package's own.
-        is_complete = unknown == modules or (piece.shown and modules)
+        was_run = piece.shown or piece.before_error is not None
+        is_complete = unknown == modules or (was_run and (modules or earlier))
         runnable = is_complete and (earlier or modules) and not _only_defines(piece.code)
         if not (runnable or piece.imports or piece.block.language == "cell"):
             self.loose.append(piece)

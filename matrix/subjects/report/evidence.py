@@ -53,6 +53,8 @@ _CLAUSE = re.compile(
     r"|(?=\b(?:but|instead of|rather than|whereas|however|now|actual|got"
     r"|expected|should|must)\b|(?<=, )not\b)"
 )
+_LONG_NUMBER = re.compile(r"\d\.\d*[1-9]\d{4}|\d{5}\.\d*[1-9]")
+"""A number with so many digits that it does not turn up in a report by chance."""
 _SPAN = re.compile(r"`([^`]+)`")
 _WORD = re.compile(r"[^\W\d]\w+")
 _DISTINCTIVE = 4
@@ -97,9 +99,11 @@ class Evidence:
 
         def shows(passage: Passage) -> bool:
             found = tokens(passage.text, exact=exact)
+            same_values = numbers and numbers == values(passage.text, exact=exact)
+            if same_values and _LONG_NUMBER.search(line):
+                return True
             if len(wanted) + line.count("<version>") < _DISTINCTIVE and not passage.gives_a_value:
                 return found == wanted
-            same_values = numbers and numbers == values(passage.text, exact=exact)
             if "nan" in wanted and passage.gives_a_value and _GIVES_NAN.search(passage.text):
                 return True
             if wanted == ["nan"] and passage.gives_a_value:  # It is as often the input.

@@ -187,7 +187,9 @@ def _lines(text: str) -> list[str]:
 
 
 def _next_line(lines: list[str], number: int) -> str:
-    return next((line.strip() for line in lines[number + 1 : number + 3] if line.strip()), "")
+    """Return the text that follows a line, unless that is only a rule such as `-----`."""
+    text = next((line.strip() for line in lines[number + 1 : number + 3] if line.strip()), "")
+    return text if re.search(r"\w", text) else ""
 
 
 def _shortened(message: str) -> str:

@@ -66,7 +66,11 @@ def settling_command(answer: Answer) -> Iterator[str]:
         text = newest.signal or str(newest.errors[0])
         again = shlex.join([*command, "--match", _as_pattern(text)])
         yield f"if that failure is the bug, run `{again}`"
-    elif answer.repro.only_prints and runs and (lines := plain(runs[-1].stdout).split("\n")[:-1]):
+    elif (
+        answer.repro.only_prints
+        and runs
+        and (lines := plain(runs[-1].stdout).rstrip().splitlines())
+    ):
         again = shlex.join([*command, "--fail-if-output", _as_pattern(lines[-1])])
         yield f"if its last line is wrong, run `{again}`"
 

@@ -183,3 +183,9 @@ def test_a_variable_that_python_reads_at_its_start_takes_effect(answer, python, 
     report = f'```\n{python} -c "import demo; demo.f()"\n```\n{said}'
     found = answer(report, "{}['other']", "pass", f"if not __debug__: {ERROR}")
     assert [each["verdict"] for each in found["releases"]] == ["other", "pass", "bug"]
+
+
+def test_a_transcript_may_use_an_alias_that_was_imported_under_another_name(answer):
+    report = "```\nimport demo as da\nimport os\n```\n```\n>>> os.sep and dm.f()\n"
+    found = answer(f"{report}ValueError: the shape has too many axes\n```", "pass", ERROR)
+    assert story(found) == ["broke 1.0 2.0"]

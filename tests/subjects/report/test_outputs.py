@@ -247,3 +247,12 @@ def test_a_value_that_is_never_the_expected_one_is_still_broken(answer, value, i
 
 def test_no_output_stands_for_a_quoted_error_on_an_unknown_release(answer):
     assert not story(answer(f"This worked in demo 1.0.\n{PRINT}{QUOTE}", *printing(5, 3)))
+
+
+@pytest.mark.parametrize(("value", "is_shown"), [(-1727079.2142, True), (1.5, False)])
+def test_a_long_number_is_known_without_its_label(answer, value, is_shown):
+    found = answer(
+        f"A wrong sum\n{PRINT}Here is mine:\n\n{value}", *printing(f"Result: ({value})\n")
+    )
+    assert ("still broken" in found["answer"]) == is_shown
+    assert not any("--fail-if-output ''" in note for note in found["notes"])

@@ -220,3 +220,10 @@ def test_what_fails_silently_is_no_exception(answer):
 def test_a_warning_may_only_be_named(answer, title, expected):
     warns = "import warnings; warnings.warn('this is going away')"
     assert story(answer(f"{title}\n{PRINT}", "pass", warns)) == expected
+
+
+def test_a_label_over_a_traceback_is_no_quoted_error(answer):
+    report = (
+        f"{PRINT}Error:\n```\n{'-' * 70}\nValueError      Traceback (most recent call last)\n```"
+    )
+    assert story(answer(report, "pass", ERROR)) == ["broke 1.0 2.0"]
