@@ -102,7 +102,7 @@ def _fails_alike(facts: Facts, one: Behaviour, bad: Behaviour) -> bool:
     kind = bad.run.errors[0].type
     is_blamed = one.has_error and one.run.errors[0].type == kind and facts.evidence.blames(kind)
     same_statement = script_line(one.run.frames) == script_line(bad.run.frames)
-    is_reworded = one.errors[0].first_line in one.rewordings(bad.errors[:1])
+    is_reworded = one.errors[0].first_line.is_reworded(bad.errors[0].first_line)
     return is_reworded or (is_blamed and same_statement)
 
 

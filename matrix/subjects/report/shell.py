@@ -31,7 +31,7 @@ _PIP_OPTIONS_WITH_VALUE = {
     "--python",
     "--target",
 }
-_OPTIMIZE = {"-O", "-OO"}
+_OPTIMIZE = {"-O": "1", "-OO": "2"}
 _MOST_LINES = 300
 
 
@@ -113,12 +113,12 @@ def commands(text: str) -> Iterator[Command]:
             settings = [word.partition("=") for word in takewhile(_is_assignment, words)]
             last = number == len(parts)
             words = list(dropwhile(_is_assignment, words))
-            optimize = [
-                ("PYTHONOPTIMIZE", "=", str(len(w) - 1)) for w in words[1:2] if w in _OPTIMIZE
-            ]
+            variables = {name: value for name, _, value in settings}
+            if len(words) > 1 and words[1] in _OPTIMIZE:
+                variables["PYTHONOPTIMIZE"] = _OPTIMIZE[words[1]]
             yield Command(
                 words=tuple(words),
-                variables={name: value for name, _, value in (*settings, *optimize)},
+                variables=variables,
                 document=document if last else "",
                 output="\n".join(lines[at:end]) + "\n" if last and "".join(lines[at:end]) else "",
             )
