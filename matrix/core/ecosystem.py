@@ -105,7 +105,6 @@ CONVENTIONAL = {
     "tf": "import tensorflow as tf",
     "F": "import torch.nn.functional as F",
     "ort": "import onnxruntime as ort",
-    "Path": "from pathlib import Path",
     "I": "from tvm.script import ir as I",
     "R": "from tvm.script import relax as R",
     "T": "from tvm.script import tir as T",

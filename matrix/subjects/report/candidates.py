@@ -6,7 +6,7 @@ The report's prose may raise a doubt about a script, but never chooses one.
 import ast
 import re
 from collections.abc import Container, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 from matrix.core import ecosystem
@@ -27,6 +27,14 @@ class Candidate:
     pieces: list[Piece]
     preparation: "Candidate | None" = None
     """An earlier script that writes a file which this one reads."""
+    repeats: list[Piece] = field(default_factory=list)
+    """The later pieces that only show its code again."""
+
+    @property
+    def shown(self) -> str:
+        """The output that it gave the reporter, unless they show another for another release."""
+        own = "\n".join(piece.shown for piece in self.pieces)
+        return own if all(each.shown in own for each in self.repeats) else ""
 
     @property
     def broken(self) -> str:
@@ -68,7 +76,9 @@ class Candidates:
         for piece in [each for each in pieces if each.code]:
             if piece.broken:
                 self._candidates.append(Candidate([piece]))
-            elif not any(_repeats(piece, each) for each in self._candidates):
+            elif repeated := [each for each in self._candidates if _repeats(piece, each)]:
+                repeated[0].repeats.append(piece)
+            else:
                 self._assign(piece)
         active = [each for each in self._candidates if each.is_active]
         self.scripts = active or self._candidates[:1]
@@ -94,7 +104,7 @@ class Candidates:
         added = [*helpers, piece]
         needs = _needs(_code(added))
         earlier = self._continued_script(piece, needs)
-        unknown = needs - _defines(earlier.code) if earlier else needs
+        unknown = needs - _provides(earlier, piece, needs) if earlier else needs
         modules = {name for name in unknown if is_module(name, _code(added), self._installed)}
         # The reporter did run a transcript, so its other names may be the package's own.
         was_run = piece.shown or piece.before_error is not None
@@ -123,14 +133,23 @@ class Candidates:
             return next(
                 (script for script in valid if script.pieces[0].block.language == "cell"), None
             )
-        return next((script for script in valid if needs & _defines(script.code)), None)
+        return next((script for script in valid if _provides(script, piece, needs)), None)
 
 
 def is_module(name: str, code: str, installed: Container[str]) -> bool:
     """Tell whether an undefined name is a module whose import was left out, such as `np`."""
     dotted = re.search(rf"(?<![\w.]){name}\.\w", code)
     known = name in ecosystem.IMPORTS or name in installed or syntax.is_standard(name)
-    return name in ecosystem.CONVENTIONAL or bool(dotted and known)
+    return bool(dotted) and (known or name in ecosystem.CONVENTIONAL)
+
+
+def _provides(script: Candidate, piece: Piece, needs: set[str]) -> set[str]:
+    """Return the names that a script has for a later piece. With `import *` it may have them all.
+
+    That does not hold for bare expressions, which may as well be its output.
+    """
+    is_code = piece.shown or re.search(r"(?m)^(\w+ = |print\()", piece.code)
+    return needs if is_code and "import *" in script.code else needs & _defines(script.code)
 
 
 def _is_separate_script(piece: Piece, earlier: Candidate, needs: set[str]) -> bool:

@@ -5,9 +5,9 @@ the report has it, as something that happened or as something that should have.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import starmap
+from itertools import pairwise, starmap
 from typing import Literal, NamedTuple
 
 from matrix.core.observation import Raised
@@ -56,6 +56,7 @@ _CLAUSE = re.compile(
 _LONG_NUMBER = re.compile(r"\d\.\d*[1-9]\d{4}|\d{5}\.\d*[1-9]")
 """A number with so many digits that it does not turn up in a report by chance."""
 _SPAN = re.compile(r"`([^`]+)`")
+_MESSAGE = re.compile(r"\w(?:Error|Exception|Warning): (.+?)(?=,? but (it|I|this) |\. [A-Z]|$)")
 _WORD = re.compile(r"[^\W\d]\w+")
 _DISTINCTIVE = 4
 """The number of tokens or words from which a text does not turn up in a report by chance."""
@@ -68,14 +69,18 @@ class Passage(NamedTuple):
     role: Role
     gives_a_value: bool
     """Whether its words say so, as in "should be 5"."""
+    is_split: bool = False
+    """Whether it is a line whose clauses are passages too, and may have other roles."""
 
 
 class Evidence:
     def __init__(self, subject: str, pieces: Sequence[Piece], title: str) -> None:
-        self._passages = [*_clauses(subject, "actual"), *(p for x in pieces for p in _passages(x))]
+        found = [*_clauses(subject, "actual"), *(p for x in pieces for p in _passages(x))]
         if _NO_ERROR.search(title):  # Then the error that the title names is the expected one.
-            self._passages = [each for each in self._passages if title not in each.text]
-            self._passages += _clauses(_NO_ERROR.sub(" should raise ", title), "actual")
+            found = [each for each in found if title not in each.text]
+            found += _clauses(_NO_ERROR.sub(" should raise ", title), "actual")
+        self._passages = [each for each in found if not each.is_split]
+        self._split_lines = [each for each in found if each.is_split]
         self._expected = [each.text for each in self._passages if each.role == "expected"]
         comments = (p for x in pieces for c in comments_in(x.code) for p in _clauses(c, "actual"))
         self._commented = [p for p in comments if p.role == "actual" and _PRINTS.match(p.text)]
@@ -110,12 +115,18 @@ class Evidence:
                 return False
             return contains(found, wanted) or bool(passage.gives_a_value and same_values)
 
-        return {passage.role for passage in self._passages if wanted and shows(passage)}
+        return self._roles_where(shows) if wanted else set()
+
+    def _roles_where(self, shows: Callable[[Passage], bool]) -> set[Role]:
+        """Return the roles of the clauses that show something, or else of the lines that do."""
+        found = [*filter(shows, self._passages)] or filter(shows, self._split_lines)
+        return {each.role for each in found}
 
     def shows_for(self, release: str, line: str) -> bool:
         """Tell whether it gives this line of output as that of a release, as in "1.2: `5`"."""
         label = re.compile(rf"(?<![\d.]){re.escape(release)}[\s`*)]*(\w+s)?:(.+)")
-        labelled = filter(None, (label.search(each.text) for each in self._passages))
+        passages = (*self._passages, *self._split_lines)
+        labelled = filter(None, (label.search(each.text) for each in passages))
         return any(tokens(m[2], exact=True) == tokens(line, exact=True) for m in labelled)
 
     @property
@@ -131,6 +142,13 @@ class Evidence:
             return shape_of(wanted) == shape_of(line) and not all(starmap(is_close, pairs))
 
         return any(map(differs, self._expected))
+
+    def asks_for(self, new: Sequence[str]) -> bool:
+        """Tell whether a "should" has just these values, or ends in these other tokens."""
+        asked = [p.text for p in self._passages if p.role == "expected" and p.gives_a_value]
+        if all(map(values, new)):
+            return any(set(values(text)) == set(values(" ".join(new))) for text in asked)
+        return any({*tokens(text.strip(" ."))[-len({*new}) :]} == {*new} for text in asked)
 
     @property
     def expects_agreement(self) -> bool:
@@ -162,15 +180,12 @@ class Evidence:
 
     def expects(self, error: Raised) -> bool:
         """Tell whether it asks for this error: by its message, or else by its class or base."""
-
-        def showing(text: str) -> list[Passage]:
-            return [each for each in self._passages if contains(tokens(each.text), tokens(text))]
-
-        lines = [
-            x for x in tidy(error.message)[:5000].split("\n") if len(tokens(x)) >= _DISTINCTIVE
-        ]
-        if quoting := [each for line in lines for each in showing(line)]:
-            return all(each.role == "expected" for each in quoting)
+        lines = map(tokens, tidy(error.message)[:5000].split("\n"))
+        distinctive = [line for line in lines if len(line) >= _DISTINCTIVE]
+        if roles := self._roles_where(
+            lambda passage: any(contains(tokens(passage.text), line) for line in distinctive)
+        ):
+            return roles == {"expected"}
         return self.expects_class_of(error)
 
     def expects_class_of(self, error: Raised) -> bool:
@@ -204,7 +219,8 @@ class Evidence:
     def contradicts(self, line: str) -> bool:
         """Tell whether the report shows this line of output, but only with other values."""
         shape = shape_of(line)
-        alike = (p for p in self._passages if p.role == "actual" and shape_of(p.text) == shape)
+        passages = (*self._passages, *self._split_lines)
+        alike = (p for p in passages if p.role == "actual" and shape_of(p.text) == shape)
         return bool(_WORD.search(shape)) and any(alike) and "actual" not in self.roles(line)
 
     def comments_agree(self, lines: Sequence[str]) -> bool:
@@ -244,27 +260,43 @@ def _passages(piece: Piece) -> Iterator[Passage]:
             if printed := re.fullmatch(r"[>\s]*(['\"])(.+)\\n\1", line):  # A repr, for a print.
                 yield Passage(printed[2], current, gives_a_value=False)
             if len(clauses) > 1:
-                yield Passage(line, clauses[0].role, gives_a_value=False)
+                yield Passage(line, clauses[0].role, gives_a_value=False, is_split=True)
             if clauses and clauses[-1].gives_a_value and not values(line):
                 current = clauses[-1].role
 
 
 def _clauses(line: str, default: Role) -> Iterator[Passage]:
-    role = default
-    for clause in filter(str.strip, _CLAUSE.split(line)):
-        said = True
-        if _CONTRAST.match(clause):
+    """Yield a line's clauses and code spans. Words in a span or an error's message set no role."""
+    role, unquoted = default, _unquoted(line)
+    cuts = [0, *(match.end() for match in _CLAUSE.finditer(unquoted)), len(line)]
+    for start, end in pairwise(cuts):
+        clause, words, said = line[start:end], unquoted[start:end], True
+        if not clause.strip():
+            continue
+        if _CONTRAST.match(words):
             role = "actual" if role == "expected" else "expected"
-        elif role == "expected" and re.match(r"(?i)but (an?|raise|throw) \w", clause):
+        elif role == "expected" and re.match(r"(?i)but (an?|raise|throw) \w", words):
             said = False  # As in "no crash, but an error".
-        elif _EXPECTED.search(clause):
+        elif _EXPECTED.search(words):
             role = "expected"
-        elif re.match(r"(?i)\W*(but|now|however|actual|got)\b", clause):
+        elif re.match(r"(?i)\W*(but|now|however|actual|got)\b", words):
             role = "actual"
         else:
-            role, said = default, bool(_ACTUAL.search(clause))
+            role, said = default, bool(_ACTUAL.search(words))
         yield Passage(clause, role, said)
         yield from (Passage(span, role, False) for span in _SPAN.findall(clause))
+
+
+def _unquoted(line: str) -> str:
+    """Return a line of the same length, without the text that it quotes.
+
+    >>> _unquoted("It gives `a` or KeyError: must be set. Why?")
+    'It gives `x` or KeyError: xxxxxxxxxxx. Why?'
+    """
+    for quoted in _SPAN, _MESSAGE:
+        for start, end in (match.span(1) for match in quoted.finditer(line)):
+            line = line[:start] + "x" * (end - start) + line[end:]
+    return line
 
 
 def _default_role(piece: Piece) -> Role:

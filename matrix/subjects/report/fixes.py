@@ -131,8 +131,9 @@ def cited_fix(
 
 def _never_raises(facts: Facts, survey: Survey) -> bool:
     """Tell whether the report asks for an error, and nothing changes from its release on."""
-    bad = survey.at(survey.bad)
-    later = survey.behaviours[survey.behaviours.index(bad) :] if bad else ()
+    seen = survey.behaviours
+    first = survey.at(survey.bad) or next((each for each in seen if each.can_run), None)
+    later = seen[seen.index(first) :] if first and not first.run.failed else ()
     wants_only_an_error = facts.evidence.expects_an_error and not facts.speaks_of_a_warning
     return wants_only_an_error and len({each.key for each in later}) == 1
 

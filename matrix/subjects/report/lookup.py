@@ -9,26 +9,28 @@ import contextlib
 import importlib
 import pkgutil
 from importlib import metadata
+from itertools import chain
 from typing import Any, Iterator
 
 UNSAFE = {"conftest", "setup", "tests", "test", "this", "abc"}
 """Modules that act when they are imported, or that define every letter."""
 STANDARD = (
     *("pprint", "datetime", "decimal", "fractions", "collections", "dataclasses", "enum", "io"),
-    *("functools", "itertools", "copy", "uuid", "abc", "typing"),
+    *("functools", "itertools", "copy", "uuid", "abc", "pathlib", "typing"),
 )
 """The standard modules in which a name is looked up last."""
 
 
-def modules_of(package: str) -> Iterator[Any]:
-    """Yield a package, and then its public modules."""
-    with contextlib.suppress(Exception):
-        top = importlib.import_module(package)
-        yield top
-        for found in pkgutil.iter_modules(getattr(top, "__path__", ())):
-            if not found.name.startswith("_") and found.name not in UNSAFE:
-                with contextlib.suppress(Exception, SystemExit):
-                    yield importlib.import_module(f"{package}.{found.name}")
+def modules_of(package: str, depth: int) -> Iterator[Any]:
+    """Yield a package, and then its public modules down to a depth, the outer ones first."""
+    names = [package]
+    for name in names:
+        with contextlib.suppress(Exception, SystemExit):
+            module = importlib.import_module(name)
+            yield module
+            if name.count(".") < depth:
+                inner = (each.name for each in pkgutil.iter_modules(module.__path__))
+                names += [f"{name}.{x}" for x in inner if x[0] != "_" and x not in UNSAFE]
 
 
 def top_level(distribution: str) -> list[str]:
@@ -66,11 +68,13 @@ def abbreviates(short: str, name: str) -> bool:
 
 def main(names: dict[str, list[str]], distribution: str, imported: list[str]) -> None:
     """`names` maps each undefined name to the attributes that the script reads from it."""
-    for package in [*top_level(distribution), *imported, *STANDARD]:
-        for module in modules_of(package):
-            for name in list(names):
-                if line := import_for(name, names[name], module):
-                    print(line)
-                    del names[name]
-            if not names:
-                return
+    own = top_level(distribution)
+    outer = (modules_of(package, depth=1) for package in (*own, *imported, *STANDARD))
+    inner = (modules_of(package, depth=2) for package in own)  # Such as `rdkit.Chem.AllChem`.
+    for module in chain(*outer, *inner):
+        for name in list(names):
+            if line := import_for(name, names[name], module):
+                print(line)
+                del names[name]
+        if not names:
+            return

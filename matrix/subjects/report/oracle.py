@@ -200,7 +200,8 @@ def _of_the_blamed_class(facts: Facts, seen: Sequence[Behaviour]) -> list[Behavi
     """Return the runs that raise the class of error that it blames, if they follow each other."""
 
     def is_blamed(one: Behaviour) -> bool:
-        return any(facts.blames(error.type) for error in one.run.errors[:1])
+        kinds = (error.type for error in one.run.errors[:1])
+        return any(facts.blames(k) or (_inside(one) and facts.evidence.blames(k)) for k in kinds)
 
     ran = groupby((each for each in reversed(seen) if each.can_run), is_blamed)
     stretches = [list(group) for blamed, group in ran if blamed]

@@ -14,7 +14,7 @@ from matrix.subjects.report.evidence import Role
 from matrix.subjects.report.facts import Facts
 from matrix.subjects.report.survey import Behaviour
 from matrix.subjects.report.symptoms import output_pattern
-from matrix.subjects.report.tokens import tokens, values
+from matrix.subjects.report.tokens import as_numpy_1_prints, tokens, values
 
 _MOST_LINES = 20
 _OPPOSITES = {"True": "False", "False": "True"}
@@ -52,13 +52,20 @@ class Outputs(NamedTuple):
         return self._written(bug, lines, good) if lines else None
 
     def unchanging(self, bad: Behaviour | None, shown: Sequence[str]) -> Oracle | None:
-        """Return the oracle for a bug whose output the report shows, though none other is known."""
+        """Return the oracle for a bug whose output the report shows, though none other is known.
+
+        Its lines must stay the same to the letter, as the bug may be in a space or a last digit.
+        """
         bug = bad or next(iter(self.ran), None)
-        if not bug or any(self._differ(bug, each) for each in self.ran[self.ran.index(bug) :]):
+        later = self.ran[self.ran.index(bug) :] if bug else ()
+        if not bug or any(self._differ(bug, each) for each in later):
             return None
         lines = [line for line in bug.lines if self._roles(line) == {"actual"}]
-        if bad and not any(map(self._roles, bug.lines)):
+        if not any(map(self._roles, bug.lines)):
             lines = list(filter(self.facts.evidence.expects_other_values, bug.lines))
+        own = set(map(as_numpy_1_prints, lines))
+        if any(own.difference(map(as_numpy_1_prints, each.lines)) for each in later):
+            return None
         fits = self._fits(bug, shown) and self.facts.evidence.comments_agree(bug.lines)
         return self._written(bug, lines, []) if lines and fits else None
 
@@ -117,7 +124,11 @@ class Outputs(NamedTuple):
         wrong = [
             bug
             for bug in outputs
-            if any(self._values_differ(x, bug) and self._is_right(x, bug) for x in outputs)
+            if any(
+                (self._values_differ(x, bug) and self._is_right(x, bug))
+                or self._swaps_in_what_is_asked(x, bug)
+                for x in outputs
+            )
         ]
         if not wrong or any(self._values_differ(b, wrong[0]) for b in wrong):
             return None
@@ -238,16 +249,27 @@ class Outputs(NamedTuple):
         )
 
     def _agrees(self, other: Behaviour, bug: Behaviour) -> bool:
-        """Tell whether its new values are those of another line, under whatever label."""
+        """Tell whether its new values are those of another line, or of the same line's rest."""
         new, old = self._changed(other, bug), self._changed(bug, other)
         controls = [values(line) for line in bug.lines if line not in old and values(line)]
-        return self._values_differ(other, bug) and all(values(x) in controls for x in new or [""])
+        is_a_pair = self.facts.evidence.expects_agreement and not any(map(_says_it_twice, old))
+        return self._values_differ(other, bug) and all(
+            values(line) in controls or (is_a_pair and _says_it_twice(line)) for line in new or [""]
+        )
 
     def _is_expected(self, other: Behaviour, bug: Behaviour) -> bool:
         new = [line for line in self._changed(other, bug) if line not in bug.lines]
-        return self._alone_in_a_block(other, [bug], "expected") or any(
-            "expected" in self._roles(line) for line in new
+        return (
+            self._alone_in_a_block(other, [bug], "expected")
+            or any("expected" in self._roles(line) for line in new)
+            or self._swaps_in_what_is_asked(other, bug)
         )
+
+    def _swaps_in_what_is_asked(self, other: Behaviour, bug: Behaviour) -> bool:
+        """Tell whether it only replaces some tokens, by those that the report asks for."""
+        ours, theirs = (tokens("\n".join(each.lines)) for each in (other, bug))
+        new = [a for a, b in zip(ours, theirs, strict=False) if a != b]
+        return len(ours) == len(theirs) and bool(new) and self.facts.evidence.asks_for(new)
 
     def _times_shown(self, one: Behaviour) -> int:
         """Count the lines that not every release prints, and that the report says were printed."""
@@ -298,6 +320,11 @@ class Outputs(NamedTuple):
 
 def _prints(behaviour: Behaviour, pattern: str) -> bool:
     return bool(re.search(pattern, plain(behaviour.run.stdout), re.MULTILINE))
+
+
+def _says_it_twice(line: str) -> bool:
+    found = values(line)
+    return bool(found) and found == 2 * found[: len(found) // 2]
 
 
 def _series(release: str) -> tuple[int, int]:

@@ -139,7 +139,7 @@ def _may_be_code(block: Block, text: str) -> bool:
 
 def _first_prompt(text: str) -> re.Match[str] | None:
     """Find the prompt that starts a transcript. In valid Python, `>>>` is inside a string."""
-    prompts = r">>> |In \[\d*\]: " if syntax.error_message(text) else r"In \[\d*\]: "
+    prompts = r">>>[ \w]|In \[\d*\]: " if syntax.error_message(text) else r"In \[\d*\]: "
     return re.search(rf"^({prompts})", text, re.MULTILINE)
 
 
@@ -292,7 +292,7 @@ def _package(name: str, code: str) -> str:
 
 def _as_doctest(text: str) -> str:
     """Convert IPython's prompts to Python's, and drop blank lines, which would end an output."""
-    text = re.sub(r"(?m)^In \[\d*\]: ?", ">>> ", text)
+    text = re.sub(r"(?m)^In \[\d*\]: *", ">>> ", text)
     text = re.sub(r"(?m)^ *\.\.\.: ?", "... ", text)
     text = re.sub(r"(?m)^Out ?\[\d*\]: ?", "", text).replace("# doctest:", "#")
     lines = (re.sub(r"^(>>>|\.\.\.)(?=[^\s.])", r"\1 ", line) for line in text.split("\n"))

@@ -50,7 +50,8 @@ class Reading:
         """Return the script as it is to be searched, varied in any way that shows more."""
         if self._survey and self._mender.learned.seen_here:
             self._vary()
-            self._doubt_if_cited(self._survey)
+            if doubt := self._cited_as_fixed(self._survey) or self._reversed(self._survey):
+                self._mender.learned.oracle = Oracle({"only-prints": True}, doubt)
         return self._mender.subject()
 
     def finds_quoted_symptom(self) -> bool:
@@ -126,8 +127,7 @@ class Reading:
 
     @cached_property
     def _shown(self) -> list[str]:
-        shown = "\n".join(piece.shown for piece in self.script.pieces)
-        lines = (re.split(r"\s+(?:<-+|#|\u2190) ", line)[0] for line in shown.split("\n"))
+        lines = (re.split(r"\s+(?:<-+|#|\u2190) ", x)[0] for x in self.script.shown.split("\n"))
         return [line for line in lines if values(line) and "Warning" not in line]
 
     def _start(self) -> Survey | None:
@@ -165,19 +165,26 @@ class Reading:
         cited = fix and fixes.cited_fix(found, facts, survey, fix, self._shown, history)
         return self._accept(cited) or seen
 
-    def _doubt_if_cited(self, survey: Survey) -> None:
-        """Take back a bug that never ends or begins, if the newest release says that it is fixed.
+    def _cited_as_fixed(self, survey: Survey) -> str:
+        """Return a doubt about a bug that never ends or begins, if the newest release cites it.
 
         What every release does is then more likely the report's control, or an intended error.
         """
         ran = [each.release for each in survey.behaviours if each.can_run]
-        history, learned = self._history(survey), self._mender.learned
+        history = self._history(survey)
         if survey.bad_is_given or len(ran) < 2 or any(history[name] != "bug" for name in ran):
-            return
+            return ""
         citations = Citations(self.report.facts, survey, self._environments)
-        if file := citations.file_since(survey.bad or ran[0], ran[-1]):
-            note = f"{ran[-1]} cites this report in {file}, so what it does may not be the bug"
-            learned.oracle = Oracle({"only-prints": True}, note)
+        file = citations.file_since(survey.bad or ran[0], ran[-1])
+        return file and f"{ran[-1]} cites this report in {file}, so what it does may not be the bug"
+
+    def _reversed(self, survey: Survey) -> str:
+        """Return a doubt about a bug that ends in the very release of a reported regression."""
+        history = self._history(survey)
+        fixed = [b for a, b in pairwise(history) if (history[a], history[b]) == ("bug", "pass")]
+        if survey.bad in fixed and self.report.facts.speaks_of_a_regression:
+            return f"what the report shows ends in {survey.bad}, so it may be the right behaviour"
+        return ""
 
     def _vary(self) -> None:
         for _ in range(_MOST_VARIED):

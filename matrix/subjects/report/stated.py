@@ -12,7 +12,7 @@ from packaging.version import InvalidVersion, Version
 from matrix.core import ecosystem
 
 _SUFFIX = r"[. -]?(?:alpha|beta|a|b|rc|post|dev)(?:\.?\d{1,12})?(?![a-z])"
-_VERSION = rf"v?(\d{{1,4}}(?:\.\d{{1,8}}){{1,3}}(?:{_SUFFIX})*)"
+_VERSION = rf"(?:v\.?)?(\d{{1,4}}(?:\.\d{{1,8}}){{1,3}}(?:{_SUFFIX})*)"
 _BETWEEN = r"(?:[\s:=*`'\"|(\[_-]|version|release|installed|\bis\b){1,12}"
 _BEFORE_BARE = (
     r"^(?=\S+ [a-z]+ |v\d|\d+\.\d+\.\d+\W*$)|^\W*version\W+"

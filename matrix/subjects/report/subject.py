@@ -59,8 +59,11 @@ def _by_evidence(report: Report, readings: Sequence[Reading]) -> Subject:
         except InputError as error:
             results[number] = f"cannot run: {error}"
     fitting = [each for each in runnable if each.finds_described_behaviour()]
-    # One that never changes may be the control of one that does, or of a first one that never runs.
-    first_is_unknown = readings[0] not in fitting and not readings[0].runs
+    # One that never changes may be the control of one that does, or of a first one that never runs
+    # or never gives the output that is shown for it.
+    first = readings[0]
+    is_shown = first.script.shown.strip() and not first.script.is_alternative
+    first_is_unknown = first not in fitting and (is_shown or not first.runs)
     if first_is_unknown or any(each.changes for each in runnable):
         fitting = [each for each in fitting if each.changes]
     fitting = [each for each in fitting if not each.script.is_alternative] or fitting

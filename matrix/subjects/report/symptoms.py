@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 from matrix.core.utils.text import plain
 from matrix.judge.signature import tidy
+from matrix.subjects.report.tokens import as_numpy_1_prints
 
 _LONGEST = 300
 _ENDINGS = "Error|Exception|Fail|NotImplemented|InvalidArgument|InvalidGraph|Unsupported"
 _KIND = rf"(?:\w+\.){{0,8}}(\w*(?:{_ENDINGS}))"
-_ERROR = re.compile(rf"(?:^(?:E {{3}}|#+ )?|`|(?<=: )|(?<=\] )|(?<=-- ))\s*{_KIND}(?:: *(.*)|:?$)")
+_ERROR = re.compile(
+    rf"(?:^(?:E {{3}}|[#/>=-]+ ?)?|`|(?<=: )|(?<=\] )|(?<=-- ))\s*{_KIND}(?:: *(.*)|:?$)"
+)
 _REST_OF_SPAN = re.compile(r"((?:[^`]|(?<!\S)`[^`]*`)*)`")
 """Text up to the backtick that closes it. A backtick after a space opens an inner span."""
 _AFTER_TRACEBACK = re.compile(r"(?:\w+\.){0,8}([A-Z]\w+)(?:: *(.*)|$)")
@@ -142,7 +145,7 @@ def output_pattern(lines: Iterable[str], *, exact: bool = False) -> str:
 
 def _line_pattern(line: str, exact: bool) -> str:
     """Return the pattern for one line of output."""
-    parts = _NUMBER.split(re.sub(r"np\.\w+\(([^()]*)\)|np\.(True|False)_", r"\1\2", line))
+    parts = _NUMBER.split(as_numpy_1_prints(line))
     parts[::2] = (
         r"\s*".join(["", *map(_escaped, re.findall(r"\w+|\S", p)), ""]) for p in parts[::2]
     )

@@ -11,6 +11,11 @@ _VALUE = re.compile(r"-?\d+\.?\d*(e[-+]?\d+)?|True|False|None|(?i:nan|inf)")
 _NOISE = 1e-5
 
 
+def as_numpy_1_prints(text: str) -> str:
+    """Return a text with `1.5` for `np.float64(1.5)`, and likewise for other scalars."""
+    return re.sub(r"np\.\w+\(([^()]*)\)|np\.(True|False)_", r"\1\2", text)
+
+
 @lru_cache(maxsize=50_000)
 def tokens(text: str, *, exact: bool = False) -> list[str]:
     """Split printed text, so that it compares equal however numpy spells or rounds its numbers.
@@ -18,7 +23,7 @@ def tokens(text: str, *, exact: bool = False) -> list[str]:
     >>> tokens("[np.float64(0.123456), 2]") == tokens("[0.12346 2]") != tokens("[0.12346, 2.0]")
     True
     """
-    text = re.sub(r"np\.\w+\(([^()]*)\)|np\.(True|False)_|<\w+>", r"\1\2", text)
+    text = re.sub(r"<\w+>", "", as_numpy_1_prints(text))
     text = text.replace("\\\\", "\\")  # A string's repr doubles its backslashes.
     if exact:  # Then a space between two words counts too.
         return _TOKEN.findall(re.sub(r"(?<=\w) +(?=[^\W\d])", " \N{OPEN BOX} ", text))

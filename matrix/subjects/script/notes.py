@@ -76,7 +76,9 @@ def settling_command(answer: Answer) -> Iterator[str]:
 
 
 def _as_pattern(text: str) -> str:
-    return re.escape(text.strip().partition("\n")[0][:60]).replace(r"\ ", " ")
+    """Return a pattern for the start of a text, up to any address, which differs in every run."""
+    start = re.split(r"\n|(?<= at 0x)", text.strip())[0][:60]
+    return re.escape(start).replace(r"\ ", " ")
 
 
 def side_file_notes(repro: Repro, files: Files) -> Iterator[str]:

@@ -108,3 +108,14 @@ def test_python_may_be_run_after_another_command(answer):
 def test_a_call_inside_a_sentence_needs_no_backticks(answer):
     found = answer("In my hands demo.f() should be 5, but gives 3.", *printing(3, 5))
     assert story(found) == ["fixed 1.0 2.0"]
+
+
+@pytest.mark.parametrize("prompt", [">>>", "In [1]:  "])
+def test_a_prompt_may_be_followed_by_any_space(answer, prompt):
+    report = f"```\n{prompt}import demo\n{prompt}demo.f()\n```\n{QUOTE}"
+    assert story(answer(report, "pass", ERROR)) == ["broke 1.0 2.0"]
+
+
+def test_a_later_block_may_use_the_names_of_a_star_import(answer):
+    report = f"```python\nfrom demo import *\nx = 1\n```\nbut\n```python\ny = f()\n```\n{QUOTE}"
+    assert story(answer(report, "pass", ERROR)) == ["broke 1.0 2.0"]

@@ -18,13 +18,16 @@ def test_a_missing_module_is_installed_or_asked_for(answer, project, index):
 
 
 @pytest.mark.fakes("uv")
-def test_an_undefined_name_is_looked_up_in_the_package(project, index):
+@pytest.mark.parametrize(("module", "name"), [("solvers", "solve"), ("core.numbers", "I")])
+def test_an_undefined_name_is_looked_up_in_the_package(project, index, module, name):
     for version, body in (("1.0", "pass"), ("2.0", ERROR)):
-        index.add("sympy", version, files={"sympy/solvers.py": f"def solve(): {body}"})
-    project.write("issue.md", f"With sympy 2.0:\n```python\nsolve()\n```\n{QUOTE}")
+        path = f"sympy/{module.replace('.', '/')}.py"
+        files = {"sympy/core/__init__.py": "", path: f"def {name}(): {body}"}
+        index.add("sympy", version, files=files)
+    project.write("issue.md", f"With sympy 2.0:\n```python\n{name}()\n```\n{QUOTE}")
     found = project.answer(repro="issue.md")
     assert story(found) == ["broke 1.0 2.0"]
-    assert "added from sympy.solvers import solve" in found["notes"]
+    assert f"added from sympy.{module} import {name}" in found["notes"]
 
 
 def test_an_optional_dependency_that_an_error_names_is_installed(answer, index):

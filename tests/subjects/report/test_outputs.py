@@ -256,3 +256,48 @@ def test_a_long_number_is_known_without_its_label(answer, value, is_shown):
     )
     assert ("still broken" in found["answer"]) == is_shown
     assert not any("--fail-if-output ''" in note for note in found["notes"])
+
+
+@pytest.mark.parametrize(
+    ("said", "values"),
+    [
+        ("I would expect `[1, 2, 3]`, but I get `[1, 2, 0]` here.", [[1, 2, 0], [1, 2, 3]]),
+        ("demo 1.0 should give 0 here.", ["got 9 of 0 to 9", "got 0 of 0 to 9"]),
+        ("The type should be Int32.", ["Schema(a=Int64)", "Schema(a=Int32)"]),
+        ("On demo 1.0 both should be equal.", ["3 4", "3 3"]),
+    ],
+)
+def test_a_part_of_a_line_that_becomes_what_is_asked_for_is_a_fix(answer, said, values):
+    assert story(answer(f"{PRINT}{said}", *printing(*values))) == ["fixed 1.0 2.0"]
+
+
+def test_a_new_word_that_a_wish_merely_mentions_is_no_fix(answer):
+    report = f"{PRINT}On demo 1.0 the Index should be sorted."
+    assert story(answer(report, *printing("IntIndex([2, 1])", "Index([2, 1])"))) == []
+
+
+def transcript(output):
+    return f"```python\n>>> import demo\n>>> demo.f()\n{output}\n```\n"
+
+
+def test_one_transcript_for_each_of_two_releases(answer):
+    report = f"Odd\nIn demo v1.0:\n{transcript([1, 2])}In demo v.2.0:\n{transcript([1, 3])}"
+    found = answer(report, *printing([1, 2], [1, 3], [1, 2]))
+    assert story(found) == ["broke 1.0 2.0", "fixed 2.0 3.0"]
+
+
+def test_a_value_that_no_release_gives_is_still_broken_without_a_version(answer):
+    found = answer("```python\nimport demo\nprint(demo.f())  # should be 5\n```", *printing(3, 3))
+    assert "still broken" in found["answer"]
+
+
+@pytest.mark.parametrize("values", [["by 'a' \nin 2", "by 'a'\nin 2"], [0.1 + 0.2, 0.3]])
+def test_an_output_that_changes_by_a_space_or_a_digit_is_not_still_broken(answer, values):
+    found = answer(transcript(repr(values[0])), *printing(*values))
+    assert "still broken" not in found["answer"]
+
+
+def test_a_control_is_not_still_broken_for_an_example_that_does_not_reproduce(answer):
+    control = transcript("[1, 2, 3]").replace("demo.f()", "list(range(1, 4))")
+    with pytest.raises(AssertionError, match="choose one with --block"):
+        answer(f"Bad shape\n{transcript([7, 8, 9])}Not so here:\n{control}", *printing([7], [7]))

@@ -181,3 +181,16 @@ def test_the_numbers_in_an_error_may_be_padded(answer):
     report = f"{PRINT}```\nValueError: these axes are not all equal: [5, 7]\n```"
     found = answer(report, "pass", error.format(" 5, 12"), error.format("12,  5"), "pass")
     assert story(found) == ["broke 1.0 2.0", "fixed 3.0 4.0"]
+
+
+def test_the_words_of_an_errors_message_do_not_make_it_an_expected_error(answer):
+    report = f"{PRINT}// ValueError: the size must be known before the call"
+    found = answer(report, "raise ValueError('no size has been given to it')", "pass")
+    assert "broke 1.0 2.0" not in story(found)
+
+
+def test_an_error_that_ends_with_a_reported_regression_may_be_the_right_behaviour(answer):
+    report = f"Any shape is taken since 2.0\nVersion 1.0 gave this:\n{PRINT}{QUOTE}"
+    found = answer(report, ERROR, "pass", ERROR)
+    assert "cannot tell" in found["answer"]
+    assert not any(each.startswith(("fixed", "broke")) for each in story(found))

@@ -227,3 +227,13 @@ def test_a_label_over_a_traceback_is_no_quoted_error(answer):
         f"{PRINT}Error:\n```\n{'-' * 70}\nValueError      Traceback (most recent call last)\n```"
     )
     assert story(answer(report, "pass", ERROR)) == ["broke 1.0 2.0"]
+
+
+def test_an_error_whose_class_a_sentence_blames_needs_no_version(answer):
+    report = f"Names with braces\n{PRINT}The last line gives a `ValueError`."
+    assert story(answer(report, ERROR, "pass")) == ["fixed 1.0 2.0"]
+
+
+def test_an_error_that_is_asked_for_and_never_raised_needs_no_version(answer):
+    found = answer(f"Bad input is taken\n{PRINT}I would expect an exception.", "pass", "pass")
+    assert "still broken" in found["answer"]
