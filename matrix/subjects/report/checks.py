@@ -10,7 +10,7 @@ from matrix.core.measure import TIME
 from matrix.core.repro import DEFAULT_TIMEOUT
 from matrix.core.utils import syntax
 from matrix.core.utils.text import one_line
-from matrix.subjects.report.facts import Facts
+from matrix.subjects.report.complaint import Complaint
 from matrix.subjects.report.symptoms import Quoted
 
 _CHECKS = re.compile(r"assert|\braise\b|exit\(|check_model")
@@ -27,31 +27,31 @@ class Oracle(NamedTuple):
     note: str = ""
 
 
-def first_guess(facts: Facts, code: str) -> Oracle:
+def first_guess(complaint: Complaint, code: str) -> Oracle:
     """Return the oracle for what the report quotes, or else one by which nothing passes falsely."""
-    if facts.failure.errors or facts.signals:
-        return for_errors(facts.failure.errors, facts.signals)
-    if facts.warning:
-        return for_warning(facts.warning[0])
-    if facts.is_about_a_hang:
+    if complaint.failure.errors or complaint.signals:
+        return for_errors(complaint.failure.errors, complaint.signals)
+    if complaint.warning:
+        return for_warning(complaint.warning[0])
+    if complaint.is_about_a_hang:
         is_slow = any(re.search(rf"\b{module}\b", code) for module in _SLOW_TO_START)
         seconds = DEFAULT_TIMEOUT if is_slow else _HANG_SECONDS
         note = f"the report speaks of a hang, so the bug is a run of over {seconds:g} s"
         return Oracle({"failure": ["^timeout"], "timeout": seconds}, note)
-    if _CLOCK.search(code) and _SPEED.search(facts.prose):
+    if _CLOCK.search(code) and _SPEED.search(complaint.prose):
         note = "the report is about speed, so the script's time is measured"
         return Oracle({"measure": TIME}, note)
     return Oracle({"only-prints": not _CHECKS.search(code)})
 
 
-def unseen(guess: Oracle, facts: Facts, code: str, *, fails_a_check: bool) -> Oracle:
+def unseen(guess: Oracle, complaint: Complaint, code: str, *, fails_a_check: bool) -> Oracle:
     """Return the oracle for a bug that no run has shown, so that no other failure stands for it.
 
     A script that checks nothing may merely lack a step, so it cannot pass either. Nor is a failed
     check the bug where the report shows a traceback that no run gave, or where some release
     `fails_a_check` that was not taken for it: a script may assert the wrong value.
     """
-    if not _CHECKS.search(code) or ((facts.traceback or fails_a_check) and not guess.note):
+    if not _CHECKS.search(code) or ((complaint.traceback or fails_a_check) and not guess.note):
         return guess._replace(keys=guess.keys | {"only-prints": True})
     return guess if guess.note else Oracle({"failure": ["^AssertionError"]})
 

@@ -23,7 +23,7 @@ def published_name(facts: Facts, environments: Environments) -> str:
     if not facts.home or facts.home in ecosystem.PACKAGES:
         return ""
     owner, repository = facts.link.split("/")[3:5]
-    code = "\n".join(piece.code for piece in facts.pieces)
+    code = "\n".join(piece.code for piece in facts.complaint.pieces)
     imported = dict.fromkeys(re.findall(r"(?m)^\s*(?:from|import) (\w+)", code))
     modules = [m for m in imported if not syntax.is_standard(m) and m not in ecosystem.IMPORTS]
     stems = [facts.home, repository, *modules[:_MOST_MODULES]]

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from matrix.subjects.report.checks import Oracle
 from matrix.subjects.report.citations import CitedFix
-from matrix.subjects.report.facts import Facts
+from matrix.subjects.report.complaint import Complaint
 from matrix.subjects.report.oracle import described_behaviour, for_failures
 from matrix.subjects.report.outputs import NOTHING, Outputs
 from matrix.subjects.report.survey import Behaviour, Survey
@@ -18,11 +18,13 @@ from matrix.subjects.report.survey import Behaviour, Survey
 _RAISES_NOTHING = "the bug is that it raises nothing"
 
 
-def with_right_output(found: Oracle | None, facts: Facts, survey: Survey) -> Oracle | None:
+def with_right_output(found: Oracle | None, complaint: Complaint, survey: Survey) -> Oracle | None:
     """Add what a pass must print, if the bug is an error and some release is wrong without it."""
     if not found or "pass-if-output" in found.keys:
         return found
-    outputs = Outputs(facts, [b for b in survey.behaviours if not b.run.failed], (), exact=False)
+    outputs = Outputs(
+        complaint, [b for b in survey.behaviours if not b.run.failed], (), exact=False
+    )
     if pattern := outputs.right_result():
         why = "only the output that the report expects is a pass"
     elif pattern := outputs.no_caught_error():
@@ -32,18 +34,18 @@ def with_right_output(found: Oracle | None, facts: Facts, survey: Survey) -> Ora
     return Oracle(found.keys | {"pass-if-output": pattern}, f"{found.note}; {why}")
 
 
-def with_right_class(found: Oracle | None, facts: Facts, survey: Survey) -> Oracle | None:
+def with_right_class(found: Oracle | None, complaint: Complaint, survey: Survey) -> Oracle | None:
     """Narrow the bug to its class, if the report asks for an error that has the same words.
 
     So a panic is fixed where its message becomes that of an ordinary error.
     """
     bugs = found.keys.get("failure", ()) if found else ()
     alike = [each for each in survey.behaviours if each.run.errors and _matches(each, bugs)]
-    ends_a_crash = facts.evidence.expects_any_error and any(each.crashes for each in alike)
+    ends_a_crash = complaint.evidence.expects_any_error and any(each.crashes for each in alike)
     right = [
         each
         for each in alike
-        if facts.evidence.expects_class_of(each.run.errors[0])
+        if complaint.evidence.expects_class_of(each.run.errors[0])
         or (ends_a_crash and not each.crashes)
     ]
     kinds = "|".join(sorted({each.run.errors[0].type for each in alike if each not in right}))
@@ -53,7 +55,7 @@ def with_right_class(found: Oracle | None, facts: Facts, survey: Survey) -> Orac
     return _raising(found._replace(keys=found.keys | narrowed), right)
 
 
-def with_right_error(found: Oracle | None, facts: Facts, survey: Survey) -> Oracle | None:
+def with_right_error(found: Oracle | None, complaint: Complaint, survey: Survey) -> Oracle | None:
     """Add the error that the report asks for, if a release raises it and another does not.
 
     If it asks for any error, then it is the one that replaces the bug's failure, or else the one
@@ -64,12 +66,12 @@ def with_right_error(found: Oracle | None, facts: Facts, survey: Survey) -> Orac
     bugs = found.keys.get("failure", ()) if found else ()
     if found and "should-raise" in found.keys:
         return found
-    if not bugs and (facts.quotes_a_symptom or (bad and bad.run.failed)):
+    if not bugs and (complaint.quotes_a_symptom or (bad and bad.run.failed)):
         return found  # The bug is a failure, and no pattern tells it from the right one.
     raising = [b for b in seen if b.has_own_failure and b.run.errors and not b.fails_a_check]
     raising = [each for each in raising if not _matches(each, bugs)]
-    right = [each for each in raising if facts.evidence.expects(each.run.errors[0])]
-    if not right and not bugs and (bad or found) and facts.evidence.expects_an_error:
+    right = [each for each in raising if complaint.evidence.expects(each.run.errors[0])]
+    if not right and not bugs and (bad or found) and complaint.evidence.expects_an_error:
         right = [new for old, new in pairwise(seen) if new in raising and not old.run.failed][-1:]
     if not right and bugs:
         ends = [
@@ -77,10 +79,10 @@ def with_right_error(found: Oracle | None, facts: Facts, survey: Survey) -> Orac
             for old, new in pairwise(each for each in seen if each.can_run)
             if new in raising and _matches(old, bugs) and _is_deliberate(old, new)
         ]
-        may_be_invalid = all(b.run.failed for b in seen) and not facts.evidence.expects_a_result
-        is_wanted = facts.evidence.expects_any_error
+        may_be_invalid = all(b.run.failed for b in seen) and not complaint.evidence.expects_a_result
+        is_wanted = complaint.evidence.expects_any_error
         right = [new for old, new in ends if is_wanted or (old.crashes and may_be_invalid)]
-    if not (right or found) and _never_raises(facts, survey):
+    if not (right or found) and _never_raises(complaint, survey):
         return Oracle({"should-raise": NOTHING}, _RAISES_NOTHING)
     if not right or not (found or any(not each.run.failed for each in seen)):
         return found
@@ -89,7 +91,7 @@ def with_right_error(found: Oracle | None, facts: Facts, survey: Survey) -> Orac
 
 def cited_fix(
     found: Oracle | None,
-    facts: Facts,
+    complaint: Complaint,
     survey: Survey,
     fix: CitedFix,
     shown: Sequence[str],
@@ -112,7 +114,7 @@ def cited_fix(
         return None
     if new.run.failed and not _is_deliberate(old, new):
         return None
-    if old.run.failed and (facts.speaks_only_of_values or not old.has_error):
+    if old.run.failed and (complaint.speaks_only_of_values or not old.has_error):
         return None
     if old.run.failed:
         found = found if found and found.keys.get("failure") else for_failures([old])
@@ -120,7 +122,7 @@ def cited_fix(
         found = found if found and found.keys.get("fail-if-output") else None
     else:
         vouched = replace(survey, bad=old.release, good=[*survey.good, new.release])
-        found = described_behaviour(facts, vouched, shown)
+        found = described_behaviour(complaint, vouched, shown)
     found = _raising(found, [new]) if new.run.failed else found
     if found and unfixed:
         found = _also_failing(found, unfixed)
@@ -129,12 +131,12 @@ def cited_fix(
     )
 
 
-def _never_raises(facts: Facts, survey: Survey) -> bool:
+def _never_raises(complaint: Complaint, survey: Survey) -> bool:
     """Tell whether the report asks for an error, and nothing changes from its release on."""
     seen = survey.behaviours
     first = survey.at(survey.bad) or next((each for each in seen if each.can_run), None)
     later = seen[seen.index(first) :] if first and not first.run.failed else ()
-    wants_only_an_error = facts.evidence.expects_an_error and not facts.speaks_of_a_warning
+    wants_only_an_error = complaint.evidence.expects_an_error and not complaint.speaks_of_a_warning
     return wants_only_an_error and len({each.key for each in later}) == 1
 
 

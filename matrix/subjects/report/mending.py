@@ -130,7 +130,7 @@ class Mender:
 
     def add_packages(self, survey: Survey) -> bool:
         """Add the packages that runs lacked, except one whose absence is the reported bug."""
-        repro, facts = survey.runner.subject.repro, self.report.facts
+        repro, complaint = survey.runner.subject.repro, self.report.complaint
         lacking = set()
 
         @cache
@@ -140,10 +140,10 @@ class Mender:
 
         for behaviour in survey.behaviours if self._loader.infer else ():
             asking = behaviour.request_to_install
-            if asking and facts.evidence.quotation(asking):
+            if asking and complaint.evidence.quotation(asking):
                 continue
             for name, is_module in _maybe_missing(behaviour, repro.text):
-                if name in facts.absent_modules:
+                if name in complaint.absent_modules:
                     continue
                 if name in ecosystem.IMPORTS:
                     lacking.add(ecosystem.IMPORTS[name][0])

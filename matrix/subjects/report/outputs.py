@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from matrix.core.utils.text import one_line, plain
 from matrix.core.versions import version_key
 from matrix.subjects.report.checks import Oracle
+from matrix.subjects.report.complaint import Complaint
 from matrix.subjects.report.evidence import Role
-from matrix.subjects.report.facts import Facts
 from matrix.subjects.report.survey import Behaviour
 from matrix.subjects.report.symptoms import output_pattern
 from matrix.subjects.report.tokens import as_numpy_1_prints, tokens, values
@@ -25,7 +25,7 @@ NOTHING = "(?!)"
 class Outputs(NamedTuple):
     """The outputs of the releases on which the script runs to its end."""
 
-    facts: Facts
+    complaint: Complaint
     ran: Sequence[Behaviour]
     said_to_work: Sequence[Behaviour]
     exact: bool
@@ -62,11 +62,11 @@ class Outputs(NamedTuple):
             return None
         lines = [line for line in bug.lines if self._roles(line) == {"actual"}]
         if not any(map(self._roles, bug.lines)):
-            lines = list(filter(self.facts.evidence.expects_other_values, bug.lines))
+            lines = list(filter(self.complaint.evidence.expects_other_values, bug.lines))
         own = set(map(as_numpy_1_prints, lines))
         if any(own.difference(map(as_numpy_1_prints, each.lines)) for each in later):
             return None
-        fits = self._fits(bug, shown) and self.facts.evidence.comments_agree(bug.lines)
+        fits = self._fits(bug, shown) and self.complaint.evidence.comments_agree(bug.lines)
         return self._written(bug, lines, []) if lines and fits else None
 
     def right_result(self) -> str:
@@ -97,7 +97,7 @@ class Outputs(NamedTuple):
     def _is_mislabelled(self, bug: Behaviour) -> bool:
         """Tell whether the report gives this release an output that only other releases print."""
         elsewhere = {line for each in self.ran for line in each.lines}.difference(bug.lines)
-        return any(self.facts.evidence.shows_for(bug.release, line) for line in elsewhere)
+        return any(self.complaint.evidence.shows_for(bug.release, line) for line in elsewhere)
 
     def _best_match(self, shown: Sequence[str]) -> Behaviour | None:
         """Return the newest release whose output the report shows better than any other."""
@@ -115,7 +115,7 @@ class Outputs(NamedTuple):
 
         It is the one after those said to work, or else the newest one, if all that lack them agree.
         """
-        if self.exact or self.facts.quotes_a_symptom:
+        if self.exact or self.complaint.quotes_a_symptom:
             return None
         after_good = [new for old, new in pairwise(self.ran) if old in self.said_to_work][-1:]
         if after_good and all(self._values_differ(x, after_good[0]) for x in self.said_to_work):
@@ -204,7 +204,7 @@ class Outputs(NamedTuple):
             return []
         if self._is_new(bug, others):
             return older
-        expects = self.facts.evidence.expects_a_value
+        expects = self.complaint.evidence.expects_a_value
         return [each for each in older if self._values_differ(bug, each) and not expects]
 
     def _put_right(self, bug: Behaviour, others: Sequence[Behaviour]) -> Iterator[Behaviour]:
@@ -212,7 +212,7 @@ class Outputs(NamedTuple):
 
         A control is another line of the script's output, or the output of another example.
         """
-        examples = [] if self.facts.evidence.expects_a_value else self.facts.shown_lines
+        examples = [] if self.complaint.evidence.expects_a_value else self.complaint.shown_lines
         controls = [tokens(line, exact=self.exact) for line in (*bug.lines, *examples)]
         for each in others:
             new, old = self._changed(each, bug), self._changed(bug, each)
@@ -229,7 +229,7 @@ class Outputs(NamedTuple):
         came = self.ran[self.ran.index(older[-1]) + 1]
         went = any(not self._differ(older[-1], each) for each in self.ran[position:])
         (major, minor), now = _series(came.release), _series(bug.release)
-        return went or (self.facts.speaks_of_a_regression and now <= (major, minor + 1))
+        return went or (self.complaint.speaks_of_a_regression and now <= (major, minor + 1))
 
     def _is_right(self, other: Behaviour, bug: Behaviour) -> bool:
         """Tell whether it prints what is expected, or only flips a boolean of the bug's.
@@ -237,7 +237,7 @@ class Outputs(NamedTuple):
         A report may also expect two results to agree, or a number in place of NaN.
         """
         new, old = self._changed(other, bug), self._changed(bug, other)
-        evidence, before = self.facts.evidence, list(map(tokens, old))
+        evidence, before = self.complaint.evidence, list(map(tokens, old))
         opposite = [[_OPPOSITES.get(token, token) for token in line] for line in before]
         should_agree = evidence.expects_agreement or "expect" in "".join(bug.lines).lower()
         lost_its_nan = "nan" in values("\n".join(old)) and "nan" not in values("\n".join(new))
@@ -252,7 +252,7 @@ class Outputs(NamedTuple):
         """Tell whether its new values are those of another line, or of the same line's rest."""
         new, old = self._changed(other, bug), self._changed(bug, other)
         controls = [values(line) for line in bug.lines if line not in old and values(line)]
-        is_a_pair = self.facts.evidence.expects_agreement and not any(map(_says_it_twice, old))
+        is_a_pair = self.complaint.evidence.expects_agreement and not any(map(_says_it_twice, old))
         return self._values_differ(other, bug) and all(
             values(line) in controls or (is_a_pair and _says_it_twice(line)) for line in new or [""]
         )
@@ -269,7 +269,7 @@ class Outputs(NamedTuple):
         """Tell whether it only replaces some tokens, by those that the report asks for."""
         ours, theirs = (tokens("\n".join(each.lines)) for each in (other, bug))
         new = [a for a, b in zip(ours, theirs, strict=False) if a != b]
-        return len(ours) == len(theirs) and bool(new) and self.facts.evidence.asks_for(new)
+        return len(ours) == len(theirs) and bool(new) and self.complaint.evidence.asks_for(new)
 
     def _times_shown(self, one: Behaviour) -> int:
         """Count the lines that not every release prints, and that the report says were printed."""
@@ -279,7 +279,7 @@ class Outputs(NamedTuple):
 
     def _alone_in_a_block(self, one: Behaviour, others: Sequence[Behaviour], role: Role) -> bool:
         """Tell whether a block of the report shows this output, and not that of all the others."""
-        blocks = self.facts.evidence.blocks_in
+        blocks = self.complaint.evidence.blocks_in
         return any(blocks(one.lines, role) - blocks(each.lines, role) for each in others)
 
     def _fits(self, bug: Behaviour, shown: Sequence[str]) -> bool:
@@ -287,7 +287,7 @@ class Outputs(NamedTuple):
         printed = [tokens(line) for line in bug.lines]
         missing = [line for line in shown if tokens(line) not in printed]
         return 4 * len(missing) <= len(shown) and not any(
-            map(self.facts.evidence.contradicts, bug.lines)
+            map(self.complaint.evidence.contradicts, bug.lines)
         )
 
     def _pass_pattern(self, good: Behaviour, bug: Behaviour) -> str:
@@ -312,7 +312,7 @@ class Outputs(NamedTuple):
         # A line that every release prints, such as `expected: 41`, is not a respelling of it.
         alike = {x for x in alike if not all(x in each.lines for each in self.ran)}
         by_value = all(tokens(each) == tokens(line) for each in alike)  # 41 is not always 41.0.
-        return {*self.facts.evidence.roles(line, exact=exact, by_value=by_value)}
+        return {*self.complaint.evidence.roles(line, exact=exact, by_value=by_value)}
 
     def _pattern(self, lines: Sequence[str]) -> str:
         return output_pattern(lines[-_MOST_LINES:], exact=self.exact)

@@ -50,7 +50,9 @@ def packages_for(facts: Facts, draft: Draft, given: Given, path: Path) -> dict[s
 
     stated = {name: statement for name in ordered if (statement := facts.stated(name))}
     linked = list(filter(facts.is_posted_to, ordered))
-    is_in_the_title = facts.published_as and facts.published_as in facts.title.lower().split()
+    is_in_the_title = (
+        facts.published_as and facts.published_as in facts.complaint.title.lower().split()
+    )
     if not linked and facts.home and (is_in_the_title or facts.stated(facts.home)):
         linked = [facts.home]
     compared = [name for name in pins if len(pins[name]) > 1]
@@ -92,7 +94,7 @@ def _needed(
     A module that the quoted error says is missing is left out, since its absence is the bug.
     """
     trees, local = _modules(draft, given, path)
-    absent = facts.absent_modules
+    absent = facts.complaint.absent_modules
     if absent:
         draft.notes.append(
             f"did not add {', '.join(sorted(absent))}, whose absence is the quoted error"

@@ -43,7 +43,7 @@ class Reading:
         self.report, self.script = report, script
         self._environments = loader.session.environments
         self._mender = Mender(report, script, loader)
-        self._guess = first_guess(report.facts, script.code if not script.broken else "")
+        self._guess = first_guess(report.complaint, script.code if not script.broken else "")
         self._survey: Survey | None = None
 
     def final_subject(self) -> Subject:
@@ -61,13 +61,13 @@ class Reading:
         self._mender.use_python_with_wheel()
         if "measure" in self._guess.keys or not (survey := self._start()):
             return False
-        if self.report.facts.quotes_a_symptom and not self._quoted(survey):
+        if self.report.complaint.quotes_a_symptom and not self._quoted(survey):
             survey.repeat_a_pass()
         if not self._accept(self._quoted(survey)):
             return False
         package = survey.runner.subject.repro.package
         # Other releases may word it in other ways, and a warning would then look like a pass.
-        if self.report.facts.is_about_a_warning or package not in ecosystem.HEAVY:
+        if self.report.complaint.is_about_a_warning or package not in ecosystem.HEAVY:
             survey.spread(self._quoted)
             self._decide(survey)
         return True
@@ -83,7 +83,7 @@ class Reading:
         if not self._spreads_to_the_bug(usual):
             checked = any(each.fails_a_check for each in usual.behaviours)
             self._mender.learned.oracle = unseen(
-                self._guess, self.report.facts, self.script.code, fails_a_check=checked
+                self._guess, self.report.complaint, self.script.code, fails_a_check=checked
             )
             self._vary()
         return self._mender.learned.seen_here
@@ -150,19 +150,19 @@ class Reading:
 
     def _decide(self, survey: Survey) -> bool:
         """Choose the oracle, and tell whether there is one. A citation may add the fix to it."""
-        facts = self.report.facts
+        complaint = self.report.complaint
         found = self._described(survey)
         if not found and self.script.pieces[0].block.language != INLINE:  # It may lack its setup.
-            found = oracle.unchanging_output(facts, survey, self._shown)
+            found = oracle.unchanging_output(complaint, survey, self._shown)
         for with_fix in fixes.with_right_output, fixes.with_right_class, fixes.with_right_error:
-            found = with_fix(found, facts, survey)
+            found = with_fix(found, complaint, survey)
         seen = self._accept(found)
         history = self._history(survey) if seen else {}
         tested = [verdict for verdict in history.values() if verdict != "untestable"]
         if ("bug", "pass") in pairwise(tested):
             return True
-        fix = Citations(facts, survey, self._environments).fix()
-        cited = fix and fixes.cited_fix(found, facts, survey, fix, self._shown, history)
+        fix = Citations(self.report.facts, survey, self._environments).fix()
+        cited = fix and fixes.cited_fix(found, complaint, survey, fix, self._shown, history)
         return self._accept(cited) or seen
 
     def _cited_as_fixed(self, survey: Survey) -> str:
@@ -182,7 +182,7 @@ class Reading:
         """Return a doubt about a bug that ends in the very release of a reported regression."""
         history = self._history(survey)
         fixed = [b for a, b in pairwise(history) if (history[a], history[b]) == ("bug", "pass")]
-        if survey.bad in fixed and self.report.facts.speaks_of_a_regression:
+        if survey.bad in fixed and self.report.complaint.speaks_of_a_regression:
             return f"what the report shows ends in {survey.bad}, so it may be the right behaviour"
         return ""
 
@@ -247,11 +247,11 @@ class Reading:
         return survey.history(self._mender.subject().rules())
 
     def _quoted(self, survey: Survey) -> Oracle | None:
-        return oracle.quoted_symptom(self.report.facts, self._guess, survey)
+        return oracle.quoted_symptom(self.report.complaint, self._guess, survey)
 
     def _described(self, survey: Survey) -> Oracle | None:
-        facts = self.report.facts
-        return self._quoted(survey) or oracle.described_behaviour(facts, survey, self._shown)
+        complaint = self.report.complaint
+        return self._quoted(survey) or oracle.described_behaviour(complaint, survey, self._shown)
 
     def _accept(self, found: Oracle | None) -> bool:
         if found:

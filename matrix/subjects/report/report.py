@@ -15,8 +15,9 @@ from matrix.errors import InputError
 from matrix.subjects.report.blocks import PROSE, read_document
 from matrix.subjects.report.candidates import Candidate, Candidates, is_module
 from matrix.subjects.report.checks import Oracle, calls_nothing, first_guess
+from matrix.subjects.report.complaint import Complaint, is_expectation
 from matrix.subjects.report.echo import echo_values, without_echo
-from matrix.subjects.report.facts import Facts, is_expectation
+from matrix.subjects.report.facts import Facts
 from matrix.subjects.report.packages import Given, packages_for
 from matrix.subjects.report.pieces import Piece, inline_pieces, pieces_of
 from matrix.subjects.report.saved import WRITING, saved_files
@@ -70,9 +71,10 @@ class Report:
         pieces = [piece for block in blocks for piece in pieces_of(block)]
         self._files, self._traced = saved_files(pieces), traced_code(text)
         pieces = [piece for piece in pieces if piece not in self._files.values()]
-        self.facts = Facts(subject, pieces)
+        self.complaint = Complaint(subject, pieces)
+        self.facts = Facts(self.complaint)
         if home and not package:
-            self.facts = Facts(subject, pieces, home(self.facts))
+            self.facts = Facts(self.complaint, home(self.facts))
         packages = [package, self.facts.home, *(each.name for each in self.facts.installs)]
         self._installed = {name.replace("-", "_") for name in packages}
         self._candidates = Candidates(pieces, self._installed)
@@ -128,14 +130,14 @@ class Report:
         if len(self.scripts) == 1 and (step := missing_step(draft.code, self._traced)):
             draft.code = f"{draft.code.rstrip()}\n{step}\n"
             draft.notes.append(f"added `{one_line(step)}`, which the traceback shows")
-        fails = self.facts.failure.errors or self.facts.signals
-        shows_values = any(p.shown and not errors_in(p.shown) for p in self.facts.pieces)
-        echo_values(draft, calls=not fails or shows_values, none=self.facts.speaks_of_none)
+        fails = self.complaint.failure.errors or self.complaint.signals
+        shows_values = any(p.shown and not errors_in(p.shown) for p in self.complaint.pieces)
+        echo_values(draft, calls=not fails or shows_values, none=self.complaint.speaks_of_none)
         self._add_imports(draft, learned.imports)
         _leave_out(draft, learned.left_out)
         if script.preparation:
             _run_first(draft, script.preparation)
-        if self.facts.warning:
+        if self.complaint.warning:
             # This also keeps the script out of a fork server, where imports have already warned.
             draft.prepend(["import warnings", 'warnings.simplefilter("default")'])
             draft.notes.append(
@@ -145,7 +147,7 @@ class Report:
         _keep_out_of_tmp(draft)
         self._find_models(draft)
         header = packages_for(self.facts, draft, given, self.path)
-        oracle = learned.oracle or first_guess(self.facts, script.code)
+        oracle = learned.oracle or first_guess(self.complaint, script.code)
         draft.notes += filter(None, [learned.why_that_python, *learned.notes, oracle.note])
         header |= oracle.keys | {"upstream": self.facts.link}
         if learned.today:
@@ -162,14 +164,14 @@ class Report:
                 header["only-prints"] = True
             if workaround:
                 draft.notes.append("that code is introduced as working, so it may not be the bug")
-        add_shims(draft, given.shims, str(self.facts.failure))
+        add_shims(draft, given.shims, str(self.complaint.failure))
         draft.code = written_header(header) + self._docstring(draft) + draft.code
         return draft
 
     def _docstring(self, draft: Draft) -> str:
-        if not self.facts.title or ast.get_docstring(syntax.parse(draft.code)) is not None:
+        if not self.complaint.title or ast.get_docstring(syntax.parse(draft.code)) is not None:
             return ""
-        return f"{syntax.docstring(self.facts.title)}\n\n"
+        return f"{syntax.docstring(self.complaint.title)}\n\n"
 
     def _add_imports(self, draft: Draft, looked_up: list[str]) -> None:
         undefined = sorted(names.undefined(syntax.parse(draft.code)))
@@ -187,7 +189,7 @@ class Report:
 
         This concerns only models that the script reads and does not write.
         """
-        folder, quoted = self.path.parent, str(self.facts.failure)
+        folder, quoted = self.path.parent, str(self.complaint.failure)
         for path in _models_read(draft.code):
             name = PureWindowsPath(path).name  # A Windows path accepts both kinds of slash.
             provided = path in draft.files or path in draft.files.get(_PREPARATION, "")

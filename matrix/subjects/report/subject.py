@@ -53,7 +53,7 @@ def _by_evidence(report: Report, readings: Sequence[Reading]) -> Subject:
         try:
             if not reading.finds_quoted_symptom():
                 runnable.append(reading)
-            elif reading.changes or not report.facts.examples_differ:
+            elif reading.changes or not report.complaint.examples_differ:
                 return _chosen(reading, f"it gives the quoted failure on {reading.place}")
             results[number] = reading.result
         except InputError as error:
@@ -67,7 +67,7 @@ def _by_evidence(report: Report, readings: Sequence[Reading]) -> Subject:
     if first_is_unknown or any(each.changes for each in runnable):
         fitting = [each for each in fitting if each.changes]
     fitting = [each for each in fitting if not each.script.is_alternative] or fitting
-    title = report.facts.title
+    title = report.complaint.title
     fitting = [each for each in fitting if f"`{each.script.last_line}`" in title] or fitting
     # A script that only adds lines to the first, or leaves some out, is no second choice.
     lines = [set(filter(str.strip, each.script.code.split("\n"))) for each in fitting]
@@ -78,10 +78,10 @@ def _by_evidence(report: Report, readings: Sequence[Reading]) -> Subject:
     if fitting and (nested or agree or fail_alike):
         return _chosen(fitting[0], "it behaves as the report says")
     changing = [each for each in runnable if each.changes and not each.script.is_alternative]
-    if len(changing) == 1 and not (fitting or report.facts.quotes_a_symptom):
+    if len(changing) == 1 and not (fitting or report.complaint.quotes_a_symptom):
         return _chosen(changing[0], "it alone behaves differently between releases")
-    why = "none gives the quoted failure" if report.facts.quotes_a_symptom else "none fits it"
-    why = "they come with different errors" if report.facts.examples_differ else why
+    why = "none gives the quoted failure" if report.complaint.quotes_a_symptom else "none fits it"
+    why = "they come with different errors" if report.complaint.examples_differ else why
     raise _ask_for_a_block(report, "several fit what it says" if fitting else why, results)
 
 
