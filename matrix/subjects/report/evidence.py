@@ -216,6 +216,12 @@ class Evidence:
             if own_role == role and len(part) >= _DISTINCTIVE and contains(whole, part)
         }
 
+    def lines_around(self, lines: Sequence[str]) -> list[str]:
+        """Return the lines of the blocks of actual output that have one of these lines."""
+        wanted = list(map(tokens, lines))
+        blocks = (text.splitlines() for role, text in self._blocks if role == "actual")
+        return [x for block in blocks if any(tokens(x) in wanted for x in block) for x in block]
+
     def contradicts(self, line: str) -> bool:
         """Tell whether the report shows this line of output, but only with other values."""
         shape = shape_of(line)

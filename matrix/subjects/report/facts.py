@@ -58,7 +58,7 @@ class Facts:
             return ""
         name = canonicalize_name(self.link.split("/")[4])
         known = (n for n, url in ecosystem.REPOSITORIES.items() if self.link.startswith(f"{url}/"))
-        return next(known, name.removeprefix("python-").removesuffix("-python"))
+        return next(known, re.sub(r"^python-|-py(thon)?$", "", name))
 
     @cached_property
     def home(self) -> str:

@@ -37,10 +37,13 @@ def quoted_symptom(complaint: Complaint, guess: Oracle, survey: Survey) -> Oracl
         ):
             return for_warning(*dict.fromkeys(reversed(wordings)))
     others = [each for each in seen if not _gives_what_is_quoted(each.run, repro)]
-    if len(others) < len(seen):
+    if bugs := [each for each in seen if each not in others]:
         own = complaint.failure.errors
-        reworded = dict.fromkeys(error for each in others for error in each.rewordings(own))
-        return for_errors([*reworded, *own], complaint.signals) if reworded else guess
+        reworded = [error for each in others for error in each.rewordings(own)]
+        reworded += [b.errors[0].first_line for b in others if any(map(b.trips_as, bugs))]
+        return (
+            for_errors([*dict.fromkeys(reworded), *own], complaint.signals) if reworded else guess
+        )
     if errors := [part for b in seen for each in b.errors if (part := quoted(each))]:
         return for_errors([max(errors, key=lambda error: len(error.message))])
     # Python words its own errors in new ways from time to time.
@@ -111,7 +114,7 @@ def _fails_alike(complaint: Complaint, one: Behaviour, bad: Behaviour) -> bool:
     is_blamed = one.has_error and one.run.errors[0].type == kind and complaint.evidence.blames(kind)
     same_statement = script_line(one.run.frames) == script_line(bad.run.frames)
     is_reworded = one.errors[0].first_line.is_reworded(bad.errors[0].first_line)
-    return is_reworded or (is_blamed and same_statement)
+    return is_reworded or one.trips_as(bad) or (is_blamed and same_statement)
 
 
 def for_failures(failing: Sequence[Behaviour]) -> Oracle:

@@ -33,7 +33,7 @@ class Outputs(NamedTuple):
 
     def oracle(self, bad: Behaviour | None, shown: Sequence[str]) -> Oracle | None:
         """Return the oracle for a bug whose output differs between releases."""
-        bug = bad or self._best_match(shown)
+        bug, is_stated = bad or self._best_match(shown), bool(bad)
         if not (bad or (bug and self._is_shown(bug, shown))):
             bug = bad = self._only_wrong_one()
         if not bug or not (others := [each for each in self.ran if self._differ(bug, each)]):
@@ -44,7 +44,11 @@ class Outputs(NamedTuple):
         if not (good or self._fits(bug, shown) or (bad and self._times_shown(bug))):
             return None
         good += [each for each in others if self._is_right(each, bug)]
-        if not (self._is_shown(bug, shown) or (bad and (good or self._is_new(bug, others)))):
+        is_shown = self._is_shown(bug, shown)
+        if (is_stated or is_shown) and not good:
+            later = [each for each in others if self.ran.index(each) > self.ran.index(bug)]
+            good += self._put_right(bug, later)
+        if not (is_shown or (bad and (good or self._is_new(bug, others)))):
             return None
         if self.exact and not good:  # Last digits differ all the time, and mostly mean nothing.
             return None
@@ -54,7 +58,7 @@ class Outputs(NamedTuple):
     def unchanging(self, bad: Behaviour | None, shown: Sequence[str]) -> Oracle | None:
         """Return the oracle for a bug whose output the report shows, though none other is known.
 
-        Its lines must stay the same to the letter, as the bug may be in a space or a last digit.
+        What is shown to the letter must stay so, as the bug may be in a space or a last digit.
         """
         bug = bad or next(iter(self.ran), None)
         later = self.ran[self.ran.index(bug) :] if bug else ()
@@ -63,10 +67,12 @@ class Outputs(NamedTuple):
         lines = [line for line in bug.lines if self._roles(line) == {"actual"}]
         if not any(map(self._roles, bug.lines)):
             lines = list(filter(self.complaint.evidence.expects_other_values, bug.lines))
-        own = set(map(as_numpy_1_prints, lines))
+        evidence = self.complaint.evidence
+        own = {as_numpy_1_prints(line) for line in lines if evidence.roles(line, exact=True)}
         if any(own.difference(map(as_numpy_1_prints, each.lines)) for each in later):
             return None
-        fits = self._fits(bug, shown) and self.complaint.evidence.comments_agree(bug.lines)
+        around = list(filter(values, evidence.lines_around(lines)))
+        fits = self._fits(bug, shown or around) and evidence.comments_agree(bug.lines)
         return self._written(bug, lines, []) if lines and fits else None
 
     def right_result(self) -> str:
@@ -297,6 +303,9 @@ class Outputs(NamedTuple):
     def _changed(self, one: Behaviour, other: Behaviour) -> list[str]:
         """Return the lines of `one` that a diff against `other` would show."""
         ours, theirs = ([repr(tokens(x, exact=self.exact)) for x in b.lines] for b in (one, other))
+        if len(ours) == len(theirs) and sorted(ours) != sorted(theirs):
+            # A diff would pair a line with the same line of a control.
+            return [line for line, a, b in zip(one.lines, ours, theirs, strict=True) if a != b]
         edits = SequenceMatcher(None, ours, theirs).get_opcodes()
         return [line for edit, a, b, _, _ in edits if edit != "equal" for line in one.lines[a:b]]
 

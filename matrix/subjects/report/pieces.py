@@ -92,7 +92,7 @@ def pieces_of(block: Block) -> Iterator[Piece]:
         yield _transcript(block, text[prompt.start() :])
     elif block.language in _UNSPECIFIED | _PYTHON and shell.is_shell(text) and not _is_cell(text):
         yield from _shell_pieces(block, text)
-    elif block.language in _UNSPECIFIED | _PYTHON:
+    elif block.language in _UNSPECIFIED | _PYTHON or _is_a_script(text):
         yield from _python_pieces(block, text)
     else:
         yield Piece(block=block, non_code=text)
@@ -146,6 +146,11 @@ def _first_prompt(text: str) -> re.Match[str] | None:
 def _with_prompts(typed: re.Match[str]) -> str:
     lines = filter(str.strip, typed[0].splitlines(keepends=True))
     return "".join(("... " if line[0] in " )]}" else ">>> ") + line for line in lines)
+
+
+def _is_a_script(text: str) -> bool:
+    """Tell whether the text is Python, whatever language its fence names."""
+    return bool(_IMPORT_LINE.search(text)) and not syntax.error_message(text)
 
 
 def _is_cell(text: str) -> bool:

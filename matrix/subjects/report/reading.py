@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from matrix.core import ecosystem
@@ -107,9 +107,10 @@ class Reading:
 
     @property
     def changes(self) -> bool:
-        """Whether the releases that can run the script differ in what it does."""
-        seen = self._survey.behaviours if self._survey else ()
-        return len({each.key for each in seen if each.can_run}) > 1
+        """Whether releases differ in what it does, apart from those that are too old for it."""
+        seen, bugs = self._survey.behaviours if self._survey else (), self.with_the_bug
+        since = dropwhile(lambda b: bugs and b.run.failed and b.release not in bugs, seen)
+        return len({(each.key, each.release in bugs) for each in since if each.can_run}) > 1
 
     @property
     def with_the_bug(self) -> set[str]:
@@ -219,7 +220,9 @@ class Reading:
             if "left_out" in variation.changes:  # What is left may merely lack the bug.
                 is_sound = bool(after.transitions)
             else:
-                is_sound = bool(self._quoted(survey) or not self._quoted(usual))
+                # Only a quoted symptom is known to be the same bug on quite other releases.
+                overlaps = not had_the_bug or had_the_bug & self.with_the_bug
+                is_sound = bool(self._quoted(survey) or (overlaps and not self._quoted(usual)))
                 is_sound &= had_the_bug.isdisjoint(self._with_verdict("pass"))
             if is_sound and after > before:
                 return True

@@ -59,13 +59,7 @@ def _by_evidence(report: Report, readings: Sequence[Reading]) -> Subject:
         except InputError as error:
             results[number] = f"cannot run: {error}"
     fitting = [each for each in runnable if each.finds_described_behaviour()]
-    # One that never changes may be the control of one that does, or of a first one that never runs
-    # or never gives the output that is shown for it.
-    first = readings[0]
-    is_shown = first.script.shown.strip() and not first.script.is_alternative
-    first_is_unknown = first not in fitting and (is_shown or not first.runs)
-    if first_is_unknown or any(each.changes for each in runnable):
-        fitting = [each for each in fitting if each.changes]
+    fitting = [each for each in fitting if not _may_be_a_control(each, readings, fitting)]
     fitting = [each for each in fitting if not each.script.is_alternative] or fitting
     title = report.complaint.title
     fitting = [each for each in fitting if f"`{each.script.last_line}`" in title] or fitting
@@ -83,6 +77,17 @@ def _by_evidence(report: Report, readings: Sequence[Reading]) -> Subject:
     why = "none gives the quoted failure" if report.complaint.quotes_a_symptom else "none fits it"
     why = "they come with different errors" if report.complaint.examples_differ else why
     raise _ask_for_a_block(report, "several fit what it says" if fitting else why, results)
+
+
+def _may_be_a_control(
+    one: Reading, readings: Sequence[Reading], fitting: Sequence[Reading]
+) -> bool:
+    """Tell whether it never changes, while another does, or an earlier one is unexplained."""
+    unexplained = (
+        each not in fitting and (not each.runs or (one.runs and not each.script.is_alternative))
+        for each in readings[: readings.index(one)]
+    )
+    return not one.changes and (any(unexplained) or any(each.changes for each in readings))
 
 
 def _chosen(reading: Reading, why: str) -> Subject:

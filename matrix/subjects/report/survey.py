@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from difflib import SequenceMatcher
 from functools import cached_property
 
 from matrix.core import ecosystem
@@ -59,6 +60,15 @@ class Behaviour:
         """Return its errors that are one of these, if perhaps in other words."""
         own = (each.first_line for each in self.errors)
         return [each for each in own if any(each.is_reworded(e.first_line) for e in errors)]
+
+    def trips_as(self, other: "Behaviour") -> bool:
+        """Tell whether both trip in one function over much the same, with no `raise` of theirs."""
+        if not (self.run.errors and other.run.errors):
+            return False
+        ours, theirs = errors = self.run.errors[0], other.run.errors[0]
+        sites = {(e.type, *(frame.function for frame in e.frames[-1:])) for e in errors}
+        likeness = SequenceMatcher(None, ours.message.split(), theirs.message.split()).ratio()
+        return len(sites) == 1 and not (ours.explicit or theirs.explicit) and likeness > 0.8
 
     @property
     def fails_a_check(self) -> bool:

@@ -68,3 +68,9 @@ def test_of_two_examples_that_fail_alike_the_first_is_taken(project, index):
     report = f"demo 1.0 crashes.\n{PRINT}So does this:\n{PRINT.replace('.f(', '.g(')}"
     project.write("issue.md", report)
     assert story(project.answer("--package=demo", repro="issue.md")) == ["fixed 1.0 2.0"]
+
+
+def test_a_control_does_not_change_merely_because_old_releases_cannot_run_it(answer):
+    control = "```python\nimport demo\ndemo.f()\nprint([1, 2, 3])\n# [1, 2, 3]\n```"
+    with pytest.raises(AssertionError, match="choose one with --block"):
+        answer(f"{PRINT}I checked this:\n{control}", ERROR, *printing("a", "a"))

@@ -119,3 +119,8 @@ def test_a_prompt_may_be_followed_by_any_space(answer, prompt):
 def test_a_later_block_may_use_the_names_of_a_star_import(answer):
     report = f"```python\nfrom demo import *\nx = 1\n```\nbut\n```python\ny = f()\n```\n{QUOTE}"
     assert story(answer(report, "pass", ERROR)) == ["broke 1.0 2.0"]
+
+
+def test_a_script_may_be_fenced_as_another_language(answer):
+    report = f"```ruby\nimport demo\ndemo.f()\n```\n{QUOTE}"
+    assert story(answer(report, "pass", ERROR)) == ["broke 1.0 2.0"]

@@ -301,3 +301,22 @@ def test_a_control_is_not_still_broken_for_an_example_that_does_not_reproduce(an
     control = transcript("[1, 2, 3]").replace("demo.f()", "list(range(1, 4))")
     with pytest.raises(AssertionError, match="choose one with --block"):
         answer(f"Bad shape\n{transcript([7, 8, 9])}Not so here:\n{control}", *printing([7], [7]))
+
+
+def test_one_shared_line_of_a_shown_output_is_not_still_broken(answer):
+    shown = "shape: 4 by 1\nits data are\n[0, 1, 0, 0]"
+    now = "shape=(4, 4)\nits data are\n[[0, 1], [0, 0]]"
+    found = answer(f"{PRINT}```\n{shown}\n```", *printing(now, now))
+    assert "still broken" not in found["answer"]
+
+
+def test_an_unquoted_output_that_comes_to_agree_with_its_control_is_fixed(answer):
+    table = "rows\n| ++\n| Z{}\nrows\n| ++\n| ZY".format
+    found = answer(f"A gate is ignored\ndemo 1.0\n{PRINT}", *printing(table("X"), table("Y")))
+    assert story(found) == ["fixed 1.0 2.0"]
+
+
+def test_a_last_digit_that_comes_to_agree_with_its_control_is_fixed(answer):
+    report = "```\n>>> import demo\n>>> 9 / 5\n1.8\n>>> demo.f()\n1.7999999999999998\n```\n"
+    other = "Indeed:\n```\n>>> import demo\n>>> [1, 2]\n[1, 2]\n```"
+    assert story(answer(report + other, *printing(1.7999999999999998, 1.8))) == ["fixed 1.0 2.0"]

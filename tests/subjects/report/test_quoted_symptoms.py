@@ -194,3 +194,16 @@ def test_an_error_that_ends_with_a_reported_regression_may_be_the_right_behaviou
     found = answer(report, ERROR, "pass", ERROR)
     assert "cannot tell" in found["answer"]
     assert not any(each.startswith(("fixed", "broke")) for each in story(found))
+
+
+@pytest.mark.parametrize(
+    ("between", "expected"),
+    [
+        ("'a'.extend(1)", "fixed 2.0 3.0"),
+        ("None.size", "fixed 1.0 3.0"),
+        ("raise AttributeError(\"'str' object has no attribute 'size'\")", "fixed 1.0 3.0"),
+    ],
+)
+def test_tripping_over_the_same_thing_in_the_same_place_is_the_same_bug(answer, between, expected):
+    report = f"{PRINT}```\nAttributeError: 'str' object has no attribute 'append'\n```"
+    assert expected in story(answer(report, "'a'.append(1)", between, "pass"))
