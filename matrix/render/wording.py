@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from itertools import groupby, takewhile
+from itertools import groupby, pairwise, takewhile
 
 from matrix.core.measure import Series
 from matrix.core.utils.text import joined, one_line, plain, plural
@@ -248,8 +248,8 @@ def _only_change(answer: Answer, change: OutputChange) -> str:
 def _notable(answer: Answer) -> Sequence[Transition]:
     """Return the transitions for the headline.
 
-    For a reported bug, it is no news that the oldest releases cannot run the script. If the bug was
-    seen, only the last changes to and from it are.
+    For a reported bug, it is no news that the oldest releases cannot run the script, or that one
+    in the midst of the bug cannot be imported. If the bug was seen, only the last changes are.
     """
     transitions = answer.transitions
     if not answer.known_to_fail or not transitions:
@@ -259,10 +259,20 @@ def _notable(answer: Answer) -> Sequence[Transition]:
         cannot_start = answer.repro.only_prints and (old.missing or run.importing)
         if new.verdict != "pass" or transitions[1:] or cannot_start:
             transitions = transitions[1:]
+    transitions = tuple(each for each in transitions if each not in _gaps_in_the_bug(answer))
     at_the_bug = [
         t for t in transitions if "bug" in (t.old.judgement.verdict, t.new.judgement.verdict)
     ]
     return at_the_bug[-2:] or transitions
+
+
+def _gaps_in_the_bug(answer: Answer) -> Iterator[Transition]:
+    """Yield the changes to and from releases that cannot be imported, in the bug's midst."""
+    for into, out in pairwise(answer.transitions):
+        runs = (side.judgement.observation for side in (into.new, out.old))
+        is_amid_the_bug = into.old.judgement.verdict == out.new.judgement.verdict == "bug"
+        if is_amid_the_bug and all(run and run.failed and run.importing for run in runs):
+            yield from (into, out)
 
 
 def _history_line(answer: Answer) -> str:
@@ -298,7 +308,8 @@ def _history_line(answer: Answer) -> str:
         how = "in some runs (flaky)" if any(result.flaky for result in tested) else "in every run"
         own, held = answer.repro.package, answer.held
         doubt = f"; the cause may be the held {own} {held[own]}" if own in held else ""
-        older = "; older ones fail for another reason" if answer.transitions else ""
+        which = "the others" if any(_gaps_in_the_bug(answer)) else "older ones"
+        older = f"; {which} fail for another reason" if answer.transitions else ""
         broken = "still broken" if answer.open_ended else f"broken up to {answer.versions[-1]}"
         doubt += "" if answer.open_ended else "; no newer release was tested"
         return f"{broken}: fails {how}, on {verdicts.count('bug')} {scope}{older}{doubt}"

@@ -72,5 +72,5 @@ def test_of_two_examples_that_fail_alike_the_first_is_taken(project, index):
 
 def test_a_control_does_not_change_merely_because_old_releases_cannot_run_it(answer):
     control = "```python\nimport demo\ndemo.f()\nprint([1, 2, 3])\n# [1, 2, 3]\n```"
-    with pytest.raises(AssertionError, match="choose one with --block"):
-        answer(f"{PRINT}I checked this:\n{control}", ERROR, *printing("a", "a"))
+    found = answer(f"{PRINT}I checked this:\n{control}", ERROR, *printing("a", "a"))
+    assert "still broken" not in found["answer"]

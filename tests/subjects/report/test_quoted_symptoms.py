@@ -207,3 +207,13 @@ def test_an_error_that_ends_with_a_reported_regression_may_be_the_right_behaviou
 def test_tripping_over_the_same_thing_in_the_same_place_is_the_same_bug(answer, between, expected):
     report = f"{PRINT}```\nAttributeError: 'str' object has no attribute 'append'\n```"
     assert expected in story(answer(report, "'a'.append(1)", between, "pass"))
+
+
+def test_a_release_that_cannot_be_imported_amid_the_bug_is_not_the_headline(project, index):
+    for version in "1.0", "2.0", "3.0":
+        index.add("demo", version, "1 / 0" if version == "2.0" else f"def f(): {ERROR}")
+    project.write("issue.md", f"demo 3.0\n{PRINT}{QUOTE}")
+    assert project.answer(repro="issue.md", code=1)["answer"].endswith(
+        "still broken: fails in every run, on 2 of 3 demo releases (1.0 to 3.0); "
+        "the others fail for another reason"
+    )
