@@ -35,6 +35,7 @@ STYLES = {
     "not tested there": "dim",
     "untestable": "dim",
     "untested": "dim",
+    "ran": "",
     "measured": "",
     "no measure": "yellow",
 }

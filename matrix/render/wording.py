@@ -200,21 +200,27 @@ def _merged_rows(rows: Sequence[HistoryRow]) -> Iterator[HistoryRow]:
 
 
 def _history_rows(answer: Answer) -> Iterator[HistoryRow]:
-    """Yield a row for each tested release, and one for each range of untested releases."""
+    """Yield a row for each tested release, and one for each range of untested releases.
+
+    If a script only prints and no output is known to be wrong, a release merely "ran".
+    """
     inferred = {} if answer.series else answer.inferred
+    is_judged = answer.repro.pass_if_output or any(each.verdict == "bug" for each in answer.tested)
+    words = {"pass": "ran"} if answer.repro.only_prints and not is_judged else {}
     for tested, group in groupby(answer.versions, key=answer.trials.__contains__):
         versions = list(group)
         if not tested:
             assumed = inferred.get(versions[0])
             count = plural(len(versions), "release") if len(versions) > 1 else ""
-            detail = joined(count, f"{assumed.verdict} on both sides" if assumed else "")
+            verdict = assumed and words.get(assumed.verdict, assumed.verdict)
+            detail = joined(count, f"{verdict} on both sides" if verdict else "")
             yield HistoryRow(_range(versions), "untested", detail)
             continue
         for version in versions:
             judgement = answer.trials[version].judgement
             detail = joined(counts(judgement), judgement.summary, by="; ")
             yield _measured_row(answer.series, version) or HistoryRow(
-                version, judgement.verdict, detail
+                version, words.get(judgement.verdict, judgement.verdict), detail
             )
 
 

@@ -9,7 +9,8 @@ from matrix.core.utils import names, syntax
 from matrix.subjects.report.unfenced import looks_like_code
 
 LOG = re.compile(
-    r'^\s*(Traceback \(most|File ["~/<]|diff --git|@@ |Cell In)|^-+> \d|^(?i:output|result)s?: *$',
+    r'^\s*(Traceback \(most|File ["~/<]|diff --git|@@ |Cell In)|^-+> \d|^(?i:output|result)s?: *$'
+    r"|^\S+:\d+: \w*Warning:",
     re.MULTILINE,
 )
 """The start of a log or an output, after which there is no more code."""

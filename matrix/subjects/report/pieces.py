@@ -300,6 +300,7 @@ def _as_doctest(text: str) -> str:
     text = re.sub(r"(?m)^In \[\d*\]: *", ">>> ", text)
     text = re.sub(r"(?m)^ *\.\.\.: ?", "... ", text)
     text = re.sub(r"(?m)^Out ?\[\d*\]: ?", "", text).replace("# doctest:", "#")
+    text = re.sub(r"(?m)^\.\.\.(?=[/\\])", "", text)  # A shortened path is no prompt.
     lines = (re.sub(r"^(>>>|\.\.\.)(?=[^\s.])", r"\1 ", line) for line in text.split("\n"))
     return "\n".join(_continued(filter(str.strip, lines))) + "\n"
 

@@ -124,3 +124,13 @@ def test_a_later_block_may_use_the_names_of_a_star_import(answer):
 def test_a_script_may_be_fenced_as_another_language(answer):
     report = f"```ruby\nimport demo\ndemo.f()\n```\n{QUOTE}"
     assert story(answer(report, "pass", ERROR)) == ["broke 1.0 2.0"]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [">>> import demo\n>>> demo.f()\n.../lib/demo.py", "import demo\ndemo.f()\n/lib/demo.py"],
+)
+def test_a_warning_may_follow_the_code_with_its_path(answer, code):
+    report = f"A needless warning\n```\n{code}:4: RuntimeWarning: invalid value in this sum\n```"
+    warns = "import warnings; warnings.warn('invalid value in this sum', RuntimeWarning)"
+    assert story(answer(report, "pass", warns)) == ["broke 1.0 2.0"]

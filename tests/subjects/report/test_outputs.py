@@ -320,3 +320,9 @@ def test_a_last_digit_that_comes_to_agree_with_its_control_is_fixed(answer):
     report = "```\n>>> import demo\n>>> 9 / 5\n1.8\n>>> demo.f()\n1.7999999999999998\n```\n"
     other = "Indeed:\n```\n>>> import demo\n>>> [1, 2]\n[1, 2]\n```"
     assert story(answer(report + other, *printing(1.7999999999999998, 1.8))) == ["fixed 1.0 2.0"]
+
+
+def test_an_output_that_nothing_judges_is_not_shown_as_a_pass(answer, project):
+    answer(f"Something is odd\n{PRINT}", *printing("a", "b"))
+    shown = project.bisect("--repro", "issue.md", code=1).stdout
+    assert "1.0  ran" in shown and " pass " not in shown
