@@ -47,6 +47,7 @@ _NO_ERROR = re.compile(
 )
 _ASKING = re.compile(r"(?i)^.*\b(should|must|expect(ed)?)( to)?( be| return| give| print)?:? ")
 _NEGATION = re.compile(r"(?i)\b(no|not|never|without)\b|n't")
+_UNWANTED = re.compile(r"(?i)(should|must|ought)( not| never|n't)|(not|n't) (expect|want)")
 _CONTRAST = re.compile(r"(?i)(instead of|rather than|not)\b")
 _CLAUSE = re.compile(
     r"(?i)(?<=[a-z`][.;]) |(?<=\d\.) (?=(?-i:[A-Z]))"
@@ -289,8 +290,10 @@ def _clauses(line: str, default: Role) -> Iterator[Passage]:
             role = "actual"
         else:
             role, said = default, bool(_ACTUAL.search(words))
-        yield Passage(clause, role, said)
-        yield from (Passage(span, role, False) for span in _SPAN.findall(clause))
+        is_unwanted = bool(_UNWANTED.search(words))  # What it should not be is no expected value.
+        yield Passage(clause, role, said and not is_unwanted)
+        for span in _SPAN.findall(clause):
+            yield Passage(span, "actual" if is_unwanted else role, gives_a_value=False)
 
 
 def _unquoted(line: str) -> str:

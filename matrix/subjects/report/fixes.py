@@ -137,7 +137,9 @@ def _never_raises(complaint: Complaint, survey: Survey) -> bool:
     first = survey.at(survey.bad) or next((each for each in seen if each.can_run), None)
     later = seen[seen.index(first) :] if first and not first.run.failed else ()
     wants_only_an_error = complaint.evidence.expects_an_error and not complaint.speaks_of_a_warning
-    return wants_only_an_error and len({each.key for each in later}) == 1
+    printed = (line for each in later[:1] for line in each.lines)
+    is_as_expected = any("expected" in complaint.evidence.roles(line) for line in printed)
+    return wants_only_an_error and not is_as_expected and len({each.key for each in later}) == 1
 
 
 def _matches(one: Behaviour, patterns: Sequence[str]) -> bool:

@@ -214,10 +214,7 @@ def _of_the_blamed_class(complaint: Complaint, seen: Sequence[Behaviour]) -> lis
     """Return the runs that raise the class of error that it blames, if they follow each other."""
 
     def is_blamed(one: Behaviour) -> bool:
-        kinds = (error.type for error in one.run.errors[:1])
-        return any(
-            complaint.blames(k) or (_inside(one) and complaint.evidence.blames(k)) for k in kinds
-        )
+        return any(complaint.blames(error.type) for error in one.run.errors[:1])
 
     ran = groupby((each for each in reversed(seen) if each.can_run), is_blamed)
     stretches = [list(group) for blamed, group in ran if blamed]

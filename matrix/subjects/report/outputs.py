@@ -47,7 +47,7 @@ class Outputs(NamedTuple):
         is_shown = self._is_shown(bug, shown)
         if (is_stated or is_shown) and not good:
             later = [each for each in others if self.ran.index(each) > self.ran.index(bug)]
-            good += self._put_right(bug, later)
+            good += self._put_right(bug, list(filterfalse(self._times_shown, later)))
         if not (is_shown or (bad and (good or self._is_new(bug, others)))):
             return None
         if self.exact and not good:  # Last digits differ all the time, and mostly mean nothing.

@@ -326,3 +326,21 @@ def test_an_output_that_nothing_judges_is_not_shown_as_a_pass(answer, project):
     answer(f"Something is odd\n{PRINT}", *printing("a", "b"))
     shown = project.bisect("--repro", "issue.md", code=1).stdout
     assert "1.0  ran" in shown and " pass " not in shown
+
+
+@pytest.mark.parametrize(
+    ("said", "unwanted"),
+    [
+        ("It should not return None.", None),
+        ("It shouldn't be `0`.", 0),
+        ("I did not expect 7.", 7),
+        ("The type should not be Int64.", "Int64"),
+    ],
+)
+def test_a_value_that_it_should_not_give_is_not_the_right_one(answer, said, unwanted):
+    assert "broke 1.0 2.0" not in story(answer(f"{PRINT}{said}", *printing(unwanted, 5)))
+
+
+def test_the_shown_output_is_no_control_for_a_release_that_prints_another(answer):
+    found = answer(f"Odd\ndemo 1.0\n{transcript('bad')}", *printing("good", "bad"))
+    assert "fixed 1.0 2.0" not in story(found)

@@ -229,9 +229,16 @@ def test_a_label_over_a_traceback_is_no_quoted_error(answer):
     assert story(answer(report, "pass", ERROR)) == ["broke 1.0 2.0"]
 
 
-def test_an_error_whose_class_a_sentence_blames_needs_no_version(answer):
-    report = f"Names with braces\n{PRINT}The last line gives a `ValueError`."
-    assert story(answer(report, ERROR, "pass")) == ["fixed 1.0 2.0"]
+def test_a_class_that_a_sentence_blames_on_other_code_is_not_the_bug(answer):
+    report = f"The sum is wrong\n{PRINT}It gives 3. With a list I get a `ValueError`."
+    assert "fixed 1.0 2.0" not in story(answer(report, ERROR, "return 4"))
+
+
+def test_a_result_that_is_asked_for_beside_an_error_is_not_still_broken(answer):
+    found = answer(
+        f"demo 1.0\n{PRINT}It should return 5, or raise an error.", "return 5", "return 5"
+    )
+    assert "still broken" not in found["answer"]
 
 
 def test_an_error_that_is_asked_for_and_never_raised_needs_no_version(answer):
