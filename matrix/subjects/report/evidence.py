@@ -21,8 +21,9 @@ from matrix.subjects.report.tokens import contains, is_close, shape_of, tokens, 
 Role = Literal["actual", "expected"]
 
 _EXPECTED = re.compile(
-    r"(?i)\b(expect\w*|should|must|ought|want\w*|desired|used to|previously|before|workaround"
-    r"|correct (\w+ )?(is|be)\b|correct:)"
+    r"(?i)\b(expect\w*|should|must|ought|want\w*|desired|used to|previously|workaround"
+    r"|correct (\w+ )?(is|be)\b|correct:"
+    r"|before(?! \w)|before (v?\d|(it|I|we|this)\b|(the )?(version|release|upgrad)))"
 )
 _ACTUAL = re.compile(
     r"(?i)\b(actual\w*|now|but|gives?|gets?|got|prints?|returns?|yields?|outputs?|results?|wrong\w*"
@@ -47,7 +48,14 @@ _NO_ERROR = re.compile(
 )
 _ASKING = re.compile(r"(?i)^.*\b(should|must|expect(ed)?)( to)?( be| return| give| print)?:? ")
 _NEGATION = re.compile(r"(?i)\b(no|not|never|without)\b|n't")
-_UNWANTED = re.compile(r"(?i)(should|must|ought)( not| never|n't)|(not|n't) (expect|want)")
+_UNWANTED = re.compile(
+    r"(?i)(should|must|ought)( not| never| no longer|n't)|(not|n't) (expect|want)|^no `x+`$"
+)
+_LEADS_TO_A_VALUE = re.compile(
+    r"(?i)be|is|are|was|were|to|of|as|in|an?|the|expect\w*|want\w*|desired|correct|before|previously"
+    r"|return\w*|g[aei]ve\w*|g[eo]t|print\w*|output\w*|yield\w*|produce\w*|result|value|answer"
+    r"|have|contain|equal|see|stay|remain|exactly|about|around|shape|length|size"
+)
 _CONTRAST = re.compile(r"(?i)(instead of|rather than|not)\b")
 _CLAUSE = re.compile(
     r"(?i)(?<=[a-z`][.;]) |(?<=\d\.) (?=(?-i:[A-Z]))"
@@ -72,6 +80,14 @@ class Passage(NamedTuple):
     """Whether its words say so, as in "should be 5"."""
     is_split: bool = False
     """Whether it is a line whose clauses are passages too, and may have other roles."""
+
+    @property
+    def states_its_values(self) -> bool:
+        """Whether it gives them as a result, unlike "should be less than 1" or "along axis 0"."""
+        lead = "".join(re.split(r"\w*[(\[{]|\b(?:\d|True|False|None)", self.text)[:-1][:1])
+        last = re.findall(r"[a-zA-Z]+|(?<![-=])[<>]|[:=]", lead)[-1:]
+        is_led = all(word in ":=" or _LEADS_TO_A_VALUE.fullmatch(word) for word in last)
+        return self.gives_a_value and (self.role == "actual" or is_led)
 
 
 class Evidence:
@@ -108,13 +124,16 @@ class Evidence:
             same_values = numbers and numbers == values(passage.text, exact=exact)
             if same_values and _LONG_NUMBER.search(line):
                 return True
-            if len(wanted) + line.count("<version>") < _DISTINCTIVE and not passage.gives_a_value:
+            if (
+                len(wanted) + line.count("<version>") < _DISTINCTIVE
+                and not passage.states_its_values
+            ):
                 return found == wanted
             if "nan" in wanted and passage.gives_a_value and _GIVES_NAN.search(passage.text):
                 return True
             if wanted == ["nan"] and passage.gives_a_value:  # It is as often the input.
                 return False
-            return contains(found, wanted) or bool(passage.gives_a_value and same_values)
+            return contains(found, wanted) or bool(passage.states_its_values and same_values)
 
         return self._roles_where(shows) if wanted else set()
 
@@ -146,7 +165,7 @@ class Evidence:
 
     def asks_for(self, new: Sequence[str]) -> bool:
         """Tell whether a "should" has just these values, or ends in these other tokens."""
-        asked = [p.text for p in self._passages if p.role == "expected" and p.gives_a_value]
+        asked = [p.text for p in self._passages if p.role == "expected" and p.states_its_values]
         if all(map(values, new)):
             return any(set(values(text)) == set(values(" ".join(new))) for text in asked)
         return any({*tokens(text.strip(" ."))[-len({*new}) :]} == {*new} for text in asked)

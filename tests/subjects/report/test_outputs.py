@@ -334,10 +334,17 @@ def test_an_output_that_nothing_judges_is_not_shown_as_a_pass(answer, project):
         ("It should not return None.", None),
         ("It shouldn't be `0`.", 0),
         ("I did not expect 7.", 7),
+        ("The value is 7 before the sort.", 7),
+        ("It should be less than 1.", 1),
+        ("The result must be > 0.", 0),
+        ("I want to sum over axis 0.", 0),
+        ("### Expected behavior\nNo `None`", None),
         ("The type should not be Int64.", "Int64"),
     ],
 )
-def test_a_value_that_it_should_not_give_is_not_the_right_one(answer, said, unwanted):
+def test_a_value_that_a_wish_rejects_or_merely_mentions_is_not_the_right_one(
+    answer, said, unwanted
+):
     assert "broke 1.0 2.0" not in story(answer(f"{PRINT}{said}", *printing(unwanted, 5)))
 
 
