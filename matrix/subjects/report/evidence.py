@@ -51,10 +51,12 @@ _NEGATION = re.compile(r"(?i)\b(no|not|never|without)\b|n't")
 _UNWANTED = re.compile(
     r"(?i)(should|must|ought)( not| never| no longer|n't)|(not|n't) (expect|want)|^no `x+`$"
 )
+"""A clause, after `_unquoted`, that says what a result should not be."""
+_VALUE_STARTS = re.compile(r"\w*[(\[{]|\b(\d|True|False|None)")
 _LEADS_TO_A_VALUE = re.compile(
-    r"(?i)be|is|are|was|were|to|of|as|in|an?|the|expect\w*|want\w*|desired|correct|before|previously"
+    r"(?i)[:=]|be|is|are|was|were|to|of|as|in|an?|the|expect\w*|want\w*|desired|correct|before"
     r"|return\w*|g[aei]ve\w*|g[eo]t|print\w*|output\w*|yield\w*|produce\w*|result|value|answer"
-    r"|have|contain|equal|see|stay|remain|exactly|about|around|shape|length|size"
+    r"|have|contain|equal|see|stay|remain|previously|exactly|about|around|shape|length|size"
 )
 _CONTRAST = re.compile(r"(?i)(instead of|rather than|not)\b")
 _CLAUSE = re.compile(
@@ -84,10 +86,11 @@ class Passage(NamedTuple):
     @property
     def states_its_values(self) -> bool:
         """Whether it gives them as a result, unlike "should be less than 1" or "along axis 0"."""
-        lead = "".join(re.split(r"\w*[(\[{]|\b(?:\d|True|False|None)", self.text)[:-1][:1])
-        last = re.findall(r"[a-zA-Z]+|(?<![-=])[<>]|[:=]", lead)[-1:]
-        is_led = all(word in ":=" or _LEADS_TO_A_VALUE.fullmatch(word) for word in last)
-        return self.gives_a_value and (self.role == "actual" or is_led)
+        value = _VALUE_STARTS.search(self.text)
+        lead = self.text[: value.start()] if value else ""
+        words = re.findall(r"[a-zA-Z]+|(?<![-=])[<>]|[:=]", lead)
+        is_a_result = self.role == "actual" or not words or _LEADS_TO_A_VALUE.fullmatch(words[-1])
+        return self.gives_a_value and bool(is_a_result)
 
 
 class Evidence:
@@ -118,16 +121,14 @@ class Evidence:
         With `by_value`, "should be 5" also shows the line `result: [5.0]`.
         """
         wanted, numbers = tokens(line, exact=exact), by_value and values(line, exact=exact)
+        is_short = len(wanted) + line.count("<version>") < _DISTINCTIVE
 
         def shows(passage: Passage) -> bool:
             found = tokens(passage.text, exact=exact)
             same_values = numbers and numbers == values(passage.text, exact=exact)
             if same_values and _LONG_NUMBER.search(line):
                 return True
-            if (
-                len(wanted) + line.count("<version>") < _DISTINCTIVE
-                and not passage.states_its_values
-            ):
+            if is_short and not passage.states_its_values:
                 return found == wanted
             if "nan" in wanted and passage.gives_a_value and _GIVES_NAN.search(passage.text):
                 return True
@@ -309,7 +310,7 @@ def _clauses(line: str, default: Role) -> Iterator[Passage]:
             role = "actual"
         else:
             role, said = default, bool(_ACTUAL.search(words))
-        is_unwanted = bool(_UNWANTED.search(words))  # What it should not be is no expected value.
+        is_unwanted = bool(_UNWANTED.search(words))
         yield Passage(clause, role, said and not is_unwanted)
         for span in _SPAN.findall(clause):
             yield Passage(span, "actual" if is_unwanted else role, gives_a_value=False)
