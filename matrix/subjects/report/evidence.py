@@ -87,7 +87,7 @@ class Passage(NamedTuple):
     def states_its_values(self) -> bool:
         """Whether it gives them as a result, unlike "should be less than 1" or "along axis 0"."""
         value = _VALUE_STARTS.search(self.text)
-        lead = self.text[: value.start()] if value else ""
+        lead = _CONTRAST.sub("", self.text[: value.start()]) if value else ""
         words = re.findall(r"[a-zA-Z]+|(?<![-=])[<>]|[:=]", lead)
         is_a_result = self.role == "actual" or not words or _LEADS_TO_A_VALUE.fullmatch(words[-1])
         return self.gives_a_value and bool(is_a_result)

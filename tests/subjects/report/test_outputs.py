@@ -17,6 +17,7 @@ pytestmark = pytest.mark.fakes("uv", "python")
         ("It used to work. I have demo 2.0.", "abb", ["broke 1.0 2.0"]),
         ("It appeared in demo 2.0.", "abb", ["broke 1.0 2.0"]),
         ("It gives 3, but should be 5.", [3, 3, 5], ["fixed 2.0 3.0"]),
+        ("It gives 3 rather than 5.", [3, 3, 5], ["fixed 2.0 3.0"]),
         ("I expect 5 instead of 3.", [5, 3, 4], ["broke 1.0 2.0", "changed 2.0 3.0"]),
         ("demo 2.0\n```\nFalse\n```", [False, False, True], ["fixed 2.0 3.0"]),
         (
