@@ -265,7 +265,8 @@ def _notable(answer: Answer) -> Sequence[Transition]:
         cannot_start = answer.repro.only_prints and (old.missing or run.importing)
         if new.verdict != "pass" or transitions[1:] or cannot_start:
             transitions = transitions[1:]
-    transitions = tuple(each for each in transitions if each not in _gaps_in_the_bug(answer))
+    gaps = list(_gaps_in_the_bug(answer))
+    transitions = tuple(each for each in transitions if each not in gaps)
     at_the_bug = [
         t for t in transitions if "bug" in (t.old.judgement.verdict, t.new.judgement.verdict)
     ]

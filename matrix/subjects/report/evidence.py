@@ -100,7 +100,7 @@ class Evidence:
             found = [each for each in found if title not in each.text]
             found += _clauses(_NO_ERROR.sub(" should raise ", title), "actual")
         self._passages = [each for each in found if not each.is_split]
-        self._split_lines = [each for each in found if each.is_split]
+        self._with_whole_lines = found
         self._expected = [each.text for each in self._passages if each.role == "expected"]
         comments = (p for x in pieces for c in comments_in(x.code) for p in _clauses(c, "actual"))
         self._commented = [p for p in comments if p.role == "actual" and _PRINTS.match(p.text)]
@@ -140,14 +140,13 @@ class Evidence:
 
     def _roles_where(self, shows: Callable[[Passage], bool]) -> set[Role]:
         """Return the roles of the clauses that show something, or else of the lines that do."""
-        found = [*filter(shows, self._passages)] or filter(shows, self._split_lines)
+        found = [*filter(shows, self._passages)] or filter(shows, self._with_whole_lines)
         return {each.role for each in found}
 
     def shows_for(self, release: str, line: str) -> bool:
         """Tell whether it gives this line of output as that of a release, as in "1.2: `5`"."""
         label = re.compile(rf"(?<![\d.]){re.escape(release)}[\s`*)]*(\w+s)?:(.+)")
-        passages = (*self._passages, *self._split_lines)
-        labelled = filter(None, (label.search(each.text) for each in passages))
+        labelled = filter(None, (label.search(each.text) for each in self._with_whole_lines))
         return any(tokens(m[2], exact=True) == tokens(line, exact=True) for m in labelled)
 
     @property
@@ -246,8 +245,8 @@ class Evidence:
     def contradicts(self, line: str) -> bool:
         """Tell whether the report shows this line of output, but only with other values."""
         shape = shape_of(line)
-        passages = (*self._passages, *self._split_lines)
-        alike = (p for p in passages if p.role == "actual" and shape_of(p.text) == shape)
+        actual = (each for each in self._with_whole_lines if each.role == "actual")
+        alike = (each for each in actual if shape_of(each.text) == shape)
         return bool(_WORD.search(shape)) and any(alike) and "actual" not in self.roles(line)
 
     def comments_agree(self, lines: Sequence[str]) -> bool:

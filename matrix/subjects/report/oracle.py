@@ -25,16 +25,15 @@ def quoted_symptom(complaint: Complaint, guess: Oracle, survey: Survey) -> Oracl
     """Return the oracle for an error, crash or warning that the report quotes and a run gave."""
     repro, seen = survey.runner.subject.repro, survey.behaviours
     quoted = complaint.evidence.quotation
-    if (
-        complaint.is_about_a_warning
-    ):  # A release that words the warning in another way still has it.
+    if complaint.is_about_a_warning:
+        # A release that words the warning in another way still has it.
         wordings = [part for b in seen for each in b.warnings if (part := quoted(each))]
         named = {each for b in seen for each in b.warnings if complaint.blames(each.kind)}
         if (bad := survey.at(survey.bad)) and complaint.blames("warning"):
             named = named or set(bad.warnings)
-        if wordings := wordings or (
-            list(named) if len(named) == 1 and not complaint.warning else []
-        ):
+        if not (wordings or complaint.warning) and len(named) == 1:
+            wordings = list(named)
+        if wordings:
             return for_warning(*dict.fromkeys(reversed(wordings)))
     others = [each for each in seen if not _gives_what_is_quoted(each.run, repro)]
     if bugs := [each for each in seen if each not in others]:

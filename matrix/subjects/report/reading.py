@@ -1,7 +1,7 @@
 """Find a report's bug in the runs of one of its scripts."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import dropwhile, pairwise
 from typing import TYPE_CHECKING, NamedTuple
@@ -50,7 +50,8 @@ class Reading:
         """Return the script as it is to be searched, varied in any way that shows more."""
         if self._survey and self._mender.learned.seen_here:
             self._vary()
-            if doubt := self._cited_as_fixed(self._survey) or self._reversed(self._survey):
+            survey, history = self._survey, self._history(self._survey)
+            if doubt := self._cited_as_fixed(survey, history) or self._reversed(survey, history):
                 self._mender.learned.oracle = Oracle({"only-prints": True}, doubt)
         return self._mender.subject()
 
@@ -166,22 +167,20 @@ class Reading:
         cited = fix and fixes.cited_fix(found, complaint, survey, fix, self._shown, history)
         return self._accept(cited) or seen
 
-    def _cited_as_fixed(self, survey: Survey) -> str:
+    def _cited_as_fixed(self, survey: Survey, history: Mapping[str, str]) -> str:
         """Return a doubt about a bug that never ends or begins, if the newest release cites it.
 
         What every release does is then more likely the report's control, or an intended error.
         """
         ran = [each.release for each in survey.behaviours if each.can_run]
-        history = self._history(survey)
         if survey.bad_is_given or len(ran) < 2 or any(history[name] != "bug" for name in ran):
             return ""
         citations = Citations(self.report.facts, survey, self._environments)
         file = citations.file_since(survey.bad or ran[0], ran[-1])
         return file and f"{ran[-1]} cites this report in {file}, so what it does may not be the bug"
 
-    def _reversed(self, survey: Survey) -> str:
+    def _reversed(self, survey: Survey, history: Mapping[str, str]) -> str:
         """Return a doubt about a bug that ends in the very release of a reported regression."""
-        history = self._history(survey)
         fixed = [b for a, b in pairwise(history) if (history[a], history[b]) == ("bug", "pass")]
         if survey.bad in fixed and self.report.complaint.speaks_of_a_regression:
             return f"what the report shows ends in {survey.bad}, so it may be the right behaviour"

@@ -59,7 +59,7 @@ def _by_evidence(report: Report, readings: Sequence[Reading]) -> Subject:
         except InputError as error:
             results[number] = f"cannot run: {error}"
     fitting = [each for each in runnable if each.finds_described_behaviour()]
-    fitting = [each for each in fitting if not _may_be_a_control(each, readings, fitting)]
+    fitting = _without_controls(fitting, readings)
     fitting = [each for each in fitting if not each.script.is_alternative] or fitting
     title = report.complaint.title
     fitting = [each for each in fitting if f"`{each.script.last_line}`" in title] or fitting
@@ -79,15 +79,16 @@ def _by_evidence(report: Report, readings: Sequence[Reading]) -> Subject:
     raise _ask_for_a_block(report, "several fit what it says" if fitting else why, results)
 
 
-def _may_be_a_control(
-    one: Reading, readings: Sequence[Reading], fitting: Sequence[Reading]
-) -> bool:
-    """Tell whether it never changes, while another does, or an earlier one is unexplained."""
-    unexplained = (
-        each not in fitting and (not each.runs or (one.runs and not each.script.is_alternative))
-        for each in readings[: readings.index(one)]
-    )
-    return not one.changes and (any(unexplained) or any(each.changes for each in readings))
+def _without_controls(fitting: Sequence[Reading], readings: Sequence[Reading]) -> list[Reading]:
+    """Drop each script that never changes, if another does, or an earlier one is unexplained."""
+    if changing := [each for each in readings if each.changes]:
+        return [each for each in fitting if each in changing]
+
+    def follows_an_unexplained(one: Reading) -> bool:
+        earlier = (each for each in readings[: readings.index(one)] if each not in fitting)
+        return any(not x.runs or (one.runs and not x.script.is_alternative) for x in earlier)
+
+    return [each for each in fitting if not follows_an_unexplained(each)]
 
 
 def _chosen(reading: Reading, why: str) -> Subject:

@@ -192,3 +192,11 @@ def test_a_transcript_may_use_an_alias_that_was_imported_under_another_name(answ
     report = "```\nimport demo as da\nimport os\n```\n```\n>>> os.sep and dm.f()\n"
     found = answer(f"{report}ValueError: the shape has too many axes\n```", "pass", ERROR)
     assert story(found) == ["broke 1.0 2.0"]
+
+
+def test_a_repositorys_py_ending_is_no_part_of_its_package(project, index):
+    for version, body in ("1.0", "pass"), ("2.0", ERROR):
+        index.add("demo", version, f"def f(): {body}")
+    link = "https://github.com/team/demo-py/issues/7"
+    project.write("issue.md", f"{link}\n```python\ndemo.f()\n```\n{QUOTE}")
+    assert story(project.answer(repro="issue.md")) == ["broke 1.0 2.0"]

@@ -352,3 +352,8 @@ def test_a_value_that_a_wish_rejects_or_merely_mentions_is_not_the_right_one(
 def test_the_shown_output_is_no_control_for_a_release_that_prints_another(answer):
     found = answer(f"Odd\ndemo 1.0\n{transcript('bad')}", *printing("good", "bad"))
     assert "fixed 1.0 2.0" not in story(found)
+
+
+def test_a_suggested_pattern_ends_before_an_address(answer):
+    notes = answer(f"Something is odd\n{PRINT}", "return object()")["notes"]
+    assert any(note.endswith("--fail-if-output '<object object at 0x'`") for note in notes)
